@@ -1,0 +1,37 @@
+"""Filling the archive."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from threadkeep.api.base import Base
+from threadkeep.schemas.results import Status, Summary
+
+if TYPE_CHECKING:
+    from threadkeep.archive.pipeline.passes import Observer
+
+
+class Ingesting(Base):
+    def ingest(self, *paths: str | os.PathLike[str], observer: "Observer | None" = None) -> Summary:
+        """Run the `ingest` flow over files, ZIPs and folders; with none, over the usual and configured folders."""
+        from threadkeep.flows import launch
+
+        return launch.ingest(self.root, [*map(Path, paths)], observer)
+
+    def sync(self, *paths: str | os.PathLike[str], observer: "Observer | None" = None) -> Summary:
+        """The same stages as `ingest`, without Prefect."""
+        from threadkeep.archive.pipeline import passes
+
+        return passes.sync(self.root, [*map(Path, paths)], observer)
+
+    def rebuild(self, *, observer: "Observer | None" = None) -> Summary:
+        """Build the derived tiers anew from the archive's own raw bytes."""
+        from threadkeep.archive.pipeline import passes
+
+        return passes.rebuild(self.root, observer)
+
+    def status(self) -> Status:
+        """What the archive holds, and the work that it is owed."""
+        from threadkeep.archive import status
+
+        return status.status(self.root)

@@ -1,0 +1,67 @@
+"""Searching and reading."""
+
+from collections.abc import Iterator
+from typing import Unpack
+
+from threadkeep.api.base import Base
+from threadkeep.archive.reading import sessions, transcripts
+from threadkeep.archive.reading.filters import Filters
+from threadkeep.archive.reading.lookup import find_session
+from threadkeep.archive.search.finding import Field, find
+from threadkeep.archive.times import EPOCH, MICROSECOND
+from threadkeep.schemas.results import AttachmentFile, Hit, RawVersion, SessionInfo, Transcript
+
+
+class Reading(Base):
+    def search(
+        self, query: str, *, limit: int = 20, offset: int = 0, field: Field | None = None, **filters: Unpack[Filters]
+    ) -> list[Hit]:
+        """Ranked hits, one for each message. `field` keeps to prose, thinking or tool text."""
+        return [Hit(**hit) for hit in find(self.root, query, limit, offset, field, filters).hits]
+
+    def sessions(
+        self, *, limit: int = 50, offset: int = 0, subagents: bool = False, **filters: Unpack[Filters]
+    ) -> list[SessionInfo]:
+        """Sessions, the most recently active first."""
+        with self._index() as db:
+            return sessions.list_sessions(db, limit, offset, subagents, filters)
+
+    def session(self, session: str) -> SessionInfo:
+        """One session, by its id, the provider's id, or an unambiguous prefix of either."""
+        with self._index() as db:
+            return sessions.session_info(db, find_session(db, session))
+
+    def transcript(
+        self,
+        session: str,
+        *,
+        offset: int = 0,
+        limit: int | None = None,
+        around: str | None = None,
+        branches: bool = False,
+    ) -> Transcript:
+        """The main path, inherited history first. `around` centres the window on a message id."""
+        with self._index() as db:
+            return transcripts.transcript(db, find_session(db, session), offset, limit, around, branches)
+
+    def raw(self, session: str, version: int | None = None) -> Iterator[bytes]:
+        """The session's source file, in blocks: the last version acquired, or the one with this number."""
+        from threadkeep.archive.reading import originals
+
+        return originals.raw(self.root, session, version)
+
+    def raw_versions(self, session: str) -> list[RawVersion]:
+        """The versions that `raw` can give, oldest first."""
+        from threadkeep.archive.reading import originals
+
+        return [
+            RawVersion(number=number, path=v.path, size=v.size, acquired_at=EPOCH + v.acquired_at * MICROSECOND)
+            for number, v in enumerate(originals.versions_of(self.root, session), 1)
+        ]
+
+    def attachment(self, attachment_id: str) -> AttachmentFile:
+        """The bytes of an image or a file that a transcript names."""
+        from threadkeep.archive.reading import originals
+
+        data, name, media_type = originals.attachment(self.root, attachment_id)
+        return AttachmentFile(data=data, name=name, media_type=media_type)

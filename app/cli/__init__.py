@@ -1,0 +1,66 @@
+"""The command line. A command's module loads only when it is run, so a search never waits for Prefect."""
+
+import gc
+import importlib
+import io
+import sys
+
+import click
+
+from threadkeep.archive.errors import ThreadkeepError, UsageError
+from threadkeep.cli.common import archive_option, warn
+
+# Each command, and the module of this package that defines it.
+COMMANDS = {
+    "ingest": "ingest",
+    "sync": "ingest",
+    "demo": "demo",
+    "search": "search",
+    "list": "read",
+    "show": "read",
+    "raw": "read",
+    "attachment": "read",
+    "sql": "sql",
+    "price": "price",
+    "status": "status",
+    "rebuild": "ingest",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        defined = vars(importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}")).values()
+        return next(found for found in defined if isinstance(found, click.Command) and found.name == cmd_name)
+
+
+@click.group(
+    "threadkeep", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="threadkeep")
+@archive_option
+def cli() -> None:
+    """One local, permanent, searchable archive of your AI conversations and coding-agent runs."""
+
+
+def main() -> None:
+    gc.set_threshold(50_000)  # Imports make many objects, and none are garbage.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        cli(prog_name="threadkeep", windows_expand_args=False)
+    except ThreadkeepError as error:
+        warn(f"Error: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except Exception as error:
+        from threadkeep.archive.pipeline.faults import STORAGE_ERRORS
+
+        if not isinstance(error, STORAGE_ERRORS):
+            raise
+        warn(f"Error: {error} ({type(error).__name__}). Nothing is lost; the next run goes on from here.")
+        sys.exit(1)

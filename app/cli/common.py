@@ -1,0 +1,129 @@
+"""Options and output that the commands share."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from threadkeep.archive.home import locate
+
+if TYPE_CHECKING:
+    from threadkeep.api import Archive
+
+F = TypeVar("F", bound=Callable[..., Any])
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\r(?=\n)")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def _keep_archive(context: click.Context, _: click.Parameter, value: str | None) -> None:
+    if value:
+        context.meta["threadkeep.archive"] = value
+
+
+archive_option = click.option(
+    "--archive", metavar="DIR", expose_value=False, callback=_keep_archive,
+    help="The archive folder. By default THREADKEEP_ARCHIVE, else your user data folder.",
+)  # fmt: skip
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+
+
+def command(name: str | None = None, **settings: Any) -> Callable[[Callable[..., Any]], click.Command]:
+    """A command that takes --archive, before or after its name."""
+    return lambda function: click.command(name, **settings)(archive_option(function))
+
+
+def filter_options(function: F) -> F:
+    for option in reversed((
+        click.option("--origin", help="Such as claude-code, codex or chatgpt."),
+        click.option("--project"),
+        click.option("--since", metavar="WHEN", help="A date, a time, or an age such as 7d."),
+        click.option("--until", metavar="WHEN", help="The day named is included."),
+        click.option("--author", type=click.Choice(["human", "assistant", "tool", "injected"])),
+        click.option("--model", help="Part of a model's name."),
+        click.option("--tool", help="A tool's name, such as Bash."),
+        click.option("--session", metavar="SESSION"),
+    )):  # fmt: skip
+        function = option(function)
+    return function
+
+
+def archive_root() -> Path:
+    return locate(click.get_current_context().meta.get("threadkeep.archive"))
+
+
+def open_archive() -> "Archive":
+    from threadkeep.api import Archive
+
+    return click.get_current_context().with_resource(Archive(archive_root()))
+
+
+def inert(text: object) -> str:
+    """Transcript text cannot move the cursor, retitle the window or reorder what is shown."""
+    return _CONTROLS.sub("\ufffd", _ESCAPES.sub("", str(text)))
+
+
+def one_line(text: object, width: int) -> str:
+    line = " ".join(inert(str(text)[: width * 8]).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def warn(message: str) -> None:
+    click.echo(inert(message), err=True)
+
+
+def dim(text: str) -> str:
+    return click.style(text, dim=True)
+
+
+def local_time(moment: datetime | None) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}" if moment else ""
+
+
+def byte_size(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 1000 or unit == "GB":
+            break
+        count /= 1000
+    return f"{count:.{0 if unit == 'B' else 1}f} {unit}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def print_json(value: Any) -> None:
+    import msgspec
+
+    encoder = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number")
+    text = encoder.encode(value).decode()
+    # JSON may hold these as they are, but a terminal would act on them.
+    click.echo(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+
+
+def _plain(value: Any) -> Any:
+    return value.model_dump() if hasattr(value, "model_dump") else str(value)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]], widest: int = 80) -> None:
+    """Numbers are set right. None is left blank."""
+    from rich.cells import cell_len
+
+    rows = list(rows)
+    numeric = [any(type(row[n]).__name__ in ("int", "float", "Decimal") for row in rows) for n in range(len(headings))]
+    cells = [[one_line(_cell(value), widest) for value in row] for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for number, row in enumerate(cells):
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        line = "  ".join(
+            gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, numeric, strict=True)
+        )
+        click.echo(line.rstrip() if number else click.style(line.rstrip(), bold=True))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)

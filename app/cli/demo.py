@@ -1,0 +1,40 @@
+"""The demo command."""
+
+import tempfile
+from pathlib import Path
+
+import click
+
+from threadkeep import data
+from threadkeep.cli.common import print_table
+from threadkeep.cli.progress import print_summary
+from threadkeep.cli.search import print_hits
+
+WORDS = "deadlock"
+QUERY = """SELECT project, model, count(*) AS requests, round(sum(cost_usd), 2) AS usd
+FROM usage JOIN sessions USING (session_id) GROUP BY ALL ORDER BY usd DESC LIMIT 5"""
+
+
+@click.command()
+@click.option("--keep", metavar="DIR", help="Build the demo archive in this new folder, and leave it there.")
+def demo(keep: str | None) -> None:
+    """Try Threadkeep on a small invented history, in a throwaway archive."""
+    from threadkeep.api import Archive
+
+    if keep and Path(keep).exists() and any(Path(keep).iterdir()):
+        raise click.UsageError("--keep needs a new or empty folder, so that no demo data lands in a real archive.")
+    with tempfile.TemporaryDirectory() as scratch, Archive(keep or scratch) as archive:
+        _step("threadkeep sync DEMO-HISTORY")
+        print_summary(archive.sync(Path(data.__file__).parent / "history"))
+        _step(f"threadkeep search {WORDS} --limit 3")
+        print_hits([dict(hit) for hit in archive.search(WORDS, limit=3)])
+        _step(f'threadkeep sql "{QUERY}"')
+        table = archive.arrow(QUERY)
+        print_table(table.column_names, (list(row.values()) for row in table.to_pylist()))
+    click.echo(
+        f"\nGo on with: threadkeep --archive {keep} list" if keep else "\nFor your own history: threadkeep ingest"
+    )
+
+
+def _step(command: str) -> None:
+    click.secho(f"\n$ {command}", bold=True)

@@ -1,0 +1,38 @@
+"""Rows of a query, in the format that the user asked for."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any, TextIO
+
+from threadkeep.cli.common import inert
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def json_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
+    names: list[str] = []
+    for column in columns:  # An object cannot have one name twice.
+        while column in names:
+            column += "_1"
+        names.append(column)
+    return [dict(zip(names, map(_with_zone, row), strict=True)) for row in rows]
+
+
+def _with_zone(value: Any) -> Any:
+    return value.replace(tzinfo=UTC) if isinstance(value, datetime) and not value.tzinfo else value
+
+
+def write_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]], out: TextIO) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    to_terminal = out.isatty()
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        value = inert(value) if to_terminal else value
+        return f"'{value}" if value.startswith(_FORMULA_STARTS) or value.lstrip().startswith("=") else value
+
+    writer = csv.writer(out)
+    writer.writerow(map(cell, columns))
+    writer.writerows(map(cell, row) for row in rows)

@@ -1,0 +1,1 @@
+"""The library. It knows nothing of Prefect or of the command line."""

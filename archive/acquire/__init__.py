@@ -1,0 +1,1 @@
+"""Stage 1: find source files and copy their new bytes into blobs."""

@@ -1,0 +1,36 @@
+"""Where an archive is, and its settings."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from threadkeep.archive.errors import UsageError
+
+if TYPE_CHECKING:
+    from threadkeep.schemas.settings import Settings
+
+
+def locate(folder: str | os.PathLike[str] | None = None) -> Path:
+    chosen = folder or os.environ.get("THREADKEEP_ARCHIVE")
+    if not chosen:
+        from platformdirs import user_data_path
+
+        chosen = user_data_path("threadkeep", appauthor=False)
+    return Path(chosen).expanduser().resolve()
+
+
+def load_settings(root: Path) -> "Settings":
+    import tomllib
+
+    from pydantic import ValidationError
+
+    from threadkeep.schemas.settings import Settings
+
+    path = root / "settings.toml"
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {})
+    except ValidationError as error:
+        faults = "; ".join(f"{'.'.join(map(str, e['loc'][:2]))}: {e['msg']}" for e in error.errors())
+        raise UsageError(f"{path}: {faults}") from None
+    except ValueError as error:
+        raise UsageError(f"{path}: {error}") from None

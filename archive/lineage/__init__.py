@@ -1,0 +1,1 @@
+"""Convergence of sessions: owners, parents, main paths, titles and projects."""

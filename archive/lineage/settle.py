@@ -1,0 +1,122 @@
+"""The lineage stage: bring each changed session's own row up to date with what it now contains."""
+
+import sqlite3
+import struct
+from functools import cache
+from hashlib import sha256
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+from unicodedata import normalize
+
+from threadkeep.archive.lineage import families, projects, threads
+from threadkeep.archive.store import derived, durable
+from threadkeep.archive.store.derived import Connection, scalar
+from threadkeep.archive.store.statements import statements
+
+SQL = statements(__file__)
+BATCH_MESSAGES = 400_000
+TITLE_LENGTH = 120
+_SUMMARY_WEIGHT = 2  # Among a session's titles, that of a summary written for one of its messages.
+
+
+class Settled(NamedTuple):
+    new: list[int]
+    updated: list[int]
+    sessions: int
+    more: bool
+
+
+def owed(db: Connection) -> int:
+    return int(scalar(db, SQL["count_owed"]))
+
+
+def settle(root: Path, generation: Path) -> Settled:
+    """One bounded batch."""
+    with derived.writing(generation) as db, durable.connect(root, "source") as source:
+        settler, more = _Settler(db, source), False
+        for (session,) in db.execute(SQL["owed"]).fetchall():
+            if more := settler.messages >= BATCH_MESSAGES:
+                break
+            if session not in settler.done:
+                settler.settle_family(session)
+        if settler.relink:
+            families.link_roots(db)
+        return Settled(settler.new, settler.updated, len(settler.done), more)
+
+
+class _Settler:
+    def __init__(self, db: Connection, source: sqlite3.Connection) -> None:
+        self.db, self.source = db, source
+        self.done: set[int] = set()
+        self.new: list[int] = []
+        self.updated: list[int] = []
+        self.messages, self.relink = 0, False
+        self.project_of = cache(self._look_up_project)
+
+    def _look_up_project(self, cwd: str | None) -> projects.Project:
+        if cwd:
+            projects.observe(self.source, cwd)
+        return projects.project_of(self.source, cwd)
+
+    def settle_family(self, session: int) -> None:
+        family = families.family_of(self.db, session)
+        inherits_from = families.assign_owners(self.db, family) if len(family) > 1 else {}
+        for member in family:
+            self._settle(member, inherits_from.get(member), len(family) > 1)
+        self.done.update(family)
+
+    def _settle(self, session: int, inherits_from: int | None, shares: bool) -> None:
+        db = self.db
+        attributes = db.execute(SQL["attributes"], (session,)).fetchall()
+        given: dict[str, Any] = {name: value for name, value, _ in attributes}
+        for name in given.keys() & {"parent", "spawned_by", "base", "leaf", "started_at"}:
+            given[name] = int(given[name])
+        old_hash, old_parent, had_sides = db.execute(SQL["before"], (session,)).fetchall()[0]
+        own = db.execute(SQL["own_messages"], (session,)).fetchall()
+        held = db.execute(SQL["held_messages"], (session,)).fetchall() if shares else own
+        first, last, prompts = db.execute(SQL["span"], (session,)).fetchall()[0]
+        self.messages += len(held) + 20
+
+        sides = self._sides(session, given.get("leaf"), had_sides)
+        title = self._title(session, attributes)
+        parent = given.get("parent", inherits_from)
+        relation = given.get("relation", "fork") if parent else None
+        project = self.project_of(given.get("cwd"))
+        content = sha256(normalize("NFC", title or "").encode() + _packed(held)).hexdigest()
+        figures = db.execute(SQL["usage_figures"], (session,)).fetchall()
+        inputs = repr((content, parent, project, sorted(sides), figures, sorted(given.items()))).encode()
+        started = min(filter(None, (first, given.get("started_at"))), default=None)
+        if started is None and shares:
+            started = last = scalar(db, SQL["last_entry_time"], (session,))
+        db.execute(SQL["settle"], (
+            session, content, sha256(inputs + _packed(own)).hexdigest(), parent, relation, given.get("spawned_by"),
+            given.get("base"), given.get("leaf"), given.get("agent"), title, given.get("cwd"), *project,
+            given.get("branch"), given.get("repository_url"), started, max(last or 0, started or 0) or None,
+            len(own), prompts or 0,
+        ))  # fmt: skip
+        self.relink = self.relink or old_hash is None or parent != old_parent
+        if content != old_hash:
+            (self.updated if old_hash else self.new).append(session)
+
+    def _sides(self, session: int, leaf: int | None, had_sides: bool) -> set[int]:
+        if had_sides:
+            self.db.execute(SQL["clear_sides"], (session,))
+        if not threads.may_branch(self.db, session, leaf):
+            return set()
+        sides = threads.side_branches(threads.entries_in_order(self.db, session), leaf)
+        self.db.executemany(SQL["add_side"], [(session, entry) for entry in sides])
+        return sides
+
+    def _title(self, session: int, attributes: list[Any]) -> str | None:
+        given, weight = next(((value, weight) for name, value, weight in attributes if name == "title"), (None, 0))
+        summary = scalar(self.db, SQL["leaf_title"], (session,)) if weight < _SUMMARY_WEIGHT else None
+        if title := summary or given:
+            return " ".join(title.split())
+        prompt = scalar(self.db, SQL["first_prompt"], (session,)) or scalar(self.db, SQL["first_words"], (session,))
+        words = " ".join((prompt or "").split())
+        return (words if len(words) <= TITLE_LENGTH else words[: TITLE_LENGTH - 1].rstrip() + "…") or None
+
+
+def _packed(rows: list[Any]) -> bytes:
+    return struct.pack(f"<{2 * len(rows)}q", *chain.from_iterable(rows))

@@ -1,0 +1,60 @@
+"""One record through its parser. Bad input costs that record and nothing more."""
+
+import codecs
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from threadkeep.archive.parse import jsontext
+from threadkeep.archive.sources.contract import Record, Source
+from threadkeep.schemas.records import Item, Problem
+
+# What reading a record of an unexpected shape raises. msgspec's and Unicode's errors are ValueErrors.
+MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+Parsed = tuple[Record, list[Item]]
+
+
+def misshapen(error: Exception) -> Problem:
+    # Only msgspec's messages are known to hold no transcript text.
+    return Problem("bad_record", str(error) if isinstance(error, msgspec.MsgspecError) else type(error).__name__)
+
+
+def parse_record(source: Source, record: Record, state: Any) -> list[Parsed]:
+    """Each record in these bytes, with its items. A damaged line can hold more than one."""
+    if source.layout != "json":
+        record.data = record.data.decode("utf-8-sig", "replace").encode()
+    try:
+        return [(record, list(source.parse(record, state)))]
+    except MISSHAPEN as error:
+        if source.layout != "json":
+            return [(record, [misshapen(error)])]
+        return list(_recover(source, record, state, error))
+
+
+def _recover(source: Source, record: Record, state: Any, error: Exception) -> Iterator[Parsed]:
+    if jsontext.is_too_deep(record.data):
+        yield record, [Problem("too_deep", f"JSON nested more than {jsontext.MAX_DEPTH} levels deep.")]
+    elif _is_strict_json(record.data):
+        yield record, [misshapen(error)]
+    else:
+        data = record.data.removeprefix(codecs.BOM_UTF8)
+        for offset, found in jsontext.salvage(data):
+            part = Record(found or b"", record.offset + len(record.data) - len(data) + offset, record.path)
+            yield part, _parse_mended(source, part, state) if found else [Problem("bad_json", "Not valid JSON.")]
+
+
+def _is_strict_json(data: bytes) -> bool:
+    try:
+        msgspec.json.decode(data)
+    except ValueError:
+        return False
+    return True
+
+
+def _parse_mended(source: Source, record: Record, state: Any) -> list[Item]:
+    try:
+        record.data = jsontext.mend(record.data)
+        return list(source.parse(record, state))
+    except MISSHAPEN as error:
+        return [misshapen(error)]

@@ -1,0 +1,1 @@
+"""The stage list, and the pass that runs it."""

@@ -1,0 +1,174 @@
+"""The stages, listed once. Each says what its next batch is, and takes in the result."""
+
+import sqlite3
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from threadkeep.archive import insights
+from threadkeep.archive.acquire import copying
+from threadkeep.archive.acquire.discover import Candidate
+from threadkeep.archive.lineage import settle
+from threadkeep.archive.parse import cursors
+from threadkeep.archive.parse.cursors import Cursor, Parsed, ParseJob
+from threadkeep.archive.pipeline import batches
+from threadkeep.archive.pipeline.lanes import Lane
+from threadkeep.archive.search import indexing
+from threadkeep.archive.store import catalog, derived
+from threadkeep.archive.store.catalog import Version
+from threadkeep.schemas.settings import Settings
+
+MOST_STAGED, MOST_COMMITTED_AT_ONCE = 48, 16  # Packages.
+_FILE_COST = 16 << 10  # Opening a file costs about as much as reading this many bytes.
+T = TypeVar("T")
+
+
+@dataclass
+class Work:
+    """What a pass has yet to do, and what it has done. Losing it loses nothing: the databases say the same."""
+
+    root: Path
+    generation: Path
+    settings: Settings
+    source: sqlite3.Connection
+    forgotten: frozenset[int]
+    to_acquire: deque[Candidate]
+    to_parse: deque[Cursor]
+    owed: set[str]  # The convergence stages that have work.
+    batch_bytes: int
+    # Owed versions of files that have changed since. They wait for acquire, so that no version has two cursors.
+    behind_acquire: dict[int, Version]
+    to_commit: deque[str] = field(default_factory=deque)
+    running: dict[str, int] = field(default_factory=dict)
+    new: set[int] = field(default_factory=set)
+    updated: set[int] = field(default_factory=set)
+    failures: list[tuple[str, str]] = field(default_factory=list)
+    problems: int = 0
+
+    def is_landing(self) -> bool:
+        """Whether more rows may yet be committed in this pass."""
+        busy = any(self.running.get(stage) for stage in ("acquire", "parse", "commit"))
+        return busy or bool(self.to_acquire or self.to_parse or self.to_commit)
+
+
+class Batch(NamedTuple):
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+
+class Amount(NamedTuple):
+    bytes: int = 0
+    rows: int = 0
+
+
+class Stage(NamedTuple):
+    name: str
+    lane: Lane
+    next_batch: Callable[[Work], Batch | None]
+    finish: Callable[[Work, Any], Amount]
+
+
+def _take(queue: deque[T], size_of: Callable[[T], int], budget: int) -> list[T]:
+    taken = []
+    while queue and budget > 0:
+        taken.append(queue.popleft())
+        budget -= size_of(taken[-1]) + _FILE_COST
+    return taken
+
+
+def _next_acquire(work: Work) -> Batch | None:
+    if not work.to_acquire:
+        return None
+    candidates = _take(work.to_acquire, lambda candidate: candidate.new_bytes, work.batch_bytes)
+    job = copying.AcquireJob(candidates, work.batch_bytes, work.settings.max_record_bytes)
+    return Batch(copying.acquire, (work.root, job))
+
+
+def _finish_acquire(work: Work, acquired: copying.Acquired) -> Amount:
+    grown = catalog.record(work.source, acquired.blobs, acquired.copies)
+    work.to_acquire.extendleft(acquired.unfinished)
+    work.failures += acquired.failures
+    ready = {version.id: version for version in grown}
+    behind = {key: version for key, version in work.behind_acquire.items() if key not in ready}
+    work.behind_acquire = behind if work.to_acquire or work.running["acquire"] else {}
+    with derived.reading(work.generation) as index:
+        versions = ready if work.behind_acquire else behind | ready
+        work.to_parse.extend(cursors.cursor(index, version) for version in versions.values())
+    return Amount(acquired.bytes, len(grown))
+
+
+def _next_parse(work: Work) -> Batch | None:
+    if not work.to_parse or len(work.to_commit) >= MOST_STAGED:
+        return None
+    taken, settings = _take(work.to_parse, lambda cursor: cursor.remaining, work.batch_bytes), work.settings
+    # A job that stopped short of its last small file would make a batch of that file alone.
+    budget = work.batch_bytes * 3 // 2
+    job = ParseJob(taken, budget, settings.chunk_bytes, settings.max_record_bytes, work.forgotten)
+    return Batch(batches.parse, (work.root, job))
+
+
+def _finish_parse(work: Work, parsed: Parsed) -> Amount:
+    work.to_commit += parsed.packages
+    work.to_parse.extendleft(reversed(parsed.unfinished))
+    return Amount(parsed.bytes, parsed.rows)
+
+
+def _next_commit(work: Work) -> Batch | None:
+    packages = [work.to_commit.popleft() for _ in range(min(len(work.to_commit), MOST_COMMITTED_AT_ONCE))]
+    return Batch(batches.commit, (work.root, work.generation, packages)) if packages else None
+
+
+def _finish_commit(work: Work, committed: tuple[int, int]) -> Amount:
+    rows, problems = committed
+    work.problems += problems
+    work.owed |= {"search", "lineage"}
+    return Amount(rows=rows)
+
+
+def _if_owed(work: Work, stage: str, function: Callable[..., Any], *arguments: Any) -> Batch | None:
+    if stage not in work.owed:
+        return None
+    work.owed.remove(stage)
+    return Batch(function, arguments)
+
+
+def _next_lineage(work: Work) -> Batch | None:
+    return None if work.is_landing() else _if_owed(work, "lineage", settle.settle, work.root, work.generation)
+
+
+def _finish_lineage(work: Work, settled: settle.Settled) -> Amount:
+    work.new.update(settled.new)
+    work.updated.update(settled.updated)
+    work.owed |= {"insights", "lineage"} if settled.more else {"insights"}
+    return Amount(rows=settled.sessions)
+
+
+def _next_search(work: Work) -> Batch | None:
+    return _if_owed(work, "search", indexing.index_batch, work.generation)
+
+
+def _finish_search(work: Work, indexed: indexing.Indexed) -> Amount:
+    work.owed |= {"search"} if indexed.more else set()
+    return Amount(indexed.bytes, indexed.messages)
+
+
+def _next_insights(work: Work) -> Batch | None:
+    waits = work.is_landing() or "lineage" in work.owed
+    return None if waits else _if_owed(work, "insights", insights.converge, work.generation)
+
+
+def _finish_insights(work: Work, converged: insights.Converged) -> Amount:
+    work.owed |= {"insights"} if converged.more else set()
+    return Amount(rows=converged.sessions)
+
+
+STAGES = (
+    Stage("acquire", "workers", _next_acquire, _finish_acquire),
+    Stage("parse", "workers", _next_parse, _finish_parse),
+    Stage("commit", "index", _next_commit, _finish_commit),
+    Stage("lineage", "index", _next_lineage, _finish_lineage),
+    Stage("search", "search", _next_search, _finish_search),
+    Stage("insights", "index", _next_insights, _finish_insights),
+)

@@ -1,0 +1,1 @@
+"""Sessions and transcripts, as readers see them."""

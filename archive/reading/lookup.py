@@ -1,0 +1,31 @@
+"""From what a user calls a session to the session."""
+
+import re
+
+from threadkeep.archive.errors import NotFoundError, UsageError
+from threadkeep.archive.ids import public
+from threadkeep.archive.store.derived import Connection
+from threadkeep.archive.store.statements import statements
+
+SQL = statements(__file__)
+
+
+def id_range(prefix: str) -> tuple[int, int]:
+    """The ids that start with these hex digits; an empty range for anything else."""
+    if not re.fullmatch("[0-7][0-9a-f]{0,15}", prefix):
+        return 1, 0
+    return int(prefix.ljust(16, "0"), 16), int(prefix.ljust(16, "f"), 16)
+
+
+def find_session(db: Connection, name: str) -> int:
+    """`name` is a session id, the provider's own id, or an unambiguous prefix of either."""
+    name = name.encode("utf-8", "replace").decode().strip()
+    low, high = id_range(name.lower())
+    rows = db.execute(SQL["candidates"], {"name": name, "low": low, "high": high}).fetchall() if name else []
+    rows = [row for row in rows if row[1]] or rows
+    if not rows:
+        raise NotFoundError(f"No session has an id that starts with {name!r}.")
+    if len(rows) > 1:
+        choices = "".join(f"\n  {public(session)}  {origin}  {title or ''}" for session, _, origin, title in rows)
+        raise UsageError(f"{name!r} could be more than one session:{choices}")
+    return int(rows[0][0])

@@ -1,0 +1,64 @@
+"""The one form in which text is indexed and queries are asked.
+
+SQLite's tokenizer folds case and common Latin accents. This does the rest, and leaves most text untouched.
+"""
+
+import re
+from functools import cache
+from unicodedata import category, normalize
+
+VERSION = 1
+
+# Private-use characters count as letters, so these stand for symbols that change a word's meaning.
+PLUS_PLUS, SHARP, _SYMBOL = "\ue000", "\ue001", "\ue002"
+_ASCII = bytes(range(128))
+_BASE64_ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+_BASE64_MASK = bytes(byte in _BASE64_ALPHABET for byte in range(256))
+_SHORTEST_BASE64 = b"\1" * 60
+_LOWER, _UPPER = _BASE64_ALPHABET[26:52], _BASE64_ALPHABET[:26]
+_SHARP = re.compile(r"#(?<=[A-Za-z]#)(?<!\w\w#)(?!\w)")
+_UNDECOMPOSED = str.maketrans({"ł": "l", "ø": "o", "đ": "d", "ħ": "h", "ı": "i", "ŧ": "t", "æ": "ae", "œ": "oe"})
+# Scripts written without spaces: each character is a token, and a word is a phrase of them.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1100-\u11ff\u3005-\u3007\u3040-\u31ff\u3400-\u9fff\uac00-\ud7ff\U00020000-\U0003ffff]"
+)
+_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f\u00ad\u200c\u200d]")
+_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
+_PLUS_PLUS = re.compile(r"\+\+(?<=\w\+\+)")
+
+
+@cache
+def fold(character: str) -> str:
+    """What one non-ASCII character is indexed as."""
+    plain = _ACCENT.sub("", normalize("NFKD", normalize("NFKD", character).casefold())).translate(_UNDECOMPOSED)
+    if category(character) == "So" and ord(character) >= 0x2600:  # Emoji and marks such as ✓.
+        return f" {_SYMBOL}{ord(character):x} "
+    if category(character) == "Co":
+        return " "
+    # Marks that are left are letters in their scripts, though the tokenizer would split words at them.
+    folded = "".join(f"{_SYMBOL}{ord(c):x}" if category(c)[0] == "M" else c for c in normalize("NFC", plain))
+    return f" {folded} " if _UNSPACED.search(plain) else folded
+
+
+def searchable(text: str) -> str:
+    data = text.encode()
+    if len(data) >= len(_SHORTEST_BASE64) and _SHORTEST_BASE64 in (mask := data.translate(_BASE64_MASK)):
+        text = _without_base64(data, mask).decode()
+    if not text.isascii() and any(fold(c) != c for c in set(data.translate(None, _ASCII).decode())):
+        text = _NOT_ASCII.sub(lambda run: "".join(map(fold, run[0])), normalize("NFC", text))
+    if "++" in text:
+        text = _PLUS_PLUS.sub(f" {PLUS_PLUS} ", text)
+    return _SHARP.sub(f" {SHARP} ", text) if "#" in text else text
+
+
+def _without_base64(data: bytes, mask: bytes) -> bytes:
+    kept, at = [], 0
+    while (start := mask.find(_SHORTEST_BASE64, at)) >= 0:
+        end = mask.find(0, start) % (len(mask) + 1)
+        run = data[start:end]
+        capitals = len(run) - len(run.translate(None, _UPPER))
+        # Paths, hashes and camelCase names have few capitals; base64 is two fifths capitals.
+        is_base64 = len(run) > 400 or (capitals * 4 > len(run) and len(run.translate(None, _LOWER)) < len(run))
+        kept.append(data[at:start] + b" " if is_base64 else data[at:end])
+        at = end
+    return b"".join([*kept, data[at:]])

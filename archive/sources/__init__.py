@@ -1,0 +1,35 @@
+"""The registry of source formats."""
+
+from functools import cache
+from pathlib import PurePosixPath
+
+from threadkeep.archive.sources import chatgpt, claude_ai, claude_code, claude_code_side, codex
+from threadkeep.archive.sources.contract import Head, Source
+
+# Strict detectors come before loose ones.
+BUILT_IN = (
+    claude_code_side.SPILLED_OUTPUT,
+    claude_code_side.AGENT_META,
+    chatgpt.ASSETS,
+    chatgpt.SOURCE,
+    claude_ai.SOURCE,
+    codex.SOURCE,
+    claude_code.SOURCE,
+)
+
+
+@cache
+def registry() -> dict[str, Source]:
+    return {source.name: source for source in BUILT_IN}
+
+
+def by_content(head: Head) -> Source | None:
+    return next((source for source in registry().values() if source.detect(head)), None)
+
+
+def by_path(path: PurePosixPath) -> Source | None:
+    return next((source for source in registry().values() if source.claims and source.claims(path)), None)
+
+
+def versions() -> str:
+    return " ".join(f"{name}={source.version}" for name, source in sorted(registry().items()))

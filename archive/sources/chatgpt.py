@@ -1,0 +1,175 @@
+"""ChatGPT account exports and web API responses: each record is a chat, with its messages in a tree."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from threadkeep.archive.sources import trees
+from threadkeep.archive.sources.chatgpt_content import blocks_of, joined, tool_input
+from threadkeep.archive.sources.common import as_dict, fingerprint
+from threadkeep.archive.sources.contract import Head, NoState, Record, Source
+from threadkeep.archive.times import from_iso, from_seconds
+from threadkeep.schemas import records as r
+
+VERSION = 1
+
+_ASSET_NAME = re.compile(r"file[-_][A-Za-z0-9]+(?=[-.]|$)")
+_CONTEXT_TYPES = ("user_editable_context", "model_editable_context")
+_REASONING_TOOL = "a8km123"  # o1-preview filed its reasoning as this tool's output.
+
+
+class Writer(Struct, gc=False):
+    role: str = ""
+    name: str | None = None
+
+
+class ChatMessage(Struct, gc=False):
+    author: Writer
+    content: dict[str, Any] | None = None
+    create_time: Any = None
+    recipient: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class Node(Struct, gc=False):
+    message: ChatMessage | None = None
+    parent: str | None = None
+
+
+class Heading(Struct, gc=False):
+    id: str | None = None
+    conversation_id: str | None = None
+    title: str | None = None
+    create_time: Any = None
+    update_time: Any = None
+    current_node: str | None = None
+
+
+class Chat(Heading, kw_only=True):
+    mapping: dict[str, Node]
+
+
+class LooseChat(Heading, kw_only=True):
+    mapping: dict[str, msgspec.Raw]
+
+
+_decode = msgspec.json.Decoder(Chat).decode
+
+
+def detect(head: Head) -> bool:
+    return any(
+        isinstance(record.get("mapping"), dict)
+        and not record.keys().isdisjoint(("title", "current_node", "create_time"))
+        for record in head.records
+    )
+
+
+def parse(record: Record, _: NoState) -> Iterator[r.Item]:
+    return parse_chat(record.data)
+
+
+def _time(value: Any) -> int | None:
+    return from_iso(value) if isinstance(value, str) else from_seconds(value)
+
+
+def _read(data: bytes) -> tuple[Heading, dict[str, Node], list[r.Item]]:
+    """A node of the wrong shape costs itself, not the chat."""
+    try:
+        chat = _decode(data)
+        return chat, chat.mapping, []
+    except msgspec.ValidationError:
+        loose = msgspec.json.decode(data, type=LooseChat)
+    nodes, problems = {}, list[r.Item]()
+    for key, raw in loose.mapping.items():
+        try:
+            nodes[key] = msgspec.json.decode(raw, type=Node)
+        except msgspec.ValidationError as error:
+            problems.append(r.Problem("bad_record", f"Message {key}: {error}"))
+            if isinstance(parent := as_dict(msgspec.json.decode(raw)).get("parent"), str):
+                nodes[key] = Node(None, parent)
+    return loose, nodes, problems
+
+
+def parse_chat(data: bytes) -> Iterator[r.Item]:
+    chat, nodes, problems = _read(data)
+    yield from problems
+    if problems and not nodes:
+        return
+    session = chat.conversation_id or chat.id or fingerprint(chat.create_time, chat.title)
+    revision = _time(chat.update_time) or 0
+    parents = {key: node.parent for key, node in nodes.items()}
+    times = {key: _time(node.message.create_time) for key, node in nodes.items() if node.message}
+    leaf = chat.current_node if chat.current_node in nodes else trees.newest_leaf(parents, times)
+    keys: dict[str | None, str | None] = {}  # An empty node stands for the message above it.
+    calls: dict[str | None, str | None] = {}  # The call that a tool message below this node answers.
+    for name, above, depth in trees.in_reading_order(parents, times, leaf):
+        node = nodes[name]
+        keys[name] = parent = keys[above] if above else None if node.parent else r.ROOT
+        if node.message is None:
+            continue
+        message = _message(session, r.scoped(session, name), node.message, calls.get(above))
+        if message is None:
+            calls[name] = calls.get(above)
+            continue
+        message.at, message.parent, message.revision, message.depth = times[name], parent, revision, depth
+        keys[name] = message.key
+        if message.blocks and type(block := message.blocks[0]) in (r.ToolCall, r.ToolResult):
+            calls[name] = block.key  # type: ignore[union-attr]
+        yield message
+    started_at = _time(chat.create_time)
+    yield r.Session(session, chat.title, leaf=keys.get(leaf), started_at=started_at, revision=revision, exists=True)
+
+
+def _message(session: str, key: str, message: ChatMessage, call: str | None) -> r.Message | None:
+    role, content, metadata = message.author.role, message.content or {}, message.metadata or {}
+    blocks = blocks_of(content, metadata)
+    model = metadata.get("model_slug")
+    if role == "tool" and message.author.name == _REASONING_TOOL:
+        return r.Message(session, key, role, "assistant", [r.Thinking(joined(blocks))], model=model)
+    if role == "tool":
+        result = r.ToolResult(call or key, joined(blocks), _failed(content, metadata))
+        return r.Message(session, key, role, "tool", [result, *_not_text(blocks)], glued=True)
+    if role == "assistant" and message.recipient not in (None, "all"):
+        call_block = r.ToolCall(key, message.recipient or "", tool_input(blocks))
+        return r.Message(session, key, role, "assistant", [call_block, *_not_text(blocks)], model=model)
+    is_context = (
+        role not in ("user", "assistant")
+        or content.get("content_type") in _CONTEXT_TYPES
+        or metadata.get("is_user_system_message")
+        or metadata.get("is_visually_hidden_from_conversation")
+    )
+    if is_context:
+        return r.Message(session, key, role, "injected", blocks, glued=True) if blocks else None
+    if role == "user":
+        return r.Message(session, key, role, "human", blocks)
+    return r.Message(session, key, role, "assistant", blocks, model=model)
+
+
+def _not_text(blocks: list[r.Block]) -> list[r.Block]:
+    return [block for block in blocks if not isinstance(block, r.Text)]
+
+
+def _failed(content: dict[str, Any], metadata: dict[str, Any]) -> bool | None:
+    if content.get("content_type") == "system_error" or as_dict(metadata.get("canvas")).get("is_failure"):
+        return True
+    status = as_dict(metadata.get("aggregate_result")).get("status")
+    return False if status == "success" else True if str(status).startswith("failed") else None
+
+
+def detect_asset(head: Head) -> bool:
+    return bool(_ASSET_NAME.match(head.path.name)) and head.path.suffix != ".jsonl" and len(head.path.stem) > 10
+
+
+def parse_asset(record: Record, _: NoState) -> Iterator[r.Item]:
+    if name := _ASSET_NAME.match(record.path.name):
+        yield r.Asset(name[0])
+
+
+SOURCE = Source("chatgpt", "chatgpt", VERSION, detect, parse)
+ASSETS = Source(
+    "chatgpt-asset", "chatgpt", VERSION, detect_asset, parse_asset, layout="opaque", side_file=True,
+    beside=r"conversations(-\d+)?\.json",
+)  # fmt: skip

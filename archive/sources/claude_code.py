@@ -1,0 +1,383 @@
+"""Claude Code transcripts: a line for each content block, chained by `parentUuid`."""
+
+import re
+from collections.abc import Generator, Iterator, Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from threadkeep.archive.sources import common
+from threadkeep.archive.sources.claude_code_text import split_prompt
+from threadkeep.archive.sources.contract import Head, Record, Source
+from threadkeep.archive.texts import strings_in
+from threadkeep.archive.times import from_iso
+from threadkeep.schemas import records as r
+
+VERSION = 1
+
+_TITLE_WEIGHTS = {"custom-title": 4, "ai-title": 3, "agent-name": 1, "summary": 2}
+_BOOKKEEPING = {"last-prompt", "file-history-snapshot"}
+_EVENTS = {
+    "system",
+    "permission-mode",
+    "pr-link",
+    "mode",
+    "worktree-state",
+    "relocated",
+    "bridge-session",
+    "frame-link",
+}
+_OWN_TYPES = {*_TITLE_WEIGHTS, *_BOOKKEEPING, "queue-operation"}
+_EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\b")
+_SPILL = re.compile(r"saved to: (?:.*[/\\]([^/\\\n]+)[/\\]tool-results)?(?:.*[/\\])?([^/\\\n]+)")
+_NOT_SHELLS = ("SlashCommand", "Skill", "str_replace_based_edit_tool")
+_REMEMBERED = 256
+
+
+class Part(Struct, gc=False):
+    type: str = ""
+    text: str = ""
+    thinking: str = ""
+    id: str = ""
+    name: str = ""
+    input: Any = None
+    tool_use_id: str = ""
+    content: Any = None
+    is_error: bool | None = None
+    source: Any = None
+
+
+class Tokens(Struct, gc=False):
+    input_tokens: int | None = 0
+    output_tokens: int | None = 0
+    cache_read_input_tokens: int | None = 0
+    cache_creation_input_tokens: int | None = 0
+    cache_creation: dict[str, Any] | None = None
+
+
+class Body(Struct, gc=False):
+    content: str | list[Part | str] | None = None
+    id: str | None = None
+    model: str | None = None
+    stop_reason: str | None = None
+    usage: Tokens | None = None
+
+
+class Outcome(Struct, gc=False, rename="camel"):
+    agent_id: Any = None
+
+
+class Line(Struct, gc=False, rename="camel"):
+    type: str
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    logical_parent_uuid: str | None = None
+    session_id: str | None = None
+    agent_id: str | None = None
+    timestamp: Any = None
+    cwd: str | None = None
+    git_branch: str | None = None
+    is_sidechain: bool | None = False
+    is_meta: bool | None = False
+    is_compact_summary: bool | None = False
+    message: Body | str | None = None
+    request_id: str | None = None
+    tool_use_result: Outcome | str | list[msgspec.Raw] | bool | float | None = None
+    forked_from: dict[str, Any] | None = None
+    origin: Any = None
+    subtype: str | None = None
+    content: Any = None
+    attachment: Any = None
+
+
+class State(Struct):
+    main: str | None = None  # The session that the file is named for.
+    named_by_path: bool = False
+    current: str | None = None  # The session of the last chained line.
+    place: tuple[str | None, str | None, str | None] = (None, None, None)
+    response: str | None = None
+    sidechains: dict[str, str] = field(default_factory=dict)  # Recent inline subagent lines, and whose they are.
+    tasks: dict[str, str] = field(default_factory=dict)  # Recent delegation prompts, and the calls that gave them.
+    queued: list[tuple[str, str]] = field(default_factory=list)  # Typed while the agent was busy: (time, text).
+    absorbed: list[tuple[str, str]] = field(default_factory=list)
+
+
+_decode = msgspec.json.Decoder(Line).decode
+
+
+def folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
+    return [common.tool_home(environment, "CLAUDE_CONFIG_DIR", home / ".claude") / "projects"]
+
+
+def claims(path: PurePosixPath) -> bool:
+    named = common.UUID.fullmatch(path.stem) or path.stem.startswith("agent-") or ".claude" in path.parts
+    return path.suffix == ".jsonl" and bool(named) and ("projects" in path.parts[-3:-2] or "subagents" in path.parts)
+
+
+def detect(head: Head) -> bool:
+    return any(
+        "type" in line
+        and (
+            ("uuid" in line and ("parentUuid" in line or "sessionId" in line))
+            or (str(line["type"]) in _OWN_TYPES and not line.keys().isdisjoint(("sessionId", "leafUuid", "snapshot")))
+        )
+        for line in head.records
+    )
+
+
+def parse(record: Record, state: State) -> Iterator[r.Item]:
+    line = _decode(record.data)
+    at = from_iso(line.timestamp)
+    main = _main_session(record.path, line, state)
+    if not line.uuid and line.type not in ("user", "assistant"):
+        yield from _unchained(record, line, state.current or main, at, state)
+        return
+    key = line.uuid or common.fingerprint(main, line.timestamp, line.message)
+    session = main
+    if line.is_sidechain or line.agent_id:
+        session = yield from _subagent(record.path, line, key, main, at, state)
+    continues, state.current = state.current == session, session
+    if state.place != (place := (session, line.cwd, line.git_branch)):
+        state.place = place
+        # A session is filed under the folder that it started in.
+        yield r.Session(session, cwd=line.cwd, branch=line.git_branch, revision=-(at or 1 << 62))
+    parent = line.parent_uuid or line.logical_parent_uuid
+    alias = None
+    if line.forked_from and session == main:
+        yield r.Session(session, parent=line.forked_from.get("sessionId"), relation="fork")
+        if (original := line.forked_from.get("messageUuid")) and original != key:
+            alias, key = key, original
+
+    if line.type == "assistant":
+        if state.absorbed:
+            yield from _absorbed(session, state)
+        yield from _assistant(line, session, key, parent, at, state)
+    elif line.type == "user":
+        message = _user(line, session, key, parent, at, delegated=session != main, main=line.session_id or main)
+        if parent is None and continues and message.author == "human" and line.uuid:
+            message.parent = r.ROOT  # The first prompt was edited.
+        yield message
+    elif line.type == "attachment":
+        yield _attachment(line, session, key, parent, at, session != main, state)
+    elif line.type == "progress":
+        yield r.Link(session, key, parent, at)
+    elif line.subtype == "local_command" and isinstance(line.content, str):
+        yield _prompt(split_prompt(line.content), session, key, parent, at, "system", injected=False)
+    else:
+        detail = line.content if isinstance(line.content, str) else _own_fields(record)
+        yield r.Event(session, line.subtype or line.type, at, detail, key, parent, line.type not in _EVENTS)
+    if alias:
+        yield r.Link(session, alias, key, at)
+
+
+def _main_session(path: PurePosixPath, line: Line, state: State) -> str:
+    """The file's name says whose it is: a resumed file starts with lines that name another session."""
+    if state.main is None:
+        named = None if path.name.startswith("agent-") else common.UUID.search(path.name)
+        state.main, state.named_by_path = (named[0], True) if named else (path.stem, False)
+    if line.session_id and not state.named_by_path:
+        state.main = line.session_id
+    return state.main
+
+
+def _subagent(
+    path: PurePosixPath, line: Line, key: str, main: str, at: int | None, state: State
+) -> Generator[r.Item, None, str]:
+    in_own_file = path.name.startswith("agent-")
+    agent = line.agent_id or (path.stem.removeprefix("agent-") if in_own_file else None)
+    call = None
+    if agent is None:  # Version 1.0 wrote subagents inline, several at once, each a chain from its own root.
+        agent = state.sidechains.get(line.parent_uuid or "", key)
+        _remember(state.sidechains, key, agent)
+        if agent == key and isinstance(line.message, Body):
+            call = state.tasks.pop(common.fingerprint(_first_text(line.message)), None)
+    session = r.scoped(main, agent)
+    if session != state.current:
+        relation: r.Relation = "compaction" if agent.startswith("acompact") else "subagent"
+        yield r.Session(session, parent=main, relation=relation, spawned_by=call, revision=0)
+    return session
+
+
+def _remember(recent: dict[str, str], key: str, value: str) -> None:
+    recent[key] = value
+    if len(recent) > _REMEMBERED:
+        del recent[next(iter(recent))]
+
+
+def _parts(content: str | list[Part | str] | None) -> list[Part]:
+    parts = [content] if isinstance(content, str) else content or []
+    return [Part("text", part) if isinstance(part, str) else part for part in parts]
+
+
+def _first_text(body: Body) -> str:
+    return next((part.text for part in _parts(body.content)), "")
+
+
+def _body(line: Line) -> Body:
+    return line.message if isinstance(line.message, Body) else Body(line.message or line.content)
+
+
+def _assistant(line: Line, session: str, key: str, parent: str | None, at: int | None, state: State) -> list[r.Item]:
+    body = _body(line)
+    blocks: list[r.Block] = []
+    items: list[r.Item] = []
+    for part in _parts(body.content):
+        if part.type == "text":
+            blocks.append(r.Text(part.text))
+        elif part.type in ("tool_use", "server_tool_use", "mcp_tool_use"):
+            command = None if part.name in _NOT_SHELLS else common.command_in(part.input)
+            blocks.append(r.ToolCall(part.id or key, part.name, part.input, command, common.path_in(part.input)))
+            if part.name == "Task" and not line.is_sidechain:
+                _remember(state.tasks, common.fingerprint(common.as_dict(part.input).get("prompt")), part.id)
+        elif part.type == "thinking":
+            blocks += [r.Thinking(part.thinking)] if part.thinking else []
+        elif part.type.endswith("tool_result"):
+            blocks += _result(part, line, session)
+        elif part.type != "redacted_thinking":
+            items.append(r.Event(session, f"block:{part.type}", at, unknown=True))
+    response = body.id or line.request_id
+    glued, state.response = response is not None and response == state.response, response
+    if body.model == "<synthetic>":  # Made by the client, such as an API error: no model wrote or billed it.
+        return [*items, r.Message(session, key, "assistant", "injected", blocks, at, None, parent, True)]
+    items.append(r.Message(session, key, "assistant", "assistant", blocks, at, body.model, parent, glued))
+    if used := body.usage:
+        hour = used.cache_creation.get("ephemeral_1h_input_tokens") if used.cache_creation else 0
+        written = used.cache_creation_input_tokens or 0
+        items.append(r.Usage(
+            session, response or key, key, body.model, at, used.input_tokens or 0, used.cache_read_input_tokens or 0,
+            written, min(hour or 0, written), used.output_tokens or 0, final=body.stop_reason is not None,
+        ))  # fmt: skip
+    return items
+
+
+def _user(
+    line: Line, session: str, key: str, parent: str | None, at: int | None, delegated: bool, main: str
+) -> r.Message:
+    blocks: list[r.Block] = []
+    from_tool = False
+    for part in _parts(_body(line).content):
+        if part.type == "tool_result":
+            from_tool = True
+            blocks += _result(part, line, main)
+        elif part.type == "text":
+            blocks += split_prompt(part.text)
+        elif part.source:
+            blocks.append(_media(part.source))
+    if from_tool and not any(type(block) is r.Text for block in blocks):
+        return r.Message(session, key, "user", "tool", blocks, at, None, parent, True)
+    automatic = common.as_dict(line.origin).get("kind") not in (None, "human")
+    injected = bool(delegated or line.is_meta or line.is_compact_summary or automatic)
+    return _prompt(blocks, session, key, parent, at, "user", injected)
+
+
+def _prompt(
+    blocks: list[r.Block], session: str, key: str, parent: str | None, at: int | None, role: str, injected: bool
+) -> r.Message:
+    if injected or not common.has_own_words(blocks):
+        return r.Message(session, key, role, "injected", common.as_injected(blocks), at, None, parent, True)
+    return r.Message(session, key, role, "human", blocks, at, None, parent)
+
+
+def _media(source: Any) -> r.Attachment:
+    source = common.as_dict(source)
+    if source.get("type") == "text":
+        return r.Attachment(media_type=source.get("media_type"), text=common.as_text(source.get("data")))
+    return r.Attachment(source.get("url"), source.get("media_type"), data=source.get("data"))
+
+
+def _result(part: Part, line: Line, main: str) -> list[r.Block]:
+    media: list[r.Block] = []
+    if isinstance(part.content, list):
+        media = [_media(item["source"]) for item in part.content if "source" in common.as_dict(item)]
+        texts = (
+            common.as_dict(item).get("text", item) for item in part.content if "source" not in common.as_dict(item)
+        )
+        text = "\n".join(map(common.as_text, texts))
+    else:
+        text = common.as_text(part.content)
+    result = r.ToolResult(part.tool_use_id, text, bool(part.is_error))
+    if part.is_error:
+        result.refused = text.startswith(("The user doesn't", "[Request interrupted by user"))
+        result.exit_code = int(code[1]) if (code := _EXIT_CODE.match(text)) else None
+    if isinstance(line.tool_use_result, Outcome) and isinstance(line.tool_use_result.agent_id, str):
+        result.child = r.scoped(main, line.tool_use_result.agent_id)
+    if text.startswith("<persisted-output>") and (spill := _SPILL.search(text, 0, 1500)):
+        # A fork replays the path of the session that wrote the file.
+        result.spill = r.scoped(spill[1] if spill[1] and common.UUID.fullmatch(spill[1]) else main, spill[2].strip())
+    return [result, *media]
+
+
+def _attachment(
+    line: Line, session: str, key: str, parent: str | None, at: int | None, delegated: bool, state: State
+) -> r.Item:
+    fields = dict(common.as_dict(line.attachment))
+    kind = str(fields.pop("type", "attachment"))
+    if kind == "queued_command":
+        parts = _parts(msgspec.convert(fields.get("prompt"), str | list[Part | str] | None))  # type: ignore[arg-type]
+        blocks = [
+            b for part in parts for b in (split_prompt(part.text) if part.type == "text" else [_media(part.source)])
+        ]
+        typed = {part.text for part in parts}
+        # The queue entry stays, so that `remove` still takes the right one, but it is not said twice.
+        state.queued = [(when, "" if text in typed else text) for when, text in state.queued]
+        state.absorbed = [entry for entry in state.absorbed if entry[1] not in typed]
+        injected = delegated or fields.get("commandMode", "prompt") != "prompt"
+        return _prompt(blocks, session, key, parent, at, "user", injected)
+    if text := "\n".join(strings_in(fields)):
+        return r.Message(session, key, "attachment", "injected", [r.Context(text, kind)], at, None, parent, True)
+    return r.Event(session, kind, at, None, key, parent)
+
+
+def _unchained(record: Record, line: Line, session: str, at: int | None, state: State) -> Iterator[r.Item]:
+    if line.type in _BOOKKEEPING:
+        return
+    fields = msgspec.json.decode(record.data)
+    if line.type in _TITLE_WEIGHTS:
+        title = next(
+            (fields[name] for name in ("customTitle", "aiTitle", "agentName", "summary") if name in fields), None
+        )
+        if line.type == "summary" and fields.get("leafUuid"):
+            yield r.LeafTitle(fields["leafUuid"], common.as_text(title))
+        else:
+            yield r.Session(state.main or session, title=title, weight=_TITLE_WEIGHTS[line.type])
+    elif line.type == "queue-operation":
+        _queue(fields.get("operation"), str(line.timestamp), line.content, state)
+        yield r.Event(session, f"queue:{fields.get('operation')}", at, common.as_text(line.content) or None)
+    else:
+        yield r.Event(session, line.type, at, _own_fields(record), unknown=line.type not in _EVENTS)
+
+
+def _queue(operation: Any, when: str, content: Any, state: State) -> None:
+    """Older versions record text typed mid-turn only here: `remove` means that the running turn took it in."""
+    if operation == "enqueue":
+        state.queued = [*state.queued[-15:], (when, content if isinstance(content, str) else "")]
+    elif operation == "popAll":
+        state.queued = [entry for entry in state.queued if entry[1] != content]
+    elif state.queued:
+        entry = state.queued.pop(next((n for n, (_, text) in enumerate(state.queued) if text == content), 0))
+        if operation == "remove" and entry[1]:
+            state.absorbed = [*state.absorbed[-15:], entry]
+
+
+def _absorbed(session: str, state: State) -> Iterator[r.Item]:
+    absorbed, state.absorbed = state.absorbed, []
+    for when, text in absorbed:
+        message = _prompt(
+            split_prompt(text), session, common.fingerprint(when, text), None, from_iso(when), "user", False
+        )
+        message.glued = True  # No line names it as a parent.
+        yield message
+
+
+_ENVELOPE = {*Line.__struct_encode_fields__, "userType", "version", "slug", "entrypoint"} - {"content", "message"}
+
+
+def _own_fields(record: Record) -> str:
+    return common.as_text(
+        {key: value for key, value in msgspec.json.decode(record.data).items() if key not in _ENVELOPE}
+    )
+
+
+SOURCE = Source("claude-code", "claude-code", VERSION, detect, parse, State, folders=folders, claims=claims)

@@ -1,0 +1,80 @@
+"""Small readings that several formats share."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from threadkeep.archive.ids import digest63, public
+from threadkeep.schemas.records import Attachment, Block, Context, Text
+
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
+_DATA_URL = re.compile(r"data:([^;,]*)[^,]*;base64,")
+_PATH_KEYS = ("file_path", "path", "notebook_path", "filePath", "absolute_path", "target_file")
+
+
+def tool_home(environment: Mapping[str, str], variable: str, usual: Path) -> Path:
+    return Path(environment[variable]) if environment.get(variable) else usual
+
+
+def fingerprint(*parts: object) -> str:
+    """A key for something that has no id of its own."""
+    return public(digest63("\0".join(map(str, parts)).encode()))
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def as_dict(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def json_or_text(text: Any) -> Any:
+    """Arguments often come as JSON inside a string, which a model may have got wrong."""
+    if isinstance(text, str) and text.lstrip().startswith("{"):
+        try:
+            return msgspec.json.decode(text)
+        except (ValueError, RecursionError):
+            pass
+    return text
+
+
+def command_in(arguments: Any) -> str | None:
+    command = (arguments.get("command") or arguments.get("cmd")) if isinstance(arguments, dict) else None
+    if isinstance(command, list):
+        import shlex
+
+        words = list(map(str, command))
+        return words[2] if len(words) == 3 and words[1].lower() in ("-lc", "-c", "-command") else shlex.join(words)
+    return command if isinstance(command, str) else None
+
+
+def path_in(arguments: Any) -> str | None:
+    if isinstance(arguments, dict):
+        for key in _PATH_KEYS:
+            if isinstance(path := arguments.get(key), str):
+                return path
+    return None
+
+
+def attachment_at(url: Any) -> Attachment:
+    if isinstance(url, str) and (inline := _DATA_URL.match(url)):
+        return Attachment(media_type=inline[1] or None, data=url[inline.end() :])
+    return Attachment(name=url if isinstance(url, str) else None)
+
+
+def as_injected(blocks: list[Block]) -> list[Block]:
+    """In a message that is all the harness's, the harness's words are the prose."""
+    return [Text(block.text) if isinstance(block, Context) else block for block in blocks]
+
+
+def has_own_words(blocks: list[Block]) -> bool:
+    return any(not isinstance(block, Context) for block in blocks)

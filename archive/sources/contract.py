@@ -1,0 +1,57 @@
+"""What a source format provides, and what it is given."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from threadkeep.schemas.records import Item
+
+# json: lines, a top-level array or indented objects, whichever the file is; each value is a record.
+# text: the whole file is one record. opaque: one record with no data, for files that are only kept.
+Layout = Literal["json", "text", "opaque"]
+
+
+class Head(Struct):
+    """The start of a file, for detection."""
+
+    path: PurePosixPath
+    data: bytes  # The first bytes, as UTF-8.
+    records: list[dict[str, Any]]  # The first few JSON objects, if it has any.
+
+    def has(self, *keys: str) -> bool:
+        return any(all(key in record for key in keys) for record in self.records)
+
+
+class Record(Struct, gc=False):
+    data: bytes  # UTF-8.
+    offset: int
+    path: PurePosixPath
+
+
+class NoState(Struct):
+    pass
+
+
+@dataclass(frozen=True)
+class Source:
+    """One format. `parse` touches no database, clock or settings, and decodes before it changes `state`.
+
+    It may raise on a record of the wrong shape; that record becomes a problem.
+    """
+
+    name: str
+    origin: str
+    version: int  # Raise it when `detect` or `parse` would give anything else: the stored bytes are parsed anew.
+    detect: Callable[[Head], bool]
+    parse: Callable[[Record, Any], Iterable[Item]]
+    state: type[Struct] = NoState  # Small, and carried from record to record of one file.
+    layout: Layout = "json"
+    # The tool's usual folders, given the home folder and the environment.
+    folders: Callable[[Path, Mapping[str, str]], Iterable[Path]] | None = None
+    # Whether the tool writes transcripts at this path. Such a file is kept even if `detect` says no.
+    claims: Callable[[PurePosixPath], bool] | None = None
+    side_file: bool = False  # It adds to sessions that have a transcript of their own.
+    beside: str | None = None  # Keep it only in or below a folder that has a file whose name matches this regex.

@@ -1,0 +1,1 @@
+"""The archive's files and databases. Only this package opens SQLite connections."""

@@ -1,0 +1,49 @@
+"""Private, durable files."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def sync_folder(folder: Path) -> None:
+    if sys.platform == "win32":  # Windows cannot open a folder, and NTFS journals the rename itself.
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def private(path: str, flags: int) -> int:
+    """An `opener` for files that only their owner can read."""
+    return os.open(path, flags, 0o600)
+
+
+def create_private(path: Path) -> None:
+    """Leaves an existing file unopened: closing a database's file would drop SQLite's locks on it."""
+    if not path.exists():
+        open(path, "ab", opener=private).close()
+
+
+def write_durably(path: Path, parts: Iterable[bytes]) -> None:
+    """After a crash at any moment, `path` has its old content or all of the new."""
+    make_folder(path.parent)
+    temporary = path.with_name(f"{path.name}.{os.urandom(6).hex()}.tmp")
+    try:
+        with open(temporary, "wb", opener=private) as file:
+            file.writelines(parts)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+    sync_folder(path.parent)

@@ -1,0 +1,71 @@
+"""Staging packages: one file of Arrow IPC streams, a stream for each table that has rows."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from threadkeep.archive.errors import DamagedError
+from threadkeep.archive.store.files import create_private
+from threadkeep.schemas.arrow import PACKAGE
+
+Row = tuple[Any, ...]
+Columns = list[list[Any]]
+_UNFIT = (pa.ArrowException, OverflowError, TypeError, ValueError)
+
+
+def _column(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
+    try:
+        return pa.array(values, kind, from_pandas=False)
+    except _UNFIT:
+        return pa.array([_or_null(value, kind) for value in values], kind, from_pandas=False)
+
+
+def _or_null(value: Any, kind: pa.DataType) -> Any:
+    """A field of the wrong type in one record is unknown; it must not fail the records beside it."""
+    try:
+        pa.scalar(value, kind, from_pandas=False)
+    except _UNFIT:
+        return None
+    return value
+
+
+def write_package(root: Path, tables: Mapping[str, Sequence[Row]]) -> str:
+    path = root / "staging" / f"{os.urandom(8).hex()}.arrows"
+    partial = path.with_suffix(".tmp")
+    create_private(partial)
+    with partial.open("wb") as file:
+        for name, schema in PACKAGE.items():
+            if rows := tables[name]:
+                pairs = zip(zip(*rows, strict=True), schema.types, strict=True)
+                batch = pa.record_batch([_column(*pair) for pair in pairs], schema.with_metadata({"table": name}))
+                with pa.ipc.new_stream(file, batch.schema) as writer:
+                    writer.write_batch(batch)
+    partial.replace(path)
+    return path.name
+
+
+def _values(column: pa.Array) -> list[Any]:
+    if column.type == pa.int64() and not column.null_count:  # Several times quicker than to_pylist.
+        return memoryview(column.buffers()[1]).cast("B").cast("q")[: len(column)].tolist()
+    values: list[Any] = column.to_pylist()
+    return values
+
+
+def read_package(root: Path, package: str) -> dict[str, Columns]:
+    tables = {}
+    source = pa.BufferReader((root / "staging" / package).read_bytes())
+    while source.tell() < source.size():
+        reader = pa.ipc.open_stream(source)
+        name = reader.schema.metadata[b"table"].decode()
+        if not reader.schema.equals(PACKAGE[name]):
+            raise DamagedError(f"The staged table {name} does not match its schema: do the workers run this version?")
+        (batch,) = reader
+        tables[name] = [_values(column) for column in batch.columns]
+    return tables
+
+
+def discard(root: Path, package: str) -> None:
+    (root / "staging" / package).unlink(missing_ok=True)

@@ -1,0 +1,18 @@
+"""SQL is kept in .sql files beside the modules that run it."""
+
+import re
+from pathlib import Path
+
+from threadkeep import schemas
+
+SCHEMAS = Path(schemas.__file__).parent
+
+
+def statements(module_file: str) -> dict[str, str]:
+    """The statements in the module's .sql twin, by the `-- name: x` line above each."""
+    parts = re.split(r"^-- name: (\w+)\n", Path(module_file).with_suffix(".sql").read_text("utf-8"), flags=re.M)
+    return {name: body.strip() for name, body in zip(parts[1::2], parts[2::2], strict=True)}
+
+
+def ddl(name: str) -> str:
+    return (SCHEMAS / "ddl" / f"{name}.sql").read_text("utf-8")

@@ -1,0 +1,33 @@
+"""Stored times are whole microseconds since 1970, UTC."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+_LAST_SECOND = 253_402_214_400  # The last day of the year 9999.
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def from_datetime(moment: datetime) -> int:
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) // MICROSECOND
+
+
+def from_iso(text: object) -> int | None:
+    """None for anything that is not an ISO 8601 time since 1970: no time is invented."""
+    try:
+        micros = from_datetime(datetime.fromisoformat(text))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return None
+    return micros if 0 < micros < _LAST_SECOND * 1_000_000 else None
+
+
+def from_seconds(seconds: object) -> int | None:
+    return round(seconds * 1e6) if isinstance(seconds, int | float) and 0 < seconds < _LAST_SECOND else None
+
+
+def to_datetime(micros: int | None) -> datetime | None:
+    return None if micros is None else EPOCH + micros * MICROSECOND

@@ -1,0 +1,1 @@
+"""A small invented history for `threadkeep demo`."""

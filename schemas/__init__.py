@@ -1,0 +1,1 @@
+"""Shapes shared by every layer: records, Arrow tables, DDL, settings and results."""

@@ -1,0 +1,41 @@
+"""The tables of a staging package. Column order is the order of the rows that staging builds."""
+
+import pyarrow as pa
+
+INT, TEXT, BYTES, REAL, BOOL = pa.int64(), pa.string(), pa.binary(), pa.float64(), pa.bool_()
+
+
+def _table(**columns: pa.DataType) -> pa.Schema:
+    return pa.schema(list(columns.items()))
+
+
+PACKAGE: dict[str, pa.Schema] = {
+    "sessions": _table(id=INT, origin=TEXT, native_id=TEXT),
+    "attributes": _table(session=INT, name=TEXT, weight=INT, revision=INT, value=TEXT),
+    "session_files": _table(session=INT, version=INT),
+    "entries": _table(session=INT, id=INT, parent=INT, previous=INT, position=INT, at=INT, glued=BOOL, depth=INT),
+    "pages": _table(data=BYTES),
+    "copies": _table(
+        id=INT, hash=INT, session=INT, richness=INT, revision=INT, at=INT, role=TEXT, author=TEXT, model=TEXT,
+        page=INT, slot=INT, prose=TEXT,
+    ),
+    "calls": _table(id=INT, message=INT, session=INT, richness=INT, at=INT, name=TEXT, command=TEXT, path=TEXT),
+    "results": _table(
+        id=INT, message=INT, richness=INT, at=INT, is_error=BOOL, exit_code=INT, refused=BOOL, child=INT, preview=TEXT
+    ),
+    "usage": _table(
+        id=INT, anchor=INT, session=INT, model=TEXT, at=INT, input=INT, cache_read=INT, cache_write=INT,
+        cache_write_1h=INT, output=INT, reasoning=INT, final=BOOL, reported_cost=REAL, cost_source=TEXT,
+    ),
+    "events": _table(id=INT, session=INT, kind=TEXT, at=INT, detail=TEXT, unknown=BOOL, source=TEXT),
+    "attachments": _table(
+        message=INT, key=INT, name=TEXT, media_type=TEXT, asset=INT, digest=TEXT, pasted=BOOL, version=INT,
+        offset=INT, size=INT,
+    ),
+    "assets": _table(id=INT, version=INT),
+    "spills": _table(id=INT, message=INT),
+    "leaf_titles": _table(message=INT, title=TEXT),
+    "facts": _table(kind=TEXT, key=TEXT, session=INT, at=INT, revision=INT, data=TEXT),
+    "problems": _table(version=INT, offset=INT, kind=TEXT, detail=TEXT),
+    "receipts": _table(version=INT, start=INT, offset=INT, seen=INT, source=TEXT, state=BYTES),
+}  # fmt: skip

@@ -1,0 +1,124 @@
+-- Ids are 63-bit hashes of an origin and the provider's identity. Times are microseconds since 1970, UTC.
+
+CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+CREATE TABLE sessions (
+    id INTEGER PRIMARY KEY,
+    origin TEXT NOT NULL,
+    native_id TEXT NOT NULL,
+    -- Commits raise `changes`. Lineage is owed until `settled` catches up, and fills the columns below.
+    changes INTEGER NOT NULL DEFAULT 1,
+    settled INTEGER NOT NULL DEFAULT 0,
+    content_hash TEXT,
+    input_hash TEXT,            -- the content and what of it this session owns: what insights depend on
+    claimed_parent INTEGER,
+    parent INTEGER,             -- claimed_parent, unless that makes a cycle
+    relation TEXT,
+    root INTEGER,
+    spawned_by INTEGER,
+    base INTEGER,
+    leaf INTEGER,
+    agent TEXT,
+    title TEXT,
+    cwd TEXT,
+    project TEXT,
+    repository TEXT,
+    worktree TEXT,
+    branch TEXT,
+    repository_url TEXT,
+    started_at INTEGER,
+    ended_at INTEGER,
+    messages INTEGER NOT NULL DEFAULT 0,
+    prompts INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX sessions_by_native_id ON sessions (native_id);
+CREATE INDEX sessions_by_parent ON sessions (claimed_parent) WHERE claimed_parent IS NOT NULL;
+CREATE INDEX sessions_by_call ON sessions (spawned_by) WHERE spawned_by IS NOT NULL;
+
+CREATE TABLE attributes (
+    session INTEGER, name TEXT, weight INTEGER NOT NULL, revision INTEGER NOT NULL, value TEXT,
+    PRIMARY KEY (session, name)
+) WITHOUT ROWID;
+
+CREATE TABLE session_files (session INTEGER, version INTEGER, PRIMARY KEY (session, version)) WITHOUT ROWID;
+
+-- What each session contains, inherited or not. `parent` is the provider's link; `previous` is the line before.
+CREATE TABLE entries (
+    session INTEGER, id INTEGER, parent INTEGER, previous INTEGER, position INTEGER NOT NULL, at INTEGER,
+    glued INTEGER NOT NULL, depth INTEGER NOT NULL,
+    PRIMARY KEY (session, id)
+) WITHOUT ROWID;
+CREATE TABLE side_entries (session INTEGER, id INTEGER, PRIMARY KEY (session, id)) WITHOUT ROWID;
+
+-- Pairs of sessions that hold a message in common, both ways round. Connected sessions are a family.
+CREATE TABLE overlaps (session INTEGER, other INTEGER, PRIMARY KEY (session, other)) WITHOUT ROWID;
+
+-- Each distinct copy of a message; `current` marks the one that readers see. Rows are never deleted, so
+-- `doc` is safe as the search index's rowid. `session` is the owner.
+CREATE TABLE copies (
+    doc INTEGER PRIMARY KEY, id INTEGER NOT NULL, hash INTEGER NOT NULL, session INTEGER NOT NULL,
+    richness INTEGER NOT NULL, revision INTEGER NOT NULL, at INTEGER, role TEXT, author TEXT, model TEXT,
+    page INTEGER, slot INTEGER, current INTEGER NOT NULL DEFAULT 1
+);
+CREATE INDEX copies_by_id ON copies (id);
+CREATE INDEX copies_by_session ON copies (session);
+CREATE TABLE prose (doc INTEGER PRIMARY KEY, text TEXT NOT NULL);
+
+-- The blocks of many messages, compressed together. A message of prose alone has no page.
+CREATE TABLE pages (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+
+CREATE TABLE calls (
+    id INTEGER NOT NULL UNIQUE, message INTEGER NOT NULL, session INTEGER NOT NULL, richness INTEGER NOT NULL,
+    at INTEGER, name TEXT, command TEXT, path TEXT
+);
+CREATE INDEX calls_by_session ON calls (session);
+CREATE TABLE results (
+    id INTEGER NOT NULL UNIQUE, message INTEGER NOT NULL, richness INTEGER NOT NULL, at INTEGER,
+    is_error INTEGER, exit_code INTEGER, refused INTEGER, child INTEGER, preview TEXT
+);
+
+CREATE TABLE usage (
+    id INTEGER NOT NULL UNIQUE, anchor INTEGER NOT NULL, session INTEGER NOT NULL, model TEXT, at INTEGER,
+    input INTEGER, cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER, output INTEGER,
+    reasoning INTEGER, final INTEGER, reported_cost REAL, cost_source TEXT
+);
+CREATE INDEX usage_by_session ON usage (session);
+
+-- Built-in prices of the models in `usage`. A model's rows cover disjoint dates, times of day and prompt sizes.
+CREATE TABLE models (name TEXT PRIMARY KEY, priced_by TEXT);
+CREATE TABLE rates (
+    model TEXT NOT NULL, since INTEGER NOT NULL, until INTEGER NOT NULL,
+    from_second INTEGER NOT NULL, to_second INTEGER NOT NULL, above INTEGER NOT NULL, up_to INTEGER NOT NULL,
+    input REAL, output REAL, cache_read REAL, cache_write REAL, cache_write_1h REAL
+);
+
+CREATE TABLE events (
+    id INTEGER NOT NULL UNIQUE, session INTEGER NOT NULL, kind TEXT, at INTEGER, detail TEXT, unknown INTEGER,
+    source TEXT
+);
+CREATE INDEX events_by_session ON events (session);
+
+-- Inline bytes stay in the raw record at (version, offset, size), and `digest` picks them out of it.
+CREATE TABLE attachments (
+    message INTEGER, key INTEGER, name TEXT, media_type TEXT, asset INTEGER, digest TEXT, pasted INTEGER,
+    version INTEGER, offset INTEGER, size INTEGER,
+    PRIMARY KEY (message, key)
+);
+CREATE TABLE assets (id INTEGER PRIMARY KEY, version INTEGER NOT NULL);
+
+-- Which message a side file of tool output belongs to. Its text is the row of `copies` with this id and no author.
+CREATE TABLE spills (id INTEGER PRIMARY KEY, message INTEGER NOT NULL);
+CREATE TABLE leaf_titles (message INTEGER PRIMARY KEY, title TEXT);
+
+CREATE TABLE facts (
+    kind TEXT, key TEXT, session INTEGER, at INTEGER, revision INTEGER NOT NULL, data TEXT,
+    PRIMARY KEY (kind, key)
+);
+
+CREATE TABLE problems (version INTEGER, offset INTEGER, kind TEXT, detail TEXT, UNIQUE (version, offset, kind, detail));
+
+-- How far each version is parsed: up to `offset`, having seen its first `seen` bytes.
+CREATE TABLE receipts (version INTEGER PRIMARY KEY, offset INTEGER NOT NULL, seen INTEGER NOT NULL, source TEXT, state BLOB);
+
+-- Which input and algorithm each session's insights were made from.
+CREATE TABLE insight_receipts (session INTEGER PRIMARY KEY, input_hash TEXT NOT NULL, version TEXT NOT NULL);

@@ -1,0 +1,148 @@
+"""What the public API returns."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Result(BaseModel):
+    # A command builds only the models that it returns.
+    model_config = ConfigDict(defer_build=True)
+
+
+class StageTiming(Result):
+    stage: str
+    batches: int = 0
+    bytes: int = 0
+    rows: int = 0
+    busy_seconds: float = 0
+    waiting_seconds: float = 0
+
+
+class Failure(Result):
+    path: str
+    error: str
+
+
+class Summary(Result):
+    """One pass. `new`, `updated` and `unchanged` count the sessions in the files that it looked at."""
+
+    new: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    problems: int = 0
+    files: int = 0
+    failed: list[Failure] = []
+    looked_in: list[str] = []
+    stages: list[StageTiming] = []
+    seconds: float = 0
+
+
+class Hit(Result):
+    session_id: str
+    native_id: str
+    origin: str
+    message_id: str
+    snippet: str
+    highlights: list[tuple[int, int]]
+    title: str | None
+    project: str | None
+    author: str
+    occurred_at: datetime | None
+    score: float
+
+
+class SessionInfo(Result):
+    session_id: str
+    native_id: str
+    origin: str
+    title: str | None
+    project: str | None
+    cwd: str | None
+    branch: str | None
+    agent: str | None
+    parent_session_id: str | None
+    relation: str | None
+    logical_session_id: str
+    started_at: datetime | None
+    ended_at: datetime | None
+    message_count: int
+    prompt_count: int
+
+
+class TranscriptBlock(Result):
+    """`kind` is text, thinking, context, tool_call, tool_result or attachment; it says which fields are set."""
+
+    kind: str
+    text: str | None = None
+    name: str | None = None
+    call_id: str | None = None
+    input: Any = None
+    command: str | None = None
+    path: str | None = None
+    is_error: bool | None = None
+    exit_code: int | None = None
+    refused: bool | None = None
+    child_session_id: str | None = None
+    media_type: str | None = None
+    attachment_id: str | None = None
+
+
+class TranscriptMessage(Result):
+    message_id: str
+    author: str
+    role: str
+    text: str
+    model: str | None
+    occurred_at: datetime | None
+    on_main_path: bool
+    inherited: bool
+    blocks: list[TranscriptBlock]
+
+
+class Transcript(SessionInfo):
+    """`messages` is the window that starts at `offset`, out of `total`."""
+
+    total: int
+    offset: int
+    messages: list[TranscriptMessage]
+
+
+class AttachmentFile(Result):
+    data: bytes
+    name: str | None
+    media_type: str | None
+
+
+class RawVersion(Result):
+    number: int
+    path: str
+    size: int
+    acquired_at: datetime
+
+
+class OriginCount(Result):
+    origin: str
+    sessions: int
+    messages: int
+    newest: datetime | None
+
+
+class Debt(Result):
+    """Work that the next pass will do."""
+
+    parse_bytes: int
+    lineage_sessions: int
+    search_messages: int
+    insight_sessions: int
+
+
+class Status(Result):
+    archive: str
+    origins: list[OriginCount]
+    files: int
+    raw_bytes: int
+    stored_bytes: int
+    problems: int
+    owed: Debt

@@ -1,0 +1,103 @@
+CREATE OR REPLACE MACRO public_id(id) AS lpad(lower(hex(id)), 16, '0');
+CREATE OR REPLACE MACRO file_path(path, member) AS path || CASE WHEN member = '' THEN '' ELSE '/' || member END;
+CREATE OR REPLACE MACRO stored_versions() AS TABLE
+SELECT v.*, f.host, file_path(f.path, f.member) AS path
+FROM tk_source.versions AS v JOIN tk_source.files AS f ON f.id = v.file;
+
+-- One row for each session. A subagent is a session of its own.
+CREATE OR REPLACE VIEW sessions AS
+SELECT public_id(id) AS session_id, origin, native_id, public_id(parent) AS parent_session_id,
+       public_id(coalesce(root, id)) AS logical_session_id, title, cwd, project,
+       make_timestamp(started_at) AS started_at, make_timestamp(ended_at) AS ended_at,
+       relation, agent, branch, repository, repository_url, messages AS message_count, prompts AS prompt_count,
+       content_hash
+FROM tk_index.sessions;
+
+-- Each real message once, under the session that owns it.
+CREATE OR REPLACE VIEW messages AS
+SELECT public_id(c.id) AS message_id, public_id(c.session) AS session_id, c.role, c.author,
+       side.id IS NULL AS on_main_path, c.model, make_timestamp(c.at) AS occurred_at, coalesce(p.text, '') AS text,
+       e.position
+FROM tk_index.copies AS c
+LEFT JOIN tk_index.side_entries AS side ON side.session = c.session AND side.id = c.id
+LEFT JOIN tk_index.prose AS p USING (doc)
+LEFT JOIN tk_index.entries AS e ON e.session = c.session AND e.id = c.id
+WHERE c.current = 1 AND c.author IS NOT NULL;
+
+-- Which sessions contain each message, inherited or not.
+CREATE OR REPLACE VIEW session_messages AS
+SELECT public_id(e.session) AS session_id, public_id(e.id) AS message_id, e.position,
+       e.session != c.session AS inherited, side.id IS NULL AS on_main_path
+FROM tk_index.entries AS e
+JOIN tk_index.copies AS c ON c.id = e.id AND c.current = 1
+LEFT JOIN tk_index.side_entries AS side ON side.session = e.session AND side.id = e.id;
+
+-- Each tool call once, with its result. `output_preview` is the start of the output; `show` has all of it.
+CREATE OR REPLACE VIEW tool_calls AS
+SELECT public_id(k.session) AS session_id, k.name AS tool_name, k.command, k.path, r.is_error::BOOLEAN AS is_error,
+       r.exit_code, r.refused::BOOLEAN AS refused, public_id(k.id) AS call_id, public_id(k.message) AS message_id,
+       public_id(r.message) AS result_message_id, make_timestamp(k.at) AS occurred_at,
+       (r.at - k.at) / 1e6 AS seconds, r.preview AS output_preview
+FROM tk_index.calls AS k LEFT JOIN tk_index.results AS r USING (id);
+
+-- The price of each model in US dollars per million tokens: the user's own, else the built-in one.
+CREATE OR REPLACE VIEW prices AS
+WITH own AS (
+    SELECT *, coalesce(lead(since) OVER (PARTITION BY model ORDER BY since), 1::BIGINT << 62) AS until FROM tk_user.prices
+)
+SELECT model, since, until, 0 AS from_second, 86400 AS to_second, -1 AS above, 1::BIGINT << 62 AS up_to,
+       input, output, cache_read, cache_write, cache_write_1h, 'user' AS source
+FROM own
+UNION ALL
+SELECT model, since, least(until, o.first), from_second, to_second, above, up_to,
+       input, output, cache_read, cache_write, cache_write_1h, 'genai-prices'
+FROM tk_index.rates LEFT JOIN (SELECT model, min(since) AS first FROM own GROUP BY model) AS o USING (model)
+WHERE since < coalesce(o.first, until);
+
+-- One row for each billed request, priced at the rate of its date. With no time, the latest rate applies.
+CREATE OR REPLACE VIEW usage AS
+SELECT public_id(u.session) AS session_id, u.model, make_timestamp(u.at) AS occurred_at,
+       u.input AS input_tokens, u.cache_read AS cache_read_tokens, u.cache_write AS cache_write_tokens,
+       u.output AS output_tokens, u.reasoning AS reasoning_tokens,
+       (u.input * p.input + u.cache_read * p.cache_read + (u.cache_write - u.cache_write_1h) * p.cache_write
+        + u.cache_write_1h * p.cache_write_1h + u.output * p.output) / 1e6 AS cost_usd,
+       u.cache_write_1h AS cache_write_1h_tokens, NOT u.final::BOOLEAN AS is_lower_bound, p.source AS price_source,
+       u.reported_cost AS reported_cost_usd, u.cost_source AS reported_cost_source, public_id(u.id) AS request_id
+FROM (SELECT *, coalesce("at", 4102444800000000) AS priced_at, input + cache_read + cache_write AS prompt FROM tk_index.usage) AS u
+LEFT JOIN prices AS p
+  ON p.model = u.model AND u.priced_at >= p.since AND u.priced_at < p.until AND u.prompt > p.above AND u.prompt <= p.up_to
+ AND u.priced_at // 1000000 % 86400 >= p.from_second AND u.priced_at // 1000000 % 86400 < p.to_second;
+
+-- What happened in a session apart from its messages, such as a compaction or a hook.
+CREATE OR REPLACE VIEW events AS
+SELECT public_id(e.session) AS session_id, e.kind, make_timestamp(e.at) AS occurred_at, e.detail,
+       e.unknown::BOOLEAN AS is_unknown, e.source
+FROM tk_index.events AS e;
+
+-- Images, files and pasted text. `available` is false where the source names a file but lacks its bytes.
+CREATE OR REPLACE VIEW attachments AS
+SELECT public_id(c.session) AS session_id, public_id(a.message) AS message_id,
+       public_id(a.message) || '-' || public_id(a.key) AS attachment_id, a.name, a.media_type,
+       a.digest IS NOT NULL OR a.pasted = 1 OR assets.id IS NOT NULL AS available
+FROM tk_index.attachments AS a
+JOIN tk_index.copies AS c ON c.id = a.message AND c.current = 1
+LEFT JOIN tk_index.assets ON assets.id = a.asset;
+
+-- Every stored version of every file that a session was read from.
+CREATE OR REPLACE VIEW session_files AS
+SELECT public_id(f.session) AS session_id, v.path, v.host, v.number AS version, v.size AS bytes,
+       make_timestamp(v.acquired_at) AS acquired_at
+FROM tk_index.session_files AS f
+JOIN tk_index.sessions AS s ON s.id = f.session
+JOIN stored_versions() AS v ON v.id = f.version;
+
+-- Records that were skipped, files that could not be read, and parent links that make a cycle.
+CREATE OR REPLACE VIEW problems AS
+SELECT v.path, p.offset AS byte_offset, p.kind, p.detail
+FROM tk_index.problems AS p JOIN stored_versions() AS v ON v.id = p.version
+UNION ALL
+SELECT file_path(path, member), NULL, 'unreadable', error FROM tk_source.files WHERE error IS NOT NULL AND ignored_by IS NULL
+UNION ALL
+SELECT min(v.path), NULL, 'lineage_cycle', 'Session ' || public_id(s.id) || ' is its own ancestor, so its parent link is set aside.'
+FROM tk_index.sessions AS s JOIN tk_index.session_files AS f ON f.session = s.id JOIN stored_versions() AS v ON v.id = f.version
+WHERE s.claimed_parent IS NOT NULL AND s.parent IS NULL GROUP BY s.id;
