@@ -1,7 +1,7 @@
 """The command line. A command's module loads only when it is run, so a search never waits for Prefect."""
 
 import gc
-import importlib
+import importlib.util
 import io
 import sys
 
@@ -10,26 +10,37 @@ import click
 from threadkeep.archive.errors import ThreadkeepError, UsageError
 from threadkeep.cli.common import archive_option, warn
 
-# Each command, and the module of this package that defines it.
-COMMANDS = {
-    "ingest": "ingest",
-    "sync": "ingest",
+# The commands, in the order of --help, under the module of this package that defines them.
+_MODULES = {
+    "ingest": "ingest sync rebuild",
+    "backfill": "backfill",
     "demo": "demo",
+    "sources": "sources",
     "search": "search",
-    "list": "read",
-    "show": "read",
-    "raw": "read",
-    "attachment": "read",
+    "similar": "similar",
+    "read": "list show raw attachment",
+    "serve": "serve",
+    "mcp": "mcp",
+    "export": "export secrets",
     "sql": "sql",
+    "report": "report",
+    "answers": "tree blame resume",
+    "evidence": "evidence",
     "price": "price",
+    "annotate": "tag note star rename correct cite",
+    "collections": "query collection labels",
+    "orchestrate": "up env runs",
     "status": "status",
-    "rebuild": "ingest",
+    "doctor": "doctor",
+    "backup": "backup restore",
+    "forget": "forget gc",
 }
+COMMANDS = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return [name for name, module in COMMANDS.items() if importlib.util.find_spec(f"{__name__}.{module}")]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
@@ -51,7 +62,7 @@ def main() -> None:
     gc.set_threshold(50_000)  # Imports make many objects, and none are garbage.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
+            stream.reconfigure(encoding="utf-8", errors="replace", newline="")
     try:
         cli(prog_name="threadkeep", windows_expand_args=False)
     except ThreadkeepError as error:

@@ -1,5 +1,6 @@
 """The sql command."""
 
+import sys
 from itertools import chain
 from pathlib import Path
 
@@ -38,7 +39,7 @@ def sql(query: str | None, as_json: bool, as_csv: bool, parquet: Path | None, in
             print_json(json_rows(result.columns, result.fetchall()))
         elif as_csv:
             rows = chain.from_iterable(iter(lambda: result.fetchmany(10_000), []))
-            write_csv(result.columns, rows, click.get_text_stream("stdout"))
+            write_csv(result.columns, rows, sys.stdout)
         else:
             shown = result.fetchmany(MOST_TABLE_ROWS + 1)
             print_table(result.columns, shown[:MOST_TABLE_ROWS], widest=max(60, 240 // len(result.columns)))

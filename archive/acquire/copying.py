@@ -8,7 +8,7 @@ from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from threadkeep.archive.acquire import containers
+from threadkeep.archive.acquire import containers, databases
 from threadkeep.archive.acquire.containers import Member, plain_blocks
 from threadkeep.archive.acquire.cutting import cut
 from threadkeep.archive.acquire.discover import Candidate, detectors, printable
@@ -61,7 +61,7 @@ class _Copier:
     def look_at(self, candidate: Candidate) -> None:
         path, key = candidate.path, candidate.key
         file = Member(
-            "", candidate.signature, candidate.size, partial(open, path, "rb"), partial(self.folders.near, path)
+            "", candidate.signature, candidate.size, lambda: Path(path).open("rb"), partial(self.folders.near, path)
         )
         try:
             magic = containers.magic(file.open)
@@ -69,6 +69,9 @@ class _Copier:
                 path.lower().endswith(".zip") and b"PK".startswith(magic[:2])
             ):
                 taken = self._take_zip(candidate, file)
+            elif magic == databases.MAGIC:
+                rows = databases.as_text(self.root, path, file)
+                taken = rows is not None and self._take(key, rows)
             else:
                 may_seek = candidate.may_spot_check and not magic.startswith(containers.ZSTD_MAGIC)
                 taken = self._take(key, file, may_seek)

@@ -8,6 +8,7 @@ import sqlite3
 import stat
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -90,7 +91,7 @@ def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Setti
             if key.path in result.paths:
                 continue
             named = place.named and path == str(place.path)
-            signature, before = _signature(status), seen.get(key, Seen(None))
+            signature, before = _signature(path, status), seen.get(key, Seen(None))
             rested = time.time() - status.st_mtime > REST_SECONDS
             stale = before.ignored_by not in (None, current) or (before.spot_checked and rested)
             if signature != before.signature or stale or (named and before.error):
@@ -108,9 +109,14 @@ def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Setti
     return result
 
 
-def _signature(status: os.stat_result) -> str:
+def _signature(path: str, status: os.stat_result) -> str:
     # The change time catches a rewrite that keeps the size and restores the modification time.
-    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    signature = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    if path.endswith((".db", ".sqlite")):  # A live database's latest commits are in its WAL.
+        with suppress(OSError):
+            wal = os.stat(f"{path}-wal")
+            signature += f":{wal.st_size}:{wal.st_mtime_ns}" if wal.st_size else ""
+    return signature
 
 
 class _Walker:

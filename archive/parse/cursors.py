@@ -34,10 +34,10 @@ class Parsed(NamedTuple):
 
 def owed(index: Connection, versions: list[Version]) -> list[Cursor]:
     """A cursor for each of these versions that holds bytes which no receipt has seen."""
-    seen = dict(index.execute("SELECT version, seen FROM receipts").fetchall())  # type: ignore[arg-type,var-annotated]
+    seen = dict(index.execute("SELECT version, seen FROM receipts").fetchall())
     return [cursor(index, version) for version in versions if seen.get(version.id, 0) < version.size]
 
 
 def cursor(index: Connection, version: Version) -> Cursor:
     rows = index.execute("SELECT offset, source, state FROM receipts WHERE version = ?", (version.id,)).fetchall()
-    return Cursor(version, *rows[0]) if rows else Cursor(version)  # type: ignore[arg-type]
+    return Cursor(version, *rows[0]) if rows else Cursor(version)

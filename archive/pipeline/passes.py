@@ -17,6 +17,7 @@ from threadkeep.archive import insights, sources, times
 from threadkeep.archive.acquire import discover
 from threadkeep.archive.home import load_settings
 from threadkeep.archive.lineage import settle
+from threadkeep.archive.meaning import embedding
 from threadkeep.archive.parse import cursors
 from threadkeep.archive.pipeline.lanes import Lanes
 from threadkeep.archive.pipeline.stages import STAGES, Stage, Work
@@ -152,6 +153,7 @@ def _plan(
     with derived.reading(generation, search=True) as index, durable.connect(root, "user") as user:
         owed = cursors.owed(index, catalog.versions(source))
         debts = {"lineage": settle.owed(index), "search": indexing.owed(index), "insights": insights.owed(index)}
+        debts["embedding"] = embedding.owed(root, generation, settings)
         forgotten = frozenset(session for (session,) in user.execute(SQL["forgotten"]))
     changed = {candidate.key.path for candidate in scan.changed}
     behind = {c.version.id: c.version for c in owed if changed and _file_of(c.version.path, changed)}

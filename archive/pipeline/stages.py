@@ -11,6 +11,7 @@ from threadkeep.archive import insights
 from threadkeep.archive.acquire import copying
 from threadkeep.archive.acquire.discover import Candidate
 from threadkeep.archive.lineage import settle
+from threadkeep.archive.meaning import embedding
 from threadkeep.archive.parse import cursors
 from threadkeep.archive.parse.cursors import Cursor, Parsed, ParseJob
 from threadkeep.archive.pipeline import batches
@@ -123,7 +124,7 @@ def _next_commit(work: Work) -> Batch | None:
 def _finish_commit(work: Work, committed: tuple[int, int]) -> Amount:
     rows, problems = committed
     work.problems += problems
-    work.owed |= {"search", "lineage"}
+    work.owed |= {"search", "lineage", "embedding"} if work.settings.embedding_model else {"search", "lineage"}
     return Amount(rows=rows)
 
 
@@ -164,6 +165,16 @@ def _finish_insights(work: Work, converged: insights.Converged) -> Amount:
     return Amount(rows=converged.sessions)
 
 
+def _next_embedding(work: Work) -> Batch | None:
+    arguments = (work.root, work.generation, work.settings)
+    return None if work.is_landing() else _if_owed(work, "embedding", embedding.embed_batch, *arguments)
+
+
+def _finish_embedding(work: Work, embedded: embedding.Embedded) -> Amount:
+    work.owed |= {"embedding"} if embedded.more else set()
+    return Amount(rows=embedded.texts)
+
+
 STAGES = (
     Stage("acquire", "workers", _next_acquire, _finish_acquire),
     Stage("parse", "workers", _next_parse, _finish_parse),
@@ -171,4 +182,5 @@ STAGES = (
     Stage("lineage", "index", _next_lineage, _finish_lineage),
     Stage("search", "search", _next_search, _finish_search),
     Stage("insights", "index", _next_insights, _finish_insights),
+    Stage("embedding", "workers", _next_embedding, _finish_embedding),
 )

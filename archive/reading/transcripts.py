@@ -108,4 +108,4 @@ class _Reader:
 
     def _spilled(self, key: str | None) -> str | None:
         rows = self.db.execute(SQL["spill"], (identity(self.origin, "spill", key),)).fetchall() if key else []
-        return getattr(self.bodies.blocks(*rows[0], None)[0], "text", None) if rows else None
+        return getattr(self.bodies.blocks(rows[0][0], rows[0][1], None)[0], "text", None) if rows else None

@@ -315,7 +315,7 @@ def _attachment(
     fields = dict(common.as_dict(line.attachment))
     kind = str(fields.pop("type", "attachment"))
     if kind == "queued_command":
-        parts = _parts(msgspec.convert(fields.get("prompt"), str | list[Part | str] | None))  # type: ignore[arg-type]
+        parts = _parts(msgspec.convert(fields.get("prompt"), str | list[Part | str] | None))
         blocks = [
             b for part in parts for b in (split_prompt(part.text) if part.type == "text" else [_media(part.source)])
         ]

@@ -325,8 +325,8 @@ class _Reader:
         """The commands that a script ran report their exit codes under ids of their own, before its output."""
         state, code = self.state, item.get("exit_code")
         if item.get("type") == "CommandExecution" and isinstance(code, int) and state.open_calls:
-            call = item.get("id") if item.get("id") in state.open_calls else state.open_calls[-1]
-            if not state.outcomes.get(call, (False,))[0]:
+            call = item["id"] if item.get("id") in state.open_calls else state.open_calls[-1]
+            if not state.outcomes.get(call, (False, None))[0]:
                 state.outcomes[call] = (code != 0, code)
 
 

@@ -2,10 +2,10 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import apsw
 
@@ -13,10 +13,23 @@ from threadkeep.archive.errors import DamagedError, NotFoundError
 from threadkeep.archive.store.files import create_private, make_folder, write_durably
 from threadkeep.archive.store.statements import ddl
 
-Connection = apsw.Connection
 Tier = Literal["index", "search"]
 Pointer = Literal["current", "next"]
 SCHEMA_VERSIONS: dict[Tier, int] = {"index": 1, "search": 1}
+
+
+class Rows(Protocol):
+    def __iter__(self) -> Iterator[Any]: ...
+
+    def fetchall(self) -> list[Any]: ...
+
+
+class Connection(Protocol):
+    """The part of apsw's connection that we use. A column's type is its query's business."""
+
+    def execute(self, statements: str, bindings: Any = None, /) -> Rows: ...
+
+    def executemany(self, statements: str, bindings: Iterable[Any], /) -> Rows: ...
 
 
 def scalar(db: Connection, sql: str, values: Any = ()) -> Any:
@@ -40,7 +53,7 @@ def current(root: Path) -> Path:
     return generation
 
 
-def _open(generation: Path, tier: Tier) -> Connection:
+def _open(generation: Path, tier: Tier) -> apsw.Connection:
     # Readers open for writing too, because only such a connection can fold the WAL back when it closes last.
     db = apsw.Connection(str(generation / f"{tier}.db"), flags=apsw.SQLITE_OPEN_READWRITE)
     db.set_busy_timeout(60_000)
@@ -92,6 +105,7 @@ def begin_generation(root: Path, recipe: str) -> Path:
             db.execute("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL").fetchall()
             db.execute(f"BEGIN; {ddl(tier)} PRAGMA user_version = {version}")
             if tier == "index":
+                db.execute(ddl("insights"))
                 db.execute("INSERT INTO meta VALUES ('recipe', ?)", (recipe,))
             db.execute("COMMIT")
     write_durably(root / "derived" / "next", [generation.name.encode()])

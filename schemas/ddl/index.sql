@@ -119,6 +119,3 @@ CREATE TABLE problems (version INTEGER, offset INTEGER, kind TEXT, detail TEXT, 
 
 -- How far each version is parsed: up to `offset`, having seen its first `seen` bytes.
 CREATE TABLE receipts (version INTEGER PRIMARY KEY, offset INTEGER NOT NULL, seen INTEGER NOT NULL, source TEXT, state BLOB);
-
--- Which input and algorithm each session's insights were made from.
-CREATE TABLE insight_receipts (session INTEGER PRIMARY KEY, input_hash TEXT NOT NULL, version TEXT NOT NULL);

@@ -1,0 +1,1 @@
+"""What the user adds. It lives in user.db."""

@@ -1,0 +1,1 @@
+"""Care of the archive: backups, forgetting, garbage and health."""

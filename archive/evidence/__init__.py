@@ -1,0 +1,1 @@
+"""What agents claimed, set against what happened."""

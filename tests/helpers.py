@@ -1,0 +1,45 @@
+"""Ways to look at an archive that many tests share."""
+
+import os
+import subprocess
+import sys
+
+CORE_VIEWS = ("sessions", "messages", "session_messages", "tool_calls", "usage", "events", "attachments")
+
+
+def rows(archive, query, *parameters):
+    return [tuple(row.values()) for row in archive.arrow(query, parameters).to_pylist()]
+
+
+def one(archive, query, *parameters):
+    """The only row, or its only value."""
+    (row,) = rows(archive, query, *parameters)
+    return row[0] if len(row) == 1 else row
+
+
+def views(archive, names=CORE_VIEWS):
+    """Every row of these views, for comparing two archives."""
+    union = " UNION ALL ".join(f"SELECT '{name}', t::VARCHAR FROM {name} AS t" for name in names)
+    return sorted(rows(archive, union))
+
+
+def thread(archive, session):
+    """What the human and the assistant said, on the main path."""
+    return [m.text for m in archive.transcript(session).messages if m.author in ("human", "assistant") and m.text]
+
+
+def found(archive, query, **filters):
+    return [hit.native_id for hit in archive.search(query, **filters)]
+
+
+def configure(archive, settings):
+    archive.root.mkdir(parents=True, exist_ok=True)
+    (archive.root / "settings.toml").write_text(settings, "utf-8")
+
+
+def threadkeep(*words, status=0, input=b"", **environment):
+    """Run the real command, and check how it ended."""
+    command = [sys.executable, "-m", "threadkeep", *map(str, words)]
+    done = subprocess.run(command, input=input, capture_output=True, env=os.environ | environment, timeout=300)
+    assert done.returncode == status and b"Traceback" not in done.stderr, done.stderr.decode()
+    return done
