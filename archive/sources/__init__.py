@@ -3,18 +3,29 @@
 from functools import cache
 from pathlib import PurePosixPath
 
-from threadkeep.archive.sources import chatgpt, claude_ai, claude_code, claude_code_side, codex
+from threadkeep.archive.sources import (
+    beads,
+    chatgpt,
+    claude_ai,
+    claude_code,
+    claude_code_side,
+    claude_code_workflow,
+    codex,
+)
 from threadkeep.archive.sources.contract import Head, Source
 
 # Strict detectors come before loose ones.
 BUILT_IN = (
     claude_code_side.SPILLED_OUTPUT,
     claude_code_side.AGENT_META,
+    claude_code_workflow.RUNS,
+    claude_code_workflow.JOURNAL,
     chatgpt.ASSETS,
     chatgpt.SOURCE,
     claude_ai.SOURCE,
     codex.SOURCE,
     claude_code.SOURCE,
+    beads.SOURCE,
 )
 
 

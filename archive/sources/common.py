@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from threadkeep.archive.ids import digest63, public
+from threadkeep.archive.times import from_seconds
 from threadkeep.schemas.records import Attachment, Block, Context, Text
 
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
@@ -23,6 +24,10 @@ def tool_home(environment: Mapping[str, str], variable: str, usual: Path) -> Pat
 def fingerprint(*parts: object) -> str:
     """A key for something that has no id of its own."""
     return public(digest63("\0".join(map(str, parts)).encode()))
+
+
+def from_millis(milliseconds: Any) -> int | None:
+    return from_seconds(milliseconds / 1000) if isinstance(milliseconds, int | float) else None
 
 
 def as_text(value: Any) -> str:
