@@ -45,6 +45,8 @@ def filter_options(function: F) -> F:
         click.option("--model", help="Part of a model's name."),
         click.option("--tool", help="A tool's name, such as Bash."),
         click.option("--session", metavar="SESSION"),
+        click.option("--tag", help="One of your tags."),
+        click.option("--starred", is_flag=True, default=None, help="Only the sessions that you starred."),
     )):  # fmt: skip
         function = option(function)
     return function

@@ -5,8 +5,9 @@ from datetime import date, datetime, timedelta
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from threadkeep.archive import times
+from threadkeep.archive.annotations import marks
 from threadkeep.archive.errors import UsageError
-from threadkeep.archive.reading.lookup import find_session
+from threadkeep.archive.reading.lookup import find_session, root_of
 from threadkeep.archive.store.derived import Connection
 from threadkeep.archive.store.statements import statements
 
@@ -26,6 +27,8 @@ class Filters(TypedDict, total=False):
     tool: str | None
     session: str | None
     author: Literal["human", "assistant", "tool", "injected"] | None
+    tag: str | None
+    starred: bool | None
 
 
 class Where(NamedTuple):
@@ -35,11 +38,15 @@ class Where(NamedTuple):
 
 def where(db: Connection, subject: Literal["message", "session"], filters: Filters) -> Where:
     """Conditions over `sessions AS s`, and for messages also over `copies AS c`."""
-    values: dict[str, Any] = {name: value for name, value in filters.items() if value is not None}
+    values: dict[str, Any] = {name: value for name, value in filters.items() if value is not None and value is not False}
     if unknown := values.keys() - Filters.__annotations__.keys():
         raise UsageError(f"There is no filter named {', '.join(sorted(unknown))}.")
     if "session" in values:
         values["session"] = find_session(db, values["session"])
+    if "tag" in values:
+        values["tag"] = str(sorted(marks.tagged(root_of(db), values["tag"])))
+    if "starred" in values:
+        values["starred"] = str(sorted(marks.starred(root_of(db))))
     for name in values.keys() & {"since", "until"}:
         values[name] = moment(values[name], end_of_day=name == "until")
     conditions = (SQL.get(f"{subject}_{name}") or SQL[name] for name in values)

@@ -43,3 +43,9 @@ c.session = :session OR EXISTS (SELECT 1 FROM entries WHERE session = :session A
 
 -- name: session_session
 s.root = (SELECT root FROM sessions WHERE id = :session)
+
+-- name: tag
+s.id IN (SELECT value FROM json_each(:tag))
+
+-- name: starred
+s.id IN (SELECT value FROM json_each(:starred))

@@ -1,10 +1,11 @@
 """From what a user calls a session to the session."""
 
 import re
+from pathlib import Path
 
 from threadkeep.archive.errors import NotFoundError, UsageError
 from threadkeep.archive.ids import public
-from threadkeep.archive.store.derived import Connection
+from threadkeep.archive.store.derived import Connection, scalar
 from threadkeep.archive.store.statements import statements
 
 SQL = statements(__file__)
@@ -29,3 +30,24 @@ def find_session(db: Connection, name: str) -> int:
         choices = "".join(f"\n  {public(session)}  {origin}  {title or ''}" for session, _, origin, title in rows)
         raise UsageError(f"{name!r} could be more than one session:{choices}")
     return int(rows[0][0])
+
+
+def find_by_id(db: Connection, sql: str, name: str, noun: str, **values: object) -> int:
+    """`sql` selects the ids between :low and :high, and `name` must be the start of just one."""
+    low, high = id_range(name.strip().lower())
+    rows = db.execute(sql, {"low": low, "high": high, **values}).fetchall()
+    if not rows:
+        raise NotFoundError(f"No {noun} has an id that starts with {name[:80]!r}.")
+    if len(rows) > 1:
+        raise UsageError(f"{name!r} could be more than one {noun}. Give more of its id.")
+    return int(rows[0][0])
+
+
+def find_message(db: Connection, name: str, session: int | None = None) -> int:
+    """`name` is a message id or its start. A session's messages include those that it inherits."""
+    return find_by_id(db, SQL["messages"], name, "message" if session is None else "message of this session", session=session)
+
+
+def root_of(db: Connection) -> Path:
+    """The archive folder, from a connection to its derived/<generation>/index.db."""
+    return Path(scalar(db, SQL["file"])).parents[2]

@@ -1,0 +1,92 @@
+"""References to one block of a message, as `tk:MESSAGE:HASH`.
+
+Both parts come from the transcript alone, and nothing is stored. So a citation names no owner, path or position, and
+resolves after a rebuild, from a fork, and in any archive that holds the message.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+from pathlib import Path
+from unicodedata import normalize
+
+from threadkeep.archive import times
+from threadkeep.archive.annotations.checks import clean_text
+from threadkeep.archive.annotations.marks import editing
+from threadkeep.archive.errors import NotFoundError, UsageError
+from threadkeep.archive.ids import digest63, identity, public
+from threadkeep.archive.store.derived import Connection
+from threadkeep.archive.store.pages import Bodies
+from threadkeep.archive.store.statements import statements
+from threadkeep.schemas import records as r
+from threadkeep.schemas.annotations import Citation
+
+SQL = statements(__file__)
+PREFIX = "tk:"
+_CITATION = re.compile(rf"\[?({PREFIX}([0-7][0-9a-f]{{15}}):[0-9a-f]{{12}})\]?")
+
+
+def _text(block: r.Block) -> str:
+    if isinstance(block, r.ToolCall):
+        return f"{block.name} {json.dumps(block.input, ensure_ascii=False, sort_keys=True)}"
+    if isinstance(block, r.Attachment):
+        return "\n".join(filter(None, [block.name, block.digest, block.text]))
+    return block.text
+
+
+def reference(message: int, block: r.Block) -> str:
+    content = normalize("NFC", f"{block.__struct_config__.tag}\0{_text(block)}")
+    return f"{PREFIX}{public(message)}:{sha256(content.encode()).hexdigest()[:12]}"
+
+
+def _blocks_of_every_copy(db: Connection, message: int) -> Iterator[Citation]:
+    """The current copy first."""
+    bodies = Bodies(db)
+    for session, origin, author, at, current, page, slot, prose in db.execute(SQL["copies"], (message,)).fetchall():
+        for number, block in enumerate(bodies.blocks(page, slot, prose)):
+            text = _text(block)
+            if isinstance(block, r.ToolResult) and block.spill:
+                for place in db.execute(SQL["spill"], (identity(origin, "spill", block.spill),)).fetchall():
+                    text = _text(bodies.blocks(place[0], place[1], None)[0])
+            yield Citation(
+                citation=reference(message, block), session_id=public(session), message_id=public(message),
+                block=number, kind=str(block.__struct_config__.tag), author=author,
+                occurred_at=times.to_datetime(at), text=text, superseded=not current,
+            )  # fmt: skip
+
+
+def citations_of(db: Connection, message: int) -> list[Citation]:
+    return [cited for cited in _blocks_of_every_copy(db, message) if not cited.superseded]
+
+
+def cite(db: Connection, message: int, block: int | None) -> Citation:
+    found = citations_of(db, message)
+    if block is None:
+        block = next((cited.block for cited in found if cited.kind == "text"), 0)
+    if not 0 <= block < len(found):
+        raise NotFoundError(f"Message {public(message)} has no block {block}: it has {len(found)}, counted from 0.")
+    return found[block]
+
+
+def resolve(db: Connection, citation: str) -> Citation:
+    if not (parts := _CITATION.fullmatch(citation.strip().lower())):
+        raise UsageError(f"{citation[:80]!r} is not a citation. One looks like {PREFIX}0123456789abcdef:0123456789ab.")
+    missing = "The cited message is not in this archive."
+    for cited in _blocks_of_every_copy(db, int(parts[2], 16)):
+        if cited.citation == parts[1]:
+            return cited
+        missing = f"Message {parts[2]} is in this archive, but no copy of it has the cited block."
+    raise NotFoundError(missing)
+
+
+def record_receipt(
+    root: Path, topic: str, cited: Sequence[Citation], client: str | None, budget: int, used: int, left_out: int
+) -> str:
+    receipt = digest63(os.urandom(16))
+    sessions = [int(one.session_id, 16) for one in cited]
+    with editing(root, set(sessions)) as db:
+        db.execute(SQL["receipt"], (receipt, clean_text(topic, "topic"), client, budget, used, left_out, times.now()))
+        db.executemany(SQL["cited"], [(receipt, n, sessions[n], one.citation) for n, one in enumerate(cited)])
+    return public(receipt)

@@ -1,0 +1,78 @@
+"""Tags, stars, titles and summaries."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from threadkeep.archive import times
+from threadkeep.archive.annotations.checks import clean_tag
+from threadkeep.archive.errors import NotFoundError
+from threadkeep.archive.ids import public
+from threadkeep.archive.store import durable
+from threadkeep.archive.store.statements import statements
+
+SQL = statements(__file__)
+
+
+def read(root: Path, sql: str, values: Any = ()) -> list[Any]:
+    with durable.connect(root, "user") as db:
+        return db.execute(sql, values).fetchall()
+
+
+@contextmanager
+def editing(root: Path, sessions: Iterable[int] = ()) -> Iterator[sqlite3.Connection]:
+    """One transaction on user.db. The index lists a session until `forget` ends, and it must gain nothing by then."""
+    with durable.connect(root, "user") as db, durable.transaction(db):
+        for session in sessions:
+            if db.execute(SQL["is_forgotten"], (session,)).fetchone():
+                raise NotFoundError(f"Session {public(session)} was forgotten.")
+        yield db
+
+
+def set_tags(db: sqlite3.Connection, session: int, tags: Iterable[str], source: str) -> None:
+    db.executemany(SQL["set_tag"], [(session, clean_tag(tag), source, times.now()) for tag in tags])
+
+
+def remove_tags(db: sqlite3.Connection, session: int, tags: Iterable[str]) -> None:
+    db.executemany(SQL["remove_tag"], [(session, clean_tag(tag)) for tag in tags])
+
+
+def set_mark(db: sqlite3.Connection, session: int, mark: Literal["star", "title", "summary"], value: object) -> None:
+    """An empty value takes the mark away."""
+    db.execute(SQL[f"{'set' if value else 'unset'}_{mark}"], {"session": session, "value": value, "now": times.now()})
+
+
+def clear_corrections(db: sqlite3.Connection, session: int) -> None:
+    db.execute(SQL["remove_verdicts"], (session,))
+    set_mark(db, session, "summary", None)
+
+
+def marks_of(root: Path, session: int, suggested: Iterable[str]) -> dict[str, Any]:
+    """The fields of Annotations, but for its notes."""
+    sources = dict(read(root, SQL["tags_of"], (session,)))
+    ((starred, title, summary),) = read(root, SQL["marks_of"], {"session": session})
+    return {
+        "session_id": public(session), "starred": starred, "title": title, "summary": summary,
+        "tags": [tag for tag, source in sources.items() if source != "rejected"],
+        "accepted_tags": [tag for tag, source in sources.items() if source == "accepted"],
+        "rejected_tags": [tag for tag, source in sources.items() if source == "rejected"],
+        "suggested_tags": [tag for tag in suggested if tag not in sources],
+    }  # fmt: skip
+
+
+def tag_counts(root: Path) -> list[tuple[str, int]]:
+    return read(root, SQL["tag_counts"])
+
+
+def titles(root: Path) -> dict[int, str]:
+    return dict(read(root, SQL["titles"]))
+
+
+def tagged(root: Path, tag: str) -> set[int]:
+    return {session for (session,) in read(root, SQL["tagged"], (clean_tag(tag),))}
+
+
+def starred(root: Path) -> set[int]:
+    return {session for (session,) in read(root, SQL["starred"])}

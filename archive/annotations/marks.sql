@@ -1,0 +1,51 @@
+-- name: is_forgotten
+SELECT 1 FROM forgotten WHERE session = ?;
+
+-- name: set_tag
+INSERT INTO tags VALUES (?, ?, ?, ?)
+ON CONFLICT (session, tag) DO UPDATE SET source = excluded.source, set_at = excluded.set_at
+WHERE source != excluded.source;
+
+-- name: remove_tag
+DELETE FROM tags WHERE session = ? AND tag = ? AND source != 'rejected';
+
+-- name: remove_verdicts
+DELETE FROM tags WHERE session = ? AND source != 'user';
+
+-- name: set_star
+INSERT OR IGNORE INTO stars VALUES (:session, :now);
+
+-- name: unset_star
+DELETE FROM stars WHERE session = :session;
+
+-- name: set_title
+INSERT OR REPLACE INTO titles VALUES (:session, :value, :now);
+
+-- name: unset_title
+DELETE FROM titles WHERE session = :session;
+
+-- name: set_summary
+INSERT OR REPLACE INTO summaries VALUES (:session, :value, :now);
+
+-- name: unset_summary
+DELETE FROM summaries WHERE session = :session;
+
+-- name: tags_of
+SELECT tag, source FROM tags WHERE session = ? ORDER BY tag;
+
+-- name: marks_of
+SELECT EXISTS (SELECT 1 FROM stars WHERE session = :session),
+       (SELECT title FROM titles WHERE session = :session),
+       (SELECT summary FROM summaries WHERE session = :session);
+
+-- name: tag_counts
+SELECT tag, count(*) AS uses FROM tags WHERE source != 'rejected' GROUP BY tag ORDER BY uses DESC, tag;
+
+-- name: titles
+SELECT session, title FROM titles;
+
+-- name: tagged
+SELECT session FROM tags WHERE tag = ? AND source != 'rejected';
+
+-- name: starred
+SELECT session FROM stars;

@@ -1,0 +1,22 @@
+"""Removing what the user added to sessions that are being forgotten."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from threadkeep.archive.errors import LockedError
+from threadkeep.archive.store import durable
+from threadkeep.archive.store.statements import statements
+
+
+def purge(root: Path, sessions: Iterable[int]) -> None:
+    """Afterwards no byte of these sessions' notes or text is in user.db or its log. It is safe to repeat."""
+    sql = statements(__file__)
+    with durable.connect(root, "user") as db:
+        db.execute(sql["doomed"])
+        with durable.transaction(db):
+            db.executemany(sql["doom"], [(session,) for session in sessions])
+            for statement in sql["delete"].split(";"):
+                db.execute(statement)
+        db.execute("VACUUM")
+        if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise LockedError("Another program is reading user.db, so its log still holds the notes. Try again.")
