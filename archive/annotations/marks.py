@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +15,10 @@ from threadkeep.archive.store import durable
 from threadkeep.archive.store.statements import statements
 
 SQL = statements(__file__)
+
+
+def as_datetime(micros: int) -> datetime:
+    return times.EPOCH + micros * times.MICROSECOND
 
 
 def read(root: Path, sql: str, values: Any = ()) -> list[Any]:

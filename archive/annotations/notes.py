@@ -7,7 +7,7 @@ from typing import Any
 
 from threadkeep.archive import times
 from threadkeep.archive.annotations.checks import clean_line, clean_text
-from threadkeep.archive.annotations.marks import editing, read
+from threadkeep.archive.annotations.marks import as_datetime, editing, read
 from threadkeep.archive.ids import digest63, public, public_or_none
 from threadkeep.archive.reading.lookup import find_by_id
 from threadkeep.archive.store.statements import statements
@@ -20,7 +20,7 @@ def _note(row: Any) -> Note:
     note, session, message, text, written_by, created_at, updated_at = row
     return Note(
         note_id=public(note), session_id=public(session), message_id=public_or_none(message), text=text,
-        written_by=written_by, created_at=times.to_datetime(created_at), updated_at=times.to_datetime(updated_at),
+        written_by=written_by, created_at=as_datetime(created_at), updated_at=as_datetime(updated_at),
     )  # fmt: skip
 
 

@@ -38,7 +38,9 @@ class Where(NamedTuple):
 
 def where(db: Connection, subject: Literal["message", "session"], filters: Filters) -> Where:
     """Conditions over `sessions AS s`, and for messages also over `copies AS c`."""
-    values: dict[str, Any] = {name: value for name, value in filters.items() if value is not None and value is not False}
+    values: dict[str, Any] = {
+        name: value for name, value in filters.items() if value is not None and value is not False
+    }
     if unknown := values.keys() - Filters.__annotations__.keys():
         raise UsageError(f"There is no filter named {', '.join(sorted(unknown))}.")
     if "session" in values:

@@ -45,7 +45,9 @@ def find_by_id(db: Connection, sql: str, name: str, noun: str, **values: object)
 
 def find_message(db: Connection, name: str, session: int | None = None) -> int:
     """`name` is a message id or its start. A session's messages include those that it inherits."""
-    return find_by_id(db, SQL["messages"], name, "message" if session is None else "message of this session", session=session)
+    return find_by_id(
+        db, SQL["messages"], name, "message" if session is None else "message of this session", session=session
+    )
 
 
 def root_of(db: Connection) -> Path:

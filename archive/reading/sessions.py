@@ -3,9 +3,9 @@
 from typing import Any
 
 from threadkeep.archive.annotations import marks
-from threadkeep.archive.reading.lookup import root_of
 from threadkeep.archive.ids import public, public_or_none
 from threadkeep.archive.reading.filters import Filters, where
+from threadkeep.archive.reading.lookup import root_of
 from threadkeep.archive.store.derived import Connection
 from threadkeep.archive.store.statements import statements
 from threadkeep.archive.times import to_datetime

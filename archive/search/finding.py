@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from threadkeep.archive import times
+from threadkeep.archive.annotations import marks
 from threadkeep.archive.errors import UsageError
 from threadkeep.archive.ids import public
 from threadkeep.archive.reading.filters import Filters, where
@@ -49,14 +50,14 @@ def find(root: Path, text: str, limit: int, offset: int, field: Field | None, fi
             if len(rows) >= wanted or len(ranks) < fetched:
                 break
             fetched *= 4
-        bodies, hits = Bodies(db), []
+        bodies, hits, titles = Bodies(db), [], marks.titles(root)
         for row in list(rows.values())[offset:wanted]:
             message, session, native_id, origin, title, project, author, at, score, page, slot, prose = row
             fields = fields_of(bodies.blocks(page, slot, prose), author is None)
             shown, highlights = snippet(fields[FIELDS.index(field)] if field else "\n".join(fields), query.wanted)
             hits.append({
                 "session_id": public(session), "native_id": native_id, "origin": origin, "message_id": public(message),
-                "snippet": shown, "highlights": highlights, "title": title, "project": project,
+                "snippet": shown, "highlights": highlights, "title": titles.get(session, title), "project": project,
                 "author": author or "tool", "occurred_at": times.to_datetime(at), "score": round(-score, 6),
             })  # fmt: skip
         return Found(hits, indexing.owed(db))
