@@ -1,7 +1,7 @@
 """Searching and reading."""
 
 from collections.abc import Iterator
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from threadkeep.api.base import Base
 from threadkeep.archive.reading import sessions, transcripts
@@ -10,6 +10,9 @@ from threadkeep.archive.reading.lookup import find_session
 from threadkeep.archive.search.finding import Field, find
 from threadkeep.archive.times import EPOCH, MICROSECOND
 from threadkeep.schemas.results import AttachmentFile, Hit, RawVersion, SessionInfo, Transcript
+
+if TYPE_CHECKING:
+    from threadkeep.schemas.reading import Facets, Page, Prompt, WholeMessage
 
 
 class Reading(Base):
@@ -43,6 +46,39 @@ class Reading(Base):
         """The main path, inherited history first. `around` centres the window on a message id."""
         with self._index() as db:
             return transcripts.transcript(db, find_session(db, session), offset, limit, around, branches)
+
+    def page(
+        self, session: str, *, offset: int = 0, limit: int = 100, around: str | None = None, branch: str | None = None
+    ) -> "Page":
+        """A window of the main path or of one side `branch`, with the branches that fork off it.
+
+        A negative `offset` counts from the end.
+        """
+        from threadkeep.archive.reading import paging
+
+        with self._index() as db:
+            return paging.page(db, find_session(db, session), offset, limit, around, branch)
+
+    def message(self, message_id: str) -> "WholeMessage":
+        """One message, with the results of its tool calls."""
+        from threadkeep.archive.reading import paging
+
+        with self._index() as db:
+            return paging.whole_message(db, message_id)
+
+    def prompts(self, session: str, *, limit: int = 200) -> "list[Prompt]":
+        """The start of each human prompt on the main path; an even sample, if there are more than `limit`."""
+        from threadkeep.archive.reading import paging
+
+        with self._index() as db:
+            return paging.prompts(db, find_session(db, session), limit)
+
+    def facets(self) -> "Facets":
+        """The origins, projects, models and tools that the archive holds."""
+        from threadkeep.archive.reading import paging
+
+        with self._index() as db:
+            return paging.facets(db)
 
     def raw(self, session: str, version: int | None = None) -> Iterator[bytes]:
         """The session's source file, in blocks: the last version acquired, or the one with this number."""

@@ -1,7 +1,8 @@
 """A session's messages, composed with the history that it inherits."""
 
 import json
-from typing import Any
+from collections.abc import Container
+from typing import Any, NamedTuple
 
 from threadkeep.archive.errors import NotFoundError
 from threadkeep.archive.ids import identity, public
@@ -18,25 +19,66 @@ from threadkeep.schemas.results import Transcript, TranscriptBlock, TranscriptMe
 SQL = statements(__file__)
 
 
-def _path(db: Connection, session: int) -> list[tuple[int, bool]]:
-    """Each entry in reading order, and whether it is on the main path."""
+class Outline(NamedTuple):
+    """A session's messages in reading order, and for each one off the main path, its branch's first entry."""
+
+    order: list[int]
+    branch_of: dict[int, int]
+    forks: dict[int, int | None]  # The last message of the main path before each branch.
+
+    def of(self, branch: int | None) -> list[int]:
+        return [message for message in self.order if self.branch_of.get(message) == branch]
+
+    def find(self, prefix: str) -> int:
+        low, high = id_range(prefix)
+        if (found := next((message for message in self.order if low <= message <= high), None)) is None:
+            raise NotFoundError(f"This session has no message {prefix!r}.")
+        return found
+
+
+def _parts(db: Connection, session: int) -> list[tuple[list[threads.Entry], set[int]]]:
+    """The entries and side entries of each ancestor whose history was not copied, and last those of the session."""
     parts, visited = [], set()
     cut = cut_time = None
     while session not in visited and (rows := db.execute(SQL["continuation"], (session,)).fetchall()):
         visited.add(session)
         leaf, parent, base, started_at = rows[0]
         ordered = threads.entries_in_order(db, session)
-        if cut is not None:  # An ancestor whose history was not copied: only what came before the fork.
+        if cut is not None:  # Only what came before the fork.
             ids = [entry.id for entry in ordered]
             ordered = (
                 ordered[: ids.index(cut) + 1] if cut in ids else [e for e in ordered if (e.at or 0) <= (cut_time or 0)]
             )
-        sides = threads.side_branches(ordered, leaf)
-        parts.append([(entry.id, entry.id not in sides) for entry in ordered])
+        parts.append((ordered, threads.side_branches(ordered, leaf)))
         if base is None:
             break
         session, cut, cut_time = parent, base, started_at
-    return list(dict(entry for part in reversed(parts) for entry in part).items())
+    return parts[::-1]
+
+
+def outline(db: Connection, session: int) -> Outline:
+    parts = _parts(db, session)
+    entries = list(dict.fromkeys(entry.id for ordered, _ in parts for entry in ordered))
+    links = {entry for (entry,) in db.execute(SQL["not_messages"], (json.dumps(sorted(entries)),))}
+    found, last = Outline([entry for entry in entries if entry not in links], {}, {}), None
+    for ordered, sides in parts:
+        last_at: dict[int | None, int | None] = {threads.ROOT: last}
+        before = threads.ROOT
+        for entry in ordered:
+            if entry.id in sides:
+                parent = entry.parent if entry.parent in last_at else before
+                branch = found.branch_of[entry.id] = found.branch_of.get(parent or threads.ROOT, entry.id)
+                found.forks.setdefault(branch, last_at[parent])
+            else:
+                found.branch_of.pop(entry.id, None)
+                last = last if entry.id in links else entry.id
+            last_at[entry.id], before = last, entry.id
+    return found
+
+
+def centred(path: list[int], target: int, limit: int) -> int:
+    """The offset of the window that has `target` in its middle."""
+    return max(min(path.index(target) - limit // 2, len(path) - limit), 0)
 
 
 def transcript(
@@ -48,32 +90,27 @@ def transcript(
     branches: bool = False,
 ) -> Transcript:
     """`around` is a message id or its start: the window is centred on it, and shows its branch too."""
-    path = _path(db, session)
-    messages = {entry for (entry,) in db.execute(SQL["messages_among"], (json.dumps([entry for entry, _ in path]),))}
-    path = [step for step in path if step[0] in messages]
-    target = None
-    if around is not None:
-        low, high = id_range(around)
-        if (target := next((step for step in path if low <= step[0] <= high), None)) is None:
-            raise NotFoundError(f"This session has no message {around!r}.")
-    if not branches and (target is None or target[1]):
-        path = [step for step in path if step[1]]
-    if target and limit is not None:
-        offset = max(min(path.index(target) - limit // 2, len(path) - limit), 0)
-    window = dict(path[offset : None if limit is None else offset + limit])
+    shape = outline(db, session)
+    target = None if around is None else shape.find(around)
+    path = shape.order if branches or target in shape.branch_of else shape.of(None)
+    if target is not None and limit is not None:
+        offset = centred(path, target, limit)
     info = session_info(db, session)
-    reader = _Reader(db, session, info.origin)
-    read = {
-        row[0]: reader.message(row, window[row[0]]) for row in db.execute(SQL["copies"], (json.dumps(list(window)),))
-    }
-    return Transcript(**dict(info), total=len(path), offset=offset, messages=[read[entry] for entry in window])
+    window = path[offset : None if limit is None else offset + limit]
+    messages = Reader(db, session, info.origin).messages(window, shape.branch_of)
+    return Transcript(**dict(info), total=len(path), offset=offset, messages=messages)
 
 
-class _Reader:
+class Reader:
     def __init__(self, db: Connection, session: int, origin: str) -> None:
         self.db, self.session, self.origin, self.bodies = db, session, origin, Bodies(db)
 
-    def message(self, row: Any, on_main_path: bool) -> TranscriptMessage:
+    def messages(self, ids: list[int], sides: Container[int]) -> list[TranscriptMessage]:
+        rows = self.db.execute(SQL["copies"], (json.dumps(ids),))
+        read = {row[0]: self._message(row, row[0] not in sides) for row in rows}
+        return [read[message] for message in ids]
+
+    def _message(self, row: Any, on_main_path: bool) -> TranscriptMessage:
         message, owner, role, author, model, at, page, slot, prose = row
         return TranscriptMessage(
             message_id=public(message), author=author, role=role or "", text=prose or "", model=model,

@@ -1,8 +1,8 @@
 -- name: continuation
 SELECT leaf, parent, base, started_at FROM sessions WHERE id = ?;
 
--- name: messages_among
-SELECT c.id FROM json_each(?) AS j JOIN copies AS c ON c.id = j.value;
+-- name: not_messages
+SELECT j.value FROM json_each(?) AS j WHERE NOT EXISTS (SELECT 1 FROM copies WHERE id = j.value);
 
 -- name: copies
 SELECT c.id, c.session, c.role, c.author, c.model, c.at, c.page, c.slot, p.text
