@@ -23,6 +23,8 @@ def split_prompt(text: str) -> list[Block]:
     """Text for what the human typed, and Context for the rest."""
     blocks: list[Block] = []
     at = 0
+    if text.startswith("<task-notification>"):  # The harness's words go on after the element.
+        return [Context(text, "task-notification")]
     while found := _HARNESS_ELEMENT.match(text, at):
         blocks.append(Context(found[0].strip(), found[1]))
         at = found.end()
