@@ -60,9 +60,7 @@ class _Copier:
 
     def look_at(self, candidate: Candidate) -> None:
         path, key = candidate.path, candidate.key
-        file = Member(
-            "", candidate.signature, candidate.size, lambda: Path(path).open("rb"), partial(self.folders.near, path)
-        )
+        file = Member("", candidate.signature, candidate.size, opener(path), partial(self.folders.near, path))
         try:
             magic = containers.magic(file.open)
             if magic.startswith(containers.ZIP_MAGIC) or (
@@ -137,9 +135,12 @@ class _Copier:
             rest = _after(plain_blocks(file.open, file.size), blobs.ranges(self.db, latest.id))
         if rest is None:
             return False
-        small = list(takewhile(lambda piece: piece.size < _SMALL_PIECE, reversed(tail)))[::-1]
+        small = list(takewhile(lambda piece: piece.size < _SMALL_PIECE and not piece.original, reversed(tail)))[::-1]
         again = small if len(small) >= _MOST_SMALL_PIECES and file.size > latest.size else []
-        pieces = self._store(cut(chain(blobs.read_pieces(self.root, again), rest), "lines"))
+        stored = [data for piece in again if (data := blobs.sound_piece(self.root, piece))]
+        if len(stored) < len(again):
+            again, stored = [], []
+        pieces = self._store(cut(chain(stored, rest), "lines"))
         start = again[0].offset if again else latest.size
         self.copies.append(Copy(key, Seen(file.signature, spot_check), latest.id, start, pieces))
         return True
@@ -148,6 +149,10 @@ class _Copier:
         stored = [(self.writer.add(piece), len(piece)) for piece in pieces]
         self.bytes += sum(size for _, size in stored)
         return stored
+
+
+def opener(path: str) -> containers.Opener:
+    return lambda: Path(path).open("rb")  # noqa: SIM115 (the caller closes it)
 
 
 def _noting(blocks: Iterator[bytes], noted: list[bytes]) -> Iterator[bytes]:
@@ -163,7 +168,7 @@ def _after(blocks: Iterator[bytes], pieces: Iterable[Range]) -> Iterator[bytes] 
     for piece in pieces:
         while len(held) - at < piece.size and (block := next(blocks, b"")):
             held, at = held[at:] + block, 0
-        if sha256(memoryview(held)[at : at + piece.size]).digest() != piece.hash:
+        if sha256(memoryview(held)[at : at + piece.size]).digest() != (piece.original or piece.hash):
             return None
         at += piece.size
     return chain([held[at:]], blocks)

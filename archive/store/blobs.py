@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
-from itertools import groupby
+from itertools import groupby, tee
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,10 @@ from threadkeep.archive.store.statements import statements
 
 SQL = statements(__file__)
 BLOB_BYTES = 8 << 20  # Stored bytes at which a blob is closed.
+# About 30% less CPU than level 3, for 5% more bytes.
+_COMPRESSION = zstandard.ZstdCompressionParameters.from_level(
+    1, window_log=20, hash_log=15, write_checksum=True, write_content_size=True
+)
 
 
 class Frame(NamedTuple):
@@ -38,6 +42,7 @@ class Range(NamedTuple):
     blob: str
     stored_offset: int
     stored_size: int
+    original: bytes | None = None  # If `forget` blanked some of it, the hash of what the source file has here.
 
 
 def blob_path(root: Path, digest: str) -> Path:
@@ -49,7 +54,7 @@ class BlobWriter:
 
     def __init__(self, root: Path, known: sqlite3.Connection | None) -> None:
         self._root, self._known = root, known
-        self._compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
+        self._compressor = zstandard.ZstdCompressor(compression_params=_COMPRESSION)
         self._blobs: list[Blob] = []
         self._added: set[bytes] = set()
         self._begin()
@@ -61,7 +66,7 @@ class BlobWriter:
 
     def add(self, piece: bytes) -> bytes:
         digest = sha256(piece).digest()
-        if digest in self._added or (self._known and self._known.execute(SQL["has_piece"], (digest,)).fetchone()):
+        if digest in self._added or self._is_stored(digest, piece):
             return digest
         frame = self._compressor.compress(piece)
         self._added.add(digest)
@@ -72,6 +77,14 @@ class BlobWriter:
         if self._stored >= BLOB_BYTES:
             self._flush()
         return digest
+
+    def _is_stored(self, digest: bytes, piece: bytes) -> bool:
+        """A row alone is not believed: if its blob is damaged, these bytes are the way to mend it."""
+        row = self._known.execute(SQL["piece"], (digest,)).fetchone() if self._known else None
+        try:
+            return row is not None and list(read_pieces(self._root, [Range(*row)])) == [piece]
+        except DamagedError:
+            return False
 
     def _flush(self) -> None:
         if not self._frames:
@@ -102,11 +115,18 @@ def record_blobs(db: sqlite3.Connection, blobs: Iterable[Blob]) -> None:
 
 def ranges(db: sqlite3.Connection, version: int, start: int = 0) -> Iterator[Range]:
     """The version's pieces in order, from the one that holds byte `start`."""
-    rows = db.execute(SQL["first_range"], {"version": version, "start": start}).fetchall()
-    start = rows[0][0] if rows else 0
     while rows := db.execute(SQL["ranges"], {"version": version, "start": start}).fetchall():
         yield from map(Range._make, rows)
-        start = rows[-1][0] + 1
+        start = rows[-1][0] + rows[-1][1]
+
+
+def all_blobs(db: sqlite3.Connection) -> list[str]:
+    return [blob for (blob,) in db.execute(SQL["blobs"])]
+
+
+def live_pieces(db: sqlite3.Connection, blob: str) -> list[Range]:
+    """The blob's pieces that some version is made of."""
+    return [Range(*row) for row in db.execute(SQL["live_pieces"], (blob,))]
 
 
 def read_pieces(root: Path, pieces: Iterable[Range]) -> Iterator[bytes]:
@@ -117,20 +137,57 @@ def read_pieces(root: Path, pieces: Iterable[Range]) -> Iterator[bytes]:
             with path.open("rb") as file:
                 for piece in group:
                     file.seek(piece.stored_offset)
-                    yield decompressor.decompress(file.read(piece.stored_size))
+                    frame = file.read(piece.stored_size)
+                    if zstandard.frame_content_size(frame) != piece.size:  # Or a flipped bit could ask for terabytes.
+                        raise zstandard.ZstdError
+                    yield decompressor.decompress(frame)
         except (FileNotFoundError, zstandard.ZstdError) as error:
-            raise DamagedError(f"The blob {path} is missing or corrupt. Run `threadkeep doctor`.") from error
+            message = f"The blob {path} is missing or corrupt. Run `threadkeep doctor --repair`."
+            raise DamagedError(message) from error
+
+
+def sound_piece(root: Path, piece: Range) -> bytes | None:
+    """Its bytes, if they are there and match its hash."""
+    try:
+        (data,) = read_pieces(root, [piece])
+    except DamagedError:
+        return None
+    return data if sha256(data).digest() == piece.hash else None
+
+
+def is_sound(root: Path, blob: str) -> bool:
+    """Whether the file is there, and its plain bytes have the hash that it is named by."""
+    digest = sha256()
+    try:
+        with blob_path(root, blob).open("rb") as file:
+            reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+            while block := reader.read(1 << 20):
+                digest.update(block)
+    except (FileNotFoundError, zstandard.ZstdError):
+        return False
+    return digest.hexdigest() == blob
+
+
+def is_whole(root: Path, db: sqlite3.Connection, blob: str) -> bool:
+    """Whether it is sound, and each of its pieces is where source.db says."""
+    return is_sound(root, blob) and all(sound_piece(root, piece) is not None for piece in live_pieces(db, blob))
 
 
 def read_version(
     root: Path, db: sqlite3.Connection, version: int, start: int = 0, end: int | None = None
 ) -> Iterator[bytes]:
     """The version's bytes from `start` to `end`, a piece at a time."""
-    first = next(ranges(db, version, start), None)
-    offset = first.offset if first else 0
-    for data in read_pieces(root, ranges(db, version, start)):
-        if part := data[max(start - offset, 0) : None if end is None else end - offset]:
-            yield part
-        offset += len(data)
-        if end is not None and offset >= end:
+    while end is None or start < end:
+        pieces, again = tee(ranges(db, version, start))
+        try:
+            for piece, data in zip(again, read_pieces(root, pieces), strict=True):
+                yield data[start - piece.offset : None if end is None else end - piece.offset]
+                start = piece.offset + piece.size
+                if end is not None and start >= end:
+                    break
             return
+        except DamagedError:
+            # Readers take no lock, so the piece may just have been packed into another blob.
+            moved = next(ranges(db, version, start), None)
+            if moved is None or sound_piece(root, moved) is None:
+                raise

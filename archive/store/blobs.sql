@@ -1,5 +1,6 @@
--- name: has_piece
-SELECT 1 FROM pieces WHERE hash = ?;
+-- name: piece
+SELECT 0, p.size, p.hash, b.hash, p.stored_offset, p.stored_size
+FROM pieces AS p JOIN blobs AS b ON b.id = p.blob WHERE p.hash = ?;
 
 -- name: add_blob
 INSERT INTO blobs (hash, stored_size) VALUES (?, ?)
@@ -10,11 +11,17 @@ INSERT INTO pieces (hash, size, stored_offset, stored_size, blob) VALUES (?, ?, 
 ON CONFLICT (hash) DO UPDATE
 SET blob = excluded.blob, stored_offset = excluded.stored_offset, stored_size = excluded.stored_size;
 
--- name: first_range
-SELECT offset FROM ranges WHERE version = :version AND offset <= :start ORDER BY offset DESC LIMIT 1;
-
 -- name: ranges
-SELECT r.offset, p.size, p.hash, b.hash, p.stored_offset, p.stored_size
+SELECT r.offset, p.size, p.hash, b.hash, p.stored_offset, p.stored_size, r.original
 FROM ranges AS r JOIN pieces AS p ON p.id = r.piece JOIN blobs AS b ON b.id = p.blob
-WHERE r.version = :version AND r.offset >= :start
+WHERE r.version = :version AND r.offset + p.size > :start
+  AND r.offset >= coalesce((SELECT max(offset) FROM ranges WHERE version = :version AND offset <= :start), 0)
 ORDER BY r.offset LIMIT 256;
+
+-- name: live_pieces
+SELECT 0, p.size, p.hash, b.hash, p.stored_offset, p.stored_size
+FROM blobs AS b JOIN pieces AS p ON p.blob = b.id
+WHERE b.hash = ? AND EXISTS (SELECT 1 FROM ranges WHERE piece = p.id) ORDER BY p.stored_offset;
+
+-- name: blobs
+SELECT hash FROM blobs ORDER BY id;

@@ -100,3 +100,12 @@ def remembered(db: sqlite3.Connection, name: str, first_value: str) -> str:
         return str(row[0])
     db.execute(SQL["remember"], (name, first_value))
     return first_value
+
+
+def noted(db: sqlite3.Connection, name: str) -> str | None:
+    row = db.execute(SQL["meta"], (name,)).fetchone()
+    return str(row[0]) if row else None
+
+
+def note(db: sqlite3.Connection, name: str, value: object) -> None:
+    db.execute(SQL["note"], (name, str(value)))

@@ -39,6 +39,9 @@ SELECT value FROM meta WHERE name = ?;
 -- name: remember
 INSERT OR IGNORE INTO meta VALUES (?, ?);
 
+-- name: note
+INSERT OR REPLACE INTO meta VALUES (?, ?);
+
 -- name: seen_file
 SELECT signature, spot_checked, ignored_by, error FROM files WHERE path = :path AND member = :member AND host = :host;
 

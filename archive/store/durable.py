@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
-from threadkeep.archive.errors import NotFoundError, ThreadkeepError
+from threadkeep.archive.errors import DamagedError, NotFoundError, ThreadkeepError
 from threadkeep.archive.store.files import create_private, make_folder, sync_folder
 from threadkeep.archive.store.statements import SCHEMAS
 
@@ -29,10 +29,11 @@ def open_database(path: Path) -> sqlite3.Connection:
 def connect(root: Path, tier: Tier) -> Iterator[sqlite3.Connection]:
     path = root / f"{tier}.db"
     if not path.exists():
+        _refuse_if_lost(root, tier)
         raise NotFoundError(f"There is no archive at {root} yet. Run `threadkeep ingest` to start one.")
     with closing(open_database(path)) as db:
-        if version(db) > len(migrations(tier)):
-            raise ThreadkeepError(f"{path} was written by a newer Threadkeep. Upgrade Threadkeep to open it.")
+        if _known_version(db, path, tier) < len(migrations(tier)):
+            prepare(root)
         yield db
 
 
@@ -47,19 +48,71 @@ def version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def prepare(root: Path) -> None:
-    """Create the archive folder and bring its durable tiers to the current version."""
-    make_folder(root)
+def _known_version(db: sqlite3.Connection, path: Path, tier: Tier) -> int:
+    if (found := version(db)) > (known := len(migrations(tier))):
+        raise ThreadkeepError(
+            f"{path} was written by a newer Threadkeep: it has version {found}, and this one reads up to {known}. "
+            "Upgrade Threadkeep to open it. Nothing was changed."
+        )
+    return found
+
+
+def versions(root: Path) -> dict[Tier, int]:
+    """0 for a tier that is not made yet. Raises if either is newer than this Threadkeep."""
+    found: dict[Tier, int] = dict.fromkeys(TIERS, 0)
     for tier in TIERS:
-        create_private(root / f"{tier}.db")
-        with connect(root, tier) as db:
-            if version(db) < len(migrations(tier)):
-                root.chmod(0o700)
+        if (path := root / f"{tier}.db").exists():
+            with closing(sqlite3.connect(path, timeout=60)) as db:
+                found[tier] = _known_version(db, path, tier)
+    return found
+
+
+def admit(root: Path) -> None:
+    """Refuse a newer archive and upgrade an older one, even for a command that reads only the index."""
+    try:
+        found = versions(root)
+    except sqlite3.DatabaseError:  # Whatever needs the tier will say so, and `doctor` must still run.
+        return
+    if any(0 < number < len(migrations(tier)) for tier, number in found.items()):
+        prepare(root)
+
+
+def _refuse_if_lost(root: Path, tier: Tier) -> None:
+    # With an empty source.db every blob would look like garbage, and with an empty user.db nothing is forgotten.
+    if (root / "blobs").is_dir():
+        raise DamagedError(
+            f"{root} has blobs, but its {tier}.db is missing or empty. "
+            "Put the file back, or bring back a backup with `threadkeep restore`."
+        )
+
+
+def prepare(root: Path) -> None:
+    """Create the archive folder, or bring its durable tiers to the current version behind a verified backup."""
+    current = {tier: len(migrations(tier)) for tier in TIERS}
+    if versions(root) == current:
+        return
+    from filelock import FileLock
+
+    make_folder(root)
+    # Not the pipeline's lock: the caller may hold that, and an edit to user.db never waits for it.
+    with FileLock(root / "upgrade.lock", mode=0o600):
+        found = versions(root)
+        for tier in TIERS:
+            if not found[tier]:
+                _refuse_if_lost(root, tier)
+        if all(found.values()) and found != current:
+            from threadkeep.archive.care.backup import before_upgrade
+
+            before_upgrade(root, found)
+        root.chmod(0o700)
+        for tier in reversed(TIERS):  # Once source.db is there, the archive is.
+            with closing(open_database(root / f"{tier}.db")) as db:
                 _migrate(db, tier)
-                sync_folder(root)
+        sync_folder(root)
 
 
 def _migrate(db: sqlite3.Connection, tier: Tier) -> None:
+    """Each step commits with its number, so an interrupted upgrade goes on from the last whole step."""
     from sqlite_utils import Database
 
     database = Database(db)
@@ -67,5 +120,5 @@ def _migrate(db: sqlite3.Connection, tier: Tier) -> None:
     for number, script in enumerate(migrations(tier), 1):
         if number > version(db):
             database.executescript(
-                f"BEGIN IMMEDIATE; {script.read_text('utf-8')} PRAGMA user_version = {number}; COMMIT"
+                f"BEGIN IMMEDIATE; {script.read_text('utf-8')}\nPRAGMA user_version = {number}; COMMIT"
             )

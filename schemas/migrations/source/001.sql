@@ -14,6 +14,7 @@ CREATE TABLE pieces (
     stored_offset INTEGER NOT NULL,
     stored_size INTEGER NOT NULL
 );
+CREATE INDEX pieces_by_blob ON pieces (blob);
 
 -- Every file that was looked at. `member` is the name inside a ZIP, or ''.
 CREATE TABLE files (
@@ -35,6 +36,7 @@ CREATE TABLE versions (
     number INTEGER NOT NULL,
     size INTEGER NOT NULL,
     acquired_at INTEGER NOT NULL,
+    holds_forgotten INTEGER NOT NULL DEFAULT 0,  -- records of a forgotten session that another cannot be read without
     UNIQUE (file, number)
 );
 
@@ -42,8 +44,18 @@ CREATE TABLE ranges (
     version INTEGER NOT NULL REFERENCES versions,
     offset INTEGER NOT NULL,
     piece INTEGER NOT NULL REFERENCES pieces,
+    original BLOB,              -- where `forget` blanked some of it: the hash of what the source file has here
     PRIMARY KEY (version, offset)
 ) WITHOUT ROWID;
+CREATE INDEX ranges_by_piece ON ranges (piece);
+
+-- What goes with a session in user.db's `forgotten`, by id, and what of it does not.
+CREATE TABLE forgotten_names (session INTEGER PRIMARY KEY, name TEXT NOT NULL);  -- its provider's id, as in paths
+CREATE TABLE forgotten_parts (id INTEGER PRIMARY KEY, session INTEGER NOT NULL);  -- attached files, and titles
+CREATE TABLE bequests (id INTEGER, heir TEXT, PRIMARY KEY (id, heir)) WITHOUT ROWID;  -- what a fork has no copy of
+
+-- Each backup that was begun. A folder is only ever brought up to date by the archive that wrote it.
+CREATE TABLE backups (snapshot TEXT PRIMARY KEY, folder TEXT NOT NULL, began_at INTEGER NOT NULL);
 
 -- What git said of a working folder while it still existed.
 CREATE TABLE places (

@@ -1,0 +1,95 @@
+"""Bringing back the pieces of a missing or corrupt blob, from whatever still has bytes with their hashes."""
+
+import os
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+from threadkeep.archive.acquire import containers, databases
+from threadkeep.archive.acquire.copying import opener
+from threadkeep.archive.care import packing
+from threadkeep.archive.care.inventory import backup_folders
+from threadkeep.archive.errors import UnreadableError
+from threadkeep.archive.parse.heads import portable
+from threadkeep.archive.store import blobs
+from threadkeep.archive.store.durable import transaction
+from threadkeep.archive.store.files import make_folder
+from threadkeep.archive.store.statements import statements
+from threadkeep.schemas.care import Healed
+
+SQL = statements(__file__)
+Span = tuple[int, int]  # An offset and a size.
+
+
+def heal(root: Path, db: sqlite3.Connection, also: Sequence[Path] = (), give_up: bool = False) -> Healed:
+    """With the lock held. `also` names more places to look. `give_up` puts blank lines where bytes stay lost."""
+    damaged = [blob for blob in blobs.all_blobs(db) if not blobs.is_whole(root, db, blob)]
+    if not damaged:
+        return Healed(blobs=0, lost=[])
+    make_folder(root / "staging")
+    pieces = (piece for blob in damaged for piece in blobs.live_pieces(db, blob))
+    lost = {piece.hash: piece for piece in pieces if blobs.sound_piece(root, piece) is None}
+    writer = blobs.BlobWriter(root, None)
+    for data in _candidates(root, db, lost, also):
+        if lost.pop(sha256(data).digest(), None):
+            writer.add(data)
+    files = sorted({path for digest in lost for path, *_ in db.execute(SQL["uses"], (digest,))})
+    blanks = [(writer.add(b"\n" * piece.size), digest) for digest, piece in lost.items() if give_up]
+    written = writer.close()
+    with transaction(db):
+        blobs.record_blobs(db, written)
+        db.executemany(SQL["stand_in"], blanks)
+    packing.repack(root, db, damaged)
+    left = set(blobs.all_blobs(db))
+    return Healed(blobs=sum(blob not in left or blobs.is_whole(root, db, blob) for blob in damaged), lost=files)
+
+
+def _candidates(
+    root: Path, db: sqlite3.Connection, lost: dict[bytes, blobs.Range], also: Sequence[Path]
+) -> Iterator[bytes]:
+    """Stretches that may be lost pieces. The caller takes from `lost` as it finds them."""
+    for folder in [*backup_folders(db), *also]:
+        for piece in list(lost.values()):
+            with suppress(OSError):
+                yield blobs.sound_piece(folder, piece) or b""
+    # A file that was moved or compressed keeps its name, and its bytes keep their offsets.
+    spans: dict[str, set[Span]] = defaultdict(set)
+    for digest, piece in lost.items():
+        for path, offset in db.execute(SQL["uses"], (digest,)):
+            spans[portable(path).name].add((offset, piece.size))
+    known = [path for path, whole in db.execute(SQL["files"]) if portable(whole).name in spans]
+    named = [str(file) for path in also for file in (path, *path.rglob("*"))]
+    everywhere = set().union(*spans.values())
+    for path in dict.fromkeys(known + named):
+        if lost and os.path.isfile(path):
+            with suppress(UnreadableError):
+                for name, file in _contents(root, path):
+                    if wanted := spans.get(portable(name).name, everywhere if path not in known else None):
+                        yield from _stretches(containers.plain_blocks(file.open, file.size), wanted)
+
+
+def _contents(root: Path, path: str) -> Iterator[tuple[str, containers.Member]]:
+    """The file as acquire would read it."""
+    file = containers.Member("", "", os.path.getsize(path), opener(path), lambda _: True)
+    magic = containers.magic(file.open)
+    if magic.startswith(containers.ZIP_MAGIC):
+        with file.open() as bundle:
+            yield from ((m.name, m) for m in containers.members(root, bundle, containers.Allowance(file.size)))
+    elif magic != databases.MAGIC:
+        yield path, file
+    elif rows := databases.as_text(root, path, file):
+        yield path, rows
+
+
+def _stretches(blocks: Iterator[bytes], spans: Iterable[Span]) -> Iterator[bytes]:
+    held, start = b"", 0
+    for offset, size in sorted(spans):
+        while start + len(held) < offset + size:
+            if not (block := next(blocks, b"")):
+                break
+            passed = min(offset - start, len(held))
+            held, start = held[passed:] + block, start + passed
+        yield held[offset - start : offset - start + size]

@@ -1,0 +1,2 @@
+-- name: folders
+SELECT folder FROM backups GROUP BY folder ORDER BY max(began_at) DESC;

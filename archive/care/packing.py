@@ -1,0 +1,63 @@
+"""Packing the live pieces of some blobs anew. Every function here needs the pipeline lock.
+
+The order is: new blobs are durable, then rows point at them, then the old files go. A crash leaves spare files.
+"""
+
+import sqlite3
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from threadkeep.archive.store import blobs
+from threadkeep.archive.store.durable import transaction
+from threadkeep.archive.store.statements import statements
+
+SQL = statements(__file__)
+_BATCH_BYTES = 8 * blobs.BLOB_BYTES
+
+
+def repack(root: Path, db: sqlite3.Connection, names: Iterable[str]) -> None:
+    """A blob with a live piece that cannot be read is left as it is."""
+    todo = list(names)[::-1]
+    while todo:
+        writer, emptied, stored = blobs.BlobWriter(root, None), list[str](), 0
+        while todo and stored < _BATCH_BYTES:
+            pieces = blobs.live_pieces(db, name := todo.pop())
+            if all(blobs.sound_piece(root, piece) is not None for piece in pieces):
+                for data in blobs.read_pieces(root, pieces):
+                    writer.add(data)
+                emptied.append(name)
+                stored += sum(piece.stored_size for piece in pieces)
+        packed = writer.close()
+        with transaction(db):
+            blobs.record_blobs(db, packed)
+            db.executemany(SQL["drop_dead_pieces"], [(name,) for name in emptied])
+            gone = [name for name in emptied if db.execute(SQL["drop_if_empty"], (name,)).rowcount]
+        for name in gone:
+            _remove(blobs.blob_path(root, name))
+
+
+def small(db: sqlite3.Connection, below: int) -> list[str]:
+    return [name for (name,) in db.execute(SQL["small"], (below,))]
+
+
+def wasteful(db: sqlite3.Connection) -> list[str]:
+    """The blobs that hold bytes which no version needs, whether or not a row still names them."""
+    return [name for (name,) in db.execute(SQL["wasteful"])]
+
+
+def files(root: Path) -> list[Path]:
+    return list((root / "blobs").glob("[0-9a-f][0-9a-f]/" + "[0-9a-f]" * 64 + "*"))
+
+
+def sweep(root: Path, db: sqlite3.Connection) -> None:
+    """Remove the files that an interrupted run wrote and never recorded."""
+    known = set(blobs.all_blobs(db))
+    for path in files(root):
+        if path.name not in known:
+            _remove(path)
+
+
+def _remove(path: Path) -> None:
+    with suppress(FileNotFoundError, PermissionError):  # Windows keeps what a reader has open; a later sweep gets it.
+        path.unlink()

@@ -1,0 +1,162 @@
+"""Bringing a backup back, for good or only to see that it can be."""
+
+import os
+import sqlite3
+import stat
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from threadkeep.archive.care import inventory
+from threadkeep.archive.care.inventory import INVENTORY, RECEIPT, Inventory, entry_of, tier_name
+from threadkeep.archive.errors import DamagedError, UsageError
+from threadkeep.archive.store import blobs, durable
+from threadkeep.archive.store.files import make_folder, sync_folder, write_durably
+from threadkeep.archive.store.lock import pipeline_lock
+from threadkeep.archive.store.statements import statements
+from threadkeep.schemas.care import Receipt, Restored
+
+SQL = statements(__file__)
+_MOST_NAMED = 10
+
+
+def contents(folder: Path) -> tuple[list[str], list[str]]:
+    """Its plain files, and whatever is a link or a device. No link is followed."""
+    files, links = list[str](), list[str]()
+    for parent, folders, names in os.walk(folder):
+        for path in (Path(parent, name) for name in sorted(folders + names)):
+            status = path.lstat()
+            if not stat.S_ISDIR(status.st_mode):
+                is_plain = stat.S_ISREG(status.st_mode) and status.st_nlink <= 1
+                (files if is_plain else links).append(path.relative_to(folder).as_posix())
+    return files, links
+
+
+def database_faults(db: sqlite3.Connection) -> list[str]:
+    faults = [str(fault) for (fault,) in db.execute("PRAGMA integrity_check(5)") if fault != "ok"]
+    return faults or sorted({f"{row[0]} refers to missing {row[2]}" for row in db.execute("PRAGMA foreign_key_check")})
+
+
+def tier_faults(path: Path) -> list[str]:
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as db:
+            faults = database_faults(db) if durable.version(db) else ["it is empty"]
+            if not faults and path.name == "source.db":
+                faults = [f"the pieces of {file} do not add up" for (file,) in db.execute(SQL["broken_versions"])]
+            return faults
+    except sqlite3.DatabaseError as error:
+        return [str(error)]
+
+
+def _refuse(folder: Path, faults: list[str]) -> None:
+    if faults:
+        more = [f"and {len(faults) - _MOST_NAMED} more"] if len(faults) > _MOST_NAMED else []
+        raise DamagedError("\n  ".join([f"The backup at {folder} is not sound:", *faults[:_MOST_NAMED], *more]))
+
+
+def _copy(folder: Path, taken: Inventory, name: str, target: Path) -> list[str]:
+    """Returns what is wrong with the file. The hash is that of the copy."""
+    path = folder / name
+    if not path.is_file() or path.resolve() != path:
+        return [f"{name} is {'a link' if path.exists() else 'missing'}"]
+    with path.open("rb") as file:
+        write_durably(target, iter(lambda: file.read(1 << 20), b""))
+    return [] if entry_of(target) == taken.files[name] else [f"{name} does not match its hash"]
+
+
+def _copy_tiers(folder: Path, taken: Inventory, target: Path) -> None:
+    names = [name for name in taken.files if name.startswith(tier_name(taken.snapshot, ""))]
+    _refuse(folder, [fault for name in names for fault in _copy(folder, taken, name, target / Path(name).name)])
+    _refuse(folder, [f"{tier}.db: {fault}" for tier in durable.TIERS for fault in tier_faults(target / f"{tier}.db")])
+    durable.versions(target)  # Refuses a newer archive.
+
+
+def _copy_blobs(folder: Path, taken: Inventory, catalog: Path, target: Path) -> dict[str, str]:
+    """Returns the blobs that did not arrive whole, and why."""
+    faults = {}
+    with closing(sqlite3.connect(catalog)) as source:
+        for blob in blobs.all_blobs(source):
+            name = blobs.blob_path(Path(), blob).as_posix()
+            if name not in taken.files:
+                faults[blob] = f"{name} is not in the inventory"
+            elif wrong := _copy(folder, taken, name, target / name):
+                faults[blob] = wrong[0]
+            elif not blobs.is_whole(target, source, blob):
+                faults[blob] = f"{name} does not hold the bytes that it is named for"
+    return faults
+
+
+def verify(folder: Path, scratch: Path | None = None) -> Receipt:
+    """Restore the backup into a temporary folder, check all of it, and leave a signed receipt in it."""
+    folder = folder.expanduser().resolve()
+    if inventory.key_path().resolve().is_relative_to(folder) or (scratch and scratch.resolve().is_relative_to(folder)):
+        raise UsageError("Neither the signing key nor the scratch folder can be inside the backup.")
+    taken, digest = inventory.read(folder), entry_of(folder / INVENTORY).sha256
+    files, links = contents(folder)
+    faults = [f"{name} is a link" for name in links]
+    for name in sorted(set(files) - {*taken.files, INVENTORY, RECEIPT}):
+        sidecar = name.endswith(("-wal", "-shm", "-journal"))
+        faults.append(f"{name} is {'a SQLite sidecar' if sidecar else 'not in the inventory'}")
+    _refuse(folder, faults + [f"{name} is missing" for name in sorted(taken.files.keys() - {*files, *links})])
+    inventory.receipt_of(folder)
+    try:
+        with tempfile.TemporaryDirectory(prefix="threadkeep-verify-", dir=scratch) as temporary:
+            _copy_tiers(folder, taken, Path(temporary))
+            damaged = _copy_blobs(folder, taken, Path(temporary, "source.db"), Path(temporary))
+        _refuse(folder, [fault for blob, fault in damaged.items() if blob not in taken.damaged])
+    except DamagedError:
+        (folder / RECEIPT).unlink(missing_ok=True)  # It would vouch for what is no longer so.
+        raise
+    return inventory.sign(folder, Receipt(
+        inventory_sha256=digest, taken_at=taken.taken_at, verified_at=datetime.now(UTC), files=len(taken.files),
+        bytes=taken.bytes, damaged=taken.damaged, key_id="",
+    ))  # fmt: skip
+
+
+def restore(root: Path, folder: Path, on_wait: Callable[[str], None] | None = None) -> Restored:
+    """Make the durable tiers at `root`. A damaged blob costs only itself, and is named in the result."""
+    folder = folder.expanduser().resolve()
+    taken = inventory.read(folder)
+    inventory.receipt_of(folder)
+    if root.is_relative_to(folder):
+        raise UsageError("An archive cannot be restored inside its own backup.")
+    with pipeline_lock(root, on_wait):
+        # An interrupted restore leaves the backup's own user.db, and can be run again.
+        user = root / "user.db"
+        if (root / "source.db").exists() or (
+            user.exists() and entry_of(user) != taken.files[tier_name(taken.snapshot, "user.db")]
+        ):
+            raise UsageError(f"There is an archive at {root} already. Move it away, or restore with --archive DIR.")
+        root.chmod(0o700)
+        make_folder(tiers := root / "staging" / "restore")
+        (tiers / "settings.toml").unlink(missing_ok=True)
+        _copy_tiers(folder, taken, tiers)
+        damaged = _copy_blobs(folder, taken, tiers / "source.db", root)
+        notes = _place_settings(root, tiers / "settings.toml")
+        for tier in ("user", "source"):  # Once source.db is there, the archive is.
+            for sidecar in root.glob(f"{tier}.db-*"):
+                sidecar.unlink()
+            if tier == "source":
+                with closing(sqlite3.connect(tiers / "source.db")) as db:
+                    db.execute("PRAGMA journal_mode = WAL")
+            (tiers / f"{tier}.db").replace(root / f"{tier}.db")
+            sync_folder(root)
+        with closing(durable.open_database(user)) as db:
+            db.execute("PRAGMA journal_mode = WAL")
+    return Restored(
+        archive=str(root), taken_at=taken.taken_at, files=len(taken.files), bytes=taken.bytes,
+        damaged=list(damaged.values()), notes=notes,
+    )  # fmt: skip
+
+
+def _place_settings(root: Path, restored: Path) -> list[str]:
+    own = root / "settings.toml"
+    if not restored.exists():
+        return []
+    if own.exists() and own.read_bytes() != restored.read_bytes():
+        restored.replace(aside := root / "settings.restored.toml")
+        return [f"{own} was there already and is kept. The backup's settings are in {aside}."]
+    restored.replace(own)
+    return []
