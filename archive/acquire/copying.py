@@ -152,7 +152,7 @@ class _Copier:
 
 
 def opener(path: str) -> containers.Opener:
-    return lambda: Path(path).open("rb")  # noqa: SIM115 (the caller closes it)
+    return lambda: Path(path).open("rb")
 
 
 def _noting(blocks: Iterator[bytes], noted: list[bytes]) -> Iterator[bytes]:
