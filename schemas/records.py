@@ -84,6 +84,7 @@ class Session(Struct, gc=False):
     weight: int = 0
     revision: int | None = None  # By default, the record's place in the file.
     exists: bool = False  # True makes it a session even with no message.
+    cwd_of: str | None = None  # Where another file names the folder: the key of the Session item that has its `cwd`.
 
 
 class Message(Struct, gc=False):
@@ -130,7 +131,7 @@ class Usage(Struct, gc=False):
 
     session: str
     key: str
-    anchor: str | None  # The Message or Link whose owner is billed.
+    anchor: str | None  # The Message or Link whose owner is billed. None marks a total over many requests.
     model: str | None
     at: int | None
     input: int = 0

@@ -1,17 +1,22 @@
 """Where a file is cut into pieces. Any cut is correct; a good one lets later copies share pieces."""
 
+import re
+import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from threadkeep.archive.parse.framing import GAP, Shape, take
 from threadkeep.archive.parse.jsontext import TRUNCATED, value_end
+from threadkeep.archive.parse.marked import stretches
 
 _LOG_PIECE = 1 << 20
 _DOCUMENT_PIECE = 128 << 10  # A document is rewritten as it grows, and only its changed pieces are stored again.
 _LEAST_ELEMENTS, _MOST_ELEMENT = 2 << 10, 64 << 20
 
 
-def cut(blocks: Iterable[bytes], shape: Shape) -> Iterator[bytes]:
+def cut(blocks: Iterable[bytes], shape: Shape, starts: bytes | None = None) -> Iterator[bytes]:
+    if starts:
+        return _by_content(blocks, re.compile(starts))
     if shape == "array":
         return _at_elements(iter(blocks))
     return _evenly(blocks, _LOG_PIECE if shape == "lines" else _DOCUMENT_PIECE)
@@ -26,6 +31,19 @@ def _evenly(blocks: Iterable[bytes], size: int) -> Iterator[bytes]:
         held = held[whole:]
     if held:
         yield held
+
+
+def _by_content(blocks: Iterable[bytes], starts: re.Pattern[bytes]) -> Iterator[bytes]:
+    """A record's own bytes say whether a piece ends with it, so a change moves no cut but those beside it."""
+    held, size = list[bytes](), 0
+    for record, _ in stretches(blocks, starts, _LOG_PIECE):
+        held.append(record)
+        size += len(record)
+        if zlib.crc32(record) % _DOCUMENT_PIECE < len(record) or size >= _LOG_PIECE:
+            yield b"".join(held)
+            held, size = [], 0
+    if size:
+        yield b"".join(held)
 
 
 def _at_elements(blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -12,6 +12,7 @@ from threadkeep.archive.sources import (
     claude_code_workflow,
     codex,
 )
+from threadkeep.archive.sources.common import as_dict, as_list
 from threadkeep.archive.sources.contract import Head, Source
 
 # Strict detectors come before loose ones.
@@ -44,3 +45,13 @@ def by_path(path: PurePosixPath) -> Source | None:
 
 def versions() -> str:
     return " ".join(f"{name}={source.version}" for name, source in sorted(registry().items()))
+
+
+def advice(head: Head) -> str | None:
+    """What to do about a file that holds no transcript, but that a user may well take for an export."""
+    if any("export_url" in as_dict(file) for record in head.records for file in as_list(record.get("data_files"))):
+        return (
+            "This is the manifest of a Claude.ai export, and holds no chats. Download the ZIPs that it lists"
+            " (the chats are in those named conversations-*.zip), and ingest them."
+        )
+    return None

@@ -11,7 +11,8 @@ from threadkeep.schemas.records import Item
 
 # json: lines, a top-level array or indented objects, whichever the file is; each value is a record.
 # text: the whole file is one record. opaque: one record with no data, for files that are only kept.
-Layout = Literal["json", "text", "opaque"]
+# marked: one large document, in which a record runs from one match of `starts` to the next.
+Layout = Literal["json", "text", "opaque", "marked"]
 
 
 class Head(Struct):
@@ -35,6 +36,14 @@ class NoState(Struct):
     pass
 
 
+class Table(Struct, frozen=True):
+    """A table of a tool's SQLite database that holds transcripts."""
+
+    name: str
+    order: tuple[str, ...]  # The rows of all tables are merged by these columns, so a session's rows come together.
+    needs: tuple[str, ...] = ()  # The database is this tool's only if the table has these columns.
+
+
 @dataclass(frozen=True)
 class Source:
     """One format. `parse` touches no database, clock or settings, and decodes before it changes `state`.
@@ -55,3 +64,5 @@ class Source:
     claims: Callable[[PurePosixPath], bool] | None = None
     side_file: bool = False  # It adds to sessions that have a transcript of their own.
     beside: str | None = None  # Keep it only in or below a folder that has a file whose name matches this regex.
+    starts: bytes | None = None  # A regex for the start of a record. Stored copies are cut there, to share pieces.
+    tables: tuple[Table, ...] = ()  # For a database. Each row is a record: {"source", "table", "row"}.
