@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from threadkeep.archive.errors import UsageError
+from threadkeep.archive.store import durable
 
 if TYPE_CHECKING:
     from threadkeep.schemas.settings import Settings
@@ -16,7 +17,9 @@ def locate(folder: str | os.PathLike[str] | None = None) -> Path:
         from platformdirs import user_data_path
 
         chosen = user_data_path("threadkeep", appauthor=False)
-    return Path(chosen).expanduser().resolve()
+    root = Path(chosen).expanduser().resolve()
+    durable.admit(root)  # Every command starts here, so none works on a newer archive.
+    return root
 
 
 def load_settings(root: Path) -> "Settings":

@@ -14,7 +14,7 @@ from threadkeep.archive.parse.heads import identify, objects_in, portable
 from threadkeep.archive.parse.records import MISSHAPEN, misshapen, parse_record
 from threadkeep.archive.parse.rows import Rows, Tails
 from threadkeep.archive.sources.contract import Head, Record, Source
-from threadkeep.archive.store import blobs, durable, staging
+from threadkeep.archive.store import blobs, durable, markers, staging
 from threadkeep.archive.store.catalog import Version
 
 PACKAGE_ROWS = 50_000
@@ -73,7 +73,8 @@ def _skip(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
 class _Parser:
     def __init__(self, root: Path, db: sqlite3.Connection, job: ParseJob) -> None:
         self.root, self.db, self.job = root, db, job
-        self.rows, self.packages = Rows(job.forgotten), list[str]()
+        self.forgotten = markers.load(root)
+        self.rows, self.packages = Rows(self.forgotten), list[str]()
         self.chunk_bytes = self.total_bytes = self.total_rows = 0
 
     def run(self) -> Parsed:
@@ -89,7 +90,7 @@ class _Parser:
             tables = self.rows.finish()
             self.packages.append(staging.write_package(self.root, tables))
             self.total_rows += sum(map(len, tables.values()))
-            self.rows, self.chunk_bytes = Rows(self.job.forgotten), 0
+            self.rows, self.chunk_bytes = Rows(self.forgotten), 0
 
     def _source_of(self, cursor: Cursor) -> Source | None:
         if cursor.source and cursor.offset:

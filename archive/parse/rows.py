@@ -1,7 +1,7 @@
 """Turning a parser's items into the rows of a staging package."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
 from typing import Any
 from unicodedata import is_normalized, normalize
@@ -12,6 +12,7 @@ from threadkeep.archive.ids import digest63, identity
 from threadkeep.archive.sources.contract import Record, Source
 from threadkeep.archive.store import pages
 from threadkeep.archive.store.catalog import Version
+from threadkeep.archive.store.markers import Markers
 from threadkeep.schemas import records as r
 from threadkeep.schemas.arrow import PACKAGE
 
@@ -50,9 +51,9 @@ def _encode(blocks: list[r.Block]) -> bytes:
 class Rows:
     """One package in the making."""
 
-    def __init__(self, forgotten: frozenset[int] = frozenset()) -> None:
+    def __init__(self, forgotten: Markers | None = None) -> None:
         self.tables: dict[str, list[tuple[Any, ...]]] = {name: [] for name in PACKAGE}
-        self._forgotten = forgotten
+        self._forgotten = forgotten if forgotten and forgotten.sessions else None
         self._entries, self._copies = self.tables["entries"], self.tables["copies"]
         self._attributes: dict[tuple[int, str], tuple[int, int, str]] = {}
         self._page: list[msgspec.Raw] = []
@@ -79,9 +80,8 @@ class Rows:
         """`size` is the record's length in the file."""
         self._record, self._size = record, size
         self._order = self._version.number << 40 | record.offset
-        for item in items:
-            if not self._forgotten or not self._is_forgotten(item):
-                self._handlers[type(item)](item)
+        for item in self._remembered(self._forgotten, items) if self._forgotten else items:
+            self._handlers[type(item)](item)
         if self._origin != self._source.origin:
             self._switch_origin(r.Origin(self._source.origin))
 
@@ -93,9 +93,15 @@ class Rows:
         self.tables["attributes"] = [(*key, *value) for key, value in self._attributes.items()]
         return self.tables
 
-    def _is_forgotten(self, item: r.Item) -> bool:
-        session = getattr(item, "session", None)
-        return session is not None and self._session_id(session) in self._forgotten
+    def _remembered(self, forgotten: Markers, items: Iterable[r.Item]) -> Iterator[r.Item]:
+        for item in items:
+            if (session := forgotten.forgotten_with(self._origin, item)) is None:
+                yield item
+                continue
+            if session not in self._declared:  # This row is what has its raw bytes removed, at the end of the pass.
+                self._declared.add(session)
+                self.tables["session_files"].append((session, self._version.id))
+            yield from forgotten.bequeathed(self._origin, item)
 
     def _switch_origin(self, origin: r.Origin) -> None:
         self._origin, self._session_ids, self._last = origin.name, {}, (None, 0)
