@@ -69,7 +69,8 @@ sources = ["~/Downloads/ai-exports", {{ path = "/mnt/laptop/.claude/projects", h
 exclude = ["*-client-secret*"]
 ```
 
-An `exclude` pattern matches a whole path or any part of one. It stops new reads; to remove what is stored, use `forget`.
+An `exclude` pattern matches a path or any part of one. It stops new reads;
+to remove what is stored, use `forget`.
 
 | Setting | Default | Meaning |
 |---|---|---|
