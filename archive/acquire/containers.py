@@ -1,16 +1,19 @@
-"""Getting at the plain bytes inside ZIPs and zstd files. Nothing is unpacked under its own name."""
+"""Getting at the plain bytes inside ZIPs, zstd and gzip files. Nothing is unpacked under its own name."""
 
+import gzip
 import lzma
 import os
 import re
+import struct
 import tempfile
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, NoReturn
 
 import zstandard
 
@@ -20,8 +23,10 @@ MAX_ZIP_NESTING = 4
 MAX_EXPANSION, ALWAYS_ALLOWED_BYTES = 200, 1 << 30
 BLOCK_BYTES = 1 << 20
 ZIP_MAGIC, ZSTD_MAGIC = (b"PK\x03\x04", b"PK\x05\x06"), b"\x28\xb5\x2f\xfd"
+GZIP_MAGIC = b"\x1f\x8b\x08"
+_BAD_ZIP = (zipfile.BadZipFile, struct.error, ValueError, OverflowError)  # The last three: a wrong offset or name.
 # zipfile raises RuntimeError for a password and NotImplementedError, a kind of it, for a compression method.
-DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError, EOFError, RuntimeError, OSError)
+DAMAGE = (zlib.error, lzma.LZMAError, zstandard.ZstdError, EOFError, RuntimeError, OSError)
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
@@ -51,27 +56,35 @@ def reading_source() -> Iterator[None]:
     """Tells a bad source file from a fault of the archive's own disk, which must stop the run."""
     try:
         yield
-    except zipfile.BadZipFile as error:
+    except _BAD_ZIP as error:
         raise UnreadableError(f"A damaged or half-downloaded ZIP ({error}).") from error
     except DAMAGE as error:
         raise UnreadableError(getattr(error, "strerror", None) or str(error) or type(error).__name__) from error
 
 
 def plain_blocks(open_file: Opener, size: int, start: int = 0) -> Iterator[bytes]:
-    """The file's bytes from `start`, decompressed if it is a zstd file (then `start` must be 0)."""
+    """The file's bytes from `start`, decompressed if it is a zstd or gzip file (then `start` must be 0)."""
     with reading_source(), open_file() as file:
         if start:
             file.seek(start)
         first = file.read(BLOCK_BYTES)
-        if not start and first.startswith(ZSTD_MAGIC):
+        if not start and first.startswith((ZSTD_MAGIC, GZIP_MAGIC)):
             file.seek(0)
-            yield from _decompressed(file, Allowance(size))
+            allowance = Allowance(size)
+            for block in _from_zstd(file) if first.startswith(ZSTD_MAGIC) else _from_gzip(file):
+                allowance.spend(len(block))
+                yield block
         elif first:
             yield first
             yield from iter(partial(file.read, BLOCK_BYTES), b"")
 
 
-def _decompressed(file: IO[bytes], allowance: Allowance) -> Iterator[bytes]:
+def _from_gzip(file: IO[bytes]) -> Iterator[bytes]:
+    with gzip.open(file) as plain:
+        yield from iter(partial(plain.read, BLOCK_BYTES), b"")
+
+
+def _from_zstd(file: IO[bytes]) -> Iterator[bytes]:
     decompressor = zstandard.ZstdDecompressor()
     frame, output = None, bytearray()
     # Input goes in small steps, because a few bytes of it can stand for a great many.
@@ -81,7 +94,6 @@ def _decompressed(file: IO[bytes], allowance: Allowance) -> Iterator[bytes]:
             output += frame.decompress(data)
             data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
         if len(output) >= BLOCK_BYTES:
-            allowance.spend(len(output))
             yield bytes(output)
             output.clear()
     if frame:
@@ -101,6 +113,8 @@ def members(root: Path, file: IO[bytes], allowance: Allowance, prefix: str = "",
         raise UnreadableError(f"ZIPs nested more than {MAX_ZIP_NESTING} deep.")
     with reading_source():
         bundle = zipfile.ZipFile(file)
+        if min((entry.header_offset for entry in bundle.infolist()), default=0):
+            raise zipfile.BadZipFile("the only directory in it is that of a ZIP inside it")
     entries = [entry for entry in bundle.infolist() if not entry.is_dir() and "__MACOSX/" not in entry.filename]
     allowance.spend(sum(entry.file_size for entry in entries))
     names = [entry.filename.rpartition("/")[2] for entry in entries]
@@ -110,16 +124,28 @@ def members(root: Path, file: IO[bytes], allowance: Allowance, prefix: str = "",
         # A privacy-portal download keeps its attachments in a ZIP of their own.
         return depth > 1 or any(re.fullmatch(pattern, name) for name in names)
 
+    met: Counter[str] = Counter()
     for entry in entries:
-        name, open_entry = prefix + entry.filename, partial(bundle.open, entry)
-        if not name.lower().endswith(".zip") or not magic(open_entry).startswith(ZIP_MAGIC):
-            yield Member(name, f"{entry.CRC}:{entry.file_size}", entry.file_size, open_entry, has_neighbour)
-            continue
-        # A ZIP is read from its end, which a compressed stream cannot seek to.
-        with tempfile.TemporaryFile(dir=root / "staging") as inner:
-            for block in plain_blocks(open_entry, entry.file_size):
-                inner.write(block)
-            yield from members(root, inner, allowance, f"{name}/", depth + 1)
+        met[entry.filename] += 1  # A ZIP can hold one name twice, and each is a file of its own.
+        name = prefix + (f"({count})/" if (count := met[entry.filename]) > 1 else "") + entry.filename
+        member = Member(
+            name, f"{entry.CRC}:{entry.file_size}", entry.file_size, partial(bundle.open, entry), has_neighbour
+        )
+        try:
+            if not name.lower().endswith(".zip") or not magic(member.open).startswith(ZIP_MAGIC):
+                yield member
+                continue
+            # A ZIP is read from its end, which a compressed stream cannot seek to.
+            with tempfile.TemporaryFile(dir=root / "staging") as inner:
+                for block in plain_blocks(member.open, member.size):
+                    inner.write(block)
+                yield from members(root, inner, allowance, f"{name}/", depth + 1)
+        except UnreadableError as error:  # It fails when it is opened, so the members after it are still read.
+            yield member._replace(open=partial(_refuse, error))
+
+
+def _refuse(error: UnreadableError) -> NoReturn:
+    raise error
 
 
 class Folders:

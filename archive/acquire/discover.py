@@ -1,5 +1,6 @@
 """Finding the files that are new or changed. An unchanged file costs one stat."""
 
+import errno
 import fnmatch
 import os
 import re
@@ -22,7 +23,8 @@ from threadkeep.schemas.settings import Settings, SourceFolder
 # A large file that grew was only spot-checked. Once it has rested this long, all of it is compared.
 REST_SECONDS = 600
 _USUAL_EXPANSION = 4
-_NEVER_ENTERED = {".git", "node_modules", "__pycache__"}
+NEVER_ENTERED = {".git", "node_modules", "__pycache__"}
+_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 class Place(NamedTuple):
@@ -82,8 +84,9 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(path.expanduser()))
 
 
-def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Settings) -> Scan:
-    result, seen, current = Scan(where), catalog.seen_files(db), detectors()
+def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Settings, *, few: bool = False) -> Scan:
+    """With `few`, each file is looked up by itself, which beats loading them all."""
+    result, seen, current = Scan(where), None if few else catalog.seen_files(db), detectors()
     walker = _Walker(root, settings.exclude, result.failures)
     for place in where:
         for path, status in walker.files(place):
@@ -91,14 +94,15 @@ def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Setti
             if key.path in result.paths:
                 continue
             named = place.named and path == str(place.path)
-            signature, before = _signature(path, status), seen.get(key, Seen(None))
+            signature = _signature(path, status)
+            before = catalog.seen_file(db, key) if seen is None else seen.get(key, Seen(None))
             rested = time.time() - status.st_mtime > REST_SECONDS
             stale = before.ignored_by not in (None, current) or (before.spot_checked and rested)
             if signature != before.signature or stale or (named and before.error):
                 inode, size = map(int, (before.signature or "-1:0").split(":")[:2])
                 grew = inode == status.st_ino and size < status.st_size
                 new_bytes = (status.st_size - size * grew) * (
-                    _USUAL_EXPANSION if path.endswith((".zip", ".zst")) else 1
+                    _USUAL_EXPANSION if path.endswith((".zip", ".zst", ".gz")) else 1
                 )
                 result.changed.append(
                     Candidate(path, key, signature, status.st_size, new_bytes, named, grew and not rested)
@@ -147,12 +151,14 @@ class _Walker:
                     self._failures.append((printable(path), "Not a file or a folder."))
             except OSError as error:
                 # Agents delete files as we walk, and most tools' folders are not on this machine at all.
-                if isinstance(error, PermissionError) or (place.named and path == top):
+                if error.errno not in _ABSENT or (place.named and path == top):
                     self._failures.append((printable(path), error.strerror or str(error)))
 
     def _inside(self, folder: str, status: os.stat_result) -> list[str]:
         if (status.st_dev, status.st_ino) in self._entered:
             return []
         self._entered.add((status.st_dev, status.st_ino))
-        names = sorted(set(os.listdir(folder)) - _NEVER_ENTERED, reverse=True)
-        return [f"{folder.rstrip(os.sep)}{os.sep}{name}" for name in names]
+        names = set(os.listdir(folder)) - NEVER_ENTERED
+        if {"source.db", "blobs"} <= names:  # Another archive. Its blobs would pass for compressed transcripts.
+            return []
+        return [f"{folder.rstrip(os.sep)}{os.sep}{name}" for name in sorted(names, reverse=True)]

@@ -31,15 +31,16 @@ def owed(db: Connection) -> int:
     return int(scalar(db, SQL["count_owed"]))
 
 
-def settle(root: Path, generation: Path) -> Settled:
-    """One bounded batch."""
+def settle(root: Path, generation: Path, skip: frozenset[int] = frozenset()) -> Settled:
+    """One bounded batch. The sessions in `skip` stay owed, unless a relative of theirs is settled."""
     with derived.writing(generation) as db, durable.connect(root, "source") as source:
         settler, more = _Settler(db, source), False
         for (session,) in db.execute(SQL["owed"]).fetchall():
+            if session in settler.done or session in skip:
+                continue
             if more := settler.messages >= BATCH_MESSAGES:
                 break
-            if session not in settler.done:
-                settler.settle_family(session)
+            settler.settle_family(session)
         if settler.relink:
             families.link_roots(db)
         return Settled(settler.new, settler.updated, len(settler.done), more)
@@ -113,6 +114,8 @@ class _Settler:
         summary = scalar(self.db, SQL["leaf_title"], (session,)) if weight < _SUMMARY_WEIGHT else None
         if title := summary or given:
             return " ".join(title.split())
+        if any(row[:2] == ("relation", "compaction") for row in attributes):
+            return "Compaction summary"
         prompt = scalar(self.db, SQL["first_prompt"], (session,)) or scalar(self.db, SQL["first_words"], (session,))
         words = " ".join((prompt or "").split())
         return (words if len(words) <= TITLE_LENGTH else words[: TITLE_LENGTH - 1].rstrip() + "…") or None

@@ -43,7 +43,8 @@ ORDER BY p.text GLOB '/*' AND NOT p.text GLOB '* *', e.position, e.at, e.id LIMI
 SELECT substr(p.text, 1, 2000)
 FROM entries AS e JOIN copies AS c ON c.id = e.id JOIN prose AS p USING (doc)
 WHERE e.session = ?1 AND c.current AND c.role IN ('user', 'human')
-  AND (c.author = 'human' OR NOT (p.text GLOB '<*' OR p.text GLOB '# AGENTS.md*' OR p.text GLOB 'Caveat:*'))
+  AND (c.author = 'human' OR NOT (p.text GLOB '<*' OR p.text GLOB '# AGENTS.md*' OR p.text GLOB 'Caveat:*'
+                                 OR p.text GLOB '[[]Request interrupted*'))
 ORDER BY c.session != ?1, e.position, e.at, e.id LIMIT 1;
 
 -- name: clear_sides

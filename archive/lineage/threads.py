@@ -38,15 +38,23 @@ def in_order(entries: list[Entry]) -> list[Entry]:
     for entry in entries:
         before = entry.parent if entry.depth and entry.parent is not None else entry.previous
         followers[before if before in known else None].append((entry.at or 0, entry.position, entry))
-    ready, ordered = sorted(followers.pop(None, [])), []
-    while ready or followers:
-        if not ready:  # Files that disagree on the order leave a cycle.
-            ready = sorted(followers.pop(next(iter(followers))))
-        entry = heapq.heappop(ready)[2]
-        ordered.append(entry)
-        for follower in followers.pop(entry.id, ()):
+    ready = sorted(followers.pop(None, []))
+    ordered: dict[int, Entry] = {}
+    # A shortened file links past the lines that it lost, so an entry also waits for its parent while others can go.
+    waiting: dict[int | None, list[tuple[int, int, Entry]]] = defaultdict(list)
+    while ready or waiting or followers:
+        if stuck := not ready:  # A parent that was written after its child, or files that disagree on the order.
+            held = waiting or followers
+            ready = sorted(held.pop(next(iter(held))))
+        step = heapq.heappop(ready)
+        entry = step[2]
+        if not stuck and entry.parent in known and entry.parent not in ordered:
+            waiting[entry.parent].append(step)
+            continue
+        ordered[entry.id] = entry
+        for follower in (*followers.pop(entry.id, ()), *waiting.pop(entry.id, ())):
             heapq.heappush(ready, follower)
-    return ordered
+    return list(ordered.values())
 
 
 def side_branches(ordered: list[Entry], leaf: int | None) -> set[int]:

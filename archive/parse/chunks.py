@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,10 @@ import msgspec
 from threadkeep.archive import sources
 from threadkeep.archive.parse.cursors import Cursor, Parsed, ParseJob
 from threadkeep.archive.parse.framing import SNIFF_BYTES, Fault, Frame, Framer, as_utf8, encoding_of, shape_of, take
-from threadkeep.archive.parse.heads import identify, objects_in, portable
+from threadkeep.archive.parse.heads import identify, is_record_of, portable
 from threadkeep.archive.parse.records import MISSHAPEN, misshapen, parse_record
 from threadkeep.archive.parse.rows import Rows, Tails
-from threadkeep.archive.sources.contract import Head, Record, Source
+from threadkeep.archive.sources.contract import Record, Source
 from threadkeep.archive.store import blobs, durable, markers, staging
 from threadkeep.archive.store.catalog import Version
 
@@ -25,13 +26,18 @@ class Saved(msgspec.Struct, array_like=True):
 
     parser: msgspec.Raw
     tails: Tails
-    framer: tuple[bool, bool]
+    framer: Framer
 
 
 def parse(root: Path, job: ParseJob) -> Parsed:
     """Parse the job's versions in order until its budget is spent."""
     with durable.connect(root, "source") as db:
-        return _Parser(root, db, job).run()
+        return parse_with(root, db, job)
+
+
+def parse_with(root: Path, db: sqlite3.Connection, job: ParseJob) -> Parsed:
+    """`db` is source.db, or a copy of what it says of the job's versions."""
+    return _Parser(root, db, job).run()
 
 
 def _start_of(root: Path, db: sqlite3.Connection, version: Version) -> bytes:
@@ -57,10 +63,7 @@ def frames(
     shape = shape_of(next(as_utf8([first], encoding_of(first))))
     if shape == "lines":
         return framer.lines(blocks, offset)
-    path = portable(version.path)
-    return framer.values(
-        blocks, offset, shape == "array", lambda data: source.detect(Head(path, data, objects_in(data)))
-    )
+    return framer.values(blocks, offset, shape == "array", partial(is_record_of, source, portable(version.path)))
 
 
 def _skip(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
@@ -68,6 +71,16 @@ def _skip(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
         if count < len(block):
             yield block[max(count, 0) :]
         count -= len(block)
+
+
+def _carry(state: Any, tails: Tails, framer: Framer) -> bytes | None:
+    """None if an odd record left a value in `state` that would not come back. The file is then read from its start."""
+    try:
+        parser = msgspec.msgpack.encode(state)
+        msgspec.msgpack.decode(parser, type=type(state))
+    except MISSHAPEN:
+        return None
+    return msgspec.msgpack.encode(Saved(msgspec.Raw(parser), tails, framer))
 
 
 class _Parser:
@@ -109,13 +122,12 @@ class _Parser:
         saved = msgspec.msgpack.decode(cursor.state or b"", type=Saved) if resumes else None
         state = msgspec.msgpack.decode(saved.parser, type=source.state) if saved else source.state()
         tails = saved.tails if saved else {}
-        framer = Framer(self.job.max_record_bytes, *(saved.framer if saved else ()))
+        framer = saved.framer if saved else Framer(self.job.max_record_bytes)
         start = offset = cursor.offset if saved else 0
         path = portable(version.path)
 
-        def receipt(seen: int) -> bytes:
-            parser = msgspec.Raw(msgspec.msgpack.encode(state))
-            carried = msgspec.msgpack.encode(Saved(parser, tails, (framer.lost, framer.closed)))
+        def receipt(seen: int) -> bytes | None:
+            carried = _carry(state, tails, framer)
             self.rows.tables["receipts"].append((version.id, start, offset, seen, source.name, carried))
             return carried
 
@@ -125,13 +137,13 @@ class _Parser:
                 self.rows.problem(version.id, at, *data)
             elif data is not None:
                 self._add(version, source, Record(data, at, path), state)
-            self.chunk_bytes += end - offset
-            self.total_bytes += end - offset
-            offset = end
-            if self._chunk_is_full() and source.layout == "json" and offset > start:
+            moved, offset = end - offset, end
+            self.chunk_bytes += moved
+            self.total_bytes += moved
+            if moved and self._chunk_is_full() and source.layout == "json":
                 carried = receipt(seen=min(offset, version.size - 1))
                 self._stage()
-                if self.total_bytes >= self.job.budget:
+                if carried and self.total_bytes >= self.job.budget:
                     return Cursor(version, offset, source.name, carried)
                 self.rows.begin_file(version, source, tails)
                 start = offset

@@ -10,7 +10,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from threadkeep.archive.parse.jsontext import MALFORMED, OBJECT_START, TRUNCATED, value_end
+import msgspec
+
+from threadkeep.archive.parse import jsontext
+from threadkeep.archive.parse.jsontext import MALFORMED, OBJECT_START, TOO_DEEP, TRUNCATED, Nesting, value_end
 
 Shape = Literal["lines", "array", "values"]
 GAP = re.compile(rb"(?:[\s,\[\]]++|\xef\xbb\xbf)*+")
@@ -26,98 +29,104 @@ class Fault(NamedTuple):
 Frame = tuple[int, int, bytes | Fault | None]
 
 
-class Framer:
-    """Its two flags are saved with the cursor."""
+NESTED_TOO_DEEP = Fault("too_deep", f"JSON nested more than {jsontext.MAX_DEPTH} levels deep.")
 
-    def __init__(self, cap: int, lost: bool = False, closed: bool = False) -> None:
-        self.cap = cap
-        self.lost = lost  # Passing over a record that was too long or broken.
-        self.closed = closed  # The last thing seen was the end of an array.
-        self._oversized = Fault("oversized_record", f"Longer than max_record_bytes ({cap}); its raw bytes are kept.")
+
+class Framer(msgspec.Struct, array_like=True):
+    """It is saved with the cursor."""
+
+    cap: int
+    lost: bool = False  # Passing over a line that was too long, or a value that was broken.
+    closed: bool = False  # The last thing seen was the end of an array.
+    inside: Nesting = msgspec.field(default_factory=Nesting)  # Passing over a value that was too long or too deep.
+
+    @property
+    def _oversized(self) -> Fault:
+        return Fault("oversized_record", f"Longer than max_record_bytes ({self.cap}); its raw bytes are kept.")
 
     def lines(self, blocks: Iterable[bytes], offset: int) -> Iterator[Frame]:
         parts: list[bytes] = []  # The line so far. It starts at `offset`.
         held = 0
         for block in blocks:
-            *whole, rest = [block] if not held and not self.lost and block.isspace() else block.split(b"\n")
+            if not held and not self.lost and block.isspace():
+                blank = block.rfind(b"\n") + 1
+                offset, block = offset + blank, block[blank:]
+            *whole, rest = block.split(b"\n")
             for line in whole:
                 if held:
                     line, parts, held = b"".join([*parts, line]), [], 0
                 start, offset = offset, offset + len(line) + 1
                 if self.lost:
                     self.lost = False
-                    yield start, offset, None
-                elif not line or line.isspace():
-                    yield start, offset, None
-                else:
+                elif line and not line.isspace():
                     yield start, offset, line if len(line) <= self.cap else self._oversized
-            if not held and (self.lost or rest.isspace()):
-                # White space after the last newline stays with the line that it starts, as in any other block.
-                passed = len(rest) if self.lost or len(rest) > self.cap else rest.rfind(b"\n") + 1
-                start, offset, rest = offset, offset + passed, rest[passed:]
-                yield start, offset, None
-            parts.append(rest)
-            held += len(rest)
+            if self.lost:
+                offset += len(rest)
+            elif rest:
+                parts.append(rest)
+                held += len(rest)
             if held > self.cap:
-                self.lost = not all(part.isspace() for part in parts if part)
+                self.lost = not all(map(bytes.isspace, parts))
                 start, offset, parts, held = offset, offset + held, [], 0
                 yield start, offset, self._oversized if self.lost else None
+            yield offset, offset, None  # The cursor moves over what held nothing.
         line = b"".join(parts)
-        if line.rstrip().endswith(b"}") and _is_whole(line):
-            yield offset, offset + held, line
+        if length := jsontext.finished_length(line):
+            yield offset, offset + length, line[:length]
 
     def values(
         self, blocks: Iterable[bytes], offset: int, is_array: bool, is_record: Callable[[bytes], bool]
     ) -> Iterator[Frame]:
         """The objects of an array, or indented objects one after another.
 
-        After a bad one, objects are passed over until `is_record` knows one: the rest were its insides.
+        After a broken one, objects are passed over until `is_record` knows one: the rest were its insides.
         """
         blocks = iter(blocks)
         buffer, at, ended = b"", 0, False
         while True:
-            start = self._next_value(buffer, at)
-            if gap := buffer[at:start].rstrip():
-                self.closed = gap.endswith(b"]")
-            end = TRUNCATED if start == len(buffer) else value_end(buffer, start) if buffer[start] == 123 else MALFORMED
+            start, end = self._next_value(buffer, at)
             if end == TRUNCATED and len(buffer) - start <= self.cap:
+                yield offset + at, offset + start, None
                 if ended:
                     break
-                if start > at:
-                    yield offset + at, offset + start, None
                 buffer, offset, at = buffer[start:], offset + start, 0
-                more = take(blocks, min(max(len(buffer), _READ_AHEAD), self.cap))
+                more = take(blocks, min(max(len(buffer), _READ_AHEAD), self.cap + 1 - len(buffer)))
                 buffer, ended = buffer + more, not more
-            elif end < 0 or end - start > self.cap:
-                fault = Fault("bad_json", "Not a JSON object.") if end == MALFORMED else self._oversized
-                was_lost, self.lost, at = self.lost, True, max(end, start + 1)
-                yield offset + start, offset + at, None if was_lost else fault
+            elif end in (TRUNCATED, TOO_DEEP):
+                self.inside, at = Nesting(depth=1), start + 1
+                yield offset + start, offset + at, NESTED_TOO_DEEP if end == TOO_DEEP else self._oversized
+            elif end == MALFORMED:
+                was_lost, self.lost, at = self.lost, True, start + 1
+                yield offset + start, offset + at, None if was_lost else Fault("bad_json", "Not a JSON object.")
             else:
-                data, at, self.closed = buffer[start:end], end, False
+                data, at = buffer[start:end], end
                 self.lost = self.lost and not is_record(data)
                 yield offset + start, offset + end, None if self.lost else data
-        if not self.lost and (start < len(buffer) or (is_array and not self.closed)):
+        if not self.lost and (start < len(buffer) or self.inside.depth or (is_array and not self.closed)):
             yield offset + start, offset + start, Fault("truncated", "The file ends before its JSON does.")
 
-    def _next_value(self, buffer: bytes, at: int) -> int:
+    def _next_value(self, buffer: bytes, at: int) -> tuple[int, int]:
+        """Its start, and its `value_end` within the cap: what lies past that must not change the verdict."""
+        if self.inside.depth:
+            at = self.inside.walk(buffer, at)
+            if self.inside.depth:
+                return at, TRUNCATED
         if not self.lost:
-            return GAP.match(buffer, at).end()  # type: ignore[union-attr]
-        if found := OBJECT_START.search(buffer, at):
-            return found.start()
-        brace = buffer.rfind(b"{", at)  # It may prove to start an object once more is read.
-        return brace if brace >= 0 and not buffer[brace + 1 :].strip() else len(buffer)
+            start = jsontext.end_of(GAP, buffer, at)
+        elif found := OBJECT_START.search(buffer, at):
+            start = found.start()
+        else:
+            brace = buffer.rfind(b"{", at)  # It may prove to start an object once more is read.
+            start = brace if brace >= 0 and not buffer[brace + 1 :].strip() else len(buffer)
+        if seen := buffer[at : start + 1].rstrip():
+            self.closed = seen.endswith(b"]")
+        if start == len(buffer):
+            return start, TRUNCATED
+        return start, value_end(buffer, start, start + self.cap) if buffer[start] == ord("{") else MALFORMED
 
     def whole(self, blocks: Iterable[bytes], offset: int) -> Iterator[Frame]:
         data = take(iter(blocks), self.cap + 1)
         yield offset, offset + len(data), data if len(data) <= self.cap else self._oversized
-
-
-def _is_whole(line: bytes) -> bool:
-    """Whether a last line with no newline is one or more whole records, and not one still being written."""
-    at = GAP.match(line).end()  # type: ignore[union-attr]
-    while 0 <= at < len(line):
-        at = value_end(line, at)
-    return at != TRUNCATED
 
 
 def take(blocks: Iterator[bytes], size: int) -> bytes:

@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Iterable
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -12,11 +12,11 @@ from threadkeep.archive.parse.framing import Framer, as_utf8, encoding_of, shape
 from threadkeep.archive.sources.contract import Head, Source
 
 HEAD_BYTES = 64 << 10
-_MOST_RECORDS, _FURTHEST = 64, 256 << 20
+_MOST_RECORDS, _MOST_HELD = 64, 4 << 20
 
 
 def portable(path: str) -> PurePosixPath:
-    return PurePosixPath(path.replace("\\", "/").removesuffix(".zst"))
+    return PurePosixPath(path.replace("\\", "/").removesuffix(".zst").removesuffix(".gz"))
 
 
 def objects_in(data: bytes) -> list[dict[str, Any]]:
@@ -25,6 +25,10 @@ def objects_in(data: bytes) -> list[dict[str, Any]]:
     except (ValueError, RecursionError):
         return []
     return [value] if isinstance(value, dict) else []
+
+
+def is_record_of(source: Source, path: PurePosixPath, data: bytes) -> bool:
+    return source.detect(Head(path, data, objects_in(data)))
 
 
 def identify(path: str, blocks: Iterable[bytes], cap: int) -> tuple[Source | None, Head]:
@@ -39,14 +43,26 @@ def identify(path: str, blocks: Iterable[bytes], cap: int) -> tuple[Source | Non
     if _looks_like_json(head.data):
         framer, rest = Framer(cap), chain([data], text)
         frames = framer.lines(rest, 0) if shape_of(data) == "lines" else framer.values(rest, 0, False, bool)
-        records = (frame for frame in takewhile(lambda frame: frame[0] <= _FURTHEST, frames) if frame[2])
-        for _, _, record in islice(records, _MOST_RECORDS):
-            head.records += objects_in(record) if isinstance(record, bytes) else []
+        held = 0
+        for record in islice(filter(None, (record for _, _, record in frames)), _MOST_RECORDS):
+            if not isinstance(record, bytes):
+                continue
+            if held > _MOST_HELD:
+                head.records, held = [], 0
+            # A line may hold several records, or start with a torn one.
+            parts = (part for _, part in jsontext.salvage(record) if part)
+            head.records += objects_in(record) or [o for part in islice(parts, _MOST_RECORDS) for o in objects_in(part)]
+            held += len(record)
             if source := sources.by_content(head):
                 return source, head
     return sources.by_path(head.path), head
 
 
 def _looks_like_json(data: bytes) -> bool:
-    """It starts with an object, or one of its lines does: a file's first line may be torn."""
-    return b'\n{"' in data or data.removeprefix(codecs.BOM_UTF8).lstrip(b"[ \t\r\n")[:1] in (b"{", b"")
+    """It starts with an object, or most of its lines do: the first may be torn. A page that quotes a record is not."""
+    if data[257:262] == b"ustar":  # A tar file holds other files beside its transcripts.
+        return False
+    if data.removeprefix(codecs.BOM_UTF8).lstrip(b"[ \t\r\n\0")[:1] in (b"{", b""):
+        return True
+    lines = [line for line in data.splitlines() if line.strip()]
+    return 2 * sum(line.startswith(b'{"') for line in lines) >= len(lines)

@@ -1,12 +1,14 @@
 """One record through its parser. Bad input costs that record and nothing more."""
 
-import codecs
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from threadkeep.archive.parse import jsontext
+from threadkeep.archive.parse.framing import NESTED_TOO_DEEP
+from threadkeep.archive.parse.heads import is_record_of
 from threadkeep.archive.sources.contract import Record, Source
 from threadkeep.schemas.records import Item, Problem
 
@@ -34,20 +36,19 @@ def parse_record(source: Source, record: Record, state: Any) -> list[Parsed]:
 
 def _recover(source: Source, record: Record, state: Any, error: Exception) -> Iterator[Parsed]:
     if jsontext.is_too_deep(record.data):
-        yield record, [Problem("too_deep", f"JSON nested more than {jsontext.MAX_DEPTH} levels deep.")]
+        yield record, [Problem(*NESTED_TOO_DEEP)]
     elif _is_strict_json(record.data):
         yield record, [misshapen(error)]
     else:
-        data = record.data.removeprefix(codecs.BOM_UTF8)
-        for offset, found in jsontext.salvage(data):
-            part = Record(found or b"", record.offset + len(record.data) - len(data) + offset, record.path)
+        for offset, found in jsontext.salvage(record.data, partial(is_record_of, source, record.path)):
+            part = Record(found or b"", record.offset + offset, record.path)
             yield part, _parse_mended(source, part, state) if found else [Problem("bad_json", "Not valid JSON.")]
 
 
 def _is_strict_json(data: bytes) -> bool:
     try:
         msgspec.json.decode(data)
-    except ValueError:
+    except (ValueError, RecursionError):
         return False
     return True
 

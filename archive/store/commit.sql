@@ -72,9 +72,10 @@ WHERE (?4, -ifnull(?5, 9e18), ?2, ifnull(?6, ''), ifnull(?7, ''), ifnull(?8, '')
 INSERT INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
 ON CONFLICT DO UPDATE
 SET message = ?2, richness = ?3, at = ?4, is_error = ?5, exit_code = ?6, refused = ?7, child = ?8, preview = ?9
-WHERE (ifnull(?5, -1), ?6 NOTNULL, ?8 NOTNULL, ?3, -ifnull(?4, 9e18), ?2, ifnull(?6, 0), ifnull(?9, ''))
+WHERE (ifnull(?5, -1), ?6 NOTNULL, ?8 NOTNULL, ?3, -ifnull(?4, 9e18), ?2, ifnull(?6, 0), ifnull(?9, ''),
+       ifnull(?7, 0), ifnull(?8, 0))
     > (ifnull(is_error, -1), exit_code NOTNULL, child NOTNULL, richness, -ifnull(at, 9e18), message,
-       ifnull(exit_code, 0), ifnull(preview, ''));
+       ifnull(exit_code, 0), ifnull(preview, ''), ifnull(refused, 0), ifnull(child, 0));
 
 -- name: usage
 -- Every line of a response repeats its usage, and early lines hold partial counts.

@@ -1,9 +1,13 @@
 """Generations of index.db and search.db. They use apsw, whose SQLite is the same on every platform."""
 
 import os
+import re
 import shutil
+import sys
+import time
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -15,7 +19,11 @@ from threadkeep.archive.store.statements import ddl
 
 Tier = Literal["index", "search"]
 Pointer = Literal["current", "next"]
+# Any change to the DDL makes the next pass rebuild. Raise a number too when readers cannot use the old tier meanwhile.
 SCHEMA_VERSIONS: dict[Tier, int] = {"index": 1, "search": 1}
+MOST_WAL_BYTES = 128 << 20
+_READER_GRACE_MS = 3000
+_DAMAGE = (apsw.CorruptError, apsw.NotADBError)
 
 
 class Rows(Protocol):
@@ -39,18 +47,59 @@ def scalar(db: Connection, sql: str, values: Any = ()) -> Any:
 
 def pointed_at(root: Path, pointer: Pointer) -> Path | None:
     try:
-        return root / "derived" / (root / "derived" / pointer).read_text("ascii").strip()
+        name = (root / "derived" / pointer).read_text("ascii", "replace").strip()
     except FileNotFoundError:
         return None
+    return root / "derived" / name if name.isalnum() else None
 
 
-def current(root: Path) -> Path:
-    generation = pointed_at(root, "current")
-    if generation is None and not (root / "source.db").exists():
-        raise NotFoundError(f"There is no archive at {root} yet. Run `threadkeep ingest` to start one.")
-    if generation is None or not all((generation / f"{tier}.db").exists() for tier in SCHEMA_VERSIONS):
-        raise DamagedError(f"The index of {root} is missing. Run `threadkeep rebuild`; nothing is lost.")
-    return generation
+def current(root: Path, *, mend: bool = True) -> Path:
+    """The generation to read. If it is missing, damaged or of an older schema, a new one is built first."""
+    waited = False
+    while True:
+        generation = pointed_at(root, "current")
+        if generation is None and not (root / "source.db").exists():
+            raise NotFoundError(f"There is no archive at {root} yet. Run `threadkeep ingest` to start one.")
+        fault = _fault_of(generation) if generation else "is missing"
+        if generation and not fault:
+            return generation
+        if generation != pointed_at(root, "current"):
+            continue
+        from threadkeep.archive.store import lock
+
+        if not mend or lock.is_mine(root):
+            raise DamagedError(f"The index of {root} {fault}. Run `threadkeep sync`; nothing is lost.")
+        if not waited:
+            print(f"The index {fault}, so it is being built from the archive's raw bytes.", file=sys.stderr)
+        waited = True
+        if lock.is_held(root):  # Its holder builds one, and a first ingest is readable long before it ends.
+            time.sleep(0.1)
+            continue
+        from threadkeep.archive.pipeline import passes
+
+        with passes.begin(root, "rebuild", None) as mending:
+            mending.run()
+        mend = False
+
+
+def _fault_of(generation: Path) -> str | None:
+    if (generation / "damaged").exists():
+        return "is damaged"
+    for tier, wanted in SCHEMA_VERSIONS.items():
+        try:
+            with closing(_open(generation, tier)) as db:
+                found = scalar(db, "PRAGMA user_version")
+        except apsw.CantOpenError:
+            if (generation / f"{tier}.db").exists():
+                raise
+            return "is missing"
+        except _DAMAGE:
+            return "is damaged"
+        if found > wanted:  # A server that outlived an upgrade must not undo it.
+            raise DamagedError("A newer Threadkeep built the index. Use that one, or run `threadkeep sync` with this.")
+        if found < wanted:
+            return "is from an older version" if found else "is damaged"
+    return None
 
 
 def _open(generation: Path, tier: Tier) -> apsw.Connection:
@@ -60,38 +109,99 @@ def _open(generation: Path, tier: Tier) -> apsw.Connection:
     return db
 
 
+def condemn(generation: Path) -> None:
+    """The next pass or reader replaces it."""
+    with suppress(OSError):
+        create_private(generation / "damaged")
+
+
+@contextmanager
+def _connected(generation: Path, tier: Tier) -> Iterator[apsw.Connection]:
+    try:
+        with closing(_open(generation, tier)) as db:
+            yield db
+    except _DAMAGE as error:
+        condemn(generation)
+        raise DamagedError("The index is damaged. Nothing is lost: the next command builds it anew.") from error
+
+
 @contextmanager
 def writing(generation: Path, tier: Tier = "index") -> Iterator[Connection]:
     """One transaction. It is synced, so the search index can never be ahead of the rows that it stands for."""
-    with closing(_open(generation, tier)) as db:
+    with _connected(generation, tier) as db:
         db.execute("PRAGMA synchronous = FULL; PRAGMA cache_size = -49152; PRAGMA temp_store = MEMORY").fetchall()
-        db.execute("PRAGMA journal_size_limit = 67108864").fetchall()
+        db.execute(f"PRAGMA journal_size_limit = {MOST_WAL_BYTES // 2}").fetchall()
         db.execute("BEGIN IMMEDIATE")
         yield db
         db.execute("COMMIT")
+        # SQLite starts its WAL afresh only at a moment with no reader in it, and overlapping readers leave none.
+        if (generation / f"{tier}.db-wal").stat().st_size > MOST_WAL_BYTES:
+            db.set_busy_timeout(_READER_GRACE_MS)
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
 @contextmanager
 def reading(generation: Path, *, search: bool = False) -> Iterator[Connection]:
     """A snapshot of index.db, with search.db attached on request."""
-    with closing(_open(generation, "index")) as db:
+    with pinned(generation) as kept, _connected(kept, "index") as db:
         if scalar(db, "PRAGMA user_version") != SCHEMA_VERSIONS["index"]:
             raise DamagedError("The index was built by another version of Threadkeep. Run `threadkeep sync`.")
         if search:
-            db.execute("ATTACH ? AS search", (str(generation / "search.db"),))
+            db.execute("ATTACH ? AS search", (str(kept / "search.db"),))
         db.execute("PRAGMA query_only = ON; PRAGMA cache_size = -16384; BEGIN")
+        if search:  # Its snapshot comes first, so that every hit has its row.
+            scalar(db, "PRAGMA search.schema_version")
         yield db
+
+
+@contextmanager
+def pinned(generation: Path) -> Iterator[Path]:
+    """Keeps a generation's files in place for a reader. If it was replaced just now, this gives its successor."""
+    root = generation.parents[1]
+    while True:
+        with _folder_lock(generation, alone=False):
+            successor = pointed_at(root, "current")
+            replaced = not (generation / "index.db").exists() or (generation / "retired").exists()
+            if not replaced or successor in (None, generation):
+                yield generation
+                break
+        generation = successor or generation
+    if (generation / "retired").exists():  # The last reader out removes it.
+        _remove(generation)
+
+
+@contextmanager
+def _folder_lock(folder: Path, *, alone: bool) -> Iterator[bool]:
+    """False if `alone` was asked for and a reader is in. Windows needs no lock: it keeps open files in place."""
+    descriptor, free = None, True
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            descriptor = os.open(folder, os.O_RDONLY)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+        except OSError as error:
+            free = not isinstance(error, BlockingIOError)
+    try:
+        yield free
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
+
+
+def _with_schemas(recipe: str) -> str:
+    code = re.sub(r"--.*|\s", "", ddl("index") + ddl("insights") + ddl("search"))
+    return f"{recipe} ddl={zlib.crc32(code.encode()):08x}"
 
 
 def is_built_by(generation: Path | None, recipe: str) -> bool:
     """Whether both tiers are there, made by the schemas and parsers that `recipe` names."""
-    if generation is None:
-        return False
     try:
+        if generation is None or _fault_of(generation):
+            return False
         with reading(generation, search=True) as db:
-            same_search = scalar(db, "PRAGMA search.user_version") == SCHEMA_VERSIONS["search"]
-            return bool(same_search and scalar(db, "SELECT value FROM meta WHERE name = 'recipe'") == recipe)
-    except (DamagedError, apsw.CantOpenError, apsw.NotADBError, apsw.CorruptError):
+            return bool(scalar(db, "SELECT value FROM meta WHERE name = 'recipe'") == _with_schemas(recipe))
+    except DamagedError:
         return False
 
 
@@ -106,20 +216,34 @@ def begin_generation(root: Path, recipe: str) -> Path:
             db.execute(f"BEGIN; {ddl(tier)} PRAGMA user_version = {version}")
             if tier == "index":
                 db.execute(ddl("insights"))
-                db.execute("INSERT INTO meta VALUES ('recipe', ?)", (recipe,))
+                db.execute("INSERT INTO meta VALUES ('recipe', ?)", (_with_schemas(recipe),))
             db.execute("COMMIT")
     write_durably(root / "derived" / "next", [generation.name.encode()])
+    remove_unused(root)
     return generation
 
 
 def switch_to(root: Path, generation: Path) -> None:
-    write_durably(root / "derived" / "current", [generation.name.encode()])
+    """Make it the current one, if it is not yet, and clear away every other."""
+    if generation != pointed_at(root, "current"):
+        write_durably(root / "derived" / "current", [generation.name.encode()])
     (root / "derived" / "next").unlink(missing_ok=True)
     remove_unused(root)
 
 
 def remove_unused(root: Path) -> None:
+    """Call with the pipeline lock."""
     used = {pointed_at(root, "current"), pointed_at(root, "next")}
-    for folder in (root / "derived").iterdir():
-        if folder.is_dir() and folder not in used:
-            shutil.rmtree(folder, ignore_errors=True)  # Windows keeps what a reader has open; a later pass gets it.
+    for path in (root / "derived").iterdir():
+        if path.suffix == ".tmp":
+            path.unlink()
+        elif path.is_dir() and path not in used:
+            with suppress(OSError):
+                create_private(path / "retired")
+            _remove(path)
+
+
+def _remove(generation: Path) -> None:
+    with _folder_lock(generation, alone=True) as free:
+        if free:
+            shutil.rmtree(generation, ignore_errors=True)  # What Windows keeps for a reader, a later pass gets.

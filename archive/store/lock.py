@@ -2,8 +2,9 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,11 +12,29 @@ from filelock import FileLock, Timeout
 from threadkeep.archive.errors import LockedError
 from threadkeep.archive.store.files import make_folder, private
 
+_holders: dict[Path, int] = {}  # The thread that holds each archive, within this process.
+
+
+def _lock_of(root: Path) -> FileLock:
+    return FileLock(root / "pipeline.lock", mode=0o600)
+
+
+def is_mine(root: Path) -> bool:
+    return _holders.get(root) == threading.get_ident()
+
+
+def is_held(root: Path) -> bool:
+    try:
+        with _lock_of(root).acquire(timeout=0):
+            return False
+    except Timeout:
+        return True
+
 
 @contextmanager
 def pipeline_lock(root: Path, on_wait: Callable[[str], None] | None = None, timeout: float = -1) -> Iterator[None]:
     make_folder(root)
-    lock, note = FileLock(root / "pipeline.lock", mode=0o600), root / "pipeline.holder"
+    lock, note = _lock_of(root), root / "pipeline.holder"
     try:
         lock.acquire(timeout=0)
     except Timeout:
@@ -27,8 +46,11 @@ def pipeline_lock(root: Path, on_wait: Callable[[str], None] | None = None, time
         except Timeout:
             raise LockedError(f"The archive is in use by {holder}.") from None
     try:
-        with open(note, "w", encoding="utf-8", errors="replace", opener=private) as file:
+        _holders[root] = threading.get_ident()
+        # A full disk must not stop the commands that free space.
+        with suppress(OSError), open(note, "w", encoding="utf-8", errors="replace", opener=private) as file:
             file.write(f"process {os.getpid()} ({' '.join([Path(sys.argv[0]).name, *sys.argv[1:2]])})")
         yield
     finally:
+        _holders.pop(root, None)
         lock.release()
