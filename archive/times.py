@@ -19,10 +19,11 @@ def from_datetime(moment: datetime) -> int:
 def from_iso(text: object) -> int | None:
     """None for anything that is not an ISO 8601 time since 1970: no time is invented."""
     try:
-        micros = from_datetime(datetime.fromisoformat(text))  # type: ignore[arg-type]
+        moment = datetime.fromisoformat(text)  # type: ignore[arg-type]
     except (TypeError, ValueError):
         return None
-    return micros if 0 < micros < _LAST_SECOND * 1_000_000 else None
+    seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return round(seconds * 1e6) if 0 < seconds < _LAST_SECOND else None
 
 
 def from_seconds(seconds: object) -> int | None:

@@ -22,7 +22,7 @@ ROOT_ID = 0
 _MOST_TAILS = 64
 _PREVIEW, _DETAIL = 80, 2000
 _TEXT_FIELDS = ("title", "cwd", "branch", "repository_url", "agent", "relation", "started_at")
-_ID_FIELDS = {"parent": "session", "spawned_by": "call", "base": "message", "leaf": "message"}
+_ID_FIELDS = {"cwd_of": "session", "parent": "session", "spawned_by": "call", "base": "message", "leaf": "message"}
 
 
 def _sql_text(text: str | None) -> str | None:

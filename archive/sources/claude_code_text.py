@@ -33,6 +33,8 @@ def split_prompt(text: str) -> list[Block]:
         blocks.append(Context(text))
     elif text.lstrip().startswith(_TYPED_OPENINGS):
         blocks.append(Text(_as_typed(text)))
+    elif text.rstrip().endswith("</system-reminder>") and (start := text.find("\n<system-reminder>")) > 0:
+        blocks += [Text(text[:start].rstrip()), Context(text[start:].strip(), "system-reminder")]
     elif text:
         blocks.append(Text(text))
     return blocks

@@ -111,6 +111,8 @@ def detect(head: Head) -> bool:
 
 def parse(record: Record, state: State) -> list[r.Item]:
     line = _decode(record.data)
+    if line.type == "event_msg" and line.payload and line.payload.type in _ECHOES:
+        return []
     return list(_Reader(record, line, state).items())
 
 
@@ -277,7 +279,7 @@ class _Reader:
         counts = info.last_token_usage or _rise(total, state.total or Counts())
         state.total, recorded, state.recorded = total, state.recorded, None
         # A fork that replays nothing still opens with its parent's last count.
-        if recorded is None and (state.answered or not state.is_fork):
+        if (recorded is None or recorded.input_tokens != counts.input_tokens) and (state.answered or not state.is_fork):
             lanes = f"{total.input_tokens}/{total.cached_input_tokens}/{total.output_tokens}"
             yield from self._usage(f"{state.turn or state.scope}/{lanes}", counts)
 
@@ -285,8 +287,6 @@ class _Reader:
         kind, state, ordinal = event.type, self.state, self.line.ordinal
         if kind == "token_count":
             yield from self._token_count(event.info) if event.info else ()
-            return
-        if kind in _ECHOES:
             return
         fields = self.whole()
         if kind == "item_completed":

@@ -6,11 +6,12 @@ from typing import Any
 from threadkeep.archive.sources import common
 from threadkeep.schemas import records as r
 
-_HARNESS_OPENINGS = (
-    "<environment_context>", "# AGENTS.md", "<skill>", "<turn_aborted>", "<recommended_plugins>", "<user_instructions>",
-    "<permissions instructions>", "<subagent_notification>", "<user_shell_command>", "<user_action>", "<image",
-    "</image>", "<goal_context>", "<codex_internal_context", "<hook_prompt", "Warning: apply_patch was requested via",
-)  # fmt: skip
+# Codex wraps its own text in an element, and new releases add new ones: any whole element with a snake_case name counts.
+_HARNESS = re.compile(
+    r"\s*(?:# AGENTS\.md(?: instructions|\s*\n|$)|Warning: apply_patch was requested via|</?image(?: name=[^>]*)?>\s*$"
+    r"|<(?:environment_context|skill|turn_aborted|recommended_plugins|user_instructions|permissions instructions)>"
+    r"|<([a-z]+(?:_[a-z]+)+)(?: [^>]*)?>(?s:.*)</\1>\s*$)"
+)
 _IDE_REQUEST = re.compile(r"^#+ My request(?: for Codex)?:?[ \t]*\r?\n", re.M)
 # Only the header is the harness's. What follows "Output:" is the command's own, and can say anything.
 _EXITED = re.compile(
@@ -36,7 +37,7 @@ def message_blocks(content: Any, kinds: list[Any], from_user: bool) -> list[r.Bl
             continue
         elif not from_user:
             blocks.append(r.Text(text))
-        elif kinds[number] != "user.text" if len(kinds) == len(parts) else text.lstrip().startswith(_HARNESS_OPENINGS):
+        elif kinds[number] != "user.text" if len(kinds) == len(parts) else _HARNESS.match(text):
             blocks.append(r.Context(text))
         elif text.lstrip().startswith(("# Context from my IDE", "# Files mentioned")) and (
             ask := _IDE_REQUEST.search(text)

@@ -39,6 +39,7 @@ CREATE TABLE attributes (
     session INTEGER, name TEXT, weight INTEGER NOT NULL, revision INTEGER NOT NULL, value TEXT,
     PRIMARY KEY (session, name)
 ) WITHOUT ROWID;
+CREATE INDEX attributes_by_cwd_of ON attributes (value) WHERE name = 'cwd_of';
 
 CREATE TABLE session_files (session INTEGER, version INTEGER, PRIMARY KEY (session, version)) WITHOUT ROWID;
 

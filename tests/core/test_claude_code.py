@@ -97,7 +97,12 @@ def test_harness_text_is_not_a_prompt_and_commands_read_as_typed(archive, home):
     s.user("<command-name>/clear</command-name>\n<command-args></command-args>")
     s.user("<local-command-stdout>ok</local-command-stdout>")
     s.user("Summary of the earlier conversation.", isCompactSummary=True)
-    s.exchange([text("<ide_opened_file>a.py</ide_opened_file>"), text("Tidy the imports")])
+    s.exchange(
+        [
+            text("<ide_opened_file>a.py</ide_opened_file>"),
+            text("Tidy the imports\n<system-reminder>x</system-reminder>"),
+        ]
+    )
     s.user("<task-notification>done</task-notification>\nFull transcript available at: /tmp/x")
     s.user([text("[Request interrupted by user]")])
     s.user("<bash-input>ls</bash-input>")

@@ -92,6 +92,7 @@ def test_outcomes_come_from_the_harness_and_never_from_the_output(archive, home)
     s = Codex()
     s.say("developer", "Sandbox rules.")
     s.say("user", "<environment_context>x</environment_context>")
+    s.say("user", "<invented_later>x</invented_later>")
     s.ask("# Context from my IDE setup:\n\n## Open tabs: a.py\n\n## My request for Codex:\nRun the build")
     s.run("a", json.dumps({"output": "no", "metadata": {"exit_code": 2}}))
     s.run("b", "Exit code: 0\nWall time: 1 seconds\nOutput:\nProcess exited with code 9")
@@ -105,6 +106,17 @@ def test_outcomes_come_from_the_harness_and_never_from_the_output(archive, home)
     outcomes = rows(archive, "SELECT is_error, exit_code FROM tool_calls ORDER BY occurred_at")
     assert outcomes == [(True, 2), (False, 0), (None, None), (True, None), (True, 3)]
     assert thread(archive, s.id) == ["Run the build"]
+
+
+@pytest.mark.parametrize(
+    "prompt", ["# AGENTS.md is out of date", "<div>Why is this red?</div>", "<image> tags are gone"]
+)
+def test_a_prompt_that_resembles_harness_text_is_still_the_humans(archive, home, prompt):
+    s = Codex()
+    s.ask(prompt)
+    s.save(home)
+    archive.sync()
+    assert thread(archive, s.id) == [prompt]
 
 
 def test_a_rollback_leaves_a_side_branch(archive, home):
