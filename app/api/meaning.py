@@ -1,7 +1,42 @@
 """Search by meaning."""
 
+from typing import TYPE_CHECKING, Unpack
+
 from threadkeep.api.base import Base
+from threadkeep.archive.home import load_settings
+from threadkeep.archive.reading.filters import Filters
+from threadkeep.archive.store import derived
+
+if TYPE_CHECKING:
+    from threadkeep.schemas.results import Hit
+    from threadkeep.schemas.sharing import SimilarSession
 
 
 class Meaning(Base):
-    pass
+    def semantic_search(
+        self, query: str, *, hybrid: bool = False, limit: int = 20, offset: int = 0, **filters: Unpack[Filters]
+    ) -> "list[Hit]":
+        """Prompts and answers nearest in meaning. `hybrid` fuses them with the hits of `search`."""
+        self._require_model()
+        from threadkeep.archive.meaning import nearest
+
+        return (nearest.hybrid if hybrid else nearest.semantic)(self.root, query, offset + limit, filters)[offset:]
+
+    def similar(self, to: str, *, limit: int = 10, **filters: Unpack[Filters]) -> "list[SimilarSession]":
+        """The sessions nearest in meaning to this one, other than its own forks and subagents."""
+        self._require_model()
+        from threadkeep.archive.meaning import nearest
+
+        return nearest.similar(self.root, to, limit, filters)
+
+    def unembedded(self) -> int:
+        """How many messages search by meaning does not cover yet. 0 when no model is set."""
+        from threadkeep.archive.meaning import embedding
+
+        return embedding.owed(self.root, derived.current(self.root), load_settings(self.root))
+
+    def _require_model(self) -> None:
+        """Says what is missing before an import can fail."""
+        from threadkeep.archive.meaning import embedding
+
+        embedding.chosen(self.root, load_settings(self.root))

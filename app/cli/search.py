@@ -15,6 +15,7 @@ from threadkeep.cli.common import (
     json_option,
     local_time,
     one_line,
+    open_archive,
     print_json,
     warn,
 )
@@ -27,25 +28,43 @@ if TYPE_CHECKING:
 @click.argument("query", nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1, 1_000_000), default=20, show_default=True)
 @click.option("--in", "field", type=click.Choice(["prose", "thinking", "tool"]), help="Search only this kind of text.")
+@click.option(
+    "--semantic", is_flag=True, help="Find prompts and answers by meaning. Needs the embedding_model setting."
+)
+@click.option("--hybrid", is_flag=True, help="Fuse the hits by words with the hits by meaning.")
 @filter_options
 @json_option
-def search(query: tuple[str, ...], limit: int, field: "Field | None", as_json: bool, **filters: Any) -> None:
+def search(
+    query: tuple[str, ...], limit: int, field: "Field | None", semantic: bool, hybrid: bool, as_json: bool,
+    **filters: Any,
+) -> None:  # fmt: skip
     """Find messages: prompts, answers, thinking, tool input and tool output.
 
     Words are ANDed within a message. "a phrase", prefix*, OR and NOT work; everything else is literal.
     """
-    # This is what Archive.search calls. Wrapping its hits in models would take longer than finding them.
-    from threadkeep.archive.search.finding import find
+    if semantic + hybrid + bool(field) > 1:
+        raise click.UsageError("Choose one of --semantic, --hybrid and --in.")
+    if semantic or hybrid:
+        archive = open_archive()
+        hits = [dict(hit) for hit in archive.semantic_search(" ".join(query), hybrid=hybrid, limit=limit, **filters)]
+        warn_of_debt("Embedding", archive.unembedded())
+    else:
+        # This is what Archive.search calls. Wrapping its hits in models would take longer than finding them.
+        from threadkeep.archive.search.finding import find
 
-    found = find(archive_root(), " ".join(query), limit, 0, field, filters)  # type: ignore[arg-type]
-    if found.unindexed:
-        warn(f"Indexing is still owed for {counted(found.unindexed, 'message')}. Run `threadkeep sync` to catch up.")
+        hits, unindexed = find(archive_root(), " ".join(query), limit, 0, field, filters)  # type: ignore[arg-type]
+        warn_of_debt("Indexing", unindexed)
     if as_json:
-        print_json(found.hits)
-    elif not found.hits:
+        print_json(hits)
+    elif not hits:
         warn("No hits.")
     else:
-        print_hits(found.hits)
+        print_hits(hits)
+
+
+def warn_of_debt(stage: str, messages: int) -> None:
+    if messages:
+        warn(f"{stage} is still owed for {counted(messages, 'message')}. Run `threadkeep sync` to catch up.")
 
 
 def print_hits(hits: list[dict[str, Any]]) -> None:

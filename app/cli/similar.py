@@ -1,0 +1,39 @@
+"""The similar command."""
+
+from typing import Any
+
+import click
+
+from threadkeep.archive.ids import SHORT_ID_LENGTH
+from threadkeep.cli.common import (
+    command,
+    filter_options,
+    json_option,
+    local_time,
+    open_archive,
+    print_json,
+    print_table,
+)
+from threadkeep.cli.search import warn_of_debt
+
+
+@command()
+@click.argument("like", metavar="SESSION")
+@click.option("--limit", type=click.IntRange(1, 1_000_000), default=10, show_default=True)
+@filter_options
+@json_option
+def similar(like: str, limit: int, as_json: bool, **filters: Any) -> None:
+    """List the sessions nearest in meaning to this one. Needs the embedding_model setting."""
+    archive = open_archive()
+    if filters.pop("session"):
+        raise click.UsageError("--session does not apply here: name one session to compare with.")
+    sessions = archive.similar(like, limit=limit, **filters)
+    warn_of_debt("Embedding", archive.unembedded())
+    if as_json:
+        print_json(sessions)
+        return
+    rows = (
+        (s.session_id[:SHORT_ID_LENGTH], f"{s.score:.2f}", local_time(s.ended_at), s.origin, s.project, s.title)
+        for s in sessions
+    )
+    print_table(("session", "score", "last active", "origin", "project", "title"), rows, widest=60)

@@ -1,0 +1,114 @@
+"""Messages and sessions by nearness of meaning. Every vector is compared, a block at a time, so none is missed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from threadkeep.archive.annotations import marks
+from threadkeep.archive.errors import NotFoundError, UsageError
+from threadkeep.archive.home import load_settings
+from threadkeep.archive.ids import public
+from threadkeep.archive.meaning import embedding
+from threadkeep.archive.meaning.models import Vectors, load, unit
+from threadkeep.archive.reading.filters import Filters, where
+from threadkeep.archive.reading.lookup import find_session
+from threadkeep.archive.reading.sessions import session_info
+from threadkeep.archive.search.finding import find
+from threadkeep.archive.search.query import parse_query
+from threadkeep.archive.search.snippets import WIDTH, snippet
+from threadkeep.archive.store import derived
+from threadkeep.archive.store.derived import Connection, scalar
+from threadkeep.archive.store.statements import statements
+from threadkeep.archive.times import to_datetime
+from threadkeep.schemas.results import Hit
+from threadkeep.schemas.sharing import SimilarSession
+
+SQL = statements(__file__)
+FUSION_CONSTANT, FUSED_FROM_EACH = 60, 100
+_BLOCK = 4096
+
+
+@contextmanager
+def _reading(root: Path) -> Iterator[tuple[Connection, int, embedding.Choice]]:
+    """The index with the vectors attached, and the chosen model's walk through it."""
+    generation, choice = derived.current(root), embedding.chosen(root, load_settings(root))
+    with derived.reading(generation) as db:
+        walk = None
+        if (root / embedding.FILE).exists():
+            db.execute(SQL["attach"], (str(root / embedding.FILE),))
+            walk = scalar(db, SQL["walk"], (choice.key, generation.name))
+        if walk is None:
+            raise NotFoundError("Nothing has been embedded with this model yet. Run `threadkeep sync`.")
+        yield db, walk, choice
+
+
+def _blocks(rows: derived.Rows) -> Iterator[tuple[list[Any], Vectors]]:
+    """The rows' first column holds a vector."""
+    remaining = iter(rows)
+    while block := list(islice(remaining, _BLOCK)):
+        vectors = np.frombuffer(b"".join(row[0] for row in block), "<f2")
+        yield [row[1:] for row in block], vectors.reshape(len(block), -1).astype(np.float32)
+
+
+def semantic(root: Path, query: str, limit: int, filters: Filters) -> list[Hit]:
+    """A message scores as its nearest passage."""
+    query = query.encode("utf-8", "replace").decode().strip()
+    with _reading(root) as (db, walk, choice):
+        if not query:
+            return []
+        (wanted,) = load(*choice).embed([query])
+        conditions = where(db, "message", filters)
+        rows = db.execute(SQL["passages"].format(conditions=conditions.sql), {"walk": walk, **conditions.values})
+        best: dict[int, tuple[float, int, int]] = {}
+        for places, vectors in _blocks(rows):
+            for (message, doc, start), score in zip(places, (vectors @ wanted).round(5).tolist(), strict=True):
+                best[message] = max((score, doc, start), best.get(message, (-2, 0, 0)))
+        ranked = sorted(best.items(), key=lambda item: (-item[1][0], item[0]))[:limit]
+        titles = marks.titles(root)
+        return [_hit(db, titles, query, *place) for _, place in ranked]
+
+
+def _hit(db: Connection, titles: dict[int, str], query: str, score: float, doc: int, start: int) -> Hit:
+    ((message, session, native_id, origin, title, project, author, at, text),) = db.execute(SQL["hit"], (doc,))
+    terms = [term for term in parse_query(query).wanted[:20] if len("".join(term.tokens)) > 3]
+    passage = embedding.passage_at(text, start)
+    shown, highlights = snippet(passage, terms) if terms else (" ".join(passage.split())[:WIDTH], [])
+    return Hit(
+        session_id=public(session), native_id=native_id, origin=origin, message_id=public(message), snippet=shown,
+        highlights=highlights, title=titles.get(session, title), project=project, author=author,
+        occurred_at=to_datetime(at), score=round(score, 5),
+    )  # fmt: skip
+
+
+def hybrid(root: Path, query: str, limit: int, filters: Filters) -> list[Hit]:
+    """Reciprocal rank fusion of search by words and search by meaning."""
+    depth = max(limit, FUSED_FROM_EACH)
+    by_words = [Hit(**hit) for hit in find(root, query, depth, 0, None, filters).hits]
+    fused: dict[tuple[str, str], Hit] = {}
+    for ranking in (by_words, semantic(root, query, depth, filters)):
+        for rank, hit in enumerate(ranking, 1):
+            hit.score = 0
+            fused.setdefault((hit.message_id, hit.author), hit).score += 1 / (FUSION_CONSTANT + rank)
+    return sorted(fused.values(), key=lambda hit: -hit.score)[:limit]
+
+
+def similar(root: Path, name: str, limit: int, filters: Filters) -> list[SimilarSession]:
+    """Its own forks and subagents are left out: they are alike, and already known."""
+    with _reading(root) as (db, walk, _):
+        values = {"walk": walk, "like": find_session(db, name)}
+        own = [vectors.sum(0) for _, vectors in _blocks(db.execute(SQL["of_session"], values))]
+        if not own:
+            raise UsageError("This session has no embedded prompts or answers to compare.")
+        conditions = where(db, "session", filters)
+        rows = db.execute(SQL["of_others"].format(conditions=conditions.sql), values | conditions.values)
+        sums: dict[int, Vectors] = {}
+        for sessions, vectors in _blocks(rows):
+            for (session,), vector in zip(sessions, vectors, strict=True):
+                sums[session] = vector + sums.get(session, 0)
+        wanted = unit(np.sum(own, 0))
+        scores = sorted((-round(float(unit(total) @ wanted), 5), session) for session, total in sums.items())
+        return [SimilarSession(**dict(session_info(db, session)), score=-score) for score, session in scores[:limit]]
