@@ -24,6 +24,7 @@ from threadkeep.schemas.settings import Settings, SourceFolder
 REST_SECONDS = 600
 _USUAL_EXPANSION = 4
 NEVER_ENTERED = {".git", "node_modules", "__pycache__"}
+_ARCHIVE_MARKS = ("source.db", "pipeline.lock", "threadkeep-inventory.json")  # Another archive, or a backup.
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
@@ -159,6 +160,6 @@ class _Walker:
             return []
         self._entered.add((status.st_dev, status.st_ino))
         names = set(os.listdir(folder)) - NEVER_ENTERED
-        if {"source.db", "blobs"} <= names:  # Another archive. Its blobs would pass for compressed transcripts.
+        if not names.isdisjoint(_ARCHIVE_MARKS) and "blobs" in names:  # They would pass for compressed transcripts.
             return []
         return [f"{folder.rstrip(os.sep)}{os.sep}{name}" for name in sorted(names, reverse=True)]

@@ -73,6 +73,8 @@ class _Settler:
         given: dict[str, Any] = {name: value for name, value, _ in attributes}
         for name in given.keys() & {"parent", "spawned_by", "base", "leaf", "started_at"}:
             given[name] = int(given[name])
+        if "cwd_of" in given:
+            given.setdefault("cwd", scalar(db, SQL["cwd_of"], (int(given["cwd_of"]),)))
         old_hash, old_parent, had_sides = db.execute(SQL["before"], (session,)).fetchall()[0]
         own = db.execute(SQL["own_messages"], (session,)).fetchall()
         held = db.execute(SQL["held_messages"], (session,)).fetchall() if shares else own

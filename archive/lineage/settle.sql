@@ -7,6 +7,9 @@ SELECT count(*) FROM sessions WHERE changes != settled;
 -- name: attributes
 SELECT name, value, weight FROM attributes WHERE session = ?;
 
+-- name: cwd_of
+SELECT value FROM attributes WHERE session = ? AND name = 'cwd';
+
 -- name: before
 SELECT content_hash, claimed_parent, EXISTS (SELECT 1 FROM side_entries WHERE session = ?1) FROM sessions WHERE id = ?1;
 

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from threadkeep.archive import sources
+from threadkeep.archive.parse import marked
 from threadkeep.archive.parse.cursors import Cursor, Parsed, ParseJob
 from threadkeep.archive.parse.framing import SNIFF_BYTES, Fault, Frame, Framer, as_utf8, encoding_of, shape_of, take
 from threadkeep.archive.parse.heads import identify, is_record_of, portable
@@ -60,6 +61,8 @@ def frames(
     blocks = text_from(root, db, version, offset, first)
     if source.layout == "text":
         return framer.whole(blocks, offset)
+    if source.layout == "marked":
+        return marked.frames(blocks, offset, source.starts or b"", framer.cap)
     shape = shape_of(next(as_utf8([first], encoding_of(first))))
     if shape == "lines":
         return framer.lines(blocks, offset)
@@ -118,8 +121,8 @@ class _Parser:
             self.rows.problem(version.id, 0, "unrecognised", "Kept, but no parser knows its format.")
             self.rows.tables["receipts"].append((version.id, 0, 0, version.size, None, None))
             return None
-        resumes = source.layout == "json" and cursor.state
-        saved = msgspec.msgpack.decode(cursor.state or b"", type=Saved) if resumes else None
+        resumable = source.layout in ("json", "marked")
+        saved = msgspec.msgpack.decode(cursor.state, type=Saved) if resumable and cursor.state else None
         state = msgspec.msgpack.decode(saved.parser, type=source.state) if saved else source.state()
         tails = saved.tails if saved else {}
         framer = saved.framer if saved else Framer(self.job.max_record_bytes)
@@ -140,7 +143,7 @@ class _Parser:
             moved, offset = end - offset, end
             self.chunk_bytes += moved
             self.total_bytes += moved
-            if moved and self._chunk_is_full() and source.layout == "json":
+            if moved and resumable and self._chunk_is_full():
                 carried = receipt(seen=min(offset, version.size - 1))
                 self._stage()
                 if carried and self.total_bytes >= self.job.budget:

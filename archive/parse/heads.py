@@ -11,7 +11,7 @@ from threadkeep.archive.parse import jsontext
 from threadkeep.archive.parse.framing import Framer, as_utf8, encoding_of, shape_of, take
 from threadkeep.archive.sources.contract import Head, Source
 
-HEAD_BYTES = 64 << 10
+HEAD_BYTES = 256 << 10  # A Takeout page names its product only after 140 KB of styles.
 _MOST_RECORDS, _MOST_HELD = 64, 4 << 20
 
 
@@ -64,5 +64,5 @@ def _looks_like_json(data: bytes) -> bool:
         return False
     if data.removeprefix(codecs.BOM_UTF8).lstrip(b"[ \t\r\n\0")[:1] in (b"{", b""):
         return True
-    lines = [line for line in data.splitlines() if line.strip()]
+    lines = [line for line in data[: 64 << 10].splitlines() if line.strip()]
     return 2 * sum(line.startswith(b'{"') for line in lines) >= len(lines)

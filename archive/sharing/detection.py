@@ -27,7 +27,9 @@ _PLACEHOLDER = re.compile(
     r"(?i)[$%<{\[(*…]|~?/\w+/|(.)\1*$|.*(\$\{|\{\{|xxxx|\.\.\.$)|(your|example|placeholder|redacted|process\.env|os\.)"
     r"|(pass(word|wd)?|pwd|secret|true|false|none|null|string|undefined|required)\W*$"
 )
-_CODE = re.compile(r"[A-Za-z_]+\d{0,3}(?:\.(?:[A-Z]?[a-z_]++\d{0,3}+){1,6})*(?:[(\[].*|\.(?:[A-Z]?[a-z_]++\d{0,3}+){1,6}\W*)")
+_CODE = re.compile(
+    r"[A-Za-z_]+\d{0,3}(?:\.(?:[A-Z]?[a-z_]++\d{0,3}+){1,6})*(?:[(\[].*|\.(?:[A-Z]?[a-z_]++\d{0,3}+){1,6}\W*)"
+)
 _MIXED = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])|(?:.*?[a-z][A-Z]){5}")
 _WORDS = re.compile(r"(?:[a-z]{2,12}[-_]){3}[a-z0-9_-]{0,24}")
 _CHOSEN_BY_PEOPLE = ("url-password", "password.quoted", "password.setting")

@@ -1,6 +1,6 @@
 -- name: reopen
--- What was cut short or unrecognised is judged again now that the version has grown.
-DELETE FROM problems WHERE version = ? AND offset >= ? AND kind IN ('truncated', 'unrecognised');
+-- Bytes that are parsed again, such as an end that was cut short, are judged again.
+DELETE FROM problems WHERE version = ? AND offset >= ?;
 
 -- name: receipts
 INSERT OR REPLACE INTO receipts (version, offset, seen, source, state) VALUES (?1, ?3, ?4, ?5, ?6);
@@ -9,7 +9,12 @@ INSERT OR REPLACE INTO receipts (version, offset, seen, source, state) VALUES (?
 INSERT OR IGNORE INTO sessions (id, origin, native_id) VALUES (?, ?, ?);
 
 -- name: touch
-UPDATE sessions SET changes = changes + 1 WHERE id IN (SELECT value FROM json_each(?));
+UPDATE sessions SET changes = changes + 1
+WHERE id IN (
+    SELECT value FROM json_each(?1)
+    UNION ALL
+    SELECT session FROM attributes WHERE name = 'cwd_of' AND value IN (SELECT CAST(value AS TEXT) FROM json_each(?1))
+);
 
 -- name: touch_owners
 UPDATE sessions SET changes = changes + 1
