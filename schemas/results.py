@@ -40,6 +40,8 @@ class Summary(Result):
 
 
 class Hit(Result):
+    """A note's `author` is "note". Its `message_id` is the message that it is about, else the session's first."""
+
     session_id: str
     native_id: str
     origin: str
@@ -51,6 +53,7 @@ class Hit(Result):
     author: str
     occurred_at: datetime | None
     score: float
+    note_id: str | None = None
 
 
 class SessionInfo(Result):
@@ -69,6 +72,8 @@ class SessionInfo(Result):
     ended_at: datetime | None
     message_count: int
     prompt_count: int
+    tags: list[str] = []
+    starred: bool = False
 
 
 class TranscriptBlock(Result):

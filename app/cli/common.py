@@ -39,14 +39,15 @@ def filter_options(function: F) -> F:
     for option in reversed((
         click.option("--origin", help="Such as claude-code, codex or chatgpt."),
         click.option("--project"),
-        click.option("--since", metavar="WHEN", help="A date, a time, or an age such as 7d."),
+        click.option("--since", metavar="WHEN", help="A date, a time, today, yesterday, or an age such as 7d."),
         click.option("--until", metavar="WHEN", help="The day named is included."),
-        click.option("--author", type=click.Choice(["human", "assistant", "tool", "injected"])),
+        click.option("--author", type=click.Choice(["human", "assistant", "tool", "injected", "note"])),
         click.option("--model", help="Part of a model's name."),
         click.option("--tool", help="A tool's name, such as Bash."),
         click.option("--session", metavar="SESSION"),
         click.option("--tag", help="One of your tags."),
         click.option("--starred", is_flag=True, default=None, help="Only the sessions that you starred."),
+        click.option("--collection", metavar="NAME", help="Only the sessions of this collection."),
     )):  # fmt: skip
         function = option(function)
     return function

@@ -1,20 +1,27 @@
-"""Tags, stars, titles and summaries."""
+"""Tags, stars, titles and summaries, and what search and the session list read from user.db. It imports little."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from threadkeep.archive import times
-from threadkeep.archive.annotations.checks import clean_tag
+from threadkeep.archive.annotations.checks import clean_name, clean_tag
 from threadkeep.archive.errors import NotFoundError
 from threadkeep.archive.ids import public
 from threadkeep.archive.store import durable
 from threadkeep.archive.store.statements import statements
 
 SQL = statements(__file__)
+
+
+class NoteRow(NamedTuple):
+    session: int
+    message: int | None
+    at: int
+    text: str
 
 
 def as_datetime(micros: int) -> datetime:
@@ -75,9 +82,22 @@ def titles(root: Path) -> dict[int, str]:
     return dict(read(root, SQL["titles"]))
 
 
-def tagged(root: Path, tag: str) -> set[int]:
-    return {session for (session,) in read(root, SQL["tagged"], (clean_tag(tag),))}
+def notes(root: Path) -> dict[int, NoteRow]:
+    return {note: NoteRow(*rest) for note, *rest in read(root, SQL["notes"])}
 
 
-def starred(root: Path) -> set[int]:
-    return {session for (session,) in read(root, SQL["starred"])}
+def listed(root: Path) -> tuple[dict[int, str], dict[int, list[str]], set[int]]:
+    """The titles, tags and stars of all sessions."""
+    tags: dict[int, list[str]] = {}
+    with durable.connect(root, "user") as db:
+        for session, tag in db.execute(SQL["tags"]):
+            tags.setdefault(session, []).append(tag)
+        return dict(db.execute(SQL["titles"])), tags, {session for (session,) in db.execute(SQL["with_starred"])}
+
+
+def sessions_with(root: Path, filter_name: str, value: Any) -> set[int]:
+    """The sessions that a filter on user.db lets through."""
+    name = clean_name(value, filter_name) if filter_name in ("tag", "collection") else None
+    if filter_name == "collection" and not read(root, SQL["is_collection"], (name,)):
+        raise NotFoundError(f"There is no collection named {name!r}.")
+    return {session for (session,) in read(root, SQL[f"with_{filter_name}"], {"name": name})}

@@ -44,8 +44,23 @@ SELECT tag, count(*) AS uses FROM tags WHERE source != 'rejected' GROUP BY tag O
 -- name: titles
 SELECT session, title FROM titles;
 
--- name: tagged
-SELECT session FROM tags WHERE tag = ? AND source != 'rejected';
+-- name: tags
+SELECT session, tag FROM tags WHERE source != 'rejected' ORDER BY session, tag;
 
--- name: starred
+-- name: with_tag
+SELECT session FROM tags WHERE tag = :name AND source != 'rejected';
+
+-- name: with_starred
 SELECT session FROM stars;
+
+-- name: with_author
+SELECT session FROM notes;
+
+-- name: with_collection
+SELECT session FROM collection_members WHERE collection = :name;
+
+-- name: is_collection
+SELECT 1 FROM collections WHERE name = ?;
+
+-- name: notes
+SELECT id, session, message, created_at, text FROM notes;

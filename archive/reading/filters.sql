@@ -1,8 +1,8 @@
 -- name: origin
-s.origin = :origin
+s.origin = lower(:origin)
 
 -- name: project
-s.project = :project COLLATE NOCASE
+s.project IN (SELECT value FROM json_each(:project))
 
 -- name: message_since
 c.at >= :since
@@ -20,13 +20,13 @@ s.started_at <= :until
 coalesce(c.author, 'tool') = :author
 
 -- name: session_author
-EXISTS (SELECT 1 FROM copies WHERE session = s.id AND author = :author)
+EXISTS (SELECT 1 FROM copies WHERE session = s.id AND current AND author = :author)
 
 -- name: message_model
 instr(lower(c.model), lower(:model))
 
 -- name: session_model
-EXISTS (SELECT 1 FROM copies WHERE session = s.id AND instr(lower(model), lower(:model)))
+EXISTS (SELECT 1 FROM copies WHERE session = s.id AND current AND instr(lower(model), lower(:model)))
 
 -- name: message_tool
 coalesce((SELECT message FROM spills WHERE id = c.id AND c.author ISNULL), c.id) IN (
@@ -38,14 +38,29 @@ coalesce((SELECT message FROM spills WHERE id = c.id AND c.author ISNULL), c.id)
 -- name: session_tool
 EXISTS (SELECT 1 FROM calls WHERE session = s.id AND name = :tool COLLATE NOCASE)
 
--- name: message_session
-c.session = :session OR EXISTS (SELECT 1 FROM entries WHERE session = :session AND id = c.id)
-
 -- name: session_session
-s.root = (SELECT root FROM sessions WHERE id = :session)
+coalesce(s.root, s.id) IN (SELECT coalesce(root, id) FROM sessions WHERE id IN (SELECT value FROM json_each(:session)))
 
--- name: tag
-s.id IN (SELECT value FROM json_each(:tag))
+-- name: session_among
+s.id IN (SELECT value FROM json_each(:{name}))
 
--- name: starred
-s.id IN (SELECT value FROM json_each(:starred))
+-- name: message_among
+c.session IN (
+    WITH RECURSIVE team (id) AS (
+        SELECT value FROM json_each(:{name})
+        UNION
+        SELECT child.id FROM team JOIN sessions AS child ON child.claimed_parent = team.id
+        WHERE child.parent NOTNULL AND child.relation IN ('subagent', 'compaction')
+    )
+    SELECT id FROM team
+) OR c.id IN (
+    SELECT id FROM entries WHERE session IN (SELECT value FROM json_each(:{name}))
+    UNION ALL
+    SELECT value FROM json_each(:{name}_uncopied)
+)
+
+-- name: continuations
+SELECT id FROM sessions WHERE id IN (SELECT value FROM json_each(?)) AND base NOTNULL;
+
+-- name: projects
+SELECT DISTINCT project FROM sessions WHERE project NOTNULL;

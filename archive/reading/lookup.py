@@ -18,12 +18,14 @@ def id_range(prefix: str) -> tuple[int, int]:
     return int(prefix.ljust(16, "0"), 16), int(prefix.ljust(16, "f"), 16)
 
 
-def find_session(db: Connection, name: str) -> int:
-    """`name` is a session id, the provider's own id, or an unambiguous prefix of either."""
+def find_session(db: Connection, name: str, *, whole: bool = False) -> int:
+    """`name` is a session id or the provider's own id. Unless it must be `whole`, an unambiguous prefix will do."""
     name = name.encode("utf-8", "replace").decode().strip()
     low, high = id_range(name.lower())
     rows = db.execute(SQL["candidates"], {"name": name, "low": low, "high": high}).fetchall() if name else []
-    rows = [row for row in rows if row[1]] or rows
+    rows = [row for row in rows if row[1]] or ([] if whole else rows)
+    if not rows and whole:
+        raise NotFoundError(f"No session has the id {name[:80]!r}.")
     if not rows:
         raise NotFoundError(f"No session has an id that starts with {name!r}.")
     if len(rows) > 1:

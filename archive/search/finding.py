@@ -1,25 +1,31 @@
 """Ranked search. It returns plain values and imports little, because a command-line search is mostly start-up."""
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
+
+import apsw
 
 from threadkeep.archive import times
 from threadkeep.archive.annotations import marks
 from threadkeep.archive.errors import UsageError
 from threadkeep.archive.ids import public
-from threadkeep.archive.reading.filters import Filters, where
+from threadkeep.archive.reading.filters import Filters, Where, check_window, where
 from threadkeep.archive.search import indexing
 from threadkeep.archive.search.documents import fields_of
-from threadkeep.archive.search.query import parse_query
+from threadkeep.archive.search.normal import searchable
+from threadkeep.archive.search.query import Query, parse_query
 from threadkeep.archive.search.snippets import snippet
 from threadkeep.archive.store import derived
+from threadkeep.archive.store.derived import Connection
 from threadkeep.archive.store.pages import Bodies
-from threadkeep.archive.store.statements import statements
+from threadkeep.archive.store.statements import ddl, statements
 
 SQL = statements(__file__)
 Field = Literal["prose", "thinking", "tool"]
 FIELDS: tuple[Field, ...] = ("prose", "thinking", "tool")
 MOST_TERMS = 200
+SPARE_ROWS = 100  # Fetched past the last hit wanted, for its ties and for further copies of a message.
 
 
 class Found(NamedTuple):
@@ -27,37 +33,101 @@ class Found(NamedTuple):
     unindexed: int
 
 
-def find(root: Path, text: str, limit: int, offset: int, field: Field | None, filters: Filters) -> Found:
-    query = parse_query(text)
-    if query.expression.count('"') > 2 * MOST_TERMS:
-        raise UsageError(f"A query can have {MOST_TERMS} words or phrases at most.")
+class Match(NamedTuple):
+    message: int | None
+    session: int
+    native_id: str
+    origin: str
+    title: str | None
+    project: str | None
+    author: str
+    at: int | None
+    score: float
+    source: int  # The copy's doc, or the note's id.
+
+
+def find(
+    root: Path, text: str, limit: int, offset: int, field: Field | None, filters: Filters,
+    mask: Callable[[str], str] = str,
+) -> Found:  # fmt: skip
+    """`mask` sees each text whole, before a snippet is cut from it."""
+    check_window(limit, offset)
+    query, notes, titles = parse_query(text), marks.notes(root), marks.titles(root)
     with derived.reading(derived.current(root), search=True) as db:
-        conditions = where(db, "message", filters)
-        rows: dict[int, Any] = {}
-        match = f"{FIELDS[FIELDS.index(field)]} : ({query.expression})" if field else query.expression
-        ranked = SQL["ranked_where"].format(conditions=conditions.sql) if conditions.sql else SQL["ranked"]
-        wanted = fetched = offset + limit
-        # Several copies of one message are one hit, so more rows may be needed than hits.
-        while query.expression:
-            found = db.execute(
-                SQL["hits"].format(ranked=ranked), {"match": match, "limit": fetched, **conditions.values}
-            )
-            ranks = found.fetchall()
-            rows = {}
-            for row in ranks:
-                if row[1] is not None:
-                    rows.setdefault(row[0], row)
-            if len(rows) >= wanted or len(ranks) < fetched:
-                break
-            fetched *= 4
-        bodies, hits, titles = Bodies(db), [], marks.titles(root)
-        for row in list(rows.values())[offset:wanted]:
-            message, session, native_id, origin, title, project, author, at, score, page, slot, prose = row
-            fields = fields_of(bodies.blocks(page, slot, prose), author is None)
-            shown, highlights = snippet(fields[FIELDS.index(field)] if field else "\n".join(fields), query.wanted)
+        found = matches(db, notes, query, offset + limit, field, filters)[offset:]
+        texts = _texts(db, [match.source for match in found if match.author != "note"], field)
+        snippets = {doc: snippet(mask(body), query.wanted) for doc, body in texts}
+        hits = []
+        for match in found:
+            note = notes[match.source] if match.author == "note" else None
+            shown, highlights = snippet(mask(note.text), query.wanted) if note else snippets[match.source]
             hits.append({
-                "session_id": public(session), "native_id": native_id, "origin": origin, "message_id": public(message),
-                "snippet": shown, "highlights": highlights, "title": titles.get(session, title), "project": project,
-                "author": author or "tool", "occurred_at": times.to_datetime(at), "score": round(-score, 6),
+                "session_id": public(match.session), "native_id": match.native_id, "origin": match.origin,
+                "message_id": "" if match.message is None else public(match.message), "snippet": shown,
+                "highlights": highlights, "title": titles.get(match.session, match.title), "project": match.project,
+                "author": match.author, "occurred_at": times.to_datetime(match.at), "score": round(-match.score, 6),
+                "note_id": note and public(match.source),
             })  # fmt: skip
         return Found(hits, indexing.owed(db))
+
+
+def matches(
+    db: Connection, notes: dict[int, marks.NoteRow], query: Query, wanted: int, field: Field | None, filters: Filters
+) -> list[Match]:
+    """The best `wanted`: notes first, then messages. `db` has search.db attached."""
+    if query.expression.count('"') > 2 * MOST_TERMS:
+        raise UsageError(f"A query can have {MOST_TERMS} words or phrases at most.")
+    if field not in (None, *FIELDS):
+        raise UsageError(f"The field is one of {', '.join(FIELDS)}.")
+    conditions = where(db, "message", filters)
+    if not query.expression:
+        return []
+    expression = f"{field} : ({query.expression})" if field else query.expression
+    found = _notes(db, notes, expression, wanted, conditions) if notes else []
+    if len(found) < wanted and filters.get("author") != "note":
+        found += _messages(db, expression, wanted - len(found), conditions)
+    return found
+
+
+def _messages(db: Connection, expression: str, wanted: int, conditions: Where) -> list[Match]:
+    fetched, settles_ties = wanted + SPARE_ROWS, bool(conditions.sql)
+    while True:
+        best = SQL["best_where" if settles_ties else "best"].format_map(SQL | {"conditions": conditions.sql})
+        values = {"match": expression, "limit": fetched, **conditions.values}
+        rows = [Match(*row) for row in db.execute(SQL["matches"].format_map(SQL | {"best": best}), values)]
+        # Rows that tie with the last one may have equals that were not fetched.
+        certain = rows if settles_ties or len(rows) < fetched else [r for r in rows if r.score < rows[-1].score]
+        found: dict[int | None, Match] = {}
+        for row in certain:
+            if row.session is not None:  # A side file may have come without its session.
+                found.setdefault(row.message, row)
+        if len(found) >= wanted or len(rows) < fetched:
+            return list(found.values())[:wanted]
+        fetched, settles_ties = fetched * 4, True
+
+
+def _notes(
+    db: Connection, notes: dict[int, marks.NoteRow], expression: str, wanted: int, conditions: Where
+) -> list[Match]:
+    """Notes are few, so they are indexed in memory for each search: never stale, and no trace outlives one."""
+    import json
+
+    memory = apsw.Connection(":memory:")
+    with memory:
+        memory.execute(ddl("search"))
+        rows = ((note, searchable(notes[note].text)) for note in sorted(notes))
+        memory.executemany(SQL["add_note"], rows)
+    scores: list[Any] = memory.execute(SQL["best"].format_map(SQL), {"match": expression, "limit": -1}).fetchall()
+    memory.close()
+    scores.sort(key=lambda row: (row[1], -notes[row[0]].at, row[0]))
+    ranked = [(note, notes[note].session, notes[note].message, notes[note].at, score) for note, score in scores]
+    values = {"notes": json.dumps(ranked), "limit": wanted, **conditions.values}
+    return [Match(*row) for row in db.execute(SQL["notes"].format(conditions=conditions.sql), values)]
+
+
+def _texts(db: Connection, docs: list[int], field: Field | None) -> Iterator[tuple[int, str]]:
+    """In the order of their pages, so that each is unpacked once."""
+    bodies = Bodies(db)
+    for doc, page, slot, prose, is_spill in db.execute(SQL["bodies"], (str(docs),)):
+        fields = fields_of(bodies.blocks(page, slot, prose), is_spill)
+        yield doc, fields[FIELDS.index(field)] if field else "\n".join(fields)
