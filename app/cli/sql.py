@@ -1,15 +1,23 @@
 """The sql command."""
 
+import re
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import click
 
-from threadkeep.cli.common import archive_root, command, json_option, print_json, print_table, warn
-from threadkeep.cli.tables import json_rows, write_csv
+from threadkeep.archive.errors import ThreadkeepError
+from threadkeep.cli.common import archive_root, command, inert, json_option, print_json, print_table, warn
+from threadkeep.cli.tables import check_one_format, json_rows, write_csv
 
 MOST_TABLE_ROWS = 1000
+_GREETING = "End a query with a semicolon. .tables lists the views, DESCRIBE usage; shows one, and .quit leaves."
+# It ends at a semicolon that is outside quotes and comments.
+_COMPLETE = re.compile(r"""(?:'[^']*'|"[^"]*"|--.*+|[^'"])*;(?:\s|--.*+)*""")
 
 
 @command()
@@ -19,29 +27,84 @@ MOST_TABLE_ROWS = 1000
 @click.option("--parquet", type=click.Path(dir_okay=False, path_type=Path), help="Write the rows to this Parquet file.")
 @click.option("--init", is_flag=True, help="Print the script that gives your own DuckDB the same views.")
 def sql(query: str | None, as_json: bool, as_csv: bool, parquet: Path | None, init: bool) -> None:
-    """Run read-only DuckDB SQL. `SHOW TABLES` lists the views, and `DESCRIBE usage` a view's columns."""
+    """Run read-only DuckDB SQL. With no QUERY, open a prompt, or read the query from standard input.
+
+    `SHOW TABLES` lists the views, and `DESCRIBE usage` a view's columns.
+    """
     # This process opens no database itself, so DuckDB can run here and save starting a child.
     from threadkeep.archive.analytics import engine
 
+    check_one_format(as_json, as_csv, parquet)
+    run = partial(_run, as_json=as_json, as_csv=as_csv, parquet=parquet)
     if init:
         click.echo(engine.init_script(archive_root()))
-        return
-    if not query:
-        raise click.UsageError("Give a query, such as: threadkeep sql 'SHOW TABLES'")
-    if as_json + as_csv + bool(parquet) > 1:
-        raise click.UsageError("Choose one of --json, --csv and --parquet.")
+    elif query is None and sys.stdin.isatty():
+        _prompt(run)
+    else:
+        run(sys.stdin.buffer.read().decode("utf-8-sig", "replace") if query in (None, "-") else query)
+
+
+def _run(query: str, as_json: bool, as_csv: bool, parquet: Path | None) -> None:
+    from threadkeep.archive.analytics import engine
+
+    query = query.encode("utf-8", "replace").decode()
     with engine.connect(archive_root(), query) as db:
         engine.check_is_query(db, query)
-        result = db.sql(query)
         if parquet:
-            result.write_parquet(str(parquet.absolute()), compression="zstd")
-        elif as_json:
-            print_json(json_rows(result.columns, result.fetchall()))
+            from threadkeep.archive.analytics.parquet import write
+
+            write(db, query, parquet)
+            return
+        columns = [column[0] for column in db.execute(query).description]
+        if as_json:
+            print_json(json_rows(columns, db.fetchall()))
         elif as_csv:
-            rows = chain.from_iterable(iter(lambda: result.fetchmany(10_000), []))
-            write_csv(result.columns, rows, sys.stdout)
+            write_csv(columns, chain.from_iterable(iter(lambda: db.fetchmany(10_000), [])), sys.stdout)
+        elif columns == ["explain_key", "explain_value"]:
+            click.echo(inert("\n".join(plan for _, plan in db.fetchall())))
         else:
-            shown = result.fetchmany(MOST_TABLE_ROWS + 1)
-            print_table(result.columns, shown[:MOST_TABLE_ROWS], widest=max(60, 240 // len(result.columns)))
+            shown = db.fetchmany(MOST_TABLE_ROWS + 1)
+            print_table(columns, shown[:MOST_TABLE_ROWS], widest=max(60, 240 // len(columns)))
             if len(shown) > MOST_TABLE_ROWS:
                 warn(f"These are the first {MOST_TABLE_ROWS:,} rows. --csv, --json and --parquet give them all.")
+
+
+def _prompt(run: Callable[[str], None]) -> None:
+    """Each query gets a new connection, so an idle prompt holds nothing open and sees what has been synced since."""
+    from threadkeep.archive.analytics import engine
+
+    with suppress(ImportError):  # It gives `input` editing and history. Windows' console has its own.
+        import readline  # noqa: F401
+    warn(_GREETING)
+    for query in _typed():
+        try:
+            if query.startswith("."):
+                print_table(("view", "holds"), engine.view_descriptions().items(), widest=110)
+            else:
+                run(query)
+        except ThreadkeepError as error:
+            warn(str(error))
+        except (KeyboardInterrupt, RuntimeError) as error:
+            # DuckDB turns Ctrl-C into a RuntimeError.
+            if not isinstance(error.__cause__ or error, KeyboardInterrupt):
+                raise
+            warn("Stopped.")
+
+
+def _typed() -> Iterator[str]:
+    query = ""
+    while True:
+        try:
+            query += input("   ...> " if query else "   sql> ") + "\n"
+        except KeyboardInterrupt:
+            query = ""
+            click.echo()
+        except EOFError:
+            click.echo()
+            return
+        if query.strip().rstrip(";") in (".quit", ".exit", ".q", "quit", "exit", r"\q"):
+            return
+        if query.startswith(".") or _COMPLETE.fullmatch(query):
+            yield query
+            query = ""
+        query = query.lstrip()

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
+import click
+
 from threadkeep.cli.common import inert
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -36,3 +38,16 @@ def write_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]], out: TextIO
     writer = csv.writer(out)
     writer.writerow(map(cell, columns))
     writer.writerows(map(cell, row) for row in rows)
+
+
+def check_one_format(*chosen: object) -> None:
+    if sum(map(bool, chosen)) > 1:
+        raise click.UsageError("Choose one of --json, --csv and --parquet.")
+
+
+def dollars(amount: float | None, *, is_partial: bool = False) -> str:
+    """A partial amount leaves something out, so the true one is at least as much."""
+    if amount is None:
+        return "unknown"
+    digits = 4 if 0 < abs(amount) < 0.01 else 2
+    return f"{'≥' * is_partial}{'-' * (amount < 0)}${abs(amount):,.{digits}f}"

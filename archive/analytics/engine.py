@@ -1,104 +1,148 @@
 """DuckDB, attached read-only over the archive.
 
 Its extension is a second SQLite library, and two in one process drop each other's locks. So only a process
-that opens no archive database itself may call `connect`; the rest go through `child`.
+that has no archive database open may call `connect`; the rest go through `child`.
 """
 
 import importlib.util
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from threadkeep.archive.analytics.zones import zone_name
 from threadkeep.archive.errors import ThreadkeepError, UsageError
 from threadkeep.archive.store import derived
-from threadkeep.archive.store.statements import SCHEMAS
+from threadkeep.archive.store.statements import SCHEMAS, ddl
 
 if TYPE_CHECKING:
     import duckdb
 
+Parameters = Sequence[Any] | Mapping[str, Any] | None
+Row = dict[str, Any]
+Run = Callable[[str, Parameters], list[Row]]
 _DEFINITION = re.compile(r"((?:^--.*\n)*)^CREATE OR REPLACE (VIEW|MACRO) (\w+)(?s:.*?);$", re.M)
+_CATALOG = re.compile(r"\b(?:show|information_schema|pragma|query|query_table)\b|\b(?:duckdb|pg|sqlite|pragma)_")
 
 
-def _quoted(path: Path) -> str:
-    return "'{}'".format(str(path).replace("'", "''"))
+def quoted(value: object) -> str:
+    return "'{}'".format(str(value).replace("'", "''"))
 
 
-def _extension() -> Path:
+def _load() -> str:
     spec = importlib.util.find_spec("duckdb_extension_sqlite_scanner")
-    return max(Path((spec and spec.origin) or "").parent.glob("extensions/*/sqlite_scanner.duckdb_extension"))
+    found = max(Path((spec and spec.origin) or "").parent.glob("extensions/*/sqlite_scanner.duckdb_extension"))
+    return f"LOAD {quoted(found)};\nSET TimeZone = 'UTC';\n"
 
 
-def _attach(root: Path) -> str:
-    databases = {
-        "tk_index": derived.current(root) / "index.db",
-        "tk_source": root / "source.db",
-        "tk_user": root / "user.db",
-    }
-    return "".join(f"ATTACH {_quoted(path)} AS {name} (TYPE sqlite, READ_ONLY);\n" for name, path in databases.items())
+def _attach(name: str, path: Path) -> str:
+    return f"ATTACH {quoted(path)} AS {name} (TYPE sqlite, READ_ONLY);\n"
+
+
+def _attach_tiers(root: Path) -> str:
+    index = _attach("tk_index", derived.current(root) / "index.db")
+    return index + _attach("tk_source", root / "source.db") + _attach("tk_user", root / "user.db")
+
+
+def _empty_history() -> str:
+    """ops.db is disposable, so its views stand on empty tables where it is gone."""
+    tables = re.sub(r" AUTOINCREMENT| REFERENCES \w+( ON DELETE CASCADE)?", "", ddl("ops"))
+    tables = tables.replace(" INTEGER", " BIGINT").replace(" REAL", " DOUBLE")
+    return f"ATTACH OR REPLACE ':memory:' AS tk_ops;\nUSE tk_ops;\n{tables}USE memory;\n"
+
+
+def _zone(root: Path) -> str:
+    return f"SET VARIABLE user_timezone = {quoted(zone_name(root))};\n"
 
 
 def views_script() -> str:
     return "\n".join(path.read_text("utf-8") for path in sorted((SCHEMAS / "views").glob("*.sql")))
 
 
+@cache
+def _definitions() -> list[re.Match[str]]:
+    return list(_DEFINITION.finditer(views_script()))
+
+
 def view_descriptions() -> dict[str, str]:
-    found = _DEFINITION.findall(views_script())
-    return {name: " ".join(comment.replace("--", "").split()) for comment, kind, name in found if kind == "VIEW"}
+    return {found[3]: " ".join(found[1].replace("--", "").split()) for found in _definitions() if found[2] == "VIEW"}
 
 
 def init_script(root: Path) -> str:
     """Gives any DuckDB the same views."""
     advice = "-- With another version of DuckDB, change the next line to: INSTALL sqlite; LOAD sqlite;\n"
-    return f"{advice}LOAD {_quoted(_extension())};\nSET TimeZone = 'UTC';\n{_attach(root)}\n{views_script()}"
+    history = _attach("tk_ops", root / "ops.db") if (root / "ops.db").exists() else _empty_history()
+    return f"{advice}{_load()}{_zone(root)}{_attach_tiers(root)}{history}\n{views_script()}"
 
 
-def _needed_for(query: str) -> str:
+def _needed_for(query: str | None) -> list[str]:
     """Only the definitions that the query can reach: making a view costs milliseconds, and there are many."""
-    words = set(re.findall(r"\w+", query.lower()))
-    if (
-        words & {"show", "information_schema", "pragma", "pg_catalog", "sqlite_master", "query", "query_table"}
-        or "duckdb_" in query.lower()
-    ):
-        return views_script()
-    needed = []
-    for definition in reversed(list(_DEFINITION.finditer(views_script()))):
-        if definition[3] in words:
-            needed.append(definition[0])
-            words |= set(re.findall(r"(?<![.\w])\w+", definition[0][len(definition[1]) :]))
-    return "\n".join(reversed(needed))
+    everything = query is None or _CATALOG.search(query.lower())
+    words, needed = set(re.findall(r"\w+", (query or "").lower())), []
+    for definition in reversed(_definitions()):
+        if everything or definition[3] in words:
+            needed.append(definition[0][len(definition[1]) :])
+            words |= set(re.findall(r"(?<![.\w])\w+", needed[-1]))
+    return needed[::-1]
 
 
 @contextmanager
-def connect(root: Path, query: str | None = None, *, confined: bool = False) -> Iterator["duckdb.DuckDBPyConnection"]:
-    """A connection with every view, or just those of `query`. A confined one can touch no other file."""
+def translated_errors() -> Iterator[None]:
     import duckdb
 
-    config: dict[str, str | bool | int | float | list[str]] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "python_enable_replacements": False,
-        "temp_directory": "" if confined else str(root / "staging" / "duckdb"),
-    }
     try:
-        with duckdb.connect(config=config) as db:
-            db.execute(
-                f"LOAD {_quoted(_extension())}; SET TimeZone = 'UTC'; SET enable_progress_bar = false; {_attach(root)}"
-            )
-            db.execute(views_script() if query is None else _needed_for(query))
-            if confined:
-                db.execute(
-                    "SET memory_limit = '1GB'; SET enable_external_access = false; SET lock_configuration = true"
-                )
-            yield db
+        yield
     except duckdb.ProgrammingError as error:
         raise UsageError(str(error)) from None
     except duckdb.Error as error:
         raise ThreadkeepError(str(error)) from None
 
 
+@contextmanager
+def connect(root: Path, query: str | None = None, *, spill: bool = True) -> Iterator["duckdb.DuckDBPyConnection"]:
+    """A connection with every view, or just those of `query`."""
+    import duckdb
+
+    config: dict[str, str | bool | int | float | list[str]] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "temp_directory": str(root / "staging" / "duckdb") if spill else "",
+    }
+    needed = _needed_for(query)
+    history = "\n".join(definition for definition in needed if "tk_ops" in definition)
+    with translated_errors(), duckdb.connect(config=config) as db:
+        db.execute(f"{_load()}SET enable_progress_bar = false; {_attach_tiers(root)}")
+        if any("user_timezone" in definition for definition in needed):
+            db.execute(_zone(root))
+        if history or "tk_ops" in (query or ""):
+            _attach_history(db, root)
+        db.execute("\n".join(needed))
+        yield db
+
+
+def _attach_history(db: "duckdb.DuckDBPyConnection", root: Path) -> None:
+    import duckdb
+
+    with suppress(duckdb.Error):
+        db.execute(_attach("tk_ops", root / "ops.db"))
+        for table, columns in re.findall(r"CREATE TABLE IF NOT EXISTS (\w+) \((.*?)\);", ddl("ops"), re.S):
+            db.execute(f"SELECT {', '.join(re.findall(r'^ +([a-z_]+) ', columns, re.M))} FROM tk_ops.{table} LIMIT 0")
+        return
+    db.execute(_empty_history())
+
+
+def rows(root: Path, sql: str, parameters: Parameters = None) -> list[Row]:
+    """For our own queries, whose answers are small. It needs no Arrow."""
+    with connect(root, sql) as db:
+        names = [column[0] for column in db.execute(sql, parameters).description]
+        return [dict(zip(names, row, strict=True)) for row in db.fetchall()]
+
+
 def check_is_query(db: "duckdb.DuckDBPyConnection", query: str) -> None:
-    kinds = [statement.type.name for statement in db.extract_statements(query)]
-    if not kinds or not set(kinds) <= {"SELECT", "EXPLAIN"} | ({"CREATE"} if "pivot" in query.lower() else set()):
+    # PIVOT expands to a CREATE that has no text of its own.
+    kinds = {part.type.name for part in db.extract_statements(query) if part.query or part.type.name != "CREATE"}
+    if not kinds or not kinds <= {"SELECT", "EXPLAIN"}:
         raise UsageError("The archive is read-only here: give a query, such as SELECT, SHOW TABLES or DESCRIBE.")

@@ -1,11 +1,20 @@
-"""The insights stage: what is worked out from whole sessions, and the prices of their models."""
+"""The insights stage: what is worked out from whole sessions, and the prices of their models.
 
+Only what needs text, or a walk through a session in order, is stored. The rest is in schemas/views.
+"""
+
+import json
 from pathlib import Path
 from typing import NamedTuple
 
 from threadkeep.archive.insights import prices
 from threadkeep.archive.store import derived
-from threadkeep.archive.store.derived import Connection
+from threadkeep.archive.store.derived import Connection, scalar
+from threadkeep.archive.store.statements import statements
+
+SQL = statements(__file__)
+VERSION = "1"  # Raise it when an algorithm changes, and the next pass does every session again.
+BATCH_MESSAGES = 150_000
 
 
 class Converged(NamedTuple):
@@ -13,12 +22,32 @@ class Converged(NamedTuple):
     more: bool
 
 
-def owed(db: Connection) -> int:
-    return prices.owed(db)
+def owed(db: Connection, skip: frozenset[int] = frozenset()) -> int:
+    """How many sessions and models need work. `skip` are sessions that are still being written."""
+    return int(scalar(db, f"SELECT count(*) {SQL['owed']}", _owed_values(skip))) + prices.owed(db)
 
 
-def converge(generation: Path) -> Converged:
+def converge(generation: Path, skip: frozenset[int] = frozenset()) -> Converged:
     """One bounded batch."""
+    from threadkeep.archive.insights import edits, profiles, refs
+    from threadkeep.archive.store.pages import Bodies
+
     with derived.writing(generation) as db:
         prices.price_models(db)
-    return Converged(0, False)
+        waiting = db.execute(SQL["next"].format(owed=SQL["owed"]), _owed_values(skip)).fetchall()
+        bodies, finder = Bodies(db), refs.Finder(db)
+        done = messages = 0
+        for session, input_hash, size, cwd, worktree in waiting:
+            if messages >= BATCH_MESSAGES:
+                break
+            paths = edits.record(db, bodies, session, edits.Place(cwd, worktree), VERSION)
+            profiles.record(db, session, paths)
+            finder.read(bodies, session)
+            db.execute(SQL["receipt"], (session, input_hash, VERSION))
+            done, messages = done + 1, messages + size + 20
+        finder.flush()
+    return Converged(done, done < len(waiting))
+
+
+def _owed_values(skip: frozenset[int]) -> dict[str, str]:
+    return {"version": VERSION, "skip": json.dumps(list(skip))}

@@ -1,2 +1,24 @@
 -- Which input and algorithm each session's insights were made from.
 CREATE TABLE insight_receipts (session INTEGER PRIMARY KEY, input_hash TEXT NOT NULL, version TEXT NOT NULL);
+
+-- Figures over the messages that a session owns. Spans are microseconds.
+CREATE TABLE profiles (
+    session INTEGER PRIMARY KEY, human INTEGER NOT NULL, assistant INTEGER NOT NULL, tool INTEGER NOT NULL,
+    injected INTEGER NOT NULL, active INTEGER, latency INTEGER, model TEXT, summary TEXT
+);
+CREATE TABLE suggested_tags (session INTEGER, tag TEXT, PRIMARY KEY (session, tag)) WITHOUT ROWID;
+
+-- What each edit call asked for. A row holds while its call has this `richness`, and `basis` (the algorithm and
+-- the session's folders) is the same, so a session that grows pays only for its new calls.
+CREATE TABLE edits (
+    call INTEGER NOT NULL, richness INTEGER NOT NULL, basis INTEGER NOT NULL, path TEXT NOT NULL, relative TEXT,
+    operation TEXT NOT NULL, added INTEGER, removed INTEGER, cut INTEGER NOT NULL, diff TEXT
+);
+CREATE INDEX edits_by_call ON edits (call);
+
+-- `message` is NULL where the harness itself linked a pull request.
+CREATE TABLE refs (
+    session INTEGER NOT NULL, message INTEGER, at INTEGER, kind TEXT NOT NULL, ref TEXT NOT NULL, repository TEXT,
+    url TEXT, created INTEGER NOT NULL
+);
+CREATE INDEX refs_by_session ON refs (session);

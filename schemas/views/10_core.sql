@@ -1,27 +1,27 @@
-CREATE OR REPLACE MACRO public_id(id) AS lpad(lower(hex(id)), 16, '0');
+CREATE OR REPLACE MACRO public_id(id) AS printf('%016x', id);
 CREATE OR REPLACE MACRO file_path(path, member) AS path || CASE WHEN member = '' THEN '' ELSE '/' || member END;
 CREATE OR REPLACE MACRO stored_versions() AS TABLE
 SELECT v.*, f.host, file_path(f.path, f.member) AS path
 FROM tk_source.versions AS v JOIN tk_source.files AS f ON f.id = v.file;
 
--- One row for each session. A subagent is a session of its own.
+-- One row for each session. A subagent is a session of its own. `title` is yours, if you renamed it.
 CREATE OR REPLACE VIEW sessions AS
-SELECT public_id(id) AS session_id, origin, native_id, public_id(parent) AS parent_session_id,
-       public_id(coalesce(root, id)) AS logical_session_id, title, cwd, project,
+SELECT public_id(s.id) AS session_id, origin, native_id, public_id(parent) AS parent_session_id,
+       public_id(coalesce(root, s.id)) AS logical_session_id, coalesce(t.title, s.title) AS title, cwd, project,
        make_timestamp(started_at) AS started_at, make_timestamp(ended_at) AS ended_at,
-       relation, agent, branch, repository, repository_url, messages AS message_count, prompts AS prompt_count,
-       content_hash
-FROM tk_index.sessions;
+       relation, agent, branch, repository, worktree, repository_url, s.messages AS message_count,
+       prompts AS prompt_count, content_hash, s.title AS original_title, star.session IS NOT NULL AS starred
+FROM tk_index.sessions AS s
+LEFT JOIN tk_user.titles AS t ON t.session = s.id
+LEFT JOIN tk_user.stars AS star ON star.session = s.id;
 
 -- Each real message once, under the session that owns it.
 CREATE OR REPLACE VIEW messages AS
 SELECT public_id(c.id) AS message_id, public_id(c.session) AS session_id, c.role, c.author,
-       side.id IS NULL AS on_main_path, c.model, make_timestamp(c.at) AS occurred_at, coalesce(p.text, '') AS text,
-       e.position
+       side.id IS NULL AS on_main_path, c.model, make_timestamp(c.at) AS occurred_at, coalesce(p.text, '') AS text
 FROM tk_index.copies AS c
 LEFT JOIN tk_index.side_entries AS side ON side.session = c.session AND side.id = c.id
 LEFT JOIN tk_index.prose AS p USING (doc)
-LEFT JOIN tk_index.entries AS e ON e.session = c.session AND e.id = c.id
 WHERE c.current = 1 AND c.author IS NOT NULL;
 
 -- Which sessions contain each message, inherited or not.
@@ -55,6 +55,7 @@ FROM tk_index.rates LEFT JOIN (SELECT model, min(since) AS first FROM own GROUP 
 WHERE since < coalesce(o.first, until);
 
 -- One row for each billed request, priced at the rate of its date. With no time, the latest rate applies.
+-- `cache_savings_usd` is what the cached tokens would have cost as plain input, less what they did cost.
 CREATE OR REPLACE VIEW usage AS
 SELECT public_id(u.session) AS session_id, u.model, make_timestamp(u.at) AS occurred_at,
        u.input AS input_tokens, u.cache_read AS cache_read_tokens, u.cache_write AS cache_write_tokens,
@@ -62,7 +63,9 @@ SELECT public_id(u.session) AS session_id, u.model, make_timestamp(u.at) AS occu
        (u.input * p.input + u.cache_read * p.cache_read + (u.cache_write - u.cache_write_1h) * p.cache_write
         + u.cache_write_1h * p.cache_write_1h + u.output * p.output) / 1e6 AS cost_usd,
        u.cache_write_1h AS cache_write_1h_tokens, NOT u.final::BOOLEAN AS is_lower_bound, p.source AS price_source,
-       u.reported_cost AS reported_cost_usd, u.cost_source AS reported_cost_source, public_id(u.id) AS request_id
+       u.reported_cost AS reported_cost_usd, u.cost_source AS reported_cost_source, public_id(u.id) AS request_id,
+       u.prompt + u.output AS total_tokens, if(cost_usd IS NULL, total_tokens, 0) AS unpriced_tokens,
+       (u.prompt * p.input + u.output * p.output) / 1e6 - cost_usd AS cache_savings_usd
 FROM (SELECT *, coalesce("at", 4102444800000000) AS priced_at, input + cache_read + cache_write AS prompt FROM tk_index.usage) AS u
 LEFT JOIN prices AS p
   ON p.model = u.model AND u.priced_at >= p.since AND u.priced_at < p.until AND u.prompt > p.above AND u.prompt <= p.up_to

@@ -1,0 +1,99 @@
+"""Answers about one session or one file."""
+
+import os
+import re
+import shlex
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+from threadkeep.archive.analytics.engine import Row, Run
+from threadkeep.archive.errors import NotFoundError, UsageError
+from threadkeep.archive.ids import public
+from threadkeep.archive.store.derived import Connection
+from threadkeep.archive.store.statements import statements
+from threadkeep.schemas.answers import Blame, Profile, Resume, Tree, TreeNode
+
+SQL = statements(__file__)
+_RESUME = {
+    "claude-code": "claude --resume", "codex": "codex resume", "gemini-cli": "gemini --resume",
+    "copilot-cli": "copilot --resume", "hermes": "hermes --resume", "opencode": "opencode --session",
+    "pi": "pi --session",
+}  # fmt: skip
+_ADDRESSES = {"chatgpt": "https://chatgpt.com/c/", "claude-ai": "https://claude.ai/chat/"}
+_PLAIN_ID = re.compile(r"\w[\w.:-]*", re.A)  # So it is never read as an option, or as more than one word.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def profile(run: Run, session: str) -> Profile:
+    return Profile(**run(SQL["profile"], {"session": session})[0])
+
+
+def tree(run: Run, session: str) -> Tree:
+    rows = run(SQL["tree"], {"session": session})
+    known = {row["session_id"] for row in rows}
+    children: dict[str | None, list[Row]] = defaultdict(list)
+    for row in reversed(rows):
+        children[row["parent_session_id"] if row["parent_session_id"] in known else None].append(row)
+    nodes, waiting = [], [(row, 0) for row in children[None]]
+    while waiting:
+        row, depth = waiting.pop()
+        nodes.append(TreeNode(**row, depth=depth))
+        waiting += [(child, depth + 1) for child in children[row["session_id"]]]
+    costs = [node.cost_usd for node in nodes if node.cost_usd is not None]
+    return Tree(
+        session_id=session, nodes=nodes, cost_usd=round(sum(costs), 9) if costs else None,
+        unpriced_tokens=sum(node.unpriced_tokens or 0 for node in nodes),
+        lower_bound_sessions=sum(node.usage_status == "lower_bound" for node in nodes),
+        missing_usage_sessions=sum(node.usage_status == "missing" for node in nodes),
+    )  # fmt: skip
+
+
+def blame(run: Run, path: str) -> list[Blame]:
+    """A path that exists here means that file. Any other is also matched against the ends of paths."""
+    if not path.strip():
+        raise UsageError("Give the path of a file or a folder.")
+    path = path.encode("utf-8", "replace").decode().replace("\0", "\ufffd")
+    whole = Path(os.path.abspath(os.path.expanduser(path)))
+    # Looking at a UNC path would contact that machine.
+    is_here = not path.startswith(("\\\\", "//")) and os.path.exists(whole)
+    values = {
+        "whole": whole.as_posix(),
+        "real": Path(os.path.realpath(whole) if is_here else whole).as_posix(),
+        "tail": None if is_here else "/" + path.replace("\\", "/").removeprefix("./").strip("/"),
+    }
+    return [Blame(**row) for row in run(SQL["blame"], values)]
+
+
+def resume(db: Connection, session: int) -> Resume:
+    while True:
+        found = db.execute(SQL["resumable"], (session,)).fetchall()
+        if not found:
+            raise NotFoundError("A subagent is resumed through its parent, which is not in the archive.")
+        origin, native_id, cwd, parent, is_subagent = found[0]
+        if not is_subagent:
+            break
+        session = parent
+    if origin not in _RESUME.keys() | _ADDRESSES.keys():
+        raise NotFoundError(f"No command is known that resumes a session of {origin}.")
+    if not _PLAIN_ID.fullmatch(native_id):
+        raise NotFoundError(f"The id {native_id!r} is not one that {origin} would give, so no command is offered.")
+    answer = Resume(session_id=public(session), origin=origin, native_id=native_id, cwd=cwd)
+    if origin in _ADDRESSES:
+        answer.url = _ADDRESSES[origin] + native_id
+    else:
+        answer.arguments = [*_RESUME[origin].split(), native_id]
+        answer.command = _in_folder(cwd, " ".join(answer.arguments))
+    return answer
+
+
+def _in_folder(folder: str | None, command: str) -> str:
+    """For PowerShell on Windows, and a POSIX shell elsewhere."""
+    if not folder:
+        return command
+    if _CONTROL.search(folder):
+        raise NotFoundError(f"The folder {folder!r} has control characters in its name, so no command is offered.")
+    if sys.platform == "win32":
+        literal = re.sub("['‘’‚‛]", r"\g<0>\g<0>", folder)
+        return f"Set-Location -LiteralPath '{literal}'; if ($?) {{ {command} }}"
+    return f"cd {shlex.quote('./' + folder if folder.startswith('-') else folder)} && {command}"

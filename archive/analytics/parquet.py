@@ -1,0 +1,41 @@
+"""The views as Parquet files, for other tools."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from threadkeep.archive.analytics import engine
+from threadkeep.archive.store.files import create_private, make_folder
+
+if TYPE_CHECKING:
+    import duckdb
+
+
+def write(db: "duckdb.DuckDBPyConnection", query: str, path: Path) -> None:
+    """The file is private, and is replaced only once it is whole."""
+    temporary = path.absolute().with_name(f"{path.name}.{os.urandom(6).hex()}.tmp")
+    try:
+        create_private(temporary)
+        # Small row groups keep memory flat where rows hold long texts.
+        db.sql(query).write_parquet(str(temporary), compression="zstd", use_tmp_file=False, row_group_size=20_000)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def export_views(root: Path, folder: Path) -> list[Path]:
+    paths = [folder / f"{view}.parquet" for view in engine.view_descriptions()]
+    with engine.connect(root) as db:
+        make_folder(folder)
+        for path in paths:
+            write(db, f"FROM {path.stem}", path)
+    return paths
+
+
+def write_rows(columns: list[str], rows: list[engine.Row], path: Path) -> None:
+    import duckdb
+    import pyarrow as pa
+
+    with engine.translated_errors(), duckdb.connect() as db:
+        db.register("answer", pa.table({column: [row[column] for row in rows] for column in columns}))
+        write(db, "FROM answer", path)

@@ -1,0 +1,151 @@
+-- name: report
+-- The total is worked out apart, as a session can be in several groups. It sorts first.
+WITH kept AS (SELECT * FROM ({rows}) WHERE {conditions})
+SELECT * FROM (
+    SELECT {dimensions}, false AS is_total, {measures} FROM kept AS f {joins} GROUP BY ALL
+    UNION ALL BY NAME SELECT true AS is_total, {measures} FROM kept AS f
+)
+ORDER BY is_total DESC, {order}
+
+-- name: rows_requests
+SELECT *, occurred_at AS ended_at, false AS is_missing FROM usage
+UNION ALL BY NAME SELECT *, started_at AS occurred_at, true AS is_missing FROM sessions_without_usage
+
+-- name: rows_calls
+SELECT *, occurred_at AS ended_at FROM tool_calls
+
+-- name: rows_edits
+SELECT *, occurred_at AS ended_at FROM file_edits
+
+-- name: rows_messages
+SELECT *, occurred_at AS ended_at FROM message_times()
+
+-- name: only_mcp
+mcp_server(tool_name) IS NOT NULL
+
+-- name: only_commands
+command IS NOT NULL
+
+-- name: measures_cost
+count(DISTINCT f.session_id) AS session_count, count(*) FILTER (NOT is_missing) AS requests,
+sum(COLUMNS('^(input|cache_read|cache_write|output)_tokens$'))::BIGINT, round(sum(f.cost_usd), 9) AS cost_usd,
+{flags}
+
+-- name: measures_cache
+sum(COLUMNS('^(input|cache_read|cache_write)_tokens$'))::BIGINT,
+sum(f.cache_read_tokens) / nullif(sum(total_tokens - output_tokens), 0) AS hit_rate,
+round(sum(f.cost_usd), 9) AS cost_usd, round(sum(cache_savings_usd), 9) AS saved_usd,
+{flags}
+
+-- name: flags
+coalesce(sum(f.unpriced_tokens), 0)::BIGINT AS unpriced_tokens,
+count(DISTINCT f.session_id) FILTER (is_lower_bound) AS lower_bound_sessions,
+count(*) FILTER (is_missing) AS missing_usage_sessions,
+array_to_string(list_sort(list(DISTINCT coalesce(f.model, 'unnamed')) FILTER (f.unpriced_tokens > 0)), ', ')
+    AS unpriced_models
+
+-- name: measures_tools
+count(DISTINCT f.session_id) AS session_count, count(*) AS calls, count(*) FILTER (is_error) AS failures,
+count(*) FILTER (is_error) / nullif(count(is_error), 0) AS failure_rate, count(*) FILTER (f.refused) AS refused,
+count(*) - count(is_error) AS unknown_outcome
+
+-- name: measures_files
+count(DISTINCT f.session_id) AS session_count, count(*) AS edits, sum(f.lines_added)::BIGINT AS lines_added,
+sum(f.lines_removed)::BIGINT AS lines_removed, count(*) FILTER (NOT confirmed) AS unconfirmed
+
+-- name: measures_activity
+count(DISTINCT f.session_id) AS session_count, count(*) AS message_count,
+count(*) FILTER (f.author = 'human') AS prompts
+
+-- name: by_day
+in_zone(occurred_at, $zone)::DATE AS day
+
+-- name: by_week
+date_trunc('week', in_zone(occurred_at, $zone))::DATE AS week
+
+-- name: by_month
+strftime(in_zone(occurred_at, $zone), '%Y-%m') AS month
+
+-- name: by_weekday
+strftime(in_zone(occurred_at, $zone), '%a') AS weekday
+
+-- name: order_weekday
+strpos('MonTueWedThuFriSatSun', weekday)
+
+-- name: by_hour
+hour(in_zone(occurred_at, $zone)) AS hour
+
+-- name: by_project
+s.project
+
+-- name: by_branch
+s.branch
+
+-- name: by_origin
+s.origin
+
+-- name: by_session
+s.session_id, s.title
+
+-- name: order_session
+session_id
+
+-- name: by_host
+h.host
+
+-- name: by_tag
+t.tag
+
+-- name: by_model
+f.model
+
+-- name: by_author
+f.author
+
+-- name: by_tool
+tool_name AS tool
+
+-- name: by_server
+mcp_server(tool_name) AS server
+
+-- name: by_command
+command_name(f.command) AS command
+
+-- name: by_command_line
+f.command AS command_line
+
+-- name: by_file
+coalesce(relative_path, path) AS file
+
+-- name: join_sessions
+LEFT JOIN sessions AS s ON s.session_id = f.session_id
+
+-- name: join_host
+LEFT JOIN (SELECT session_id, min(host) AS host FROM session_files GROUP BY ALL) AS h ON h.session_id = f.session_id
+
+-- name: join_tag
+LEFT JOIN session_tags AS t ON t.session_id = f.session_id
+
+-- name: where_since
+epoch_us(ended_at) >= $since
+
+-- name: where_until
+epoch_us(occurred_at) <= $until
+
+-- name: where_model
+contains(lower(model), lower($model))
+
+-- name: where_caller
+message_id IN (SELECT message_id FROM message_times() WHERE contains(lower(model), lower($model)))
+
+-- name: where_author
+author = $author
+
+-- name: where_tool
+lower(tool_name) = lower($tool)
+
+-- name: where_sessions
+session_id IN (SELECT unnest(string_split($sessions, ',')))
+
+-- name: matching_sessions
+SELECT group_concat(printf('%016x', s.id)) FROM sessions AS s WHERE TRUE

@@ -1,0 +1,105 @@
+CREATE OR REPLACE MACRO mcp_server(tool) AS nullif(regexp_extract(tool, '^mcp__(.+?)__', 1), '');
+
+-- The command without what only prepares for it: comments, cd, export, variables, sudo, timeout, a program's folder.
+CREATE OR REPLACE MACRO command_proper(line) AS regexp_replace(line,
+    '^(?:\s+|\(|#[^\n]*\n|(?:cd|pushd|export|source|set|sleep|\.)\s[^&;\n]*(?:&&|;|\n)|\w+=(?:"[^"]*"|''[^'']*''|\$\([^)]*\)|[^\s;]*)(?:\s*&&|;|\s)|(?:sudo|time|env|nohup)\s|timeout\s+\d+\w?\s|[\w.~/-]*/)+',
+    '');
+
+-- The program, with its subcommand where it has them: "git push", "npm run build", "python -m pytest", "ls".
+CREATE OR REPLACE MACRO command_name(line) AS nullif(regexp_replace(regexp_extract(
+    regexp_replace(command_proper(line), '^git(?:\s+(?:-[Cc]\s+\S+|--no-pager))+', 'git'),
+    '^(?:(?:(?:npm|pnpm|yarn|bun|uv|poetry|mise) +(?:run|exec)|docker +compose|gh +[a-z]+|python[\d.]* +-m|git|npm|pnpm|yarn|bun|bunx|npx|uvx?|pip3?|poetry|cargo|go|docker|kubectl|make|mix|dotnet|brew|apt(?:-get)?|gradlew?|mvn|terraform|bd|just) +[A-Za-z][\w:.-]*|[^\s;|&)]+)'
+), ' +', ' ', 'g'), '');
+
+CREATE OR REPLACE MACRO is_dispatch(tool) AS
+lower(tool) IN ('task', 'agent', 'subagent', 'spawn_agent', 'delegate_task', 'invoke_subagent', 'invoke_agent');
+
+-- One row for each file that an edit call changed. Calls that failed are left out; `confirmed` is false where the
+-- source does not say how the call ended. `relative_path` is within the repository, else the working folder, and
+-- `repository_path` is the same file in the main checkout. `diff` has no line numbers and stops at 8,000 characters.
+CREATE OR REPLACE VIEW file_edits AS
+SELECT public_id(k.session) AS session_id, public_id(k.id) AS call_id, public_id(k.message) AS message_id,
+       make_timestamp(k.at) AS occurred_at, k.name AS tool_name, s.project, e.path, e.relative AS relative_path,
+       coalesce(rtrim(replace(coalesce(s.repository, s.cwd), '\', '/'), '/') || '/' || e.relative,
+                replace(e.path, '\', '/')) AS repository_path,
+       e.operation, e.added AS lines_added, e.removed AS lines_removed, r.is_error IS NOT NULL AS confirmed, e.diff,
+       e.cut::BOOLEAN AS diff_is_cut
+FROM tk_index.edits AS e
+JOIN tk_index.calls AS k ON k.id = e.call AND k.richness = e.richness
+JOIN tk_index.sessions AS s ON s.id = k.session
+LEFT JOIN tk_index.results AS r ON r.id = k.id
+WHERE r.is_error IS DISTINCT FROM 1;
+
+-- One row for each dispatch of a subagent, joined to its child only by an id that the source gives. `status` is
+-- `resolved`, `child_missing` (named, but not in the archive), `failed` (no child started) or `unresolved`.
+CREATE OR REPLACE VIEW delegations AS
+WITH links AS (
+    SELECT id AS call, child FROM tk_index.results WHERE child IS NOT NULL
+    UNION SELECT spawned_by, id FROM tk_index.sessions WHERE spawned_by IS NOT NULL
+)
+SELECT public_id(k.session) AS session_id, public_id(k.id) AS call_id, public_id(k.message) AS message_id,
+       make_timestamp(k.at) AS occurred_at, k.name AS tool_name,
+       CASE WHEN c.session_id IS NOT NULL THEN 'resolved' WHEN l.child IS NOT NULL THEN 'child_missing'
+            WHEN r.is_error = 1 THEN 'failed' ELSE 'unresolved' END AS status,
+       c.session_id AS child_session_id, c.agent, c.title AS child_title, r.is_error::BOOLEAN AS is_error,
+       (r.at - k.at) / 1e6 AS seconds
+FROM tk_index.calls AS k
+LEFT JOIN links AS l ON l.call = k.id
+LEFT JOIN tk_index.results AS r ON r.id = k.id
+LEFT JOIN sessions AS c ON c.session_id = public_id(l.child)
+WHERE is_dispatch(k.name) OR l.child IS NOT NULL;
+
+-- Each commit, pull request and issue that a session names, found by pattern. `created` is true where git or gh
+-- printed it on making it. `message_id` is that message, or else the first to name it.
+CREATE OR REPLACE VIEW session_refs AS
+WITH named AS (
+    -- A bare "PR #12" is the one whose address the session gives, if it gives just one.
+    SELECT * REPLACE (coalesce(repository, CASE WHEN min(repository) OVER same = max(repository) OVER same
+                                                THEN min(repository) OVER same END) AS repository)
+    FROM tk_index.refs WINDOW same AS (PARTITION BY session, kind, ref)
+)
+SELECT public_id(session) AS session_id, kind, ref, repository, min(url) AS url, max(created)::BOOLEAN AS created,
+       make_timestamp(min("at")) AS first_seen_at, count(DISTINCT coalesce(message, 0)) AS mentions,
+       public_id(first(message ORDER BY created DESC, message IS NULL, "at", message)) AS message_id
+FROM named GROUP BY session, kind, ref, repository;
+
+-- Heuristic: what each tool call was for, judged by its tool and command. `activity` is `exploring`, `editing`,
+-- `testing`, `building`, `versioning`, `delegating`, `planning`, `running` (any other command) or `other`.
+CREATE OR REPLACE VIEW work_events AS
+SELECT public_id(k.session) AS session_id, public_id(k.id) AS call_id, public_id(k.message) AS message_id,
+       make_timestamp(k.at) AS occurred_at, k.name AS tool_name, command_name(k.command) AS program,
+       CASE
+           WHEN k.id IN (SELECT call FROM tk_index.edits) THEN 'editing'
+           WHEN is_dispatch(k.name) THEN 'delegating'
+           WHEN regexp_matches(lower(k.name), 'todo|plan|^task(create|update|list)') THEN 'planning'
+           WHEN regexp_matches(program, '(^| )(pytest|unittest|jest|vitest|mocha|rspec|phpunit|tox|ctest|playwright|test(:\S*)?)$')
+                AND program != 'test' THEN 'testing'
+           WHEN regexp_matches(program, '^(ls|cat|head|tail|rg|grep|find|fd|tree|wc|pwd|nl|stat|git (status|diff|log|show|blame|grep))$')
+                AND NOT regexp_matches(k.command, '^cat\s*(>|<<)') OR k.command LIKE 'sed -n%' THEN 'exploring'
+           WHEN regexp_matches(program, '^(git|gh|jj|hg)( |$)') THEN 'versioning'
+           WHEN regexp_matches(program, '^make|(^| )(build|install|lint|check|fmt|vet|clippy|tsc|mypy|ruff|eslint|gcc|cmake)(:\S*)?$')
+                THEN 'building'
+           WHEN program IS NOT NULL THEN 'running'
+           WHEN regexp_matches(lower(k.name), 'read|grep|glob|search|fetch|view|list|find|brows|^ls$|^web') THEN 'exploring'
+           ELSE 'other'
+       END AS activity,
+       true AS is_heuristic
+FROM tk_index.calls AS k;
+
+-- Heuristic: each run of a session's calls that are `exploring`, `editing` or `testing`. Other calls break no run.
+CREATE OR REPLACE VIEW work_phases AS
+WITH marked AS (
+    SELECT w.*, m.position, w.activity IS DISTINCT FROM lag(w.activity) OVER (
+        PARTITION BY w.session_id ORDER BY w.occurred_at, m.position, w.call_id
+    ) AS opens
+    FROM work_events AS w LEFT JOIN tk_index.entries AS m
+      ON public_id(m.session) = w.session_id AND public_id(m.id) = w.message_id
+    WHERE w.activity IN ('exploring', 'editing', 'testing')
+)
+SELECT session_id, number, activity AS phase, min(occurred_at) AS started_at, max(occurred_at) AS ended_at,
+       count(*) AS call_count, true AS is_heuristic
+FROM (
+    SELECT *, count(*) FILTER (opens) OVER (PARTITION BY session_id ORDER BY occurred_at, position, call_id) AS number
+    FROM marked
+)
+GROUP BY session_id, number, activity;
