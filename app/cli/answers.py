@@ -6,7 +6,19 @@ from typing import TYPE_CHECKING
 import click
 
 from threadkeep.archive.ids import SHORT_ID_LENGTH
-from threadkeep.cli.common import command, counted, dim, inert, json_option, local_time, one_line, open_archive, print_json, print_table, warn
+from threadkeep.cli.common import (
+    command,
+    counted,
+    dim,
+    inert,
+    json_option,
+    local_time,
+    one_line,
+    open_archive,
+    print_json,
+    print_table,
+    warn,
+)
 from threadkeep.cli.tables import dollars
 
 if TYPE_CHECKING:
@@ -46,7 +58,9 @@ def _describe(node: "TreeNode") -> str:
         is_partial = bool(node.inclusive_unpriced_tokens) or node.inclusive_usage_status == "lower_bound"
         cost += f" ({dollars(node.inclusive_cost_usd, is_partial=is_partial)} with subagents)"
     kind = " ".join(filter(None, (node.relation, node.agent))) or node.origin
-    return f"{one_line(kind, 40)}, {counted(node.message_count, 'message')}" + (f", {cost}" if node.usage_status else "")
+    return f"{one_line(kind, 40)}, {counted(node.message_count, 'message')}" + (
+        f", {cost}" if node.usage_status else ""
+    )
 
 
 @command()

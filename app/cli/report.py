@@ -9,7 +9,17 @@ from typing import Any
 import click
 
 from threadkeep.archive.ids import SHORT_ID_LENGTH
-from threadkeep.cli.common import archive_root, command, dim, filter_options, inert, json_option, one_line, print_json, warn
+from threadkeep.cli.common import (
+    archive_root,
+    command,
+    dim,
+    filter_options,
+    inert,
+    json_option,
+    one_line,
+    print_json,
+    warn,
+)
 from threadkeep.cli.tables import check_one_format, dollars, write_csv
 
 MOST_RANKED_ROWS, BAR_WIDTH = 25, 20
@@ -90,7 +100,9 @@ def _print_table(found: dict[str, Any], most: int | None) -> None:
 
     def aligned(cells: list[str]) -> str:
         gaps = (" " * (width - _width(cell)) for cell, width in zip(cells, widths, strict=True))
-        return "  ".join(c + gap if n < len(labels) else gap + c for n, (c, gap) in enumerate(zip(cells, gaps, strict=True)))
+        return "  ".join(
+            c + gap if n < len(labels) else gap + c for n, (c, gap) in enumerate(zip(cells, gaps, strict=True))
+        )
 
     click.secho(aligned(headings), bold=True)
     for cells, row in zip(lines, rows, strict=False):

@@ -161,7 +161,9 @@ def raise_parser_version(monkeypatch):
 
 def change_the_ddl(monkeypatch):
     ddl = derived.ddl
-    monkeypatch.setattr(derived, "ddl", lambda name: ddl(name) + "CREATE INDEX more ON prose (doc);" * (name == "index"))
+    monkeypatch.setattr(
+        derived, "ddl", lambda name: ddl(name) + "CREATE INDEX more ON prose (doc);" * (name == "index")
+    )
 
 
 @pytest.mark.parametrize("upgrade", [raise_parser_version, change_the_ddl])

@@ -138,7 +138,7 @@ def test_a_bad_character_costs_only_itself(bad, kind, archive, home):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse some of these names")
-@pytest.mark.parametrize("name", ["it's [a] *?#%41; \"b\"", "日本語 e\u0301\n-x\\y", os.fsdecode(b"caf\xe9")])
+@pytest.mark.parametrize("name", ['it\'s [a] *?#%41; "b"', "日本語 e\u0301\n-x\\y", os.fsdecode(b"caf\xe9")])
 def test_any_folder_name_will_do_for_a_source_and_for_the_archive(name, tmp_path):
     session, folder = talk("first", "second"), tmp_path / name
     append(session.save(folder), b"not json\n")
