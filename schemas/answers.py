@@ -122,6 +122,6 @@ class Resume(Result):
     origin: str
     native_id: str
     cwd: str | None
-    arguments: list[str] = []
+    arguments: list[str] | None = None
     command: str | None = None
     url: str | None = None

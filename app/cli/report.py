@@ -37,7 +37,7 @@ _HEADINGS = {"session_count": "sessions", "message_count": "messages", "session_
 @click.option("--timezone", metavar="ZONE", help="Such as Europe/Paris. By default the setting, else this machine's.")
 @click.option(
     "--limit", type=click.IntRange(1),
-    help=f"The top rows, or the latest days, weeks or months. A ranking in a table shows {MOST_RANKED_ROWS} by default.",
+    help=f"The top rows, or the latest days, weeks or months. A table's ranking stops at {MOST_RANKED_ROWS}.",
 )  # fmt: skip
 @filter_options
 @json_option

@@ -5,6 +5,7 @@ that has no archive database open may call `connect`; the rest go through `child
 """
 
 import importlib.util
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -41,8 +42,8 @@ def _attach(name: str, path: Path) -> str:
     return f"ATTACH {quoted(path)} AS {name} (TYPE sqlite, READ_ONLY);\n"
 
 
-def _attach_tiers(root: Path) -> str:
-    index = _attach("tk_index", derived.current(root) / "index.db")
+def _attach_tiers(root: Path, generation: Path) -> str:
+    index = _attach("tk_index", generation / "index.db")
     return index + _attach("tk_source", root / "source.db") + _attach("tk_user", root / "user.db")
 
 
@@ -74,7 +75,7 @@ def init_script(root: Path) -> str:
     """Gives any DuckDB the same views."""
     advice = "-- With another version of DuckDB, change the next line to: INSTALL sqlite; LOAD sqlite;\n"
     history = _attach("tk_ops", root / "ops.db") if (root / "ops.db").exists() else _empty_history()
-    return f"{advice}{_load()}{_zone(root)}{_attach_tiers(root)}{history}\n{views_script()}"
+    return f"{advice}{_load()}{_zone(root)}{_attach_tiers(root, derived.current(root))}{history}\n{views_script()}"
 
 
 def _needed_for(query: str | None) -> list[str]:
@@ -109,12 +110,12 @@ def connect(root: Path, query: str | None = None, *, spill: bool = True) -> Iter
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
-        "temp_directory": str(root / "staging" / "duckdb") if spill else "",
+        "temp_directory": str(root / f"spill-{os.getpid()}") if spill else "",
     }
     needed = _needed_for(query)
     history = "\n".join(definition for definition in needed if "tk_ops" in definition)
-    with translated_errors(), duckdb.connect(config=config) as db:
-        db.execute(f"{_load()}SET enable_progress_bar = false; {_attach_tiers(root)}")
+    with translated_errors(), derived.pinned(derived.current(root)) as generation, duckdb.connect(config=config) as db:
+        db.execute(f"{_load()}SET enable_progress_bar = false; {_attach_tiers(root, generation)}")
         if any("user_timezone" in definition for definition in needed):
             db.execute(_zone(root))
         if history or "tk_ops" in (query or ""):

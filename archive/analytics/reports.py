@@ -84,8 +84,8 @@ def report(
         order=", ".join(order),
     )
     whole, *rows = run(query, values)
-    columns = [column for column in whole if column not in ("is_total", "unpriced_models")]
-    first_measure = list(whole).index("is_total")
+    columns = [column for column in whole if column not in ("is_overall", "unpriced_models")]
+    first_measure = list(whole).index("is_overall")
     shown = _limited(rows, limit, dimensions[0])
     return {
         "name": name, "by": dimensions, "timezone": zone, "headline": kind.headline, "columns": columns,

@@ -2,10 +2,10 @@
 -- The total is worked out apart, as a session can be in several groups. It sorts first.
 WITH kept AS (SELECT * FROM ({rows}) WHERE {conditions})
 SELECT * FROM (
-    SELECT {dimensions}, false AS is_total, {measures} FROM kept AS f {joins} GROUP BY ALL
-    UNION ALL BY NAME SELECT true AS is_total, {measures} FROM kept AS f
+    SELECT {dimensions}, false AS is_overall, {measures} FROM kept AS f {joins} GROUP BY ALL
+    UNION ALL BY NAME SELECT true AS is_overall, {measures} FROM kept AS f
 )
-ORDER BY is_total DESC, {order}
+ORDER BY is_overall DESC, {order}
 
 -- name: rows_requests
 SELECT *, occurred_at AS ended_at, false AS is_missing FROM usage

@@ -3,7 +3,6 @@
 import difflib
 import re
 from collections.abc import Iterator
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 _OLD = ("old_string", "oldString", "old_str", "oldText", "TargetContent")
@@ -66,10 +65,19 @@ def _replaced(fields: dict[str, Any]) -> list[str]:
     if before is None and after is None:
         return []
     old, new = _lines(before or ""), _lines(after or "")
-    head = len(commonprefix([old, new])) if old[:1] == new[:1] else 0
-    tail = len(commonprefix([old[head:][::-1], new[head:][::-1]])) if old[-1:] == new[-1:] else 0
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
     middle = _compared(old[head : len(old) - tail], new[head : len(new) - tail])
     return ["@@", *_marked(" ", old[:head]), *middle, *_marked(" ", old[len(old) - tail :])]
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    count = 0
+    for one, other in zip(old, new, strict=False):
+        if one != other:
+            break
+        count += 1
+    return count
 
 
 def _compared(old: list[str], new: list[str]) -> list[str]:

@@ -36,14 +36,14 @@ def record(db: Connection, session: int, edited_paths: list[str]) -> None:
     timed = sorted([(at, author) for at, author, _ in rows if at], key=itemgetter(1), reverse=True)
     timed.sort(key=itemgetter(0))
     gaps = [later - earlier for (earlier, _), (later, _) in pairwise(timed)]
-    waits = _waits(timed)
+    waits = sorted(_waits(timed))
     replies = [at for at, author in timed if author == "assistant"]
     prompt = scalar(db, SQL["first_prompt"], (session,)) or ""
     answer = scalar(db, SQL["last_answer"], (session, replies[-_LAST_REPLIES:][0] if replies else 0)) or ""
     title = scalar(db, SQL["title"], (session,)) or ""
     db.execute(SQL["profile"], (
         session, authors["human"], authors["assistant"], authors["tool"], authors["injected"],
-        sum(gap for gap in gaps if gap <= IDLE) if timed else None, sorted(waits)[(len(waits) - 1) // 2] if waits else None,
+        sum(gap for gap in gaps if gap <= IDLE) if timed else None, waits[(len(waits) - 1) // 2] if waits else None,
         min(models, key=lambda model: (-models[model], model), default=None),
         " → ".join(filter(None, (_opening(prompt or title), _opening(answer)))) or None,
     ))  # fmt: skip

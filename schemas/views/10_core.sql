@@ -56,6 +56,7 @@ WHERE since < coalesce(o.first, until);
 
 -- One row for each billed request, priced at the rate of its date. With no time, the latest rate applies.
 -- `cache_savings_usd` is what the cached tokens would have cost as plain input, less what they did cost.
+-- `is_total` marks a sum over many requests, which is all that some sources give; it is priced at the base tier.
 CREATE OR REPLACE VIEW usage AS
 SELECT public_id(u.session) AS session_id, u.model, make_timestamp(u.at) AS occurred_at,
        u.input AS input_tokens, u.cache_read AS cache_read_tokens, u.cache_write AS cache_write_tokens,
@@ -65,10 +66,14 @@ SELECT public_id(u.session) AS session_id, u.model, make_timestamp(u.at) AS occu
        u.cache_write_1h AS cache_write_1h_tokens, NOT u.final::BOOLEAN AS is_lower_bound, p.source AS price_source,
        u.reported_cost AS reported_cost_usd, u.cost_source AS reported_cost_source, public_id(u.id) AS request_id,
        u.prompt + u.output AS total_tokens, if(cost_usd IS NULL, total_tokens, 0) AS unpriced_tokens,
-       (u.prompt * p.input + u.output * p.output) / 1e6 - cost_usd AS cache_savings_usd
-FROM (SELECT *, coalesce("at", 4102444800000000) AS priced_at, input + cache_read + cache_write AS prompt FROM tk_index.usage) AS u
+       (u.prompt * p.input + u.output * p.output) / 1e6 - cost_usd AS cache_savings_usd, u.anchor = 0 AS is_total
+FROM (
+    SELECT *, coalesce("at", 4102444800000000) AS priced_at, input + cache_read + cache_write AS prompt,
+           if(anchor = 0, 0, prompt) AS tier
+    FROM tk_index.usage
+) AS u
 LEFT JOIN prices AS p
-  ON p.model = u.model AND u.priced_at >= p.since AND u.priced_at < p.until AND u.prompt > p.above AND u.prompt <= p.up_to
+  ON p.model = u.model AND u.priced_at >= p.since AND u.priced_at < p.until AND u.tier > p.above AND u.tier <= p.up_to
  AND u.priced_at // 1000000 % 86400 >= p.from_second AND u.priced_at // 1000000 % 86400 < p.to_second;
 
 -- What happened in a session apart from its messages, such as a compaction or a hook.
@@ -100,6 +105,10 @@ SELECT v.path, p.offset AS byte_offset, p.kind, p.detail
 FROM tk_index.problems AS p JOIN stored_versions() AS v ON v.id = p.version
 UNION ALL
 SELECT file_path(path, member), NULL, 'unreadable', error FROM tk_source.files WHERE error IS NOT NULL AND ignored_by IS NULL
+UNION ALL
+SELECT f.key, NULL, 'missing_file', 'The manifest of this export lists the file, but it was not there.'
+FROM tk_index.facts AS f
+WHERE f.kind = 'expected_file' AND f.key NOT IN (SELECT replace(path, '\', '/') FROM stored_versions())
 UNION ALL
 SELECT min(v.path), NULL, 'lineage_cycle', 'Session ' || public_id(s.id) || ' is its own ancestor, so its parent link is set aside.'
 FROM tk_index.sessions AS s JOIN tk_index.session_files AS f ON f.session = s.id JOIN stored_versions() AS v ON v.id = f.version

@@ -2,7 +2,7 @@ CREATE OR REPLACE MACRO mcp_server(tool) AS nullif(regexp_extract(tool, '^mcp__(
 
 -- The command without what only prepares for it: comments, cd, export, variables, sudo, timeout, a program's folder.
 CREATE OR REPLACE MACRO command_proper(line) AS regexp_replace(line,
-    '^(?:\s+|\(|#[^\n]*\n|(?:cd|pushd|export|source|set|sleep|\.)\s[^&;\n]*(?:&&|;|\n)|\w+=(?:"[^"]*"|''[^'']*''|\$\([^)]*\)|[^\s;]*)(?:\s*&&|;|\s)|(?:sudo|time|env|nohup)\s|timeout\s+\d+\w?\s|[\w.~/-]*/)+',
+    '^(?:\s+|\\\n|\(|#[^\n]*\n|(?:cd|pushd|export|source|set|sleep|\.)\s[^&;\n]*(?:&&|;|\n)|\w+=(?:"[^"]*"|''[^'']*''|\$\([^)]*\)|[^\s;]*)(?:\s*&&|;|\s)|(?:sudo|time|env|nohup)\s|timeout\s+\d+\w?\s|[\w.~/-]*/)+',
     '');
 
 -- The program, with its subcommand where it has them: "git push", "npm run build", "python -m pytest", "ls".
