@@ -22,3 +22,34 @@ class SimilarSession(SessionInfo):
     """`score` is the cosine between the two sessions' mean vectors."""
 
     score: float
+
+
+class Excerpt(Result):
+    """`cut` means that the cited block is longer. A note has no citation."""
+
+    citation: str | None
+    session_id: str
+    title: str
+    project: str
+    author: str
+    occurred_at: datetime | None
+    text: str
+    cut: bool | None
+
+
+class LeftOut(Result):
+    """What did not fit, with the citations of the `next` best. `more_hits` means that not every hit was looked at."""
+
+    excerpts: int
+    sessions: int
+    next: list[str]
+    more_hits: bool
+
+
+class ContextPack(Result):
+    """`used_tokens` is an estimate, for this whole pack as JSON."""
+
+    budget_tokens: int
+    used_tokens: int
+    excerpts: list[Excerpt]
+    left_out: LeftOut

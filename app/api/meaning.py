@@ -1,10 +1,11 @@
 """Search by meaning."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Unpack
 
 from threadkeep.api.base import Base
 from threadkeep.archive.home import load_settings
-from threadkeep.archive.reading.filters import Filters
+from threadkeep.archive.reading.filters import Filters, check_window
 from threadkeep.archive.store import derived
 
 if TYPE_CHECKING:
@@ -14,19 +15,23 @@ if TYPE_CHECKING:
 
 class Meaning(Base):
     def semantic_search(
-        self, query: str, *, hybrid: bool = False, limit: int = 20, offset: int = 0, **filters: Unpack[Filters]
-    ) -> "list[Hit]":
+        self, query: str, *, hybrid: bool = False, limit: int = 20, offset: int = 0,
+        mask: Callable[[str], str] = str, **filters: Unpack[Filters],
+    ) -> "list[Hit]":  # fmt: skip
         """Prompts and answers nearest in meaning. `hybrid` fuses them with the hits of `search`."""
         self._require_model()
         from threadkeep.archive.meaning import nearest
 
-        return (nearest.hybrid if hybrid else nearest.semantic)(self.root, query, offset + limit, filters)[offset:]
+        check_window(limit, offset)
+        rank = nearest.hybrid if hybrid else nearest.semantic
+        return rank(self.root, query, offset + limit, filters, mask)[offset:]
 
     def similar(self, to: str, *, limit: int = 10, **filters: Unpack[Filters]) -> "list[SimilarSession]":
         """The sessions nearest in meaning to this one, other than its own forks and subagents."""
         self._require_model()
         from threadkeep.archive.meaning import nearest
 
+        check_window(limit, 0)
         return nearest.similar(self.root, to, limit, filters)
 
     def unembedded(self) -> int:

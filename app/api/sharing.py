@@ -1,29 +1,133 @@
-"""Exports, context packs and secrets."""
+"""Exports, context packs and secrets. What these methods return is masked unless told otherwise."""
 
+import os
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar, Unpack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack, cast
 
 from threadkeep.api.base import Base
+from threadkeep.archive.errors import UsageError
+from threadkeep.archive.home import load_settings
 from threadkeep.archive.reading.filters import Filters
+from threadkeep.archive.search.finding import Field, find
 from threadkeep.archive.store import derived
+from threadkeep.schemas.results import Hit
 
 if TYPE_CHECKING:
+    from threadkeep.api import Archive
+    from threadkeep.archive.sharing.masking import Masker
     from threadkeep.archive.sharing.secrets import KnownSecrets
-    from threadkeep.schemas.sharing import SecretsInSession
+    from threadkeep.archive.sharing.selection import Selection
+    from threadkeep.schemas.sharing import ContextPack, SecretsInSession
 
 T = TypeVar("T")
+Format = Literal["markdown", "html", "jsonl"]
+
+
+class Contents(TypedDict, total=False):
+    """What an export holds besides the prompts and answers of the main path."""
+
+    thinking: bool
+    tools: bool
+    injected: bool
+    branches: bool
 
 
 class Sharing(Base):
     def mask(self, value: T) -> T:
         """A copy of a text, a result, or a list or mapping of them, with its secrets replaced."""
-        return self._known_secrets.masker().value(value)
+        return self.masker().value(value)
+
+    def masker(self) -> "Masker":
+        """For masking many things. It knows the secrets that the archive holds now."""
+        return self._known_secrets.masker()
 
     def secrets(self, **filters: Unpack[Filters]) -> "list[SecretsInSession]":
         """The sessions that hold keys, tokens or passwords. The secrets themselves are not given."""
         from threadkeep.archive.sharing.secrets import sessions_with_secrets
 
         return self.mask(sessions_with_secrets(derived.current(self.root), filters))
+
+    def masked_search(
+        self, query: str, *, by: Literal["words", "meaning", "both"] = "words", limit: int = 20, offset: int = 0,
+        field: Field | None = None, **filters: Unpack[Filters],
+    ) -> list[Hit]:  # fmt: skip
+        """As `search` or `semantic_search`, with each text masked before its snippet is cut."""
+        masker = self.masker()
+        if by == "words":
+            hits = [Hit(**hit) for hit in find(self.root, query, limit, offset, field, filters, masker.text).hits]
+        elif field:
+            raise UsageError("Only a search by words can keep to one field.")
+        else:
+            hits = self._whole.semantic_search(
+                query, hybrid=by == "both", limit=limit, offset=offset, mask=masker.text, **filters
+            )
+        return [masker.value(hit).model_copy(update={"snippet": hit.snippet}) for hit in hits]
+
+    def context_pack(self, topic: str, *, budget_tokens: int = 4000, **filters: Unpack[Filters]) -> "ContextPack":
+        """The excerpts that bear most on a topic and fit the budget, each with a citation, and what was left out."""
+        from threadkeep.archive.sharing import context
+
+        context.check(topic, budget_tokens)
+        most, loosely = context.MOST_HITS + 1, context.any_word(topic)
+        # What was said about all of the topic comes first, then what tools printed, then what touches on it.
+        hits = self.masked_search(topic, field="prose", limit=most, **filters)
+        hits = [hit for hit in hits if hit.author != "injected"] + self.masked_search(topic, limit=5, **filters)
+        if load_settings(self.root).embedding_model and not self._whole.unembedded():
+            hits += self.masked_search(topic, by="meaning", limit=5, **filters)
+        hits += self.masked_search(topic, limit=most, **filters)
+        if len(hits) < most:
+            hits += self.masked_search(loosely, limit=most, **filters)
+        mask = self.masker().text
+        with self._index() as db:
+            return context.build(db, topic, budget_tokens, hits, mask)
+
+    def sessions_matching(self, query: str, **filters: Unpack[Filters]) -> list[str]:
+        """The id of every session with a hit, in the order of their best hits."""
+        from threadkeep.archive.annotations import marks
+        from threadkeep.archive.ids import public
+        from threadkeep.archive.search.finding import matches
+        from threadkeep.archive.search.query import parse_query
+
+        with derived.reading(derived.current(self.root), search=True) as db:
+            found = matches(db, marks.notes(self.root), parse_query(query), 1 << 40, None, filters)
+        return [public(session) for session in dict.fromkeys(match.session for match in found)]
+
+    def export(
+        self, sessions: str | Iterable[str], *, format: Format = "markdown", mask: bool = True,
+        **contents: Unpack[Contents],
+    ) -> Iterator[str]:  # fmt: skip
+        """One document of these sessions, in pieces."""
+        from threadkeep.archive.sharing import exports
+
+        return exports.document(format, self._selections(sessions, mask, contents), self._whole.attachment)
+
+    def export_files(
+        self, sessions: str | Iterable[str], to: str | os.PathLike[str], *, format: Format | None = None,
+        mask: bool = True, **contents: Unpack[Contents],
+    ) -> list[Path]:  # fmt: skip
+        """Write one file if `to` ends in .md, .html or .jsonl; else a folder, with a file for each session."""
+        from threadkeep.archive.sharing import exports
+
+        target = exports.outside(self.root, Path(to))
+        return exports.write(target, format, self._selections(sessions, mask, contents), self._whole.attachment)
+
+    def _selections(self, sessions: str | Iterable[str], mask: bool, contents: Contents) -> "Iterator[Selection]":
+        from threadkeep.archive.sharing.selection import Choices, select
+
+        # Every name is checked before anything is written.
+        names = [sessions] if isinstance(sessions, str) else sessions
+        ids = dict.fromkeys(self._whole.session(name).session_id for name in names)
+        if not ids:
+            raise UsageError("There is no session to export.")
+        hide: Callable[[Any], Any] = self.masker().value if mask else lambda value: value
+        choices = Choices(**contents)
+        return (select(self._whole.transcript, session, choices, hide) for session in ids)
+
+    @property
+    def _whole(self) -> "Archive":
+        return cast("Archive", self)
 
     @cached_property
     def _known_secrets(self) -> "KnownSecrets":

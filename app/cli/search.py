@@ -70,7 +70,8 @@ def warn_of_debt(stage: str, messages: int) -> None:
 def print_hits(hits: list[dict[str, Any]]) -> None:
     for hit in hits:
         about = [local_time(hit["occurred_at"]), hit["origin"], hit["project"], hit["author"]]
-        about.append(f"message {hit['message_id'][:SHORT_ID_LENGTH]}")
+        kind = "note" if hit["note_id"] else "message"
+        about.append(f"{kind} {hit[f'{kind}_id'][:SHORT_ID_LENGTH]}")
         session = click.style(hit["session_id"][:SHORT_ID_LENGTH], fg="cyan")
         click.echo(f"{session}  {click.style(one_line(hit['title'] or '(untitled)', 90), bold=True)}")
         click.echo(dim(f"  {one_line(' · '.join(filter(None, about)), 140)}"))

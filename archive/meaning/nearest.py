@@ -1,6 +1,6 @@
 """Messages and sessions by nearness of meaning. Every vector is compared, a block at a time, so none is missed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -30,6 +30,7 @@ from threadkeep.schemas.sharing import SimilarSession
 SQL = statements(__file__)
 FUSION_CONSTANT, FUSED_FROM_EACH = 60, 100
 _BLOCK = 4096
+Mask = Callable[[str], str]
 
 
 @contextmanager
@@ -54,7 +55,7 @@ def _blocks(rows: derived.Rows) -> Iterator[tuple[list[Any], Vectors]]:
         yield [row[1:] for row in block], vectors.reshape(len(block), -1).astype(np.float32)
 
 
-def semantic(root: Path, query: str, limit: int, filters: Filters) -> list[Hit]:
+def semantic(root: Path, query: str, limit: int, filters: Filters, mask: Mask) -> list[Hit]:
     """A message scores as its nearest passage."""
     query = query.encode("utf-8", "replace").decode().strip()
     with _reading(root) as (db, walk, choice):
@@ -69,13 +70,15 @@ def semantic(root: Path, query: str, limit: int, filters: Filters) -> list[Hit]:
                 best[message] = max((score, doc, start), best.get(message, (-2, 0, 0)))
         ranked = sorted(best.items(), key=lambda item: (-item[1][0], item[0]))[:limit]
         titles = marks.titles(root)
-        return [_hit(db, titles, query, *place) for _, place in ranked]
+        return [_hit(db, titles, query, mask, *place) for _, place in ranked]
 
 
-def _hit(db: Connection, titles: dict[int, str], query: str, score: float, doc: int, start: int) -> Hit:
+def _hit(db: Connection, titles: dict[int, str], query: str, mask: Mask, score: float, doc: int, start: int) -> Hit:
     ((message, session, native_id, origin, title, project, author, at, text),) = db.execute(SQL["hit"], (doc,))
     terms = [term for term in parse_query(query).wanted[:20] if len("".join(term.tokens)) > 3]
     passage = embedding.passage_at(text, start)
+    if (masked := mask(text)) != text:  # The passage's edges may cut a secret, so it is cut from the masked text.
+        passage = embedding.passage_at(masked, max(masked.find(passage[:40]), 0))
     shown, highlights = snippet(passage, terms) if terms else (" ".join(passage.split())[:WIDTH], [])
     return Hit(
         session_id=public(session), native_id=native_id, origin=origin, message_id=public(message), snippet=shown,
@@ -84,15 +87,15 @@ def _hit(db: Connection, titles: dict[int, str], query: str, score: float, doc: 
     )  # fmt: skip
 
 
-def hybrid(root: Path, query: str, limit: int, filters: Filters) -> list[Hit]:
+def hybrid(root: Path, query: str, limit: int, filters: Filters, mask: Mask) -> list[Hit]:
     """Reciprocal rank fusion of search by words and search by meaning."""
     depth = max(limit, FUSED_FROM_EACH)
-    by_words = [Hit(**hit) for hit in find(root, query, depth, 0, None, filters).hits]
-    fused: dict[tuple[str, str], Hit] = {}
-    for ranking in (by_words, semantic(root, query, depth, filters)):
+    by_words = [Hit(**hit) for hit in find(root, query, depth, 0, None, filters, mask).hits]
+    fused: dict[tuple[str, str | None], Hit] = {}
+    for ranking in (by_words, semantic(root, query, depth, filters, mask)):
         for rank, hit in enumerate(ranking, 1):
             hit.score = 0
-            fused.setdefault((hit.message_id, hit.author), hit).score += 1 / (FUSION_CONSTANT + rank)
+            fused.setdefault((hit.message_id, hit.note_id), hit).score += 1 / (FUSION_CONSTANT + rank)
     return sorted(fused.values(), key=lambda hit: -hit.score)[:limit]
 
 

@@ -1,0 +1,82 @@
+"""What of a session goes into an export, a window at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from threadkeep.archive.texts import strings_in
+from threadkeep.schemas.results import SessionInfo, Transcript, TranscriptBlock, TranscriptMessage
+
+WINDOW = 2000
+
+
+@dataclass(frozen=True)
+class Choices:
+    thinking: bool = False
+    tools: bool = False
+    injected: bool = False
+    branches: bool = False
+
+
+class Selection(NamedTuple):
+    session: SessionInfo
+    messages: Iterator[TranscriptMessage]
+
+
+def select(read: Callable[..., Transcript], session: str, choices: Choices, mask: Callable[[Any], Any]) -> Selection:
+    """`read` is Archive.transcript."""
+    first = read(session, limit=WINDOW, branches=choices.branches)
+    # A subagent's task comes from another agent, and its answers make no sense without it.
+    opening = first.messages[0].message_id if first.relation == "subagent" and first.messages else None
+
+    def messages() -> Iterator[TranscriptMessage]:
+        for offset in range(0, first.total, WINDOW):
+            window = read(first.session_id, offset=offset, limit=WINDOW, branches=choices.branches) if offset else first
+            for message in window.messages:
+                speaks = choices.injected or message.author != "injected" or message.message_id == opening
+                if blocks := [block for block in message.blocks if _is_wanted(block, message, speaks, choices)]:
+                    yield mask(message.model_copy(update={"blocks": blocks, "text": message.text if speaks else ""}))
+
+    return Selection(mask(SessionInfo(**dict(first))), messages())
+
+
+def _is_wanted(block: TranscriptBlock, message: TranscriptMessage, speaks: bool, choices: Choices) -> bool:
+    if block.kind in ("tool_call", "tool_result") or message.author == "tool":
+        return choices.tools
+    if block.kind == "thinking":
+        return choices.thinking and bool(block.text)
+    return choices.injected if block.kind == "context" else speaks
+
+
+def with_headings(messages: Iterator[TranscriptMessage]) -> Iterator[tuple[tuple[str, str] | None, TranscriptMessage]]:
+    """Each message, with its speaker and particulars where a new turn starts."""
+    last = None
+    for message in messages:
+        turn = ({"human": "You", "injected": "Injected"}.get(message.author, "Assistant"), message.on_main_path)
+        when = f"{message.occurred_at:%Y-%m-%d %H:%M} UTC" if message.occurred_at else ""
+        about = " · ".join(filter(None, [when, message.model, "" if message.on_main_path else "side branch"]))
+        yield ((turn[0], about) if turn != last or message.author == "human" else None), message
+        last = turn
+
+
+def particulars(session: SessionInfo) -> str:
+    started = f"{session.started_at:%Y-%m-%d}" if session.started_at else ""
+    return " · ".join(filter(None, [session.origin, session.project, session.branch, started, session.session_id]))
+
+
+def outcome(block: TranscriptBlock) -> str:
+    failure = "refused" if block.refused else f"exit {block.exit_code}" if block.exit_code else "failed"
+    return failure if block.is_error else ""
+
+
+def gist(call: TranscriptBlock) -> str:
+    return call.command or call.path or " ".join(strings_in(call.input))
+
+
+def label(block: TranscriptBlock) -> str:
+    """For what is neither prose nor a tool call."""
+    if block.kind == "attachment":
+        return f"Attachment: {block.name or block.media_type or 'unnamed'}"
+    return {"thinking": "Thinking", "tool_result": "Error" if block.is_error else "Output"}.get(block.kind) or (
+        block.name or "Context"
+    )
