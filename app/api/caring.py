@@ -1,7 +1,72 @@
-"""Care of the archive."""
+"""Care of the archive: backups, forgetting, and checks."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from threadkeep.api.base import Base
 
+if TYPE_CHECKING:
+    from threadkeep.archive.pipeline.passes import Observer
+    from threadkeep.schemas import care
+
+Folder = str | os.PathLike[str]
+
 
 class Caring(Base):
-    pass
+    def backup(self, folder: Folder, *, observer: "Observer | None" = None) -> "care.BackupMade":
+        """Copy the durable tiers, the settings and the blobs that `folder` lacks."""
+        from threadkeep.archive.care import backup
+
+        return backup.backup(self.root, Path(folder), observer.note if observer else None)
+
+    @staticmethod
+    def verify_backup(folder: Folder, *, scratch: Folder | None = None) -> "care.Receipt":
+        """Restore a backup into a temporary folder, check all of it, and sign a receipt. Raises if it is unsound."""
+        from threadkeep.archive.care import restoring
+
+        return restoring.verify(Path(folder), Path(scratch) if scratch else None)
+
+    def restore(self, folder: Folder, *, observer: "Observer | None" = None) -> "care.Restored":
+        """Make this archive, which must not exist yet, from a backup. With `damaged` blobs, `repair` comes next."""
+        from threadkeep.archive.care import restoring
+        from threadkeep.archive.pipeline import passes
+
+        restored = restoring.restore(self.root, Path(folder), observer.note if observer else None)
+        if not restored.damaged:
+            passes.rebuild(self.root, observer)
+        return restored
+
+    def forget(self, session: str, *, dry_run: bool = True, observer: "Observer | None" = None) -> "care.Forgetting":
+        """Say what removing a session and its subagents would do; with `dry_run=False`, do it. There is no undo."""
+        from threadkeep.archive.care import forgetting
+
+        return forgetting.forget(self.root, session, dry_run, observer)
+
+    def gc(self, *, observer: "Observer | None" = None) -> "care.Collected":
+        """Mend damaged blobs, and remove the bytes that nothing refers to."""
+        from threadkeep.archive.care import gc
+
+        return gc.collect(self.root, observer)
+
+    def doctor(self) -> "care.Checkup":
+        """Check every tier and blob. Nothing is changed."""
+        from threadkeep.archive.care import doctor
+
+        return doctor.examine(self.root)
+
+    def repair(self, *paths: Folder, give_up: bool = False, observer: "Observer | None" = None) -> "care.Healed":
+        """Mend blobs from source files, backups and `paths`, and rebuild a damaged index.
+
+        `give_up` puts blank lines in place of bytes that are found nowhere.
+        """
+        from threadkeep.archive.care import doctor
+
+        return doctor.repair(self.root, [Path(path).expanduser() for path in paths], give_up, observer)
+
+    @staticmethod
+    def compare_checkups(before: Folder, after: Folder) -> "list[care.Difference]":
+        """What differs between two files written by `doctor --json`."""
+        from threadkeep.archive.care import doctor
+
+        return doctor.compare(Path(before), Path(after))

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from threadkeep.archive import times
-from threadkeep.archive.care import healing, inventory, restoring
+from threadkeep.archive.care import erasing, healing, inventory, restoring
 from threadkeep.archive.care.inventory import DECLARABLE, INVENTORY, RECEIPT, Inventory, entry_of, tier_name
 from threadkeep.archive.errors import DamagedError, ThreadkeepError, UsageError
 from threadkeep.archive.store import blobs, durable
@@ -30,6 +30,7 @@ def backup(root: Path, folder: Path, on_wait: Callable[[str], None] | None = Non
     with durable.connect(root, "source") as source, pipeline_lock(root, on_wait):
         _check_destination(source, folder)
         healed = healing.heal(root, source)
+        erasing.finish(root, source)
         made = _take(root, source, folder)
     if healed.lost:
         raise DamagedError(

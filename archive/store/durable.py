@@ -83,6 +83,7 @@ def _refuse_if_lost(root: Path, tier: Tier) -> None:
         raise DamagedError(
             f"{root} has blobs, but its {tier}.db is missing or empty. "
             "Put the file back, or bring back a backup with `threadkeep restore`."
+            + " `threadkeep doctor --repair --give-up` starts an empty one." * (tier == "user")
         )
 
 
@@ -106,19 +107,18 @@ def prepare(root: Path) -> None:
             before_upgrade(root, found)
         root.chmod(0o700)
         for tier in reversed(TIERS):  # Once source.db is there, the archive is.
-            with closing(open_database(root / f"{tier}.db")) as db:
-                _migrate(db, tier)
-        sync_folder(root)
+            migrate(root, tier)
 
 
-def _migrate(db: sqlite3.Connection, tier: Tier) -> None:
+def migrate(root: Path, tier: Tier) -> None:
     """Each step commits with its number, so an interrupted upgrade goes on from the last whole step."""
     from sqlite_utils import Database
 
-    database = Database(db)
-    database.enable_wal()
-    for number, script in enumerate(migrations(tier), 1):
-        if number > version(db):
-            database.executescript(
-                f"BEGIN IMMEDIATE; {script.read_text('utf-8')}\nPRAGMA user_version = {number}; COMMIT"
-            )
+    with closing(open_database(root / f"{tier}.db")) as db:
+        database = Database(db)
+        database.enable_wal()
+        for number, script in enumerate(migrations(tier), 1):
+            if number > version(db):
+                step = script.read_text("utf-8")
+                database.executescript(f"BEGIN IMMEDIATE; {step}\nPRAGMA user_version = {number}; COMMIT")
+    sync_folder(root)

@@ -12,6 +12,7 @@ from threadkeep.archive.store.statements import statements
 from threadkeep.schemas import records as r
 
 SQL = statements(__file__)
+_ABOVE_ANY_PARSER = 100
 
 
 class Markers(NamedTuple):
@@ -35,12 +36,17 @@ class Markers(NamedTuple):
 
     def bequeathed(self, origin: str, item: r.Item) -> Iterator[r.Item]:
         """A forgotten session's item, as that of each fork that would otherwise lose it."""
-        if isinstance(item, r.Message | r.Link | r.Event | r.Usage | r.Spill):
+        if isinstance(item, r.Session) and item.base:  # The fork now continues from where this session did.
+            for heir in self._heirs_of(origin, "session", item.session):
+                yield r.Session(heir, parent=item.parent, base=item.base, weight=_ABOVE_ANY_PARSER)
+        elif isinstance(item, r.Message | r.Link | r.Event | r.Usage | r.Spill):
             key = item.anchor if isinstance(item, r.Usage) else item.key
-            kind = "spill" if isinstance(item, r.Spill) else "message"
-            for heir in self.heirs.get(identity(origin, kind, key), ()) if key else ():
-                if self._covering(origin, heir) is None:
-                    yield replace(item, session=heir)
+            for heir in self._heirs_of(origin, "spill" if isinstance(item, r.Spill) else "message", key):
+                yield replace(item, session=heir)
+
+    def _heirs_of(self, origin: str, kind: str, key: str | None) -> list[str]:
+        heirs = self.heirs.get(identity(origin, kind, key), ()) if key else ()
+        return [heir for heir in heirs if self._covering(origin, heir) is None]
 
 
 def sessions(root: Path) -> list[int]:

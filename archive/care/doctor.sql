@@ -1,0 +1,11 @@
+-- name: unknown
+SELECT coalesce(source, ''), coalesce(kind, ''), count(*) FROM events WHERE unknown GROUP BY 1, 2 ORDER BY 1, 3 DESC, 2;
+
+-- name: vocabulary
+PRAGMA query_only = OFF;
+CREATE VIRTUAL TABLE temp.vocabulary USING fts5vocab ({schema}, words, instance);
+
+-- name: terms
+-- For each word, sums that change if it is in another row, column or place.
+SELECT CAST(term AS BLOB), count(*), total(doc), total((doc % 1021 + 1) * (ifnull(offset, 0) + unicode(substr(col, 2))))
+FROM vocabulary GROUP BY term;
