@@ -7,7 +7,17 @@ import click
 
 from threadkeep.archive.errors import UsageError
 from threadkeep.archive.home import load_settings
-from threadkeep.cli.common import byte_size, command, counted, inert, json_option, local_time, open_archive, print_json, warn
+from threadkeep.cli.common import (
+    byte_size,
+    command,
+    counted,
+    inert,
+    json_option,
+    local_time,
+    open_archive,
+    print_json,
+    warn,
+)
 from threadkeep.cli.progress import Display
 
 

@@ -8,7 +8,18 @@ from typing import TYPE_CHECKING
 import click
 
 from threadkeep.archive.ids import SHORT_ID_LENGTH
-from threadkeep.cli.common import byte_size, command, counted, inert, json_option, local_time, one_line, open_archive, print_json, warn
+from threadkeep.cli.common import (
+    byte_size,
+    command,
+    counted,
+    inert,
+    json_option,
+    local_time,
+    one_line,
+    open_archive,
+    print_json,
+    warn,
+)
 from threadkeep.cli.progress import Display
 
 if TYPE_CHECKING:

@@ -112,7 +112,9 @@ def _blobs(root: Path, source: sqlite3.Connection) -> Finding:
     if damaged := damaged & known:
         return "failed", f"{len(damaged):,} of {len(known):,} are missing or corrupt, such as {min(damaged)}. {_REPAIR}"
     spare = sum(path.name not in known for path in packing.files(root))
-    return "ok", f"All {len(known):,} match their hashes." + (f" `threadkeep gc` can remove {spare:,} more." * bool(spare))
+    return "ok", f"All {len(known):,} match their hashes." + (
+        f" `threadkeep gc` can remove {spare:,} more." * bool(spare)
+    )
 
 
 def _unindexed(owed: Debt) -> Finding:

@@ -20,4 +20,6 @@ def fold_logs(root: Path) -> None:
 def usable_index(root: Path) -> Path | None:
     """The current generation, if its files are there. Nothing is built."""
     generation = derived.pointed_at(root, "current")
-    return generation if generation and all((generation / f"{t}.db").exists() for t in derived.SCHEMA_VERSIONS) else None
+    return (
+        generation if generation and all((generation / f"{t}.db").exists() for t in derived.SCHEMA_VERSIONS) else None
+    )
