@@ -8,6 +8,7 @@ from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from threadkeep.archive import sources
 from threadkeep.archive.acquire import containers, databases
 from threadkeep.archive.acquire.containers import Member, plain_blocks
 from threadkeep.archive.acquire.cutting import cut
@@ -57,9 +58,10 @@ class _Copier:
         self.failures: list[tuple[str, str]] = []
         self.unfinished: list[Candidate] = []
         self.bytes = 0
+        self.advice: str | None = None  # About the file being looked at, should it not be taken.
 
     def look_at(self, candidate: Candidate) -> None:
-        path, key = candidate.path, candidate.key
+        path, key, self.advice = candidate.path, candidate.key, None
         file = Member("", candidate.signature, candidate.size, opener(path), partial(self.folders.near, path))
         try:
             magic = containers.magic(file.open)
@@ -67,11 +69,11 @@ class _Copier:
                 path.lower().endswith(".zip") and b"PK".startswith(magic[:2])
             ):
                 taken = self._take_zip(candidate, file)
-            elif magic == databases.MAGIC:
+            elif databases.holds_rows(path, magic):
                 rows = databases.as_text(self.root, path, file)
                 taken = rows is not None and self._take(key, rows)
             else:
-                may_seek = candidate.may_spot_check and not magic.startswith(containers.ZSTD_MAGIC)
+                may_seek = candidate.may_spot_check and not magic.startswith((containers.ZSTD_MAGIC, containers.GZIP_MAGIC))
                 taken = self._take(key, file, may_seek)
         except UnreadableError as error:
             if Path(path).exists():
@@ -80,7 +82,7 @@ class _Copier:
         if not taken:
             self.copies.append(Copy(key, Seen(candidate.signature, False, self.detectors, NOT_A_TRANSCRIPT)))
             if candidate.named and candidate.size:
-                self.failures.append((key.path, NOT_A_TRANSCRIPT))
+                self.failures.append((key.path, self.advice or NOT_A_TRANSCRIPT))
 
     def _fail(self, key: FileKey, error: str) -> None:
         """With no signature stored, the next pass tries again."""
@@ -116,11 +118,12 @@ class _Copier:
         blocks, read = plain_blocks(file.open, file.size), list[bytes]()
         source, head = identify(str(key), _noting(blocks, read), self.job.max_record_bytes)
         if source is None or (source.beside and not file.has_neighbour(source.beside)):
+            self.advice = self.advice or sources.advice(head)
             return False
         # A head that took long to find is read again, not held.
         content = chain(read, blocks) if len(read) < _MOST_NOTED else plain_blocks(file.open, file.size)
         shape = shape_of(head.data) if source.layout == "json" else "lines"
-        self.copies.append(Copy(key, Seen(file.signature), pieces=self._store(cut(content, shape))))
+        self.copies.append(Copy(key, Seen(file.signature), pieces=self._store(cut(content, shape, source.starts))))
         return True
 
     def _extend(self, key: FileKey, file: Member, latest: Version, may_spot_check: bool) -> bool:

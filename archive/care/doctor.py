@@ -34,7 +34,7 @@ _INDEX_CHECKS = ("index.db", "search.db", "search rows")
 
 def examine(root: Path) -> Checkup:
     if not any((root / name).exists() for name in ("source.db", "blobs")):
-        derived.current(root)  # Says that there is no archive.
+        derived.current(root, mend=False)  # Says that there is no archive.
     report = Checkup(
         taken_at=datetime.now(UTC), ok=True, checks=[], tiers={}, status=None, unknown_records=[], backups=[]
     )
@@ -79,7 +79,7 @@ def _durable(root: Path, tier: durable.Tier, report: Checkup) -> Finding:
 def _generation(root: Path) -> Path:
     if generation := usable_index(root):
         return generation
-    raise DamagedError(f"It is missing; nothing is lost. {_REPAIR}")
+    raise DamagedError(f"The index is missing or damaged; nothing is lost. {_REPAIR}")
 
 
 def _derived(root: Path, tier: str, report: Checkup) -> Finding:
@@ -97,7 +97,8 @@ def _search_rows(root: Path) -> Finding:
     with derived.reading(_generation(root), search=True) as index, closing(apsw.Connection("")) as again:
         through = scalar(index, indexing.SQL["indexed_through"])
         again.execute(f"BEGIN; {ddl('search')}")
-        again.executemany(indexing.SQL["add"], takewhile(lambda row: row[0] <= through, indexing.documents(index, 0)))
+        indexed = takewhile(lambda row: row[0] <= through, indexing.documents(index, 0))
+        again.executemany(indexing.SQL["add"], indexed)
         again.execute(f"COMMIT; {SQL['vocabulary'].format(schema='main')}")
         index.execute(SQL["vocabulary"].format(schema="search"))
         same = all(a == b for a, b in zip_longest(index.execute(SQL["terms"]), again.execute(SQL["terms"])))

@@ -78,7 +78,7 @@ def _contents(root: Path, path: str) -> Iterator[tuple[str, containers.Member]]:
     if magic.startswith(containers.ZIP_MAGIC):
         with file.open() as bundle:
             yield from ((m.name, m) for m in containers.members(root, bundle, containers.Allowance(file.size)))
-    elif magic != databases.MAGIC:
+    elif not databases.holds_rows(path, magic):
         yield path, file
     elif rows := databases.as_text(root, path, file):
         yield path, rows

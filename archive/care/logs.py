@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from threadkeep.archive.errors import DamagedError
 from threadkeep.archive.store import derived, durable
 
 # A reader's snapshot holds a checkpoint up, and writers wait behind it, so it soon gives way.
@@ -18,8 +19,8 @@ def fold_logs(root: Path) -> None:
 
 
 def usable_index(root: Path) -> Path | None:
-    """The current generation, if its files are there. Nothing is built."""
-    generation = derived.pointed_at(root, "current")
-    return (
-        generation if generation and all((generation / f"{t}.db").exists() for t in derived.SCHEMA_VERSIONS) else None
-    )
+    """The current generation, if it can be read. Nothing is built."""
+    try:
+        return derived.current(root, mend=False)
+    except DamagedError:
+        return None
