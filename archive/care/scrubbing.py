@@ -17,6 +17,7 @@ from threadkeep.archive.ids import identity
 from threadkeep.archive.parse.chunks import frames, text_from
 from threadkeep.archive.parse.framing import SNIFF_BYTES, Fault, Framer, encoding_of, shape_of, take
 from threadkeep.archive.parse.heads import identify, portable
+from threadkeep.archive.parse.jsontext import value_end
 from threadkeep.archive.parse.records import parse_record
 from threadkeep.archive.sources.contract import NoState, Record
 from threadkeep.archive.store import blobs, catalog
@@ -98,7 +99,8 @@ class Scrubber:
         source, head = identify(version.path, blobs.read_version(self.root, self.db, version.id), self.cap)
         if source is None:
             return reading
-        reading.in_array = source.layout == "json" and shape_of(head.data) == "array"
+        marked = source.layout == "marked"
+        reading.in_array = marked or (source.layout == "json" and shape_of(head.data) == "array")
         # Where a record is a whole chat, one that cannot be read may be anyone's.
         by_chat = reading.in_array or (source.layout == "json" and source.state is NoState)
         state, path = source.state(), portable(version.path)
@@ -108,6 +110,8 @@ class Scrubber:
                 reading.records.append(Element(start, end, False, exact=False))
             elif data is not None:
                 parsed = parse_record(source, Record(data, start, path), state)
+                if marked and data.startswith(b"{") and (length := value_end(data, 0)) > 0:
+                    data = data[:length]  # What follows, up to the next mark, is the document's own.
                 ends = [record.offset for record, _ in parsed[1:]] + [start + len(data)]
                 for (record, items), stop in zip(parsed, ends, strict=False):
                     raw = data[record.offset - start : stop - start]

@@ -1,0 +1,124 @@
+"""An old archive is upgraded behind a verified backup, and a newer one is left alone."""
+
+import shutil
+import sqlite3
+import zipfile
+from contextlib import closing
+from pathlib import Path
+
+import click
+import pytest
+from care.looking import blob_files, failures, run_sql, stored
+from helpers import found, threadkeep
+
+from threadkeep import Archive, ThreadkeepError
+from threadkeep.archive.care import restoring
+from threadkeep.archive.store import durable
+from threadkeep.cli import cli
+
+
+@pytest.fixture
+def root(tmp_path):
+    with zipfile.ZipFile(Path(__file__).with_name("version_1.zip")) as bundle:
+        bundle.extractall(tmp_path / "archive")
+    return tmp_path / "archive"
+
+
+@pytest.fixture
+def add_migration(tmp_path, monkeypatch):
+    shutil.copytree(durable.SCHEMAS / "migrations", tmp_path / "later/migrations")
+    monkeypatch.setattr(durable, "SCHEMAS", tmp_path / "later")
+
+    def add(tier, script):
+        path = tmp_path / f"later/migrations/{tier}/{len(durable.migrations(tier)) + 1:03}.sql"
+        path.write_text(script)
+        return path
+
+    return add
+
+
+def schema(path):
+    with closing(sqlite3.connect(path)) as db:
+        names = [name for (name,) in db.execute("SELECT name FROM sqlite_schema")]
+        return {name: db.execute("SELECT name, type FROM pragma_table_info(?)", (name,)).fetchall() for name in names}
+
+
+def assert_whole(archive):
+    assert len(found(archive, "wombat")) == len(found(archive, "sleeps")) == 1 and found(archive, "numbat") == []
+    assert [note.text for note in archive.notes("quokka")] == ["Seen on an island."]
+    assert found(archive, "quokka", tag="animals") == ["quokka"] and failures(archive) == []
+
+
+def test_a_version_1_archive_opens_and_gets_the_schema_of_a_new_one(root, tmp_path):
+    old = {tier: schema(root / f"{tier}.db") for tier in durable.TIERS}
+    assert_whole(Archive(root))
+    durable.prepare(tmp_path / "new")
+    for tier in durable.TIERS:
+        now = schema(root / f"{tier}.db")
+        assert now == schema(tmp_path / f"new/{tier}.db"), "A released migration is never edited: add the next one."
+        assert all(now[name][: len(columns)] == columns for name, columns in old[tier].items()), "They only add."
+
+
+def test_an_upgrade_takes_its_own_verified_backup_first(root, add_migration, tmp_path):
+    add_migration("source", "ALTER TABLE files ADD COLUMN label TEXT; -- No newline ends this.")
+    add_migration("source", "UPDATE files SET label = 'old';")
+    add_migration("user", "CREATE TABLE later (id INTEGER);")
+    archive = Archive(root)
+    assert durable.versions(root) == {tier: len(durable.migrations(tier)) for tier in durable.TIERS}
+    assert_whole(archive)
+    (taken,) = archive.doctor().backups
+    assert taken.verified_at and restoring.restore(tmp_path / "as-it-was", Path(taken.folder)).damaged == []
+    assert durable.versions(tmp_path / "as-it-was") == {"source": 1, "user": 1}
+    assert stored(Archive(tmp_path / "as-it-was")) == stored(archive)
+
+
+def test_no_step_is_taken_if_the_backup_does_not_verify(root, add_migration):
+    add_migration("user", "CREATE TABLE later (id INTEGER);")
+    run_sql(root / "source.db", "UPDATE versions SET size = size + 1")
+    with pytest.raises(ThreadkeepError, match="not upgraded"):
+        Archive(root)
+    assert durable.versions(root) == {"source": 1, "user": 1}
+
+
+def test_a_blob_that_was_already_lost_does_not_bar_the_upgrade(root, add_migration):
+    add_migration("user", "CREATE TABLE later (id INTEGER);")
+    blob_files(root)[0].unlink()
+    assert "blobs" in failures(Archive(root)) and "later" in schema(root / "user.db")
+
+
+def test_a_step_that_fails_leaves_the_last_whole_one(root, add_migration):
+    add_migration("source", "CREATE TABLE second (id INTEGER);")
+    third = add_migration("source", "CREATE TABLE third (id INTEGER); INSERT INTO nowhere VALUES (1);")
+    with pytest.raises(sqlite3.OperationalError):
+        Archive(root)
+    assert {"second", "third"} & schema(root / "source.db").keys() == {"second"}
+    third.write_text("CREATE TABLE third (id INTEGER);")
+    assert_whole(Archive(root))
+
+
+def words_for(command):
+    """The least that each command, or each of a group's, can be run with."""
+    if isinstance(command, click.Group):
+        return [[name, *words] for name, inner in command.commands.items() for words in words_for(inner)]
+    words = []
+    for parameter in (parameter for parameter in command.params if parameter.required):
+        value = parameter.type.choices[0] if isinstance(parameter.type, click.Choice) else "1"
+        value = __file__ if isinstance(parameter.type, click.File | click.Path) else value
+        words += [value] * max(parameter.nargs, 1) if isinstance(parameter, click.Argument) else [parameter.opts[0], value]
+    return [words]
+
+
+@pytest.mark.parametrize("tier", durable.TIERS)
+def test_every_command_refuses_a_newer_archive(root, tier):
+    Archive(root).sync()
+    run_sql(root / f"{tier}.db", "PRAGMA user_version = 99")
+    before = {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+    context, accepted = click.Context(cli), []
+    for name in set(cli.list_commands(context)) - {"demo"}:  # The demo makes an archive of its own.
+        for words in words_for(cli.get_command(context, name)):
+            with pytest.raises((ThreadkeepError, click.UsageError)) as refusal:
+                cli.main([name, *words], standalone_mode=False)
+            accepted += [] if "newer Threadkeep" in str(refusal.value) else [(name, *words, str(refusal.value))]
+    assert accepted == []
+    assert b"Upgrade Threadkeep" in threadkeep("search", "wombat", status=1).stderr
+    assert before == {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
