@@ -35,9 +35,9 @@ def forget(root: Path, name: str, dry_run: bool, observer: passes.Observer | Non
             with derived.reading(current.work.generation) as index:
                 plan = _Plan(index, find_session(index, name))
                 result = plan.describe(root, source)
-            if dry_run:
-                return result
-            plan.mark(root, source)
+                if dry_run:
+                    return result
+                plan.mark(root, source)
         with passes.begin(root, "forget", None, observer) as current:
             current.run()
         left = [path for path in inseparable(source) if path in result.shared_files]
