@@ -40,7 +40,10 @@ def holding(index: Connection, sessions: list[int]) -> set[int]:
 
 def finish(root: Path, source: sqlite3.Connection) -> None:
     """With the lock held. The index itself is purged by the pass that builds its next generation."""
-    if not (work := owed(root, source)) or not (generation := usable_index(root)):
+    if not markers.sessions(root) or not (generation := usable_index(root)):
+        return
+    derived.remove_unused(root)  # A crash, or a reader that was killed, can leave the old generation behind.
+    if not (work := owed(root, source)):
         return
     from threadkeep.archive import annotations
     from threadkeep.archive.care.scrubbing import Scrubber

@@ -180,7 +180,11 @@ def test_a_fork_keeps_the_side_file_of_a_call_that_it_inherits(archive, home):
 
 def by_reference(*prompts, parent=None, cut=0):
     """A Codex thread whose file holds none of its parent's history. A turn takes seven records."""
-    base = {"forked_from_id": parent.id, "history_base": {"thread_id": parent.id, "end_ordinal_exclusive": cut}} if parent else {}
+    base = (
+        {"forked_from_id": parent.id, "history_base": {"thread_id": parent.id, "end_ordinal_exclusive": cut}}
+        if parent
+        else {}
+    )
     session = Codex(**base, **({"start": parent.clock} if parent else {}))
     for prompt in prompts:
         session.add("event_msg", type="task_started", turn_id=new_id())

@@ -1,5 +1,6 @@
 """An old archive is upgraded behind a verified backup, and a newer one is left alone."""
 
+import io
 import shutil
 import sqlite3
 import zipfile
@@ -104,12 +105,15 @@ def words_for(command):
     for parameter in (parameter for parameter in command.params if parameter.required):
         value = parameter.type.choices[0] if isinstance(parameter.type, click.Choice) else "1"
         value = __file__ if isinstance(parameter.type, click.File | click.Path) else value
-        words += [value] * max(parameter.nargs, 1) if isinstance(parameter, click.Argument) else [parameter.opts[0], value]
+        words += (
+            [value] * max(parameter.nargs, 1) if isinstance(parameter, click.Argument) else [parameter.opts[0], value]
+        )
     return [words]
 
 
 @pytest.mark.parametrize("tier", durable.TIERS)
-def test_every_command_refuses_a_newer_archive(root, tier):
+def test_every_command_refuses_a_newer_archive(root, tier, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"SELECT 1")))
     Archive(root).sync()
     run_sql(root / f"{tier}.db", "PRAGMA user_version = 99")
     before = {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
