@@ -73,7 +73,9 @@ class _Copier:
                 rows = databases.as_text(self.root, path, file)
                 taken = rows is not None and self._take(key, rows)
             else:
-                may_seek = candidate.may_spot_check and not magic.startswith((containers.ZSTD_MAGIC, containers.GZIP_MAGIC))
+                may_seek = candidate.may_spot_check and not magic.startswith(
+                    (containers.ZSTD_MAGIC, containers.GZIP_MAGIC)
+                )
                 taken = self._take(key, file, may_seek)
         except UnreadableError as error:
             if Path(path).exists():

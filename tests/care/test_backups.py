@@ -43,6 +43,11 @@ def redeclare(folder, path):
     inventory.write(folder, taken)
 
 
+def alter(folder, name, script):
+    run_sql(tier(folder, name), script)
+    redeclare(folder, tier(folder, name))
+
+
 def test_a_new_machine_gets_sessions_notes_settings_and_markers_back(archive, session, home, tmp_path):
     gone = talk("to be forgotten")
     gone.save(home)
@@ -95,8 +100,7 @@ def test_the_receipt_is_an_hmac_under_a_key_outside_the_backup(archive, folder):
 def test_a_change_that_the_inventory_was_made_to_match_is_caught_by_the_receipt(archive, folder, tmp_path):
     archive.verify_backup(folder)
     receipt = (folder / "receipt.json").read_bytes()
-    run_sql(tier(folder, "user.db"), "INSERT INTO forgotten VALUES (1, 1)")
-    redeclare(folder, tier(folder, "user.db"))
+    alter(folder, "user.db", "INSERT INTO forgotten VALUES (1, 1)")
     (folder / "receipt.json").write_bytes(receipt)
     for use in (archive.verify_backup, Archive(tmp_path / "new").restore):
         with pytest.raises(ThreadkeepError, match="changed after the backup was verified"):
@@ -122,11 +126,11 @@ SPOILERS = {
     "sidecar": lambda folder: tier(folder, "user.db").with_name("user.db-wal").write_bytes(b"x"),
     "extra.txt is not in the inventory": lambda folder: (folder / "blobs/extra.txt").write_bytes(b"x"),
     "bytes that it is named for": lambda folder: (flip(blob := blob_files(folder)[0]), redeclare(folder, blob)),
-    "do not add up": lambda folder: (run_sql(db := tier(folder, "source.db"), "DELETE FROM ranges"), redeclare(folder, db)),
-    "newer Threadkeep": lambda folder: (run_sql(db := tier(folder, "user.db"), "PRAGMA user_version = 99"), redeclare(folder, db)),
+    "do not add up": lambda folder: alter(folder, "source.db", "DELETE FROM ranges"),
+    "newer Threadkeep": lambda folder: alter(folder, "user.db", "PRAGMA user_version = 99"),
     "no backup holds": escape,
     "is damaged": lambda folder: (folder / inventory.INVENTORY).write_bytes(b"[]"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("cause", SPOILERS)

@@ -3,8 +3,10 @@
 import json
 import os
 import shutil
+import subprocess
 import threading
 from itertools import count
+from pathlib import Path
 
 import pytest
 import zstandard
@@ -129,3 +131,11 @@ def test_a_file_that_no_longer_matches_is_not_used_but_a_named_copy_or_a_backup_
     archive.backup(tmp_path / "copy")
     os.unlink(*blob_files(archive.root))
     assert archive.repair().lost == [] and b"".join(archive.raw(session.id)) == session.data
+
+
+@pytest.mark.skipif(not all(map(shutil.which, ("sh", "sqlite3", "zstd"))), reason="needs the sqlite3 and zstd programs")
+def test_the_documented_commands_recover_a_file_without_threadkeep(archive, home):
+    session = watched(archive, home, 3)
+    archive.gc()
+    script = (Path(__file__).parents[2] / "docs/format.md").read_text("utf-8").split("```sh\n")[1].split("```")[0]
+    assert subprocess.check_output(["sh", "-c", f"VERSION=1\n{script}"], cwd=archive.root) == session.data

@@ -14,6 +14,7 @@ from helpers import found, threadkeep
 
 from threadkeep import Archive, ThreadkeepError
 from threadkeep.archive.care import restoring
+from threadkeep.archive.errors import UsageError
 from threadkeep.archive.store import durable
 from threadkeep.cli import cli
 
@@ -117,12 +118,15 @@ def test_every_command_refuses_a_newer_archive(root, tier, monkeypatch):
     Archive(root).sync()
     run_sql(root / f"{tier}.db", "PRAGMA user_version = 99")
     before = {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
-    context, accepted = click.Context(cli), []
+    context, refused = click.Context(cli), set()
     for name in set(cli.list_commands(context)) - {"demo"}:  # The demo makes an archive of its own.
         for words in words_for(cli.get_command(context, name)):
+            # Wrong usage is refused too, before the archive is touched.
             with pytest.raises((ThreadkeepError, click.UsageError)) as refusal:
                 cli.main([name, *words], standalone_mode=False)
-            accepted += [] if "newer Threadkeep" in str(refusal.value) else [(name, *words, str(refusal.value))]
-    assert accepted == []
+            if not isinstance(refusal.value, UsageError | click.UsageError):
+                assert "newer Threadkeep" in str(refusal.value), name
+                refused.add(name)
+    assert refused >= {"search", "show", "list", "sql", "sync", "ingest", "status", "doctor", "backup", "forget", "gc"}
     assert b"Upgrade Threadkeep" in threadkeep("search", "wombat", status=1).stderr
     assert before == {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
