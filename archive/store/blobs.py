@@ -68,7 +68,8 @@ class BlobWriter:
         digest = sha256(piece).digest()
         if digest in self._added or self._is_stored(digest, piece):
             return digest
-        frame = self._compressor.compress(piece)
+        # A copy, because the original keeps the plain size allocated.
+        frame = bytes(memoryview(self._compressor.compress(piece)))
         self._added.add(digest)
         self._frames.append(Frame(digest, len(piece), self._stored, len(frame)))
         self._parts.append(frame)
