@@ -128,7 +128,7 @@ def test_the_nuls_that_a_crash_leaves_cost_no_record(archive, home):
     assert (texts(archive), problems(archive)) == (["one", "two"], [])
 
 
-@pytest.mark.parametrize("depth", [200, jsontext.MAX_DEPTH - 10, 900, 960, 100_000])
+@pytest.mark.parametrize("depth", [jsontext.MAX_DEPTH - 10, 1_000_000])
 def test_deep_json_lands_or_is_refused_and_never_stops_a_reader(depth, archive, home):
     session = talk("before")
     session.call("Deep", {"input": "NEST"})
@@ -159,7 +159,7 @@ def test_an_odd_value_in_a_parsers_state_does_not_stop_later_appends(archive, ho
 _FILLED = {
     "records": lambda size: lines_of(*(f"{n} {'word ' * 10_000}" for n in range(size // 50_000)))[0].data,
     "one line": lambda size: lines_of("one", "x" * size, "two")[0].data,
-    "blank lines": lambda size: (b"\n" * size).join(lines_of("one", "two")[1]),
+    "blank lines": lambda size: (b" \r\n \n\t\t\n" * (size // 8)).join(lines_of("one", "two")[1]),
     "spaces": lambda size: (b" " * size).join(lines_of("one", "two")[1]),
     "chats": lambda size: zipped({"conversations.json": [chat("word " * 10_000) for _ in range(size // 50_000)]}),
 }
@@ -168,6 +168,7 @@ _FILLED = {
 @pytest.mark.parametrize("filling", _FILLED)
 def test_memory_does_not_grow_with_the_file(filling, home, tmp_path, monkeypatch):
     monkeypatch.setattr("threadkeep.archive.pipeline.passes.PROCESSES_ABOVE", 1 << 40)
+    monkeypatch.setattr("threadkeep.archive.search.indexing.BATCH_BYTES", MIB)
     fresh(tmp_path).sync(talk("load every module").save(home))
     peaks = []
     for size in (6 * MIB, 24 * MIB):
