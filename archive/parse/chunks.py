@@ -106,6 +106,8 @@ class _Parser:
             tables = self.rows.finish()
             self.packages.append(staging.write_package(self.root, tables))
             self.total_rows += sum(map(len, tables.values()))
+            for rows in tables.values():
+                rows.clear()  # Rows refers to itself, so they would stay until a rare full collection.
             self.rows, self.chunk_bytes = Rows(self.forgotten), 0
 
     def _source_of(self, cursor: Cursor) -> Source | None:
