@@ -1,13 +1,34 @@
+# Written by: threadkeep env --deployments
 name: threadkeep
-
 deployments:
-  - name: nightly
-    description: Archive everything new in the tools' usual folders and the configured sources.
-    entrypoint: threadkeep.flows.ingest.ingest
-    work_pool:
-      name: threadkeep
-    schedules:
-      - cron: "0 3 * * *"
-    concurrency_limit:
-      limit: 1
-      collision_strategy: CANCEL_NEW
+- name: nightly
+  description: Archive what is new in the tools' usual folders and the configured sources.
+  entrypoint: threadkeep.flows.ingest.ingest
+  work_pool:
+    name: threadkeep
+  schedules:
+  - cron: 0 3 * * *
+    timezone: UTC
+  concurrency_limit:
+    limit: 1
+    collision_strategy: CANCEL_NEW
+- name: exports
+  description: Archive every export ZIP under the given paths.
+  entrypoint: threadkeep.flows.backfill.backfill
+  work_pool:
+    name: threadkeep
+  schedules: []
+  concurrency_limit:
+    limit: 1
+    collision_strategy: ENQUEUE
+- name: weekly
+  description: Back up, collect garbage, checkpoint, and prune the run history.
+  entrypoint: threadkeep.flows.maintenance.maintenance
+  work_pool:
+    name: threadkeep
+  schedules:
+  - cron: 0 4 * * 0
+    timezone: UTC
+  concurrency_limit:
+    limit: 1
+    collision_strategy: CANCEL_NEW

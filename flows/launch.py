@@ -1,28 +1,82 @@
-"""Running the flow from the command line, with nothing for the user to set up. Importing this loads no Prefect."""
+"""Running a flow with nothing for the user to set up. Importing this loads no Prefect.
 
-from collections.abc import Sequence
-from contextlib import suppress
+Prefect takes its settings and its logging for the whole process, once, when it is imported. So these functions are
+for a process that is ours and runs one flow: the command line's, or the one that `apart` starts.
+"""
+
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, chdir, closing, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
-from threadkeep.archive.errors import UnreadableError
-from threadkeep.archive.pipeline import passes
-from threadkeep.archive.pipeline.stages import STAGES
-from threadkeep.flows.server import temporary_server
+from threadkeep.archive.pipeline import backfills, passes
+from threadkeep.flows import server
+from threadkeep.schemas.operations import BackfilledFile
 from threadkeep.schemas.results import Summary
 
+T = TypeVar("T")
+Launcher = Callable[[Path, Sequence[Path], passes.Observer | None], T]
 
-def ingest(root: Path, paths: Sequence[Path], observer: passes.Observer | None = None) -> Summary:
+
+def apart(launcher: Launcher[T], root: Path, paths: Sequence[Path], observer: passes.Observer | None) -> T:
+    """Leaves the caller's own Prefect, logging and environment as they were."""
+    from threadkeep.archive.pipeline.workers import Worker
+
+    with closing(Worker()) as worker:
+        if observer is None:
+            return worker.call(launcher, root, paths, None)
+        return worker.call(launcher, root, paths, observer=observer)
+
+
+def ingest(root: Path, paths: Sequence[Path], observer: passes.Observer | None) -> Summary:
     with passes.begin(root, "ingest", paths, observer) as current:
-        if current.has_work:
-            with temporary_server(root) as server:
-                if not current.lanes.in_process:  # While the server starts, the bytes are already made safe.
-                    current.run(stages=STAGES[:1], until=server.is_ready)
-                from threadkeep.flows.ingest import BEGUN, ingest
+        if not current.has_work:
+            return current.summary()
+        with current.head_start(), _prefect(root):
+            from threadkeep.flows import ingest, steps
 
-                with server.connected(), suppress(UnreadableError):  # The summary lists the files that failed.
-                    token = BEGUN.set(current)
-                    try:
-                        ingest([str(path.absolute()) for path in paths], str(root))
-                    finally:
-                        BEGUN.reset(token)
-        return current.summary()
+            with steps.launched(steps.Launch(current, observer)):
+                ingest.ingest([str(place.path) for place in current.scan.places if place.named], str(root))
+        return current.figures()
+
+
+def backfill(root: Path, paths: Sequence[Path], observer: passes.Observer | None) -> list[BackfilledFile]:
+    backfills.exports_in(paths)  # Refuse before a server starts.
+    with _prefect(root):
+        from threadkeep.flows import backfill, steps
+
+        with steps.launched(steps.Launch(None, observer)) as launch:
+            backfill.backfill([str(path.expanduser().absolute()) for path in paths], str(root))
+        return launch.backfilled
+
+
+@contextmanager
+def _prefect(root: Path) -> Iterator[None]:
+    """Load Prefect, pointed at the server of `threadkeep up`, or else at a temporary one that starts meanwhile."""
+    with ExitStack() as stack:
+        address, temporary = server.running(root), None
+        if address is None:
+            temporary = stack.enter_context(server.started(root, "temporary", server.new_password()))
+            address = temporary.address
+        server.replace_environment(server.private_environment(root, address.password) | {
+            "PREFECT_API_URL": address.api_url,
+            "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
+            "PREFECT_LOGGING_LEVEL": "CRITICAL",
+            "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
+        })  # fmt: skip
+        gc.disable()
+        with chdir(server.home_of(root)):  # Prefect also reads .env, prefect.toml and pyproject.toml from here.
+            import prefect.artifacts
+            import prefect.flow_engine
+            import prefect.main
+            import prefect.task_engine  # noqa: F401
+            from prefect.events.worker import EventsWorker
+        gc.freeze()
+        gc.enable()
+        if temporary:
+            temporary.wait_until_ready()
+        try:
+            yield
+        finally:
+            EventsWorker.drain_all(timeout=server.STOP_SECONDS)  # Task runs reach the server as events.

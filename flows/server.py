@@ -1,93 +1,124 @@
-"""Prefect's temporary server, on loopback and behind a password, for the length of one command."""
+"""The Prefect servers that we start: on loopback, behind a password, and never outliving us. This loads no Prefect."""
 
 import os
 import secrets
-import socket
+import signal
 import subprocess
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
 
 from threadkeep.archive.errors import ThreadkeepError
 from threadkeep.archive.store.files import make_folder, private
+from threadkeep.schemas.operations import PrefectServer
 
-START_SECONDS = 180
+Kind = Literal["temporary", "lasting"]
+STOP_SECONDS = 30
+
+
+def home_of(root: Path) -> Path:
+    return root / "prefect"
+
+
+def new_password() -> str:
+    return f"threadkeep:{secrets.token_urlsafe(24)}"
 
 
 def private_environment(root: Path, password: str) -> dict[str, str]:
-    """By default Prefect sends analytics, and its server obeys any local user or web page."""
-    return {
-        "PREFECT_HOME": str(root / "prefect"),
+    """By default Prefect obeys the user's profile and sends analytics, and its server obeys any user or web page."""
+    unproxied = ",".join(filter(None, ("127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY"))))
+    return {name: value for name, value in os.environ.items() if not name.upper().startswith("PREFECT_")} | {
+        "PREFECT_HOME": str(home_of(root)),
         "DO_NOT_TRACK": "1",
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+        "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
         "PREFECT_SERVER_API_AUTH_STRING": password,
         "PREFECT_API_AUTH_STRING": password,
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": "",
+        "NO_PROXY": unproxied,
+        "no_proxy": unproxied,
     }
 
 
 class Server:
-    def __init__(self, process: "subprocess.Popen[bytes]", port: int, password: str, log: Path) -> None:
-        self._process, self._port, self._password, self._log = process, port, password, log
+    """Its process says its port as soon as it has one, and says "ready" once it has started."""
 
-    def is_ready(self) -> bool:
-        """It listens only once it has started."""
-        if self._process.poll() is not None:
-            raise ThreadkeepError(
-                f"Prefect's server did not start; see {self._log}. `threadkeep sync` needs no server."
-            )
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self._port)) == 0
+    def __init__(self, process: "subprocess.Popen[bytes]", password: str, log: Path) -> None:
+        self.process, self.log = process, log
+        url = f"http://127.0.0.1:{self._next_line()}"
+        self.address = PrefectServer(ui_url=url, api_url=f"{url}/api", password=password)
 
-    @contextmanager
-    def connected(self) -> Iterator[None]:
-        from prefect.events.worker import EventsWorker
-        from prefect.logging.handlers import APILogWorker
-        from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
+    def wait_until_ready(self) -> None:
+        self._next_line()
 
-        deadline = time.monotonic() + START_SECONDS
-        while not self.is_ready():
-            if time.monotonic() > deadline:
-                raise ThreadkeepError(f"Prefect's server did not start in {START_SECONDS} seconds; see {self._log}.")
-            time.sleep(0.02)
-        url = f"http://127.0.0.1:{self._port}/api"
-        with temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: self._password}):
-            try:
-                yield
-            finally:
-                EventsWorker.drain_all(timeout=10)
-                APILogWorker.drain_all(timeout=10)
+    def _next_line(self) -> str:
+        assert self.process.stdout
+        line = self.process.stdout.readline().decode().strip()
+        if line.isdigit() or line == "ready":
+            return line
+        raise ThreadkeepError(
+            line or f"Prefect's server did not start; see {self.log}. That folder holds only past runs, and can be "
+            "deleted. `threadkeep sync` needs no server."
+        )  # fmt: skip
 
 
 @contextmanager
-def temporary_server(root: Path) -> Iterator[Server]:
-    """Enter it before Prefect is imported, which is when Prefect reads its settings."""
-    password, home = f"threadkeep:{secrets.token_urlsafe(24)}", root / "prefect"
+def started(root: Path, kind: Kind, password: str, port: int = 0, **environment: str) -> Iterator[Server]:
+    home = home_of(root)
     make_folder(home)
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    before = dict(os.environ)
-    for name in [name for name in os.environ if name.startswith("PREFECT_")]:
-        del os.environ[name]
-    os.environ.update(private_environment(root, password), PREFECT_LOGGING_LEVEL="CRITICAL")
-    os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1"
-    command = [sys.executable, "-P", "-m", "threadkeep.flows.server_process", str(port)]
-    with open(home / "server.log", "wb", opener=private) as log:
+    log = home / ("server.log" if kind == "temporary" else "up.log")
+    command = [sys.executable, "-P", "-m", "threadkeep.flows.server_process", kind, str(port)]
+    with open(log, "wb", opener=private) as file:
         # The server ends when its standard input closes, so it cannot outlive us however we end.
         process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=log, stderr=log, cwd=home, start_new_session=True
-        )
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=file, cwd=home, start_new_session=True,
+            env=private_environment(root, password) | environment,
+        )  # fmt: skip
     try:
-        yield Server(process, port, password, home / "server.log")
+        yield Server(process, password, log)
     finally:
-        os.environ.clear()
-        os.environ.update(before)
         try:
-            process.communicate(timeout=15)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
+            with suppress(subprocess.TimeoutExpired):
+                process.communicate(timeout=STOP_SECONDS)
+        finally:
+            if process.returncode != 0:
+                end_group(process.pid)
+                process.wait()
+
+
+def end_group(leader: int) -> None:
+    """End a server's process and all that it started."""
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True)
+    else:
+        with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a group of zombies.
+            os.killpg(leader, signal.SIGKILL)
+
+
+def announcement(root: Path) -> tuple[Path, FileLock]:
+    """Where `up` writes its address, and the lock that it holds for as long as the address is true."""
+    return home_of(root) / "up.json", FileLock(home_of(root) / "up.lock", mode=0o600)
+
+
+def running(root: Path) -> PrefectServer | None:
+    """The server of `threadkeep up`, if it is ready."""
+    note, lock = announcement(root)
+    if note.exists():
+        try:
+            with lock.acquire(timeout=0):
+                note.unlink(missing_ok=True)
+        except Timeout:
+            with suppress(FileNotFoundError):
+                return PrefectServer.model_validate_json(note.read_bytes())
+    return None
+
+
+def replace_environment(environment: Mapping[str, str]) -> None:
+    for name in os.environ.keys() - environment.keys():
+        del os.environ[name]
+    os.environ.update(environment)

@@ -16,7 +16,7 @@ class Ingesting(Base):
         """Run the `ingest` flow over files, ZIPs and folders; with none, over the usual and configured folders."""
         from threadkeep.flows import launch
 
-        return launch.ingest(self.root, [*map(Path, paths)], observer)
+        return launch.apart(launch.ingest, self.root, [*map(Path, paths)], observer)
 
     def sync(self, *paths: str | os.PathLike[str], observer: "Observer | None" = None) -> Summary:
         """The same stages as `ingest`, without Prefect."""

@@ -1,7 +1,44 @@
 """Backfills, the watcher and past runs."""
 
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 from threadkeep.api.base import Base
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from threading import Event
+
+    from threadkeep.archive.pipeline.passes import Observer
+    from threadkeep.schemas.operations import BackfilledFile, PrefectServer, Run
+    from threadkeep.schemas.results import Summary
 
 
 class Operating(Base):
-    pass
+    def backfill(self, *paths: str | os.PathLike[str], observer: "Observer | None" = None) -> "list[BackfilledFile]":
+        """Run the `backfill` flow over these exports, and every ZIP in these folders. A bad one fails alone."""
+        from threadkeep.flows import launch
+
+        return launch.apart(launch.backfill, self.root, [*map(Path, paths)], observer)
+
+    def watch(
+        self, *paths: str | os.PathLike[str], on_pass: "Callable[[Summary], None] | None" = None,
+        stop: "Event | None" = None, observer: "Observer | None" = None,
+    ) -> None:  # fmt: skip
+        """Sync, and then archive each change as it is written, until `stop` is set."""
+        from threadkeep.archive.pipeline.watching import Watcher
+
+        Watcher(self.root, [*map(Path, paths)], on_pass, observer, stop).run()
+
+    def runs(self, limit: int = 20) -> "list[Run]":
+        """The latest passes that had work to do, newest first, with their stage timings."""
+        from threadkeep.archive.store import history
+
+        return history.runs(self.root, limit)
+
+    def prefect_server(self) -> "PrefectServer | None":
+        """Where `threadkeep up` listens, if it is running."""
+        from threadkeep.flows import server
+
+        return server.running(self.root)

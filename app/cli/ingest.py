@@ -1,11 +1,12 @@
 """Commands that fill the archive."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from threadkeep.cli.common import command, json_option, open_archive, warn
-from threadkeep.cli.progress import run_pass
+from threadkeep.cli.common import archive_root, command, json_option, open_archive, warn
+from threadkeep.cli.progress import run_pass, run_watcher
 
 if TYPE_CHECKING:
     from threadkeep.schemas.results import Summary
@@ -13,20 +14,32 @@ if TYPE_CHECKING:
 
 @command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--explain", is_flag=True, help="Say what each file would be taken for, and store nothing.")
 @json_option
-def ingest(paths: tuple[str, ...], as_json: bool) -> None:
+def ingest(paths: tuple[str, ...], explain: bool, as_json: bool) -> None:
     """Archive files, ZIPs and folders, as a Prefect flow.
 
     With no PATH: every tool's usual folder, and the sources in settings.toml.
     """
-    _say_if_empty(run_pass(lambda display: open_archive().ingest(*paths, observer=display), as_json))
+    if explain:
+        from threadkeep.cli import sources
+
+        sources.explain(paths, as_json)
+        return
+    from threadkeep.flows import launch
+
+    _say_if_empty(run_pass(lambda display: launch.ingest(archive_root(), [*map(Path, paths)], display), as_json))
 
 
 @command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--watch", is_flag=True, help="Keep running, and archive each change as it is written.")
 @json_option
-def sync(paths: tuple[str, ...], as_json: bool) -> None:
+def sync(paths: tuple[str, ...], watch: bool, as_json: bool) -> None:
     """Catch up quickly: the stages of `ingest`, without Prefect."""
+    if watch:
+        run_watcher(lambda display, report: open_archive().watch(*paths, observer=display, on_pass=report), as_json)
+        return
     _say_if_empty(run_pass(lambda display: open_archive().sync(*paths, observer=display), as_json))
 
 

@@ -1,7 +1,10 @@
 """What a pass shows while it runs, and when it ends."""
 
+import signal
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -12,6 +15,9 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
     from threadkeep.schemas.results import Summary
+
+
+_LONG_WORK = 20_000_000  # Bytes.
 
 
 class Display:
@@ -46,6 +52,23 @@ class Display:
     def close(self) -> None:
         if self._bar:
             self._bar.stop()
+        self._bar = None
+
+
+class _WatchDisplay(Display):
+    """A bar for long work only."""
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        if total > _LONG_WORK:
+            super().progress(stage, done, total)
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """Ctrl-C, or a service manager's SIGTERM, is how a command that runs for ever is meant to end."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        yield
 
 
 def run_pass(work: Callable[[Display], "Summary"], as_json: bool) -> "Summary":
@@ -64,6 +87,31 @@ def run_pass(work: Callable[[Display], "Summary"], as_json: bool) -> "Summary":
     if summary.failed:
         sys.exit(1)
     return summary
+
+
+def run_watcher(watch: Callable[[Display, Callable[["Summary"], None]], None], as_json: bool) -> None:
+    """A line for each pass that stored something. With `as_json`, one summary of them all, at the end."""
+    from threadkeep.schemas.results import Summary
+
+    display, total, began = _WatchDisplay(), Summary(), time.perf_counter()
+
+    def report(summary: Summary) -> None:
+        display.close()
+        for count in ("new", "updated", "problems"):
+            setattr(total, count, getattr(total, count) + getattr(summary, count))
+        for failure in summary.failed:
+            if failure not in total.failed:
+                total.failed.append(failure)
+                warn(f"Could not read {failure.path}: {failure.error}")
+        if size := sum(stage.bytes for stage in summary.stages if stage.stage == "parse"):
+            sessions = f"{summary.new:,} new, {summary.updated:,} updated, {counted(summary.problems, 'problem')}"
+            click.echo(f"{time.strftime('%H:%M:%S')}  {byte_size(size)}: {sessions}", err=as_json)
+
+    with until_stopped(), closing(display):
+        watch(display, report)
+    if as_json:
+        total.seconds = time.perf_counter() - began
+        print_json(total)
 
 
 def print_summary(summary: "Summary") -> None:

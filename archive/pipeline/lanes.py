@@ -1,31 +1,28 @@
-"""Where batches run. Each database has one writing process, and parsing has a pool."""
+"""Where batches run. Each database has one writing process, and parsing has a pool, or a cluster."""
 
-import gc
-import multiprocessing
-import os
-import signal
 import threading
+from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import CancelledError, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from typing import Any, Literal, TypeVar
+from concurrent.futures import CancelledError
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-Lane = Literal["workers", "index", "search"]
-T = TypeVar("T")
+from threadkeep.archive.parse.cursors import Parsed, ParseJob
+
+if TYPE_CHECKING:
+    from threadkeep.archive.pipeline.workers import Worker
+
+Lane = Literal["workers", "index", "search", "here", "cluster"]
 
 
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The pass decides when to stop.
-    gc.set_threshold(200_000, 20, 20)  # Rows are many and hold no cycles.
-    parent = multiprocessing.parent_process()
+class Cluster(Protocol):
+    """Other machines, which see the archive folder at the same path."""
 
-    def end_with_parent() -> None:
-        # The lock dies with the pass, so nothing that writes may outlive it.
-        assert parent
-        parent.join()
-        os._exit(1)
+    width: int
 
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    def parse(self, root: Path, job: ParseJob) -> Parsed: ...
+
+    def close(self) -> None: ...
 
 
 class Lanes:
@@ -33,39 +30,53 @@ class Lanes:
 
     def __init__(self, workers: int) -> None:
         self.in_process = not workers
-        self.widths: dict[Lane, int] = {"workers": workers or 1, "index": 1, "search": 1}
-        self._pools: dict[Lane, ProcessPoolExecutor] = {}
+        self.widths: dict[Lane, int] = {"workers": workers, "index": 1, "search": 1} if workers else {"here": 1}
+        self.cluster: Cluster | None = None
+        self._idle: dict[Lane, list[Worker]] = defaultdict(list)
+        self._started: list[Worker] = []
         self._lock = threading.Lock()
         self._closed = False
 
-    def run(self, lane: Lane, function: Callable[..., T], *arguments: Any) -> T:
-        if self.in_process:
-            return function(*arguments)
-        pool = self._pool(lane)
-        try:
-            return pool.submit(function, *arguments).result()
-        except BrokenProcessPool:
-            with self._lock:  # A retry gets new processes.
-                if self._pools.get(lane) is pool:
-                    del self._pools[lane]
-            raise
+    def parse_on(self, cluster: Cluster) -> None:
+        self.cluster, self.widths["cluster"] = cluster, cluster.width
 
-    def _pool(self, lane: Lane) -> ProcessPoolExecutor:
+    def place(self, stage: str, usual: Lane) -> Lane:
+        return "cluster" if self.cluster and stage == "parse" else "here" if self.in_process else usual
+
+    def run(self, lane: Lane, function: Callable[..., Any], *arguments: Any) -> Any:
+        """The caller keeps within the lane's width."""
+        if lane == "here":
+            return function(*arguments)
+        if lane == "cluster" and self.cluster:
+            return self.cluster.parse(*arguments)
+        worker = self._take(lane)
+        try:
+            return worker.call(function, *arguments)
+        finally:
+            if worker.is_alive:  # Otherwise a retry gets a new one.
+                self._idle[lane].append(worker)
+
+    def _take(self, lane: Lane) -> "Worker":
+        from threadkeep.archive.pipeline.workers import Worker
+
         with self._lock:
             if self._closed:
                 raise CancelledError
-            if lane not in self._pools:
-                context = multiprocessing.get_context("spawn")  # A fork would copy Prefect's threads' locks.
-                self._pools[lane] = ProcessPoolExecutor(self.widths[lane], context, _start_worker)
-            return self._pools[lane]
+            if self._idle[lane]:
+                return self._idle[lane].pop()
+            self._started.append(Worker())
+            return self._started[-1]
+
+    def reopen(self) -> None:
+        """Once closed, and with no batch left running."""
+        self._idle.clear()
+        self._closed, self.cluster = False, None
 
     def close(self) -> None:
-        """Ends the processes at once. Any moment is a safe one, and idle ones have nothing to finish."""
         with self._lock:
             self._closed = True
-            pools, self._pools = list(self._pools.values()), {}
-        for pool in pools:
-            for process in list((pool._processes or {}).values()):
-                process.kill()
-        for pool in pools:
-            pool.shutdown(cancel_futures=True)
+            workers, self._started = self._started, []
+        for worker in workers:
+            worker.close()
+        if self.cluster:
+            self.cluster.close()

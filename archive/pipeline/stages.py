@@ -19,9 +19,13 @@ from threadkeep.archive.pipeline.lanes import Lane
 from threadkeep.archive.search import indexing
 from threadkeep.archive.store import catalog, derived
 from threadkeep.archive.store.catalog import Version
+from threadkeep.archive.store.statements import statements
 from threadkeep.schemas.settings import Settings
 
+SQL = statements(__file__)
+LONG_SESSION = 1000  # Messages. Settling a shorter one costs no more than the rest of a small pass.
 MOST_STAGED, MOST_COMMITTED_AT_ONCE = 48, 16  # Packages.
+LANDING = ("acquire", "parse", "commit")  # The other stages converge on what these have stored.
 _FILE_COST = 16 << 10  # Opening a file costs about as much as reading this many bytes.
 T = TypeVar("T")
 
@@ -47,10 +51,13 @@ class Work:
     updated: set[int] = field(default_factory=set)
     failures: list[tuple[str, str]] = field(default_factory=list)
     problems: int = 0
+    grown: set[int] = field(default_factory=set)  # Versions.
+    # Under the watcher, the versions that grew lately. Work on the whole of their sessions, and of `grown`, waits.
+    unquiet: set[int] | None = None
 
     def is_landing(self) -> bool:
         """Whether more rows may yet be committed in this pass."""
-        busy = any(self.running.get(stage) for stage in ("acquire", "parse", "commit"))
+        busy = any(self.running.get(stage) for stage in LANDING)
         return busy or bool(self.to_acquire or self.to_parse or self.to_commit)
 
 
@@ -92,6 +99,7 @@ def _finish_acquire(work: Work, acquired: copying.Acquired) -> Amount:
     work.to_acquire.extendleft(acquired.unfinished)
     work.failures += acquired.failures
     ready = {version.id: version for version in grown}
+    work.grown |= ready.keys()
     behind = {key: version for key, version in work.behind_acquire.items() if key not in ready}
     work.behind_acquire = behind if work.to_acquire or work.running["acquire"] else {}
     with derived.reading(work.generation) as index:
@@ -135,8 +143,18 @@ def _if_owed(work: Work, stage: str, function: Callable[..., Any], *arguments: A
     return Batch(function, arguments)
 
 
+def _unquiet_sessions(work: Work, least_messages: int = 0) -> frozenset[int]:
+    if work.unquiet is None:
+        return frozenset()
+    versions = str(list(work.unquiet | work.grown))
+    with derived.reading(work.generation) as index:
+        return frozenset(session for (session,) in index.execute(SQL["sessions_in"], (versions, least_messages)))
+
+
 def _next_lineage(work: Work) -> Batch | None:
-    return None if work.is_landing() else _if_owed(work, "lineage", settle.settle, work.root, work.generation)
+    if work.is_landing() or "lineage" not in work.owed:
+        return None
+    return _if_owed(work, "lineage", settle.settle, work.root, work.generation, _unquiet_sessions(work, LONG_SESSION))
 
 
 def _finish_lineage(work: Work, settled: settle.Settled) -> Amount:
@@ -156,8 +174,9 @@ def _finish_search(work: Work, indexed: indexing.Indexed) -> Amount:
 
 
 def _next_insights(work: Work) -> Batch | None:
-    waits = work.is_landing() or "lineage" in work.owed
-    return None if waits else _if_owed(work, "insights", insights.converge, work.generation)
+    if work.is_landing() or "lineage" in work.owed or "insights" not in work.owed:
+        return None
+    return _if_owed(work, "insights", insights.converge, work.generation, _unquiet_sessions(work))
 
 
 def _finish_insights(work: Work, converged: insights.Converged) -> Amount:
@@ -167,11 +186,13 @@ def _finish_insights(work: Work, converged: insights.Converged) -> Amount:
 
 def _next_embedding(work: Work) -> Batch | None:
     arguments = (work.root, work.generation, work.settings)
-    return None if work.is_landing() else _if_owed(work, "embedding", embedding.embed_batch, *arguments)
+    waits = work.is_landing() or (work.unquiet is not None and work.grown)
+    return None if waits else _if_owed(work, "embedding", embedding.embed_batch, *arguments)
 
 
 def _finish_embedding(work: Work, embedded: embedding.Embedded) -> Amount:
     work.owed |= {"embedding"} if embedded.more else set()
+    work.failures += [(str(work.settings.embedding_model), embedded.failure)] if embedded.failure else []
     return Amount(rows=embedded.texts)
 
 

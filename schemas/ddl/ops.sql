@@ -8,6 +8,7 @@ CREATE TABLE IF NOT EXISTS runs (
     updated INTEGER NOT NULL,
     unchanged INTEGER NOT NULL,
     problems INTEGER NOT NULL,
+    failed INTEGER NOT NULL,
     error TEXT
 );
 

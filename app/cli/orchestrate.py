@@ -1,0 +1,112 @@
+"""Commands for Prefect and past runs."""
+
+import shlex
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from threadkeep.archive.errors import NotFoundError
+from threadkeep.cli.common import (
+    archive_root,
+    byte_size,
+    command,
+    inert,
+    json_option,
+    local_time,
+    open_archive,
+    print_json,
+    print_table,
+)
+from threadkeep.cli.progress import until_stopped
+
+if TYPE_CHECKING:
+    from threadkeep.schemas.operations import PrefectServer, Run
+
+_ASSIGNMENTS = {"sh": "export {}={}", "fish": "set -gx {} {}", "powershell": "$env:{} = '{}'"}
+
+
+@command()
+@click.option("--port", type=click.IntRange(0, 65535), default=4270, show_default=True, help="0 takes any free one.")
+def up(port: int) -> None:
+    """Run Prefect: its UI, a nightly ingest and weekly maintenance.
+
+    The server listens on this machine only, behind a generated password. Stop it with Ctrl-C.
+    """
+    from threadkeep.flows.up import up
+
+    def announce(server: "PrefectServer") -> None:
+        # A service's output goes to a journal that others may read.
+        password = server.password if sys.stdout.isatty() else "see `threadkeep env`"
+        setup = "threadkeep env | Invoke-Expression" if sys.platform == "win32" else 'eval "$(threadkeep env)"'
+        click.echo(f"Prefect UI: {server.ui_url}\nPassword:   {password}")
+        click.echo(f"To use the `prefect` command with it:\n  {setup}\n  prefect deployment run ingest/nightly")
+
+    click.echo("Starting Prefect…", err=True)
+    with until_stopped():
+        up(archive_root(), port, announce)
+
+
+@command()
+@click.option(
+    "--shell", type=click.Choice(list(_ASSIGNMENTS)), default="powershell" if sys.platform == "win32" else "sh",
+    help="Whose syntax to print.",
+)  # fmt: skip
+@click.option("--deployments", is_flag=True, help="Print a prefect.yaml instead, for a Prefect server of your own.")
+@json_option
+def env(shell: str, deployments: bool, as_json: bool) -> None:
+    """Print the settings that point `prefect` at `threadkeep up`."""
+    if deployments:
+        from threadkeep.flows.deployments import prefect_yaml
+
+        click.echo(prefect_yaml(), nl=False)
+        return
+    server = open_archive().prefect_server()
+    if server is None:
+        raise NotFoundError("`threadkeep up` is not running for this archive, or is still starting.")
+    settings = {"PREFECT_API_URL": server.api_url, "PREFECT_API_AUTH_STRING": server.password, "DO_NOT_TRACK": "1"}
+    if as_json:
+        print_json(settings)
+        return
+    for name, value in settings.items():
+        quoted = value.replace("'", "''") if shell == "powershell" else shlex.quote(value)
+        click.echo(_ASSIGNMENTS[shell].format(name, quoted))
+
+
+@command()
+@click.argument("number", metavar="[RUN]", type=int, required=False)
+@click.option("--limit", type=click.IntRange(1, 1_000_000), default=20, show_default=True)
+@json_option
+def runs(number: int | None, limit: int, as_json: bool) -> None:
+    """List past runs, or show the stage timings of one."""
+    found = open_archive().runs(limit if number is None else sys.maxsize)
+    if number is not None and not (found := [run for run in found if run.run_id == number]):
+        raise NotFoundError(f"There is no run {number}. `threadkeep runs` lists them.")
+    if as_json:
+        print_json(found if number is None else found[0])
+    elif not found:
+        click.echo("No runs yet. A pass with nothing to do is not recorded.")
+    else:
+        print_table(("run", "started", "command", "seconds", "new", "updated", "problems", "outcome"), (
+            (r.run_id, local_time(r.started_at), r.command, round(r.seconds, 1), r.new, r.updated, r.problems,
+             _outcome(r))
+            for r in found
+        ), widest=60)  # fmt: skip
+        if number is not None:
+            _print_stages(found[0])
+
+
+def _outcome(run: "Run") -> str:
+    return run.error or (f"{run.failed} unreadable" if run.failed else "done")
+
+
+def _print_stages(run: "Run") -> None:
+    click.echo()
+    print_table(("stage", "batches", "bytes", "rows", "MB/s", "busy s", "waiting s"), (
+        (s.stage, s.batches, byte_size(s.bytes) if s.bytes else None, s.rows,
+         round(s.bytes / 1e6 / s.busy_seconds, 1) if s.bytes else None,
+         round(s.busy_seconds, 2), round(s.waiting_seconds, 2))
+        for s in run.stages
+    ))  # fmt: skip
+    if run.error:
+        click.echo(f"\n{inert(run.error)}")

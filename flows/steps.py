@@ -1,0 +1,79 @@
+"""What the flows share: running a pass as tasks, and reporting it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from prefect.artifacts import create_table_artifact
+from prefect.runtime import flow_run
+
+from threadkeep.archive.pipeline import passes
+from threadkeep.schemas.operations import BackfilledFile
+from threadkeep.schemas.results import StageTiming
+from threadkeep.tasks.failures import Withheld
+from threadkeep.tasks.stages import run_as_task
+
+
+class FilesFailed(Exception):
+    """Fails a run whose other files were all ingested."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(f'Files that could not be read: {count}. They are listed by: threadkeep sql "FROM problems"')
+
+
+@dataclass
+class Launch:
+    """What passes between the command line and its flow, unseen by Prefect."""
+
+    begun: passes.Pass | None = None  # The command line begins the pass, so that with no work it never loads Prefect.
+    observer: passes.Observer | None = None
+    backfilled: list[BackfilledFile] = field(default_factory=list)
+
+
+LAUNCH: ContextVar[Launch | None] = ContextVar("launch", default=None)
+
+
+@contextmanager
+def launched(launch: Launch) -> Iterator[Launch]:
+    """The caller gets a failure as it was raised, and finds unreadable files in the results."""
+    token = LAUNCH.set(launch)
+    try:
+        with suppress(FilesFailed):
+            yield launch
+    except Withheld as failure:
+        raise failure.original from failure.original.__cause__
+    finally:
+        LAUNCH.reset(token)
+
+
+def run_pass(current: passes.Pass) -> None:
+    current.flow_run_id = flow_run.id
+    if current.work.is_landing() and (address := current.work.settings.dask_scheduler):
+        from threadkeep.tasks.cluster import DaskCluster
+
+        current.lanes.parse_on(DaskCluster(address))
+    try:
+        current.run(run_as_task)
+    finally:
+        if stages := current.figures().stages:
+            report("stage-timings", [*map(_timing_row, stages)], _timing_notes(current.early_batches))
+
+
+def report(key: str, rows: Sequence[dict[str, Any]], description: str) -> None:
+    create_table_artifact(list(rows), key, description, _sync=True)  # type: ignore[call-arg]
+
+
+def _timing_row(timing: StageTiming) -> dict[str, Any]:
+    rate = round(timing.bytes / 1e6 / timing.busy_seconds, 1) if timing.bytes else ""
+    return {
+        "stage": timing.stage, "batches": timing.batches, "bytes": timing.bytes or "", "rows": timing.rows,
+        "MB/s": rate, "busy s": round(timing.busy_seconds, 3), "waiting s": round(timing.waiting_seconds, 3),
+    }  # fmt: skip
+
+
+def _timing_notes(early_batches: Mapping[str, int]) -> str:
+    counts = ", ".join(f"{count} {stage}" for stage, count in early_batches.items() if count)
+    early = f" Batches begun while Prefect started are counted here, but have no task: {counts}." if counts else ""
+    return f"Busy time adds up a stage's batches, which overlap. Waiting time lies between them.{early}"
