@@ -6,7 +6,7 @@ from typing import Any
 from threadkeep.archive.sources import common
 from threadkeep.schemas import records as r
 
-# Codex wraps its own text in an element, and new releases add new ones: any whole element with a snake_case name counts.
+# Codex wraps its own text in an element, and releases add new ones: any whole snake_case element counts.
 _HARNESS = re.compile(
     r"\s*(?:# AGENTS\.md(?: instructions|\s*\n|$)|Warning: apply_patch was requested via|</?image(?: name=[^>]*)?>\s*$"
     r"|<(?:environment_context|skill|turn_aborted|recommended_plugins|user_instructions|permissions instructions)>"

@@ -44,6 +44,7 @@ def _apply(db: Connection, tables: dict[str, Columns]) -> None:
     if "leaf_titles" in tables:
         db.execute(SQL["touch_owners"], (json.dumps(tables["leaf_titles"][0]),))
     touched = {session for name in ("attributes", "session_files") for session in tables.get(name, [[]])[0]}
+    touched.update(tables["events"][1] if "events" in tables else ())
     db.execute(SQL["touch"], (json.dumps(list(touched)),))
 
 
