@@ -78,17 +78,18 @@ class _Settler:
         old_hash, old_parent, had_sides = db.execute(SQL["before"], (session,)).fetchall()[0]
         own = db.execute(SQL["own_messages"], (session,)).fetchall()
         held = db.execute(SQL["held_messages"], (session,)).fetchall() if shares else own
-        first, last, prompts = db.execute(SQL["span"], (session,)).fetchall()[0]
+        is_merged, *layout = db.execute(SQL["layout"], (session,)).fetchall()[0]
+        first, last, prompts, times = db.execute(SQL["span"], (session,)).fetchall()[0]
         self.messages += len(held) + 20
 
         sides = self._sides(session, given.get("leaf"), had_sides)
-        title = self._title(session, attributes)
+        title = self._title(session, attributes, is_merged)
         parent = given.get("parent", inherits_from)
         relation = given.get("relation", "fork") if parent else None
         project = self.project_of(given.get("cwd"))
         content = sha256(normalize("NFC", title or "").encode() + _packed(held)).hexdigest()
         figures = db.execute(SQL["usage_figures"], (session,)).fetchall()
-        inputs = repr((content, parent, project, sorted(sides), figures, sorted(given.items()))).encode()
+        inputs = repr((content, parent, project, sorted(sides), layout, times, figures, sorted(given.items()))).encode()
         started = min(filter(None, (first, given.get("started_at"))), default=None)
         if started is None and shares:
             started = last = scalar(db, SQL["last_entry_time"], (session,))
@@ -111,14 +112,15 @@ class _Settler:
         self.db.executemany(SQL["add_side"], [(session, entry) for entry in sides])
         return sides
 
-    def _title(self, session: int, attributes: list[Any]) -> str | None:
+    def _title(self, session: int, attributes: list[Any], is_merged: bool) -> str | None:
         given, weight = next(((value, weight) for name, value, weight in attributes if name == "title"), (None, 0))
         summary = scalar(self.db, SQL["leaf_title"], (session,)) if weight < _SUMMARY_WEIGHT else None
         if title := summary or given:
             return " ".join(title.split())
         if any(row[:2] == ("relation", "compaction") for row in attributes):
             return "Compaction summary"
-        prompt = scalar(self.db, SQL["first_prompt"], (session,)) or scalar(self.db, SQL["first_words"], (session,))
+        values = (session, is_merged)
+        prompt = scalar(self.db, SQL["first_prompt"], values) or scalar(self.db, SQL["first_words"], values)
         words = " ".join((prompt or "").split())
         return (words if len(words) <= TITLE_LENGTH else words[: TITLE_LENGTH - 1].rstrip() + "…") or None
 

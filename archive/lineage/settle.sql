@@ -19,8 +19,13 @@ SELECT id, hash FROM copies WHERE session = ? AND current AND author NOTNULL ORD
 -- name: held_messages
 SELECT c.id, c.hash FROM entries AS e JOIN copies AS c ON c.id = e.id WHERE e.session = ? AND c.current ORDER BY e.id;
 
+-- name: layout
+-- Whether positions repeat, as where a shortened file was merged with the whole: then only time tells what came first.
+-- The rest is a checksum of the entries' order.
+SELECT count(*) > max(position) + 1, count(*), total(position * (id % 1009)), total(depth) FROM entries WHERE session = ?;
+
 -- name: span
-SELECT min(at), max(at), sum(author = 'human') FROM copies WHERE session = ? AND current;
+SELECT min(at), max(at), sum(author = 'human'), total(at % 1000003) FROM copies WHERE session = ? AND current;
 
 -- name: last_entry_time
 SELECT max(at) FROM entries WHERE session = ?;
@@ -38,8 +43,8 @@ WHERE EXISTS (SELECT 1 FROM leaf_titles) AND c.session = ? ORDER BY c.at DESC, c
 -- A bare command such as /clear says nothing of the session, so it is the title only if nothing else was typed.
 SELECT substr(p.text, 1, 2000)
 FROM copies AS c JOIN entries AS e ON e.session = c.session AND e.id = c.id JOIN prose AS p USING (doc)
-WHERE c.session = ? AND c.author = 'human' AND c.current
-ORDER BY p.text GLOB '/*' AND NOT p.text GLOB '* *', e.position, e.at, e.id LIMIT 1;
+WHERE c.session = ?1 AND c.author = 'human' AND c.current
+ORDER BY p.text GLOB '/*' AND NOT p.text GLOB '* *', iif(?2, e.at, 0), e.position, e.at, e.id LIMIT 1;
 
 -- name: first_words
 -- With no prompt of its own: an inherited prompt, or the task that a subagent was given.
@@ -48,7 +53,7 @@ FROM entries AS e JOIN copies AS c ON c.id = e.id JOIN prose AS p USING (doc)
 WHERE e.session = ?1 AND c.current AND c.role IN ('user', 'human')
   AND (c.author = 'human' OR NOT (p.text GLOB '<*' OR p.text GLOB '# AGENTS.md*' OR p.text GLOB 'Caveat:*'
                                  OR p.text GLOB '[[]Request interrupted*'))
-ORDER BY c.session != ?1, e.position, e.at, e.id LIMIT 1;
+ORDER BY c.session != ?1, iif(?2, e.at, 0), e.position, e.at, e.id LIMIT 1;
 
 -- name: clear_sides
 DELETE FROM side_entries WHERE session = ?;

@@ -15,7 +15,7 @@ import pytest
 from faults.scenes import everything, history, talk, write
 from helpers import found, one, threadkeep
 
-from threadkeep.archive import sources
+from threadkeep.archive import insights, sources
 from threadkeep.archive.errors import DamagedError, LockedError
 from threadkeep.archive.pipeline import passes
 from threadkeep.archive.store import derived
@@ -175,6 +175,14 @@ def test_an_upgrade_rebuilds_beside_the_old_index_while_readers_go_on(upgrade, a
     assert len(seen) > 3 and set(seen) == {(old, 2)}
     assert not old.exists() and everything(archive) == before
     assert not archive.sync().stages
+
+
+def test_a_new_insight_version_is_caught_up_with_in_place(archive, session, monkeypatch):
+    old = generation(archive)
+    monkeypatch.setattr(insights, "VERSION", "next")
+    assert archive.status().owed.insight_sessions == 1
+    assert [stage.stage for stage in archive.sync().stages] == ["insights"]
+    assert (generation(archive), archive.status().owed.insight_sessions) == (old, 0)
 
 
 def test_an_abandoned_build_is_cleared_away(archive, session):

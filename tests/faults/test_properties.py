@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from builders import append, jsonl, put
+from builders import Claude, append, jsonl, put
 from faults.scenes import contents, everything, fresh, history, problems, talk, write
 from helpers import one, rows, thread, views
 from hypothesis import given, settings
@@ -154,6 +154,16 @@ def test_a_shortened_file_keeps_its_order_when_times_do_not_tell(archive, home):
     before = thread(archive, session.id)
     archive.sync(put(path, jsonl(*session.records[4:])))
     assert thread(archive, session.id) == before
+
+
+def test_a_file_that_loses_its_start_keeps_its_title(archive, home):
+    session = Claude()
+    session.user("Caveat: local commands follow.", isMeta=True)
+    session.exchange("the real start")
+    session.exchange("a later prompt")
+    archive.sync(path := session.save(home))
+    archive.sync(put(path, jsonl(*session.records[3:])))
+    assert archive.session(session.id).title == "the real start"
 
 
 def test_sessions_that_name_each_other_as_parent_get_none_and_a_problem(archive, home):
