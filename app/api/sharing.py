@@ -113,6 +113,24 @@ class Sharing(Base):
         target = exports.outside(self.root, Path(to))
         return exports.write(target, format, self._selections(sessions, mask, contents), self._whole.attachment)
 
+    def export_tables(self, folder: str | os.PathLike[str], *, mask: bool = True) -> list[Path]:
+        """As `export_parquet`, with secrets masked."""
+        from tempfile import TemporaryDirectory
+
+        from threadkeep.archive.sharing import exports, tables
+        from threadkeep.archive.store.files import make_folder
+
+        target = exports.outside(self.root, Path(folder))
+        if not mask:
+            return self._whole.export_parquet(target)
+        # The unmasked files never leave the archive, and what a crash leaves of them goes with the generation.
+        with TemporaryDirectory(dir=derived.current(self.root)) as unmasked:
+            sources, masker = self._whole.export_parquet(unmasked), self.masker()
+            make_folder(target)
+            for source in sources:
+                tables.copy_masked(source, target / source.name, masker)
+        return [target / source.name for source in sources]
+
     def _selections(self, sessions: str | Iterable[str], mask: bool, contents: Contents) -> "Iterator[Selection]":
         from threadkeep.archive.sharing.selection import Choices, select
 

@@ -40,11 +40,13 @@ _CONTENTS = ("thinking", "tools", "injected", "branches")
 @click.option("--tools", is_flag=True, help="Include tool calls and their output.")
 @click.option("--injected", is_flag=True, help="Include harness text, such as reminders and compaction summaries.")
 @click.option("--branches", is_flag=True, help="Include regenerated, edited-away and rewound messages.")
+@click.option("--parquet", metavar="DIR", type=click.Path(file_okay=False, path_type=Path),
+              help="Instead, write every SQL view of the whole archive to DIR. These are masked too.")  # fmt: skip
 @click.option("--no-mask", is_flag=True, help="Leave keys, tokens and passwords in.")
 @filter_options
 def export(
     sessions: tuple[str, ...], query: str | None, everything: bool, limit: int | None, form: "Format | None",
-    output: Path | None, no_mask: bool, **filters: Any,
+    output: Path | None, parquet: Path | None, no_mask: bool, **filters: Any,
 ) -> None:  # fmt: skip
     """Write sessions as Markdown, self-contained HTML or JSONL, with secrets masked.
 
@@ -52,6 +54,12 @@ def export(
     """
     contents = {name: filters.pop(name) for name in _CONTENTS}
     chooses = query is not None or everything or any(filters.values())
+    if parquet:
+        if sessions or query is not None or limit or form or output or any(filters.values()) or any(contents.values()):
+            raise click.UsageError("--parquet writes the whole archive. It takes no sessions, filters or formats.")
+        files = open_archive().export_tables(parquet, mask=not no_mask)
+        warn(f"Wrote {counted(len(files), 'view')} to {parquet}, with secrets {'NOT masked' if no_mask else 'masked'}.")
+        return
     if bool(sessions) == chooses:
         raise click.UsageError("Either name sessions, or choose them with --search, --all or filters.")
     archive = open_archive()

@@ -20,6 +20,7 @@ _RUN = re.compile(rf"[!#-&*+\-./0-9=?-Z^_a-z~]{{{PIECE},}}")
 _KEY_CHARACTERS = re.compile(r"[A-Za-z0-9+/_-]*")
 # Words and numbers seldom change between letters and digits, or go up to a capital. Random text often does.
 _CHANGE = re.compile(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])")
+_PASSWORDS = ("password", "url-password", "generic-credential-uri")
 _ORDINARY = re.compile(r"[0-9]+|.[a-z/]+|.*[-_.].*")
 
 
@@ -37,13 +38,14 @@ class Masker:
     def learn(self, secrets: Iterable[tuple[str, str]]) -> None:
         """Each is a secret and its kind. A piece that could be an ordinary word or number is left out."""
         for secret, kind in secrets:
+            least_changes = 1 if kind in _PASSWORDS else 2
             for run in _RUN.findall(secret):
                 last = len(run) - PIECE
                 is_random = len(run) >= 3 * PIECE and len(_CHANGE.findall(run)) >= len(run) / 4
                 for at in (*range(0, last, 1 if len(secret) <= _DENSE_UP_TO else PIECE), last):
                     piece = run[at : at + PIECE]
                     is_mixed = is_random and not _ORDINARY.fullmatch(piece)
-                    if len(set(piece)) > 4 and (is_mixed or len(_CHANGE.findall(piece)) >= 2):
+                    if len(set(piece)) > 4 and (is_mixed or len(_CHANGE.findall(piece)) >= least_changes):
                         self._pieces.setdefault(piece.lower(), kind)
             self._places.cache_clear()
 

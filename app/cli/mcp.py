@@ -1,0 +1,14 @@
+"""The mcp command."""
+
+from threadkeep.cli.common import command, open_archive
+
+
+@command()
+def mcp() -> None:
+    """Let an agent search and read the archive, over MCP on standard input and output.
+
+    Secrets are masked. It is read-only unless the mcp_writes setting is on.
+    """
+    from threadkeep.mcp.server import build
+
+    build(open_archive()).run("stdio")
