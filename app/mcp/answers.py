@@ -44,7 +44,9 @@ def _clipped(value: Any, width: int) -> Any:
     if isinstance(value, str) and len(value) > width:
         return f"{value[:width]}… [{len(value) - width} more characters]"
     if isinstance(value, list):
-        return [_clipped(item, width) for item in value[:most]] + [f"… [{len(value) - most} more]"] * (len(value) > most)
+        return [_clipped(item, width) for item in value[:most]] + [f"… [{len(value) - most} more]"] * (
+            len(value) > most
+        )
     if isinstance(value, dict):
         kept = {_clipped(name, width): _clipped(item, width) for name, item in list(value.items())[: 4 * most]}
         return kept | ({"…": f"{len(value) - len(kept)} more"} if len(value) > len(kept) else {})
@@ -68,7 +70,9 @@ class Answers:
     def one(self, value: Any, most_bytes: int = MOST_BYTES) -> Any:
         return fitted(self.masker.value(plain(value)), most_bytes)
 
-    def page(self, name: str, items: Iterable[Any], offset: int, limit: int, about: dict[str, Any] | None = None) -> str:
+    def page(
+        self, name: str, items: Iterable[Any], offset: int, limit: int, about: dict[str, Any] | None = None
+    ) -> str:
         """`items` starts at `offset`, and goes past `limit` if there is more to have."""
         taken: list[Any] = []
         room, more = MOST_BYTES - _BESIDE_ITEMS, False

@@ -47,7 +47,17 @@ class Reading:
             query, by=by, field=field, limit=limit + 1, offset=offset, author=author, project=project, origin=origin,
             since=since, until=until, tag=tag, model=model, tool=tool, session=session,
         )  # fmt: skip
-        names = {"session_id", "message_id", "note_id", "origin", "title", "project", "author", "occurred_at", "snippet"}
+        names = {
+            "session_id",
+            "message_id",
+            "note_id",
+            "origin",
+            "title",
+            "project",
+            "author",
+            "occurred_at",
+            "snippet",
+        }
         return self._answers().page("hits", (_only(hit, names) for hit in hits), offset, limit)
 
     def list_sessions(

@@ -30,7 +30,9 @@ MOST_REQUEST_BYTES = 100_000
 class _Server(MCPServer[Any]):
     async def list_tools(self) -> list[Tool]:
         """Every conversation pays for these schemas, so they say nothing twice."""
-        return [tool.model_copy(update={"input_schema": _terse(tool.input_schema)}) for tool in await super().list_tools()]
+        return [
+            tool.model_copy(update={"input_schema": _terse(tool.input_schema)}) for tool in await super().list_tools()
+        ]
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
@@ -78,5 +80,7 @@ def build(archive: Archive) -> MCPServer[Any]:
             tool = getattr(group, name)
             hints = ToolAnnotations(read_only_hint=isinstance(group, Reading), open_world_hint=False)
             description = " ".join(str(inspect.getdoc(tool)).split())
-            server.add_tool(_explaining(tool, archive), description=description, annotations=hints, structured_output=False)
+            server.add_tool(
+                _explaining(tool, archive), description=description, annotations=hints, structured_output=False
+            )
     return server

@@ -19,7 +19,9 @@ class Writing:
 
     def add_note(self, session: str, text: str, context: Context[Any, Any], message: str | None = None) -> str:
         """Add a note to a session, or to one of its messages. Search will find it."""
-        return self._answer(self._archive.note(session, text, message=message, written_by=f"mcp:{client_name(context)}"))
+        return self._answer(
+            self._archive.note(session, text, message=message, written_by=f"mcp:{client_name(context)}")
+        )
 
     def tag_session(self, session: str, add: tuple[str, ...] = (), remove: tuple[str, ...] = ()) -> str:
         """Add tags to a session, or take them away."""

@@ -1,0 +1,132 @@
+import json
+from base64 import b64encode
+
+import pytest
+from builders import Claude, append, jsonl
+from helpers import threadkeep
+from invented_keys import KEYS, PEM_BODY, PEM_END, PEM_TOP, leaks, noise, shown
+
+from threadkeep.archive.sharing import secrets
+from threadkeep.archive.sharing.masking import Masker
+
+SETTINGS = [
+    "{}",
+    "use {} now",
+    "({}),",
+    "It is {}.",
+    "**{}**",
+    "`{}`",
+    "<b>{}</b>",
+    "é\0鍵は{}。",
+    "{} # gitleaks:allow",
+]
+
+
+@pytest.mark.parametrize("name", KEYS)
+def test_a_key_is_masked_wherever_it_stands(name):
+    texts = [setting.format(shown(name)) for setting in SETTINGS]
+    texts += [
+        json.dumps({"output": f"first\n{shown(name)}\nlast"}),
+        f"\x1b[31m{shown(name)[:7]}\x1b[m{shown(name)[7:]}",
+    ]
+    assert [text for text in texts if leaks(Masker().text(text))] == []
+
+
+def test_only_the_secret_is_replaced():
+    masked = Masker().text(f"żółć 鍵 {shown('github')} and {shown('database-url')} end")
+    assert (
+        masked
+        == "żółć 鍵 [masked: github-pat] and postgres://shop:[masked: generic-credential-uri]@db.internal:5432/shop end"
+    )
+    assert Masker().text(masked) == masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "token = get_token(user_id2)",
+        'api_key = os.environ["OPENAI_API_KEY"]',
+        "const token = response.data.oauth2AccessToken;",
+        "def login(password: str, max_tokens=4096): ...",
+        "password = hashlib.sha256(raw).hexdigest()",
+        'DB_PASSWORD=${DB_PASSWORD} API_KEY=<your-key-here> password: "********"',
+        "postgres://user:password@localhost:5432/db http://localhost:8080/@me git@github.com:shop/api.git",
+        "commit 3f786850e387550fdab836ed7e6dc881de23001b, id 175ac5ff-49bf-543e-89d9-ad2b38be7f36",
+        "Authorization: Bearer $TOKEN, the bearer authentication scheme, task-scheduler-configuration-file-2",
+        f"A key starts with {PEM_TOP} and sk-ant-api03- is a prefix. The password is required.",
+    ],
+)
+def test_code_and_placeholders_are_left_alone(text):
+    assert Masker().text(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{PEM_TOP}\n{PEM_BODY[:649]}",
+        f"{PEM_BODY[650:]}\n{PEM_END}",
+        "\n".join(f"{n:6}→{line}" for n, line in enumerate(shown("private-key").splitlines()[:12], 1)),
+    ],
+    ids=["head", "tail", "numbered"],
+)
+def test_part_of_a_private_key_is_masked(text):
+    assert not leaks(Masker().text(text))
+
+
+def test_an_encoded_key_is_masked():
+    encoded = b64encode(b"key " + shown("github").encode()).decode()
+    assert Masker().text(f"x {encoded} y") == "x [masked: github-pat] y"
+
+
+def test_a_field_s_name_says_that_it_is_secret():
+    value = {"db": [{"password": "tulips", "user": "tulips"}], shown("github"): 1}
+    assert Masker().value(value) == {
+        "db": [{"password": "[masked: password]", "user": "tulips"}],
+        "[masked: github-pat]": 1,
+    }
+
+
+def test_any_cut_of_a_known_secret_is_masked(archive, home):
+    session = Claude()
+    session.bash("env", "\n".join(map(shown, KEYS)))
+    session.save(home)
+    archive.sync()
+    # Slack's begins with two numbers that name an account.
+    random = [secret[-24:] if name == "slack" else secret for name, (secret, _) in KEYS.items()]
+    cuts = [secret[at : at + 24] for secret in random for at in range(0, max(len(secret) - 24, 1), 5)]
+    assert [cut for cut, masked in zip(cuts, archive.mask(cuts), strict=True) if leaks(masked, 16)] == []
+    bare = KEYS["password"][0]
+    assert archive.mask(f"mysql -p{bare} shop; {bare.upper()}") == "mysql [masked: password] shop; [masked: password]"
+    assert archive.mask("sk-ant-api03- and the shop's db.internal") == "sk-ant-api03- and the shop's db.internal"
+
+
+def test_secrets_lists_the_sessions_that_hold_any(home):
+    leaky, clean = Claude(), Claude()
+    leaky.exchange(f"{'word ' * 12}{shown('anthropic')}")
+    leaky.bash("cat .env", f"{shown('github')}\n{shown('github')}")
+    leaky.call("connect", {"password": noise(12)})
+    clean.exchange("Nothing here")
+    fork = leaky.fork()
+    fork.exchange("Go on")
+    for session in (leaky, clean, fork):
+        session.save(home)
+    threadkeep("sync")
+    table, listed = threadkeep("secrets").stdout.decode(), threadkeep("secrets", "--json").stdout.decode()
+    expected = (3, ["anthropic-api-key", "github-pat", "password"], 3)
+    assert [(s["secrets"], s["kinds"], len(s["message_ids"])) for s in json.loads(listed)] == [expected] * 2
+    assert "github-pat" in table and not leaks(table + listed)
+
+
+def test_each_message_is_scanned_once_and_new_ones_are_noticed(archive, home, monkeypatch):
+    session = Claude()
+    session.exchange("Hello")
+    path = session.save(home)
+    archive.sync()
+    assert archive.secrets() == []
+    append(path, jsonl(session.user(shown("assignment"))))
+    archive.sync()
+    scanned, scan = [], secrets.find_secrets
+    monkeypatch.setattr(secrets, "find_secrets", lambda text: scanned.append(text) or scan(text))
+    assert [found.kinds for found in archive.secrets()] == [["named-secret"]]
+    assert scanned == [shown("assignment")]
+    assert not leaks(archive.mask(KEYS["assignment"][0]))
