@@ -1,0 +1,31 @@
+"""The serve command."""
+
+import click
+
+from threadkeep.cli.common import command, open_archive, warn
+
+USUAL_PORT = 7733
+
+
+@command()
+@click.option(
+    "--port", type=click.IntRange(0, 65535), help=f"By default {USUAL_PORT}, or any free port if that is taken."
+)
+@click.option("--open", "open_browser", is_flag=True, help="Open the reader in your browser.")
+def serve(port: int | None, open_browser: bool) -> None:
+    """Read, search and chart the archive in a browser, on this machine only.
+
+    The address that it prints holds a token, new at each start unless THREADKEEP_TOKEN sets one.
+    """
+    from threadkeep.web.guard import choose_token
+    from threadkeep.web.server import listen, run
+
+    archive, token = open_archive(), choose_token()
+    listener = listen([USUAL_PORT, 0] if port is None else [port])
+    host, port = listener.getsockname()
+    address = f"http://{host}:{port}/?token={token}"
+    click.echo(address)
+    warn("Open that address to read your archive. Press Ctrl+C to stop.")
+    if open_browser:
+        click.launch(address)
+    run(archive, listener, token)

@@ -1,0 +1,177 @@
+"""The JSON API. Each route is one call of `Archive`."""
+
+import mimetypes
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Body, Query
+from fastapi.responses import Response
+
+from threadkeep.api.sharing import Format
+from threadkeep.archive.search.finding import Field
+from threadkeep.archive.sharing.exports import SUFFIXES
+from threadkeep.schemas.annotations import Annotations, Note, TagCount
+from threadkeep.schemas.answers import Profile, Report, Resume, Tree
+from threadkeep.schemas.operations import Run
+from threadkeep.schemas.reading import Facets, WholeMessage
+from threadkeep.schemas.results import Hit, SessionInfo, Status, Transcript
+from threadkeep.web.parameters import Filtered, Limit, Offset, TheArchive
+
+router = APIRouter(prefix="/api")
+Text = Annotated[str, Body(embed=True)]
+_INERT_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+@router.get("/search")
+def search(
+    archive: TheArchive, q: str, filters: Filtered, field: Field | None = None, limit: Limit = 20, offset: Offset = 0
+) -> list[Hit]:
+    """Ranked hits, one for each message."""
+    return archive.search(q, limit=limit, offset=offset, field=field, **filters)
+
+
+@router.get("/sessions")
+def sessions(
+    archive: TheArchive, filters: Filtered, subagents: bool = False, limit: Limit = 50, offset: Offset = 0
+) -> list[SessionInfo]:
+    """Sessions, the most recently active first."""
+    return archive.sessions(limit=limit, offset=offset, subagents=subagents, **filters)
+
+
+@router.get("/sessions/{session}")
+def transcript(
+    archive: TheArchive, session: str, limit: Limit = 200, offset: Offset = 0, around: str | None = None,
+    branches: bool = False,
+) -> Transcript:  # fmt: skip
+    """A window of a session's messages. `around` centres it on a message id."""
+    return archive.transcript(session, offset=offset, limit=limit, around=around, branches=branches)
+
+
+@router.get("/sessions/{session}/profile")
+def profile(archive: TheArchive, session: str) -> Profile:
+    """A session's times, counts and cost."""
+    return archive.profile(session)
+
+
+@router.get("/sessions/{session}/tree")
+def tree(archive: TheArchive, session: str) -> Tree:
+    """A session's forks and subagents, with their cost."""
+    return archive.tree(session)
+
+
+@router.get("/sessions/{session}/resume")
+def resume(archive: TheArchive, session: str) -> Resume:
+    """How to go on with a session in its own tool."""
+    return archive.resume(session)
+
+
+@router.get("/sessions/{session}/export", response_class=Response)
+def export(archive: TheArchive, session: str, format: Format = "markdown") -> Response:
+    """A session as a document, with its secrets masked."""
+    name = archive.session(session).session_id + SUFFIXES[format]
+    return _download("".join(archive.export(session, format=format)).encode(), name)
+
+
+@router.get("/sessions/{session}/annotations")
+def annotations(archive: TheArchive, session: str) -> Annotations:
+    """A session's tags, notes, star and title."""
+    return archive.annotations(session)
+
+
+@router.post("/sessions/{session}/tags")
+def tag(archive: TheArchive, session: str, tags: Annotated[list[str], Body(embed=True)]) -> Annotations:
+    """Add tags."""
+    return archive.tag(session, *tags)
+
+
+@router.delete("/sessions/{session}/tags")
+def untag(archive: TheArchive, session: str, tag: Annotated[list[str], Query()]) -> Annotations:
+    """Take tags away."""
+    return archive.untag(session, *tag)
+
+
+@router.put("/sessions/{session}/star")
+def star(archive: TheArchive, session: str, starred: Annotated[bool, Body(embed=True)]) -> Annotations:
+    """Star a session, or take its star away."""
+    return archive.star(session, starred)
+
+
+@router.put("/sessions/{session}/title")
+def rename(archive: TheArchive, session: str, title: Annotated[str | None, Body(embed=True)] = None) -> SessionInfo:
+    """Set your own title. Null goes back to the original."""
+    archive.rename(session, title)
+    return archive.session(session)
+
+
+@router.post("/sessions/{session}/notes", status_code=201)
+def note(archive: TheArchive, session: str, text: Text, message: Annotated[str | None, Body()] = None) -> Note:
+    """Add a note to a session, or to one of its messages."""
+    return archive.note(session, text, message=message)
+
+
+@router.put("/notes/{note_id}")
+def edit_note(archive: TheArchive, note_id: str, text: Text) -> Note:
+    """Replace a note's text."""
+    return archive.edit_note(note_id, text)
+
+
+@router.delete("/notes/{note_id}")
+def remove_note(archive: TheArchive, note_id: str) -> Note:
+    """Delete a note, and return it."""
+    return archive.remove_note(note_id)
+
+
+@router.get("/messages/{message_id}")
+def message(archive: TheArchive, message_id: str) -> WholeMessage:
+    """One message, with the results of its tool calls."""
+    return archive.message(message_id)
+
+
+@router.get("/attachments/{attachment_id}", response_class=Response)
+def attachment(archive: TheArchive, attachment_id: str) -> Response:
+    """An attachment's bytes, always as a download."""
+    file = archive.attachment(attachment_id)
+    name = file.name or "attachment" + (mimetypes.guess_extension(file.media_type or "") or "")
+    return _download(file.data, name, file.media_type)
+
+
+def _download(data: bytes, name: str, media_type: str | None = None) -> Response:
+    """A browser must never run these bytes as a page, whatever type the transcript claims for them."""
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name[-200:], safe='')}",
+        "Content-Security-Policy": "default-src 'none'; sandbox",
+    }
+    return Response(data, 200, headers, media_type if media_type in _INERT_TYPES else "application/octet-stream")
+
+
+@router.get("/reports/{name}")
+def report(
+    archive: TheArchive, name: str, filters: Filtered, by: str | None = None, timezone: str | None = None,
+    limit: Limit | None = None,
+) -> Report:  # fmt: skip
+    """What `threadkeep report NAME --by BY` gives."""
+    return archive.report(name, by=by, timezone=timezone, limit=limit, **filters)
+
+
+@router.get("/tags")
+def tags(archive: TheArchive) -> list[TagCount]:
+    """Your tags, the most used first."""
+    return archive.tags()
+
+
+@router.get("/facets")
+def facets(archive: TheArchive) -> Facets:
+    """The values that the filters can take."""
+    return archive.facets()
+
+
+@router.get("/runs")
+def runs(archive: TheArchive, limit: Limit = 20) -> list[Run]:
+    """The latest passes of the pipeline."""
+    return archive.runs(limit)
+
+
+@router.get("/status")
+def status(archive: TheArchive) -> Status:
+    """The archive's size, and the work that it is owed."""
+    return archive.status()

@@ -1,0 +1,67 @@
+"""Health and Prometheus metrics. They need no token, so they hold counts and our own names, never a user's text."""
+
+from collections.abc import Iterator
+
+from fastapi import APIRouter
+from fastapi.responses import JSONResponse, PlainTextResponse, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from threadkeep.api import Archive
+from threadkeep.archive.errors import ThreadkeepError
+from threadkeep.web.parameters import TheArchive
+
+router = APIRouter(tags=["monitoring"])
+
+
+@router.get("/healthz")
+def health(archive: TheArchive) -> Response:
+    """200 if the archive can be read, even an empty one; else 503."""
+    try:
+        archive.status()
+    except ThreadkeepError:
+        return JSONResponse({"status": "damaged"}, 503)
+    return JSONResponse({"status": "ok"})
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(archive: TheArchive) -> Response:
+    """The archive's size, the work that it is owed, and its last run, for Prometheus."""
+    return Response(generate_latest(_Figures(archive)), media_type=CONTENT_TYPE_LATEST)
+
+
+def _gauge(name: str, meaning: str, values: float | dict[str, float], label: str = "") -> GaugeMetricFamily:
+    if not isinstance(values, dict):
+        return GaugeMetricFamily(f"threadkeep_{name}", meaning, value=values)
+    family = GaugeMetricFamily(f"threadkeep_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family
+
+
+class _Figures(Collector):
+    def __init__(self, archive: Archive) -> None:
+        self.archive = archive
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        try:
+            status = self.archive.status()
+        except ThreadkeepError:
+            status = None
+        yield _gauge("readable", "1 if the archive can be read.", status is not None)
+        if status is None:
+            return
+        yield _gauge("sessions", "Sessions held.", {o.origin: o.sessions for o in status.origins}, "origin")
+        yield _gauge("messages", "Messages held.", {o.origin: o.messages for o in status.origins}, "origin")
+        yield _gauge("files", "Source files held.", status.files)
+        yield _gauge("raw_bytes", "The size of the source files.", status.raw_bytes)
+        yield _gauge("stored_bytes", "The size of the archive.", status.stored_bytes)
+        yield _gauge("problems", "Records and files that could not be read.", status.problems)
+        yield _gauge("owed", "Work that the next pass will do.", dict(status.owed), "work")
+        for run in self.archive.runs(limit=1):
+            yield _gauge("last_run_timestamp_seconds", "When the last run started.", run.started_at.timestamp())
+            yield _gauge("last_run_seconds", "How long the last run took.", run.seconds)
+            yield _gauge("last_run_failed", "1 if the last run failed.", run.error is not None)
+            busy = {timing.stage: timing.busy_seconds for timing in run.stages}
+            yield _gauge("last_run_stage_seconds", "How long each stage of the last run was busy.", busy, "stage")

@@ -1,0 +1,33 @@
+"""Parameters that the routes share."""
+
+from typing import Annotated, Literal, cast
+
+from fastapi import Depends, Query, Request
+
+from threadkeep.api import Archive
+from threadkeep.archive.reading.filters import Filters
+
+
+def _archive(request: Request) -> Archive:
+    return cast(Archive, request.app.state.archive)
+
+
+def _filters(
+    origin: str | None = None,
+    project: str | None = None,
+    since: Annotated[str | None, Query(description="A date, a time, or an age such as 7d.")] = None,
+    until: Annotated[str | None, Query(description="The day named is included.")] = None,
+    model: Annotated[str | None, Query(description="Part of a model's name.")] = None,
+    tool: str | None = None,
+    session: str | None = None,
+    author: Literal["human", "assistant", "tool", "injected"] | None = None,
+    tag: str | None = None,
+    starred: bool | None = None,
+) -> Filters:
+    return cast(Filters, {name: value for name, value in locals().items() if value})
+
+
+TheArchive = Annotated[Archive, Depends(_archive)]
+Filtered = Annotated[Filters, Depends(_filters)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Offset = Annotated[int, Query(ge=0, le=100_000_000)]

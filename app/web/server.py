@@ -1,0 +1,82 @@
+"""The application, and the socket that it listens on."""
+
+import os
+import socket
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from threading import Thread
+
+import uvicorn
+from fastapi import APIRouter, FastAPI, Request, Security
+from fastapi.responses import HTMLResponse, JSONResponse, Response
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from threadkeep.api import Archive
+from threadkeep.archive.errors import DamagedError, NotFoundError, ThreadkeepError, UsageError
+from threadkeep.archive.reading.markup import highlight_css
+from threadkeep.web import api, metrics, parts
+from threadkeep.web.guard import Guard
+from threadkeep.web.rendering import render
+
+_STATUS: dict[type, int] = {NotFoundError: 404, UsageError: 400, DamagedError: 503}
+_frame = APIRouter(include_in_schema=False)
+
+
+@_frame.get("/")
+@_frame.get("/dashboard")
+@_frame.get("/s/{session}")
+def frame(request: Request) -> HTMLResponse:
+    """A reload cannot carry the token, so the refusal is the same empty frame, whose script can."""
+    return render("frame", 200 if request.state.has_token else 401)
+
+
+@_frame.get("/static/highlight.css")
+def highlight() -> Response:
+    return Response(highlight_css(), media_type="text/css")
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    return JSONResponse({"detail": str(error)}, _STATUS.get(type(error), 500))
+
+
+def create_app(archive: Archive, token: str) -> ASGIApp:
+    app = FastAPI(
+        title="Threadkeep", version=version("threadkeep"), openapi_url="/api/openapi.json", docs_url=None,
+        redoc_url=None, exception_handlers={ThreadkeepError: _explain},
+    )  # fmt: skip
+    app.state.archive = archive
+    app.include_router(api.router, dependencies=[Security(HTTPBearer(auto_error=False))])  # Only describes the guard.
+    for router in (metrics.router, parts.router, _frame):
+        app.include_router(router)
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static", follow_symlink=True))
+    return Guard(app, token)
+
+
+def listen(ports: list[int]) -> socket.socket:
+    """On the first of these that is free."""
+    for port in ports:
+        try:
+            return socket.create_server(("127.0.0.1", port))
+        except OSError as error:
+            reason = os.strerror(error.errno or 0)
+    raise ThreadkeepError(f"Cannot listen on port {ports[-1]}: {reason}. Choose another with --port.")
+
+
+def run(archive: Archive, listener: socket.socket, token: str) -> None:
+    Thread(target=_start_sql, args=(archive,), daemon=True).start()
+    # No access log: addresses hold the token and what was searched for.
+    config = uvicorn.Config(
+        create_app(archive, token), lifespan="off", ws="none", access_log=False, log_level="warning",
+        proxy_headers=False, server_header=False, timeout_graceful_shutdown=2,
+    )  # fmt: skip
+    with suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])
+
+
+def _start_sql(archive: Archive) -> None:
+    """So that the first page does not wait for DuckDB to load."""
+    with suppress(ThreadkeepError):
+        archive.arrow("SELECT 1")
