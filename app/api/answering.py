@@ -21,8 +21,8 @@ class Answering(Base):
     ) -> "Report":  # fmt: skip
         """`name` is cost, sessions, cache, tools, mcp, commands, files or activity.
 
-        `by` is one or more of day, week, month, weekday, hour, project, branch, origin, host, tag and session, and
-        where the report has them model, tool, server, command, command_line, file and author: "day,model".
+        `by` is one or more of day, week, month, weekday, hour, project, branch, origin, host, tag, session and
+        logical_session; and where the report has them model, tool, server, command, command_line, file and author.
         `limit` keeps the top rows, or the latest days, weeks or months.
         """
         from threadkeep.archive.analytics import reports

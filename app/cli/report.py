@@ -24,14 +24,14 @@ from threadkeep.cli.tables import check_one_format, dollars, write_csv
 
 MOST_RANKED_ROWS, BAR_WIDTH = 25, 20
 _FLAGS = ("unpriced_tokens", "lower_bound_sessions", "missing_usage_sessions")
-_HEADINGS = {"session_count": "sessions", "message_count": "messages", "session_id": "session"}
+_HEADINGS = {"session_count": "sessions", "message_count": "messages", "session_id": "session", "logical_session_id": "session", "logical_title": "title"}
 
 
 @command()
 @click.argument("name", metavar="[REPORT]", default="cost")
 @click.option(
     "--by", multiple=True, metavar="GROUP[,GROUP]",
-    help="day, week, month, weekday, hour, project, branch, origin, host, tag or session; "
+    help="day, week, month, weekday, hour, project, branch, origin, host, tag, session or logical_session; "
     "and, where the report has it, model, tool, server, command, command_line, file or author.",
 )  # fmt: skip
 @click.option("--timezone", metavar="ZONE", help="Such as Europe/Paris. By default the setting, else this machine's.")
@@ -133,7 +133,7 @@ def _cell(row: dict[str, Any], column: str, is_label: bool) -> str:
     if value is None:
         return "(none)" if is_label else "-"
     if is_label:
-        text = str(value)[:SHORT_ID_LENGTH] if column == "session_id" else str(value)
+        text = str(value)[:SHORT_ID_LENGTH] if column.endswith("session_id") else str(value)
         return one_line("…" + text[-59:] if column == "file" and len(text) > 60 else text, 60)
     if column.endswith("_rate"):
         return f"{value:.1%}"

@@ -3,6 +3,7 @@
 import os
 import pickle
 import queue
+import shutil
 import signal
 import subprocess
 import sys
@@ -53,9 +54,9 @@ class SqlChild:
         request = pickle.dumps((function, (self._root, *arguments)))
         with self._lock:
             if self._process is None or self._process.poll() is not None:
-                command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
+                command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()", str(self._root)]
                 self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-                self._stop = weakref.finalize(self, _stop, self._process)
+                self._stop = weakref.finalize(self, _stop, self._root, self._process)
             process = self._process
             assert process.stdin and process.stdout
             timer = threading.Timer(timeout or threading.TIMEOUT_MAX, process.kill)
@@ -85,10 +86,15 @@ class SqlChild:
             self._process = None
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
+def _stop(root: Path, process: "subprocess.Popen[bytes]") -> None:
     process.kill()
     with suppress(OSError), process:
         pass
+    _clear_spill(root, process.pid)
+
+
+def _clear_spill(root: Path, process: int) -> None:
+    shutil.rmtree(engine.spill_folder(root, process), ignore_errors=True)
 
 
 def _table(root: Path, sql: str, parameters: Parameters, confined: bool, max_rows: int | None) -> "pa.Table":
@@ -137,6 +143,7 @@ def _listen(requests: "queue.SimpleQueue[bytes]") -> None:
         while True:
             requests.put(pickle.load(sys.stdin.buffer))
     finally:
+        _clear_spill(Path(sys.argv[1]), os.getpid())
         os._exit(0)
 
 

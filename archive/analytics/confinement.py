@@ -31,7 +31,9 @@ def confine(db: "duckdb.DuckDBPyConnection", query: str) -> None:
         raise UsageError("Give one SELECT, DESCRIBE, SUMMARIZE or SHOW TABLES. A PIVOT must list its values with IN.")
     nodes = list(_nodes(parsed))
     own = {entry["key"].lower() for node in nodes if "cte_map" in node for entry in node["cte_map"]["map"]}
-    tables = view_descriptions().keys() | {name for name in own if not name.startswith(_SYSTEM_TABLES)}
+    # Outside its own scope, the name of a CTE could mean a system table or a file.
+    own = {name for name in own if name.isidentifier() and not name.startswith(_SYSTEM_TABLES)}
+    tables = view_descriptions().keys() | own
     for node in nodes:
         if name := _barred(node, tables):
             raise UsageError(f"Only the views can be read here, and {name} is not one. SHOW TABLES lists them.")

@@ -32,6 +32,11 @@ def quoted(value: object) -> str:
     return "'{}'".format(str(value).replace("'", "''"))
 
 
+def spill_folder(root: Path, process: int) -> Path:
+    """For what does not fit in memory. DuckDB makes it on demand, and removes it unless it is killed."""
+    return root / f"spill-{process}"
+
+
 def _load() -> str:
     spec = importlib.util.find_spec("duckdb_extension_sqlite_scanner")
     found = max(Path((spec and spec.origin) or "").parent.glob("extensions/*/sqlite_scanner.duckdb_extension"))
@@ -110,7 +115,7 @@ def connect(root: Path, query: str | None = None, *, spill: bool = True) -> Iter
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
-        "temp_directory": str(root / f"spill-{os.getpid()}") if spill else "",
+        "temp_directory": str(spill_folder(root, os.getpid())) if spill else "",
     }
     needed = _needed_for(query)
     history = "\n".join(definition for definition in needed if "tk_ops" in definition)

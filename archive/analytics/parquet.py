@@ -1,10 +1,12 @@
 """The views as Parquet files, for other tools."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from threadkeep.archive.analytics import engine
+from threadkeep.archive.errors import ThreadkeepError, UsageError
 from threadkeep.archive.store.files import create_private, make_folder
 
 if TYPE_CHECKING:
@@ -13,14 +15,20 @@ if TYPE_CHECKING:
 
 def write(db: "duckdb.DuckDBPyConnection", query: str, path: Path) -> None:
     """The file is private, and is replaced only once it is whole."""
-    temporary = path.absolute().with_name(f"{path.name}.{os.urandom(6).hex()}.tmp")
+    if path.exists() and not path.is_file():
+        raise UsageError(f"{path} is not a regular file, which Parquet needs.")
+    target = path.resolve()
+    temporary = target.with_name(f"{target.name}.{os.urandom(6).hex()}.tmp")
     try:
         create_private(temporary)
         # Small row groups keep memory flat where rows hold long texts.
         db.sql(query).write_parquet(str(temporary), compression="zstd", use_tmp_file=False, row_group_size=20_000)
-        temporary.replace(path)
+        temporary.replace(target)
+    except OSError as error:
+        raise ThreadkeepError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
 
 
 def export_views(root: Path, folder: Path) -> list[Path]:

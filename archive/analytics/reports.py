@@ -46,7 +46,7 @@ REPORTS = {
     "activity": Kind("messages", "hour", "prompts"),
 }
 _SAME_MEASURES = {"sessions": "cost", "mcp": "tools", "commands": "tools"}
-_OF_SESSIONS = ("project", "branch", "origin", "host", "tag", "session")
+_OF_SESSIONS = ("project", "branch", "origin", "host", "tag", "session", "logical_session")
 _CAVEATS = {
     "unpriced_tokens": "Tokens left out of the cost, as their model has no known price: {:,}{models}.",
     "lower_bound_sessions": "Sessions whose token counts are only a lower bound: {:,}.",
@@ -76,6 +76,7 @@ def report(
     order.insert(max((n + 1 for n, found in enumerate(is_period) if found), default=0), f"{kind.headline} DESC")
     joins = dict.fromkeys(SQL.get(f"join_{d}", SQL["join_sessions"]) for d in dimensions if d in _OF_SESSIONS)
     query = SQL["report"].format(
+        columns=SQL["columns_since"] if "since" in values else "*",
         rows=SQL[f"rows_{kind.subject}"],
         conditions=" AND ".join([SQL.get(f"only_{name}", "true"), *conditions]),
         dimensions=", ".join(SQL[f"by_{dimension}"] for dimension in dimensions),

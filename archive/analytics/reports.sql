@@ -1,11 +1,15 @@
 -- name: report
 -- The total is worked out apart, as a session can be in several groups. It sorts first.
-WITH kept AS (SELECT * FROM ({rows}) WHERE {conditions})
+WITH kept AS (SELECT {columns} FROM ({rows}) WHERE {conditions})
 SELECT * FROM (
     SELECT {dimensions}, false AS is_overall, {measures} FROM kept AS f {joins} GROUP BY ALL
     UNION ALL BY NAME SELECT true AS is_overall, {measures} FROM kept AS f
 )
 ORDER BY is_overall DESC, {order}
+
+-- name: columns_since
+-- A session with no usage counts where it began, or else at the start of the span.
+* REPLACE (greatest(occurred_at, make_timestamp($since::BIGINT)) AS occurred_at)
 
 -- name: rows_requests
 SELECT *, occurred_at AS ended_at, false AS is_missing FROM usage
@@ -90,6 +94,12 @@ s.session_id, s.title
 -- name: order_session
 session_id
 
+-- name: by_logical_session
+root.session_id AS logical_session_id, root.title AS logical_title
+
+-- name: order_logical_session
+logical_session_id
+
 -- name: by_host
 h.host
 
@@ -119,6 +129,10 @@ coalesce(relative_path, path) AS file
 
 -- name: join_sessions
 LEFT JOIN sessions AS s ON s.session_id = f.session_id
+
+-- name: join_logical_session
+LEFT JOIN sessions AS member ON member.session_id = f.session_id
+LEFT JOIN sessions AS root ON root.session_id = member.logical_session_id
 
 -- name: join_host
 LEFT JOIN (SELECT session_id, min(host) AS host FROM session_files GROUP BY ALL) AS h ON h.session_id = f.session_id

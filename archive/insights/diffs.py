@@ -12,13 +12,14 @@ _SEVERAL = ("edits", "ReplacementChunks")
 _PATCH = ("input", "patch", "patchText", "patch_text")
 _FILE_HEADING = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n?(?:\*\*\* Move to: (.+)\n?)?", re.M)
 _OPERATIONS = {"Add": "write", "Update": "edit", "Delete": "delete"}
+_CONTEXT = 3
 _MOST_COMPARED = 250_000  # Pairs of lines. Matching them takes quadratic time, or worse.
 
 
 class Change(NamedTuple):
     path: str
     operation: str
-    lines: list[str]  # Of a unified diff. A call does not say where in the file it applies, so hunks have no numbers.
+    lines: list[str]  # Runs of a unified diff's lines. A call does not say where it applies, so hunks have no numbers.
 
 
 def changes(arguments: Any, path: str | None, command: str | None) -> Iterator[Change]:
@@ -38,7 +39,7 @@ def changes(arguments: Any, path: str | None, command: str | None) -> Iterator[C
 
 def _text(fields: dict[str, Any], names: tuple[str, ...]) -> str | None:
     for name in names:
-        if isinstance(value := fields.get(name), str):
+        if name in fields and isinstance(value := fields[name], str):
             return value
     return None
 
@@ -48,7 +49,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _marked(mark: str, lines: list[str]) -> list[str]:
-    return [mark + line for line in lines]
+    return [mark + f"\n{mark}".join(lines)] if lines else []
 
 
 def _patched(patch: str) -> Iterator[Change]:
@@ -68,7 +69,8 @@ def _replaced(fields: dict[str, Any]) -> list[str]:
     head = _shared(old, new)
     tail = _shared(old[head:][::-1], new[head:][::-1])
     middle = _compared(old[head : len(old) - tail], new[head : len(new) - tail])
-    return ["@@", *_marked(" ", old[:head]), *middle, *_marked(" ", old[len(old) - tail :])]
+    above, below = old[:head][-_CONTEXT:], old[len(old) - tail :][:_CONTEXT]
+    return ["@@", *_marked(" ", above), *middle, *_marked(" ", below)]
 
 
 def _shared(old: list[str], new: list[str]) -> int:
@@ -81,7 +83,7 @@ def _shared(old: list[str], new: list[str]) -> int:
 
 
 def _compared(old: list[str], new: list[str]) -> list[str]:
-    if len(old) * len(new) > _MOST_COMPARED or set(old).isdisjoint(new):
+    if len(old) * len(new) > _MOST_COMPARED or not any(map(str.strip, set(old).intersection(new))):
         return _marked("-", old) + _marked("+", new)
     lines = []
     for verb, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():

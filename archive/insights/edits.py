@@ -15,7 +15,7 @@ from threadkeep.archive.store.statements import statements
 from threadkeep.schemas.records import ToolCall
 
 SQL = statements(__file__)
-DIFF_LENGTH = 8000  # Characters. The transcript has the rest, compressed.
+DIFF_LENGTH = 4000  # Characters. The transcript has the rest, compressed.
 _WINDOWS = re.compile(r"[A-Za-z]:[/\\]|\\\\")
 _INNER_WORKTREE = re.compile(r"^(?:\.claude/worktrees|\.worktrees)/[^/]+/")
 

@@ -1,9 +1,11 @@
 """A session's figures, its summary and the tags that it suggests."""
 
 import re
-from collections import Counter
-from itertools import pairwise
-from operator import itemgetter
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import chain
+from operator import sub
 
 from threadkeep.archive.store.derived import Connection, scalar
 from threadkeep.archive.store.statements import statements
@@ -29,21 +31,22 @@ _LANGUAGES = {
 
 
 def record(db: Connection, session: int, edited_paths: list[str]) -> None:
-    rows = db.execute(SQL["messages"], (session,)).fetchall()
-    authors = Counter([author for _, author, _ in rows])
-    models = Counter([model for _, author, model in rows if model and author == "assistant"])
-    # Sorted backwards by author, so that at equal times a prompt comes before its answer.
-    timed = sorted([(at, author) for at, author, _ in rows if at], key=itemgetter(1), reverse=True)
-    timed.sort(key=itemgetter(0))
-    gaps = [later - earlier for (earlier, _), (later, _) in pairwise(timed)]
-    waits = sorted(_waits(timed))
-    replies = [at for at, author in timed if author == "assistant"]
+    authors: dict[str, list[int | None]] = defaultdict(list)
+    models: dict[str, int] = defaultdict(int)
+    for at, author, model in db.execute(SQL["messages"], (session,)):
+        authors[author].append(at)
+        if model and author == "assistant":
+            models[model] += 1
+    asked, replies = (sorted(filter(None, authors[author])) for author in ("human", "assistant"))
+    timed = sorted(filter(None, chain.from_iterable(authors.values())))
+    waits = sorted(_waits(asked, replies))
     prompt = scalar(db, SQL["first_prompt"], (session,)) or ""
     answer = scalar(db, SQL["last_answer"], (session, replies[-_LAST_REPLIES:][0] if replies else 0)) or ""
     title = scalar(db, SQL["title"], (session,)) or ""
     db.execute(SQL["profile"], (
-        session, authors["human"], authors["assistant"], authors["tool"], authors["injected"],
-        sum(gap for gap in gaps if gap <= IDLE) if timed else None, waits[(len(waits) - 1) // 2] if waits else None,
+        session, *(len(authors[author]) for author in ("human", "assistant", "tool", "injected")),
+        sum(gap for gap in map(sub, timed[1:], timed) if gap <= IDLE) if timed else None,
+        waits[(len(waits) - 1) // 2] if waits else None,
         min(models, key=lambda model: (-models[model], model), default=None),
         " → ".join(filter(None, (_opening(prompt or title), _opening(answer)))) or None,
     ))  # fmt: skip
@@ -51,16 +54,10 @@ def record(db: Connection, session: int, edited_paths: list[str]) -> None:
     db.executemany(SQL["tag"], [(session, tag) for tag in _tags(f"{title} {prompt[:400]}", edited_paths)])
 
 
-def _waits(timed: list[tuple[int, str]]) -> list[int]:
-    """From each prompt to the first of the assistant's messages after it."""
-    waits, asked = [], None
-    for at, author in timed:
-        if author == "human":
-            asked = at
-        elif asked and author == "assistant":
-            waits.append(at - asked)
-            asked = None
-    return waits
+def _waits(asked: list[int], replies: list[int]) -> Iterable[int]:
+    """From each prompt to the first reply after it. Of several prompts in a row, the last counts."""
+    first_replies = ((bisect_left(replies, at), at) for at in asked)
+    return {reply: replies[reply] - at for reply, at in first_replies if reply < len(replies)}.values()
 
 
 def _opening(text: str) -> str:

@@ -16,7 +16,7 @@ lower(tool) IN ('task', 'agent', 'subagent', 'spawn_agent', 'delegate_task', 'in
 
 -- One row for each file that an edit call changed. Calls that failed are left out; `confirmed` is false where the
 -- source does not say how the call ended. `relative_path` is within the repository, else the working folder, and
--- `repository_path` is the same file in the main checkout. `diff` has no line numbers and stops at 8,000 characters.
+-- `repository_path` is the same file in the main checkout. `diff` has no line numbers and stops at 4,000 characters.
 CREATE OR REPLACE VIEW file_edits AS
 SELECT public_id(k.session) AS session_id, public_id(k.id) AS call_id, public_id(k.message) AS message_id,
        make_timestamp(k.at) AS occurred_at, k.name AS tool_name, s.project, e.path, e.relative AS relative_path,
@@ -52,11 +52,16 @@ WHERE is_dispatch(k.name) OR l.child IS NOT NULL;
 -- Each commit, pull request and issue that a session names, found by pattern. `created` is true where git or gh
 -- printed it on making it. `message_id` is that message, or else the first to name it.
 CREATE OR REPLACE VIEW session_refs AS
-WITH named AS (
+WITH spelled AS (
+    -- A commit is often given by hashes of different lengths. The longest stands for them.
+    SELECT * REPLACE (if(kind = 'commit' AND starts_with(max(ref) OVER alike, ref), max(ref) OVER alike, ref) AS ref)
+    FROM tk_index.refs WINDOW alike AS (PARTITION BY session, kind, ref[:7])
+),
+named AS (
     -- A bare "PR #12" is the one whose address the session gives, if it gives just one.
     SELECT * REPLACE (coalesce(repository, CASE WHEN min(repository) OVER same = max(repository) OVER same
                                                 THEN min(repository) OVER same END) AS repository)
-    FROM tk_index.refs WINDOW same AS (PARTITION BY session, kind, ref)
+    FROM spelled WINDOW same AS (PARTITION BY session, kind, ref)
 )
 SELECT public_id(session) AS session_id, kind, ref, repository, min(url) AS url, max(created)::BOOLEAN AS created,
        make_timestamp(min("at")) AS first_seen_at, count(DISTINCT coalesce(message, 0)) AS mentions,
@@ -75,9 +80,9 @@ SELECT public_id(k.session) AS session_id, public_id(k.id) AS call_id, public_id
            WHEN regexp_matches(program, '(^| )(pytest|unittest|jest|vitest|mocha|rspec|phpunit|tox|ctest|playwright|test(:\S*)?)$')
                 AND program != 'test' THEN 'testing'
            WHEN regexp_matches(program, '^(ls|cat|head|tail|rg|grep|find|fd|tree|wc|pwd|nl|stat|git (status|diff|log|show|blame|grep))$')
-                AND NOT regexp_matches(k.command, '^cat\s*(>|<<)') OR k.command LIKE 'sed -n%' THEN 'exploring'
+                AND NOT regexp_matches(k.command, '^cat\s*(>|<<)') OR command_proper(k.command) LIKE 'sed -n%' THEN 'exploring'
            WHEN regexp_matches(program, '^(git|gh|jj|hg)( |$)') THEN 'versioning'
-           WHEN regexp_matches(program, '^make|(^| )(build|install|lint|check|fmt|vet|clippy|tsc|mypy|ruff|eslint|gcc|cmake)(:\S*)?$')
+           WHEN regexp_matches(program, '^make|(^| )(build|compile|format|install|lint|check|fmt|vet|clippy|tsc|mypy|ruff|eslint|gcc|cmake)(:\S*)?$')
                 THEN 'building'
            WHEN program IS NOT NULL THEN 'running'
            WHEN regexp_matches(lower(k.name), 'read|grep|glob|search|fetch|view|list|find|brows|^ls$|^web') THEN 'exploring'
