@@ -24,7 +24,13 @@ from threadkeep.cli.tables import check_one_format, dollars, write_csv
 
 MOST_RANKED_ROWS, BAR_WIDTH = 25, 20
 _FLAGS = ("unpriced_tokens", "lower_bound_sessions", "missing_usage_sessions")
-_HEADINGS = {"session_count": "sessions", "message_count": "messages", "session_id": "session", "logical_session_id": "session", "logical_title": "title"}
+_HEADINGS = {
+    "session_count": "sessions",
+    "message_count": "messages",
+    "session_id": "session",
+    "logical_session_id": "session",
+    "logical_title": "title",
+}
 
 
 @command()

@@ -17,7 +17,7 @@ from threadkeep.cli.tables import check_one_format, json_rows, write_csv
 MOST_TABLE_ROWS = 1000
 _GREETING = "End a query with a semicolon. .tables lists the views, DESCRIBE usage; shows one, and .quit leaves."
 # It ends at a semicolon that is outside quotes and comments.
-_COMPLETE = re.compile(r"""(?:'[^']*'|"[^"]*"|--.*+|[^'"])*;(?:\s|--.*+)*""")
+_COMPLETE = re.compile(r"""(?:'[^']*'|"[^"]*"|--.*+|(?!--)[^'"])*;(?:\s|--.*+)*""")
 
 
 @command()

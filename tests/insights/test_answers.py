@@ -65,7 +65,14 @@ def test_resume_quotes_the_folder_and_refuses_an_odd_id(archive, home):
         transcript.exchange("Hello")
         transcript.save(home)
     archive.sync()
-    assert shlex.split(threadkeep("resume", chat.id).stdout.decode()) == ["cd", chat.cwd, "&&", "claude", "--resume", chat.id]
+    assert shlex.split(threadkeep("resume", chat.id).stdout.decode()) == [
+        "cd",
+        chat.cwd,
+        "&&",
+        "claude",
+        "--resume",
+        chat.id,
+    ]
     assert archive.resume(run.id).command == f"cd /home/dev/shop && codex resume {run.id}"
     with pytest.raises(ThreadkeepError, match="no command is offered"):
         archive.resume(odd.id)

@@ -67,7 +67,12 @@ def test_the_users_corrections_win(archive, home):
     archive.correct(chat.id, accept=["python"], reject=["debugging"], summary="Mine")
     archive.rename(chat.id, "Empty baskets")
     profile = archive.profile(chat.id)
-    assert (profile.title, profile.summary, profile.tags, profile.suggested_tags) == ("Empty baskets", "Mine", ["python"], [])
+    assert (profile.title, profile.summary, profile.tags, profile.suggested_tags) == (
+        "Empty baskets",
+        "Mine",
+        ["python"],
+        [],
+    )
     assert rows(archive, "SELECT tag, physical_sessions FROM tag_rollups") == [("python", 1)]
 
 

@@ -112,7 +112,7 @@ def test_a_confined_query_reads_the_views_and_nothing_else(filled, tmp_path):
         "SELECT current_setting('allowed_paths')",
         "SELECT 1; SELECT 2",
     ):
-        with pytest.raises(UsageError, match="Only the views|read-only here|Give one SELECT"):
+        with pytest.raises(UsageError, match=r"Only the views|read-only here|Give one SELECT"):
             filled.arrow(query, confined=True)
     allowed = "WITH mine AS (FROM session_profiles) SELECT count(*) AS n FROM mine, range(2), Day_Rollups"
     assert filled.arrow(allowed, confined=True).to_pylist() == [{"n": 4}]
@@ -123,7 +123,7 @@ def test_a_confined_query_is_bounded_and_the_next_one_works(filled):
     assert filled.arrow("FROM range(1_000_000_000_000)", confined=True).num_rows == 10_000
     with pytest.raises(ThreadkeepError, match="over 32 MiB"):
         filled.arrow("SELECT repeat('x', 40_000_000)", confined=True)
-    with pytest.raises(ThreadkeepError, match="(?i)memory"):
+    with pytest.raises(ThreadkeepError, match=r"(?i)memory"):
         filled.arrow("SELECT max(repeat(i::VARCHAR, 1_000_000)) FROM range(1000, 1500) AS t(i)", confined=True)
     with pytest.raises(ThreadkeepError, match=r"more than 0\.5 seconds"):
         filled.arrow(ENDLESS, confined=True, timeout=0.5)
@@ -131,7 +131,9 @@ def test_a_confined_query_is_bounded_and_the_next_one_works(filled):
 
 
 def test_the_child_ends_when_its_parent_is_killed_in_mid_query(filled):
-    code = f"from threadkeep import Archive; a = Archive(); a.arrow('SELECT 1'); print(flush=True); a.arrow({ENDLESS!r})"
+    code = (
+        f"from threadkeep import Archive; a = Archive(); a.arrow('SELECT 1'); print(flush=True); a.arrow({ENDLESS!r})"
+    )
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as parent:
         parent.stdout.readline()
         (child,) = psutil.Process(parent.pid).children()
