@@ -31,7 +31,7 @@ _CODE = re.compile(
     r"[A-Za-z_]+\d{0,3}(?:\.(?:[A-Z]?[a-z_]++\d{0,3}+){1,6})*(?:[(\[].*|\.(?:[A-Z]?[a-z_]++\d{0,3}+){1,6}\W*)"
 )
 _MIXED = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])|(?:.*?[a-z][A-Z]){5}")
-_WORDS = re.compile(r"(?:[a-z]{2,12}[-_]){3}[a-z0-9_-]{0,24}")
+_WORDS = re.compile(r"(?:[a-z]{2,12}[-_]){3}[a-z0-9_-]{0,24}|.*(?:PrivateKey.*|[._-](?:key|token))")
 _CHOSEN_BY_PEOPLE = ("url-password", "password.quoted", "password.setting")
 _KEY_EDGE = re.compile(rb"PRIVATE KEY(?: BLOCK)?-----")
 _KEY_LINES = re.compile(rb"(?s)(?>.{0,100}?[A-Za-z0-9+/=]{40,})+")

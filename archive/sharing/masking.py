@@ -30,6 +30,14 @@ def labelled(name: object, value: str) -> tuple[str, int]:
     return f'{lead}{value}"' if lead else value, len(lead)
 
 
+def _tells(piece: str, of_random_text: bool, of_password: bool) -> bool:
+    """Whether a piece of a secret is unlikely to turn up for any other reason."""
+    changes = len(_CHANGE.findall(piece))
+    if changes and of_password and any(map(str.isdigit, piece)):
+        return True
+    return len(set(piece)) > 4 and (changes >= 2 or (of_random_text and not _ORDINARY.fullmatch(piece)))
+
+
 class Masker:
     def __init__(self) -> None:
         self._pieces: dict[str, str] = {}
@@ -38,14 +46,12 @@ class Masker:
     def learn(self, secrets: Iterable[tuple[str, str]]) -> None:
         """Each is a secret and its kind. A piece that could be an ordinary word or number is left out."""
         for secret, kind in secrets:
-            least_changes = 1 if kind in _PASSWORDS else 2
             for run in _RUN.findall(secret):
                 last = len(run) - PIECE
                 is_random = len(run) >= 3 * PIECE and len(_CHANGE.findall(run)) >= len(run) / 4
                 for at in (*range(0, last, 1 if len(secret) <= _DENSE_UP_TO else PIECE), last):
                     piece = run[at : at + PIECE]
-                    is_mixed = is_random and not _ORDINARY.fullmatch(piece)
-                    if len(set(piece)) > 4 and (is_mixed or len(_CHANGE.findall(piece)) >= least_changes):
+                    if _tells(piece, is_random, kind in _PASSWORDS):
                         self._pieces.setdefault(piece.lower(), kind)
             self._places.cache_clear()
 

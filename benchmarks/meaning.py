@@ -1,0 +1,55 @@
+"""Recall of search by words, by meaning and by both: python benchmarks/meaning.py [MODEL]
+
+meaning.tsv holds invented exchanges, each with two queries that should find it: a paraphrase, and a word from its
+text. All are model-written and model-labelled. The demo history is ingested too, as further wrong answers.
+"""
+
+import csv
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from threadkeep import Archive
+from threadkeep.archive.sharing.context import any_word
+
+HERE = Path(__file__).parent
+
+
+def chat(number, case):
+    messages = [
+        {"uuid": f"{number}-{sender}", "sender": sender, "text": case[part], "created_at": "2026-03-01T09:00:00Z"}
+        for sender, part in (("human", "prompt"), ("assistant", "answer"))
+    ]
+    return {"uuid": f"case-{number}", "name": "", "created_at": "2026-03-01T09:00:00Z", "chat_messages": messages}
+
+
+def main(model="Xenova/all-MiniLM-L6-v2"):
+    with (HERE / "meaning.tsv").open(encoding="utf-8") as file:
+        cases = list(csv.DictReader(file, delimiter="\t"))
+    with tempfile.TemporaryDirectory() as scratch, Archive(Path(scratch, "archive")) as archive:
+        archive.root.mkdir()
+        (archive.root / "settings.toml").write_text(f"embedding_model = '{model}'", "utf-8")
+        export = Path(scratch, "conversations.json")
+        export.write_text(json.dumps([chat(*numbered) for numbered in enumerate(cases)]), "utf-8")
+        summary = archive.sync(export, HERE.parent / "data" / "history")
+        if summary.failed:
+            sys.exit(summary.failed[0].error)
+        searches = {
+            "`search`": archive.search,
+            "`search`, words joined by OR": lambda query: archive.search(any_word(query)),
+            "`search --semantic`": archive.semantic_search,
+            "`search --hybrid`": lambda query: archive.semantic_search(query, hybrid=True),
+        }
+        print(f"{len(cases)} queries of each kind, {summary.new} sessions, {model}\n")
+        print("| Search | Paraphrase, first | Paraphrase, top 5 | Keyword, first | Keyword, top 5 |\n|---|--:|--:|--:|--:|")
+        for name, search in searches.items():
+            recalls = []
+            for kind in ("paraphrase", "keyword"):
+                found = [[hit.native_id for hit in search(case[kind])] for case in cases]
+                recalls += [sum(f"case-{n}" in hits[:top] for n, hits in enumerate(found)) for top in (1, 5)]
+            print(f"| {name} | {' | '.join(f'{hits / len(cases):.0%}' for hits in recalls)} |")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
