@@ -10,8 +10,15 @@ from threadkeep.archive.store.statements import statements
 
 SQL = statements(__file__)
 # Where tools and people usually put worktrees: this still works when the folder is long gone.
-_USUAL_WORKTREE = re.compile(r"(.+?)(?:[/\\](?:\.claude[/\\]|\.git[/\\])?\.?worktrees|[.-]worktrees)[/\\][^/\\]+")
-_TOOL_FOLDER = re.compile(r"[/\\]\.(?:codex|cursor)$")
+_USUAL_WORKTREE = re.compile(
+    r"(.+?)(?:[/\\](?:\.claude[/\\]|\.git[/\\])?\.?worktrees|(?:[.-]|__)worktrees)[/\\][^/\\]+"
+)
+# A tool's own folder of worktrees says the repository's name, but not where it is.
+_TOOLS_WORKTREE = re.compile(
+    r".*?[/\\](?:\.codex[/\\]worktrees[/\\][^/\\]+[/\\]([^/\\]+)"
+    r"|(?:\.cursor[/\\]worktrees|\.claude-worktrees|conductor[/\\]workspaces)[/\\]([^/\\]+)[/\\][^/\\]+)"
+)
+_TOOL_FOLDER = re.compile(r"[/\\]\.(?:codex|cursor|claude)$")
 
 
 class Project(NamedTuple):
@@ -30,6 +37,8 @@ def project_of(source: sqlite3.Connection, cwd: str | None) -> Project:
     place = source.execute(SQL["place"], (cwd,)).fetchone()
     if place and place[0] != place[1]:
         return Project(last_part(place[1].removesuffix(".git")), place[1], place[0])
+    if kept := _TOOLS_WORKTREE.match(cwd):
+        return Project(kept[1] or kept[2], None, kept[0])
     if (usual := _USUAL_WORKTREE.match(cwd)) and not _TOOL_FOLDER.search(usual[1]):
         return Project(last_part(usual[1]), usual[1], usual[0])
     return Project(last_part(cwd), *(place or ()))

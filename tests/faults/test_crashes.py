@@ -268,3 +268,26 @@ def test_random_kills_lose_nothing(home, tmp_path):
         archive.sync()
         assert everything(archive) == expected
         shutil.rmtree(archive.root)
+
+
+def test_workers_end_with_a_pass_that_is_killed(archive, home):
+    """The lock dies with the pass, so nothing that writes may outlive it."""
+    talk("hello").save(home)
+    script = """if True:
+        import os, psutil, threadkeep, types
+        from threadkeep.archive.pipeline import passes
+        def die(*_):
+            print(*(child.pid for child in psutil.Process().children()), flush=True)
+            os.kill(os.getpid(), 9)
+        passes.PROCESSES_ABOVE = 0
+        threadkeep.Archive().sync(observer=types.SimpleNamespace(note=print, progress=die))
+    """
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        workers = process.stdout.readline().split()
+        try:
+            process.communicate(timeout=30)  # Every worker holds the pipe open.
+        except subprocess.TimeoutExpired:
+            for worker in workers:
+                os.kill(int(worker), signal.SIGKILL)
+            raise
+    assert workers and process.returncode == -signal.SIGKILL

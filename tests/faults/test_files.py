@@ -5,12 +5,13 @@ import gzip
 import json
 import os
 import shutil
+import socket
 import stat
 import sys
 
 import pytest
 import zstandard
-from builders import append, jsonl, put
+from builders import Claude, append, jsonl, put
 from faults.scenes import contents, fresh, history, originals, problems, talk, texts, write
 from helpers import configure, found, one, rows, thread, threadkeep
 
@@ -90,6 +91,17 @@ def test_a_large_file_changed_in_its_middle_as_it_grew_is_caught_once_it_rests(a
     monkeypatch.setattr(discover, "REST_SECONDS", -1)
     archive.sync()
     assert found(archive, "middle") and found(archive, "centre")
+
+
+@pytest.mark.parametrize(
+    "cwd",
+    ["shop__worktrees/fix", ".cursor/worktrees/shop/a1", ".codex/worktrees/a1/shop/src", ".claude-worktrees/shop/a1"],
+)
+def test_a_worktree_that_is_gone_still_counts_for_its_repository(cwd, archive, home):
+    session = Claude(f"/nowhere/{cwd}")
+    session.exchange("hello")
+    archive.sync(session.save(home))
+    assert archive.session(session.id).project == "shop"
 
 
 def indented(data):
@@ -192,3 +204,14 @@ def test_only_the_owner_can_read_anything_in_the_archive(archive, home):
         os.umask(mask)
     assert {".arrows", ".db-wal", ".lock"} <= {suffix for suffix, *_ in modes}
     assert {mode[1:] for mode in modes} == {(True, 0o700), (False, 0o600)}
+
+
+def test_a_pass_opens_no_socket_and_logs_no_transcript_text(archive, home, monkeypatch, capfd):
+    sockets, session = [], talk("zanzibar")
+    for name in ("socket", "getaddrinfo"):
+        monkeypatch.setattr(socket, name, lambda *arguments, **_: sockets.append(arguments))
+    append(session.save(home), b'{"zanzibar\n{"type": ["zanzibar"]}\n')
+    summary = archive.sync()
+    assert summary.problems == 2 and found(archive, "zanzibar") and not sockets
+    logged = summary.model_dump_json() + "".join(capfd.readouterr()) + str((archive.root / "ops.db").read_bytes())
+    assert "zanzibar" not in logged
