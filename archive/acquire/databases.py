@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 
@@ -52,7 +52,10 @@ def as_text(root: Path, path: str, file: Member) -> Member | None:
         return None
     rows = _opencode_files(Path(path)) if re.search(_OPENCODE_MESSAGE, path) else _snapshot(path, source)
     handle, name = tempfile.mkstemp(dir=root / "staging")
-    opener = partial(open, name, "rb")
+
+    def opener() -> IO[bytes]:
+        return open(name, "rb")
+
     weakref.finalize(opener, _discard, name)
     with open(handle, "wb") as dump:
         for table, row in rows:

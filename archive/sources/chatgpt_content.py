@@ -35,6 +35,8 @@ def blocks_of(content: dict[str, Any], metadata: dict[str, Any]) -> list[r.Block
     if "parts" in content:
         for part in content["parts"] or ():
             blocks += _part(part)
+        if kind in ("thoughts", "reasoning_recap"):
+            blocks = [r.Thinking(joined(blocks))]
     elif kind == "thoughts":
         texts = (strings_in([thought.get("summary"), thought.get("content")]) for thought in content["thoughts"])
         blocks += [r.Thinking("\n".join(text)) for text in texts if text]

@@ -10,11 +10,20 @@ import msgspec
 
 from threadkeep.archive.ids import digest63, public
 from threadkeep.archive.times import from_seconds
-from threadkeep.schemas.records import Attachment, Block, Context, Text
+from threadkeep.schemas.records import Attachment, Block, Context, Text, ToolCall
 
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]*;base64,")
-_PATH_KEYS = ("file_path", "path", "notebook_path", "filePath", "absolute_path", "target_file")
+_PATH_KEYS = (
+    "file_path",
+    "path",
+    "notebook_path",
+    "filePath",
+    "absolute_path",
+    "target_file",
+    "AbsolutePath",
+    "TargetFile",
+)
 
 
 def tool_home(environment: Mapping[str, str], variable: str, usual: Path) -> Path:
@@ -26,12 +35,40 @@ def fingerprint(*parts: object) -> str:
     return public(digest63("\0".join(map(str, parts)).encode()))
 
 
+def numbered(seen: dict[str, int], *parts: object) -> str:
+    """A key from content, and from how often `seen` has met that content."""
+    digest = fingerprint(*parts)
+    seen[digest] = count = seen.pop(digest, 0) + 1
+    trim(seen)
+    return f"{digest}/{count}"
+
+
+def trim(recent: dict[str, Any], most: int = 8192) -> None:
+    """Keeps a parser's state small, by forgetting the older half."""
+    if len(recent) > most:
+        for key in list(recent)[: most // 2]:
+            del recent[key]
+
+
 def from_millis(milliseconds: Any) -> int | None:
     return from_seconds(milliseconds / 1000) if isinstance(milliseconds, int | float) else None
 
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def as_name(value: Any) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def as_count(value: Any) -> int:
+    return int(value) if isinstance(value, int | float) and 0 < value < 1 << 48 else 0
+
+
+def as_cost(value: Any) -> float | None:
+    """Tools write 0 where they know no price."""
+    return float(value) if isinstance(value, int | float) and 0 < value < 1 << 48 else None
 
 
 def as_dict(value: Any) -> dict[str, Any]:
@@ -83,3 +120,27 @@ def as_injected(blocks: list[Block]) -> list[Block]:
 
 def has_own_words(blocks: list[Block]) -> bool:
     return any(not isinstance(block, Context) for block in blocks)
+
+
+def prose(text: Any) -> list[Block]:
+    return [Text(words)] if (words := as_text(text)).strip() else []
+
+
+def tool_call(key: str, name: Any, arguments: Any) -> ToolCall:
+    arguments = json_or_text(arguments)
+    return ToolCall(key, as_text(name), arguments, command_in(arguments), path_in(arguments))
+
+
+def inside(text: str, tag: str) -> list[Block] | None:
+    """Where a harness wraps the prompt in an element: that as prose, and the rest as context."""
+    before, opened, rest = text.partition(f"<{tag}>")
+    if not opened:
+        return None
+    words, closed, after = rest.rpartition(f"</{tag}>")
+    words, around = (words, before + after) if closed else (rest, before)
+    return [*prose(words.strip()), *([Context(around.strip())] if around.strip() else [])]
+
+
+def exit_code_in(text: str, pattern: str) -> int | None:
+    """The last match near the end: a command's own output comes first, and may say anything."""
+    return int(codes[-1]) if (codes := re.findall(pattern, text[-400:])) else None

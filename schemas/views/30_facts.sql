@@ -11,7 +11,7 @@ FROM tk_index.facts AS f WHERE f.kind = 'workflow_run';
 CREATE OR REPLACE VIEW workflow_agents AS
 SELECT coalesce(a.data, j.data) ->> 'runId' AS run_id, coalesce(a.data, j.data) ->> 'agentId' AS agent_id,
        public_id(s.id) AS session_id, a.data ->> 'label' AS label, a.data ->> 'phaseTitle' AS phase,
-       a.data ->> 'model' AS model, coalesce(a.data ->> 'state', j.data ->> 'type') AS state,
+       a.data ->> 'model' AS model, coalesce(a.data ->> 'state', replace(j.data ->> 'type', 'result', 'done')) AS state,
        try_cast(a.data ->> 'attempt' AS BIGINT) AS attempt, j.data ->> 'key' AS step_key,
        make_timestamp(coalesce(a.at, s.started_at)) AS started_at,
        try_cast(a.data ->> 'durationMs' AS DOUBLE) / 1000 AS seconds,

@@ -1,0 +1,61 @@
+"""The sources command, and `ingest --explain`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from threadkeep.cli.common import (
+    byte_size,
+    command,
+    counted,
+    dim,
+    inert,
+    json_option,
+    open_archive,
+    print_json,
+    print_table,
+)
+
+if TYPE_CHECKING:
+    from threadkeep.schemas.sources import SourceInfo
+
+
+@command()
+@json_option
+def sources(as_json: bool) -> None:
+    """List each tool, the folders looked in, and what was found."""
+    tools = open_archive().sources()
+    if as_json:
+        print_json(tools)
+        return
+    print_table(
+        ("tool", "archived sessions", "looked in", "found there"), (row for tool in tools for row in _rows(tool))
+    )
+    click.echo(dim("\nGive exports to `threadkeep ingest PATH`. With --explain, it says what each file is taken for."))
+
+
+def _rows(tool: "SourceInfo") -> Iterator[tuple[str, int | None, str, str]]:
+    name = tool.origin or "(configured)"
+    if not tool.folders:
+        yield name, tool.sessions or None, "files that you name", ""
+    for number, folder in enumerate(tool.folders):
+        path = Path(folder.path)
+        shown = f"~{os.sep}{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else folder.path
+        found = f"{counted(folder.files, 'file')}, {byte_size(folder.bytes)}" if folder.exists else "not there"
+        yield ("", None, shown, found) if number else (name, tool.sessions or None, shown, found)
+
+
+def explain(paths: Sequence[str | os.PathLike[str]], as_json: bool) -> None:
+    """Print what each file is taken for, or why it is passed over."""
+    files = open_archive().explain(*paths)
+    if as_json:
+        print_json(files)
+        return
+    for file in files:
+        verdict = click.style(file.format, bold=True) if file.format else "passed over"
+        click.echo(f"{inert(file.path)}\n  {verdict}: {inert(file.reason)}")
+    kept = sum(file.format is not None for file in files)
+    click.echo(dim(f"{counted(kept, 'file')} of {len(files):,} would be kept. Nothing was stored."))

@@ -1,0 +1,88 @@
+"""Google AI Studio prompts: a file for each chat, which as a rule has no id, title or extension."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from threadkeep.archive.sources import common
+from threadkeep.archive.sources.common import as_dict, as_list, as_name, as_text, fingerprint, prose
+from threadkeep.archive.sources.contract import Head, NoState, Record, Source
+from threadkeep.archive.texts import strings_in
+from threadkeep.archive.times import from_iso
+from threadkeep.schemas import records as r
+
+VERSION = 1
+
+_FILES = ("inlineImage", "inlineFile", "inlineAudio", "inlineVideo")
+_LINKS = ("driveDocument", "driveImage", "driveAudio", "driveVideo", "youtubeVideo")
+
+
+def detect(head: Head) -> bool:
+    return any(isinstance(record.get("chunkedPrompt"), dict) for record in head.records)
+
+
+def parse(record: Record, _: NoState) -> Iterator[r.Item]:
+    chat, name = msgspec.json.decode(record.data), record.path.name.removesuffix(".json")
+    listed = as_list(chat["chunkedPrompt"].get("chunks"))
+    if len(chunks := [chunk for chunk in listed if isinstance(chunk, dict)]) < len(listed):
+        yield r.Problem("bad_record", "A chunk is not an object.")
+    session = as_name(chat.get("id")) or r.scoped(fingerprint(*(_identity(chunk) for chunk in chunks[:1])), name)
+    settings = as_dict(chat.get("runSettings"))
+    model = as_text(settings.get("model")).removeprefix("models/") or None
+    if settings:
+        yield r.Event(session, "run_settings", detail=as_text(settings))
+    instruction = as_dict(chat.get("systemInstruction"))
+    if blocks := prose(_words(instruction)):
+        key = r.scoped(session, fingerprint(_words(instruction)))
+        yield r.Message(session, key, "system", "injected", blocks, parent=r.ROOT, glued=True)
+    last, keys, seen = r.ROOT, dict[str, str](), dict[str, int]()
+    for chunk in chunks:
+        at = from_iso(chunk.get("createTime"))
+        # "Branch from here" copies a chat into a new file. Only with their times are the copies known for the same.
+        key = r.scoped("" if at else session, common.numbered(seen, _identity(chunk)))
+        origin = as_dict(chunk.get("branchParent"))
+        if origin.get("promptId"):
+            yield r.Event(session, "branched_from", at, as_text(origin.get("displayName") or origin["promptId"]))
+        if chunk.get("errorMessage"):
+            yield r.Event(session, "error", at, as_text(chunk["errorMessage"]))
+        if blocks := _blocks(chunk, key, last):
+            role, parent = as_text(chunk.get("role")), keys.get(as_text(origin.get("id")) or "?", last)
+            author: r.Author = "human" if role == "user" else "assistant"
+            yield r.Message(session, key, role, author, blocks, at, None if role == "user" else model, parent)
+            keys[as_text(chunk.get("id"))] = last = key
+    yield r.Session(
+        session, as_name(chat.get("displayName")) or name, leaf=last, started_at=from_iso(chat.get("createTime")),
+        revision=max((at for chunk in chunks if (at := from_iso(chunk.get("createTime")))), default=None), exists=True,
+    )  # fmt: skip
+
+
+def _words(chunk: dict[str, Any]) -> str:
+    """`parts` are the fragments of the stream, which join up to `text`."""
+    return as_text(chunk.get("text")) or "".join(as_text(as_dict(p).get("text")) for p in as_list(chunk.get("parts")))
+
+
+def _identity(chunk: dict[str, Any]) -> str:
+    others = strings_in([chunk.get(name) for name in (*_FILES, *_LINKS, "executableCode", "codeExecutionResult")])
+    return fingerprint(chunk.get("role"), chunk.get("createTime"), _words(chunk), *others)
+
+
+def _blocks(chunk: dict[str, Any], key: str, before: str) -> list[r.Block]:
+    text = _words(chunk)
+    blocks: list[r.Block] = [r.Thinking(text)] if chunk.get("isThought") and text else prose(text)
+    for kind in (*_FILES, *_LINKS):
+        if file := as_dict(chunk.get(kind)):
+            name = as_name(file.get("name")) or (f"{kind} {file['id']}" if file.get("id") else None)
+            blocks.append(r.Attachment(name, as_name(file.get("mimeType")), data=as_name(file.get("data"))))
+    if code := chunk.get("executableCode"):
+        blocks.append(r.ToolCall(key, "code_execution", code))
+    if ran := as_dict(chunk.get("codeExecutionResult")):
+        failed = ran["outcome"] not in ("OUTCOME_OK", 1) if ran.get("outcome") else None
+        blocks.append(r.ToolResult(key if code else before, as_text(ran.get("output")), failed))
+    grounding = as_dict(chunk.get("grounding"))
+    if cited := strings_in([grounding.get(name) for name in ("groundingSources", "groundingChunks")]):
+        blocks.append(r.Context("\n".join(cited), "citations"))
+    return blocks
+
+
+SOURCE = Source("aistudio", "aistudio", VERSION, detect, parse)

@@ -1,0 +1,90 @@
+"""Grok account exports: one document, read a chat at a time."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from threadkeep.archive.parse import jsontext
+from threadkeep.archive.sources import trees
+from threadkeep.archive.sources.common import as_dict, as_list, as_name, as_text, fingerprint, from_millis, prose
+from threadkeep.archive.sources.contract import Head, NoState, Record, Source
+from threadkeep.archive.texts import strings_in
+from threadkeep.archive.times import from_iso
+from threadkeep.schemas import records as r
+
+VERSION = 1
+
+_CHAT = rb'\{\s*"(?:conversation"\s*:\s*\{|responses"\s*:\s*\[)'  # Inside a string, these quotes would be escaped.
+
+
+def detect(head: Head) -> bool:
+    listed = b'"conversations"' in head.data and re.search(rb'"conversations"\s*:\s*\[\s*' + _CHAT, head.data)
+    return bool(listed) and b'"responses"' in head.data and head.data.lstrip(b"\xef\xbb\xbf \r\n\t")[:1] == b"{"
+
+
+def _time(value: Any) -> int | None:
+    value = value.get("$date") if isinstance(value, dict) else value
+    return from_millis(int(value["$numberLong"])) if isinstance(value, dict) else from_iso(value) or from_millis(value)
+
+
+def _id(fields: dict[str, Any], name: str) -> str | None:
+    return next(iter(strings_in([fields.get(name), fields.get("id"), fields.get("_id")])), None)
+
+
+def parse(record: Record, _: NoState) -> Iterator[r.Item]:
+    end = jsontext.value_end(record.data, 0)
+    if end == jsontext.TRUNCATED:
+        return iter([r.Problem("truncated", "The file ends before its JSON does.")])
+    if end < 0:
+        return iter([r.Problem("bad_json", "Not valid JSON.")])
+    try:
+        return _chat(msgspec.json.decode(record.data[:end]))
+    except msgspec.DecodeError:
+        return _chat(msgspec.json.decode(jsontext.mend(record.data[:end])))
+
+
+def _chat(item: dict[str, Any]) -> Iterator[r.Item]:
+    chat, listed = item["conversation"], [as_dict(one.get("response", one)) for one in item["responses"]]
+    session = _id(chat, "conversation_id") or fingerprint(chat.get("create_time"), chat.get("title"))
+    turns = {_id(turn, "response_id") or str(number): turn for number, turn in enumerate(listed)}
+    times = {key: _time(turn.get("create_time")) for key, turn in turns.items()}
+    parents = {key: as_name(turn.get("parent_response_id")) for key, turn in turns.items()}
+    if not any(parents.values()):
+        order = sorted(turns, key=lambda key: times[key] or 0)
+        parents = dict(zip(order, [None, *order], strict=False))
+    leaf = named if (named := as_name(chat.get("leaf_response_id"))) in turns else trees.newest_leaf(parents, times)
+    revision = _time(chat.get("modify_time")) or 0
+    for key, above, depth in trees.in_reading_order(parents, times, leaf):
+        role = as_text(turns[key].get("sender")).lower()
+        model = None if role == "human" else _model(turns[key]) or _model(turns.get(above or "", {}))
+        parent = r.scoped(session, above) if above else None if parents[key] else r.ROOT
+        yield r.Message(
+            session, r.scoped(session, key), role, "human" if role == "human" else "assistant", _blocks(turns[key]),
+            times[key], model, parent, False, revision, depth,
+        )  # fmt: skip
+    yield r.Session(
+        session, as_name(chat.get("title")), leaf=leaf and r.scoped(session, leaf),
+        started_at=_time(chat.get("create_time")), revision=revision, exists=True,
+    )  # fmt: skip
+
+
+def _model(turn: dict[str, Any]) -> str | None:
+    """As a rule only the prompt names it."""
+    return as_name(
+        turn.get("model") or as_dict(as_dict(turn.get("metadata")).get("requestModelDetails")).get("modelId")
+    )
+
+
+def _blocks(turn: dict[str, Any]) -> list[r.Block]:
+    blocks: list[r.Block] = [r.Thinking(as_text(turn["thinking_trace"]))] if turn.get("thinking_trace") else []
+    blocks += prose(turn.get("message"))
+    blocks += map(r.Attachment, strings_in([turn.get("file_attachments"), turn.get("generated_image_urls")]))
+    pages = map(as_dict, as_list(turn.get("web_search_results")))
+    if cited := [" ".join(strings_in([page.get("title"), page.get("url")])) for page in pages]:
+        blocks.append(r.Context("\n".join(cited), "citations"))
+    return blocks
+
+
+SOURCE = Source("grok", "grok", VERSION, detect, parse, layout="marked", starts=_CHAT)
