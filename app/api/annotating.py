@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
-from threadkeep.api.base import Base
+from threadkeep.api.collecting import Collecting
+from threadkeep.api.weighing import Weighing
 from threadkeep.archive.errors import UsageError
 from threadkeep.archive.reading.lookup import find_message, find_session
 
@@ -15,14 +16,15 @@ def _several(tags: str | Iterable[str]) -> list[str]:
     return [tags] if isinstance(tags, str) else list(tags)
 
 
-class Annotating(Base):
+class Annotating(Collecting, Weighing):
     def annotations(self, session: str) -> "Annotations":
         """Everything that you added to a session, and the suggested tags that await your verdict."""
         from threadkeep.archive.annotations import marks, notes
         from threadkeep.schemas.annotations import Annotations
 
-        number = self._session_number(session)
-        return Annotations(**marks.marks_of(self.root, number, []), notes=notes.notes_of(self.root, number))
+        with self._index() as db:
+            suggested = marks.suggested_tags(db, number := find_session(db, session))
+        return Annotations(**marks.marks_of(self.root, number, suggested), notes=notes.notes_of(self.root, number))
 
     def tag(self, session: str, *tags: str) -> "Annotations":
         """Add tags. They are kept in lower case."""
@@ -67,10 +69,16 @@ class Annotating(Base):
         from threadkeep.archive.annotations import marks
         from threadkeep.archive.annotations.checks import clean_tag, clean_text
 
-        number = self._session_number(session)
+        before = self.annotations(session)
+        number = int(before.session_id, 16)
         accepted, rejected = ({clean_tag(tag) for tag in _several(tags)} for tags in (accept, reject))
         if both := accepted & rejected:
             raise UsageError(f"{min(both)!r} cannot be both accepted and rejected.")
+        with self._index() as index:
+            suggested = marks.suggested_tags(index, number)
+        if unknown := (accepted | rejected) - {*suggested, *before.accepted_tags, *before.rejected_tags}:
+            offered = ", ".join(suggested) or "none"
+            raise UsageError(f"{min(unknown)!r} is not suggested for this session. Its suggested tags: {offered}.")
         with marks.editing(self.root, [number]) as db:
             if reset:
                 marks.clear_corrections(db, number)

@@ -30,9 +30,12 @@ archive_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
 
-def command(name: str | None = None, **settings: Any) -> Callable[[Callable[..., Any]], click.Command]:
-    """A command that takes --archive, before or after its name."""
-    return lambda function: click.command(name, **settings)(archive_option(function))
+def command(
+    name: str | None = None, parent: click.Command | None = None, **settings: Any
+) -> Callable[[Callable[..., Any]], click.Command]:
+    """A command that takes --archive, before or after its name. A `parent` is a command with `cls=click.Group`."""
+    make = parent.command if isinstance(parent, click.Group) else click.command
+    return lambda function: make(name, **settings)(archive_option(function))
 
 
 def filter_options(function: F) -> F:

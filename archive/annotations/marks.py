@@ -12,6 +12,7 @@ from threadkeep.archive.annotations.checks import clean_name, clean_tag
 from threadkeep.archive.errors import NotFoundError
 from threadkeep.archive.ids import public
 from threadkeep.archive.store import durable
+from threadkeep.archive.store.derived import Connection
 from threadkeep.archive.store.statements import statements
 
 SQL = statements(__file__)
@@ -59,6 +60,10 @@ def set_mark(db: sqlite3.Connection, session: int, mark: Literal["star", "title"
 def clear_corrections(db: sqlite3.Connection, session: int) -> None:
     db.execute(SQL["remove_verdicts"], (session,))
     set_mark(db, session, "summary", None)
+
+
+def suggested_tags(index: Connection, session: int) -> list[str]:
+    return [tag for (tag,) in index.execute(SQL["suggested"], (session,))]
 
 
 def marks_of(root: Path, session: int, suggested: Iterable[str]) -> dict[str, Any]:

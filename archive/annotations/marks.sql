@@ -4,7 +4,7 @@ SELECT 1 FROM forgotten WHERE session = ?;
 -- name: set_tag
 INSERT INTO tags VALUES (?, ?, ?, ?)
 ON CONFLICT (session, tag) DO UPDATE SET source = excluded.source, set_at = excluded.set_at
-WHERE source != excluded.source;
+WHERE source != excluded.source AND (source, excluded.source) != ('user', 'accepted');
 
 -- name: remove_tag
 DELETE FROM tags WHERE session = ? AND tag = ? AND source != 'rejected';
@@ -64,3 +64,7 @@ SELECT 1 FROM collections WHERE name = ?;
 
 -- name: notes
 SELECT id, session, message, created_at, text FROM notes;
+
+-- name: suggested
+-- This runs on index.db.
+SELECT tag FROM suggested_tags WHERE session = ? ORDER BY tag;

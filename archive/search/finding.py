@@ -71,6 +71,13 @@ def find(
         return Found(hits, indexing.owed(db))
 
 
+def places(root: Path, text: str, limit: int, field: Field | None, filters: Filters) -> list[tuple[int, int | None]]:
+    """The session and message of each hit, without the cost of its snippet."""
+    with derived.reading(derived.current(root), search=True) as db:
+        found = matches(db, marks.notes(root), parse_query(text), limit, field, filters)
+    return [(match.session, match.message) for match in found]
+
+
 def matches(
     db: Connection, notes: dict[int, marks.NoteRow], query: Query, wanted: int, field: Field | None, filters: Filters
 ) -> list[Match]:

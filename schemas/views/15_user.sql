@@ -47,3 +47,12 @@ FROM tk_user.context_receipts AS r
 LEFT JOIN (
     SELECT receipt, list(citation ORDER BY position) AS citations FROM tk_user.context_citations GROUP BY receipt
 ) AS c ON c.receipt = r.id;
+
+-- Each claim in a graph that `evidence --save` kept, with its verdict at that time. `graph_session_id` is the
+-- session that was asked about, and `session_id` the run that made the claim.
+CREATE OR REPLACE VIEW evidence_claims AS
+SELECT public_id(session) AS graph_session_id, claim ->> 'session_id' AS session_id,
+       claim ->> 'message_id' AS message_id, claim ->> 'kind' AS kind, claim ->> 'statement' AS statement,
+       claim ->> 'identifier' AS identifier, claim ->> 'verdict' AS verdict, claim ->> 'reason' AS reason,
+       claim ->> 'effect' AS effect, make_timestamp(saved_at) AS saved_at
+FROM (SELECT session, saved_at, unnest(json_extract(graph, '$.claims[*]')) AS claim FROM tk_user.evidence);

@@ -1,0 +1,37 @@
+"""Work evidence."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from threadkeep.api.base import Base
+from threadkeep.archive.errors import NotFoundError
+from threadkeep.archive.reading.lookup import find_session
+
+if TYPE_CHECKING:
+    from threadkeep.schemas.evidence import Evidence
+
+
+class Weighing(Base):
+    def evidence(
+        self, session: str, *, repository: str | os.PathLike[str] | None = None, save: bool = False
+    ) -> "Evidence":
+        """A session's runs, calls and claims, set against git and Beads. Nothing is written unless you `save`.
+
+        `repository` is where to look, in place of the folders that the session names.
+        """
+        from threadkeep.archive.evidence import graph, saving
+
+        folder = None if repository is None else Path(repository).expanduser().resolve()
+        if folder and not folder.is_dir():
+            raise NotFoundError(f"{folder} is not a folder.")
+        with self._index() as db:
+            found = graph.build(db, self._sql.rows, find_session(db, session), folder)
+        return saving.save(self.root, found) if save else found
+
+    def saved_evidence(self, session: str) -> "Evidence":
+        """The graph that was last saved for a session, with the verdicts that it had then."""
+        from threadkeep.archive.evidence import saving
+
+        with self._index() as db:
+            return saving.load(self.root, find_session(db, session))
