@@ -47,7 +47,7 @@ def sql(query: str | None, as_json: bool, as_csv: bool, parquet: Path | None, in
 def _run(query: str, as_json: bool, as_csv: bool, parquet: Path | None) -> None:
     from threadkeep.archive.analytics import engine
 
-    query = query.encode("utf-8", "replace").decode()
+    query = engine.encodable(query)
     with engine.connect(archive_root(), query) as db:
         engine.check_is_query(db, query)
         if parquet:
@@ -84,10 +84,7 @@ def _prompt(run: Callable[[str], None]) -> None:
                 run(query)
         except ThreadkeepError as error:
             warn(str(error))
-        except (KeyboardInterrupt, RuntimeError) as error:
-            # DuckDB turns Ctrl-C into a RuntimeError.
-            if not isinstance(error.__cause__ or error, KeyboardInterrupt):
-                raise
+        except KeyboardInterrupt:
             warn("Stopped.")
 
 

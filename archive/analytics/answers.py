@@ -53,7 +53,7 @@ def blame(run: Run, path: str) -> list[Blame]:
     """A path that exists here means that file. Any other is also matched against the ends of paths."""
     if not path.strip():
         raise UsageError("Give the path of a file or a folder.")
-    path = path.encode("utf-8", "replace").decode().replace("\0", "\ufffd")
+    path = path.replace("\0", "\ufffd")
     whole = Path(os.path.abspath(os.path.expanduser(path)))
     # Looking at a UNC path would contact that machine.
     is_here = not path.startswith(("\\\\", "//")) and os.path.exists(whole)

@@ -100,6 +100,7 @@ def _clear_spill(root: Path, process: int) -> None:
 def _table(root: Path, sql: str, parameters: Parameters, confined: bool, max_rows: int | None) -> "pa.Table":
     import pyarrow as pa
 
+    sql, parameters = engine.encodable((sql, parameters))
     finished = threading.Event()
     if confined:
         threading.Thread(target=_guard_memory, args=(finished,), daemon=True).start()
@@ -124,7 +125,7 @@ def _table(root: Path, sql: str, parameters: Parameters, confined: bool, max_row
 
 
 def _guard_memory(finished: threading.Event) -> None:
-    """DuckDB's memory limit leaves out what functions such as repeat() allocate."""
+    """DuckDB's memory limit leaves out the answer, and some functions' working space."""
     if sys.platform != "win32":
         import resource
 
@@ -158,7 +159,7 @@ def serve() -> None:
                 answer = function(*arguments)
             except errors.ThreadkeepError as error:
                 answer = error
-            except (OSError, UnicodeError) as error:  # Arrow passes on an error in mid-answer as an OSError.
+            except OSError as error:  # Arrow passes on an error in mid-answer as an OSError.
                 answer = errors.ThreadkeepError(str(error))
             _send(sys.stdout.buffer, answer)
     except BrokenPipeError:

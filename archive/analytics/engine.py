@@ -32,6 +32,15 @@ def quoted(value: object) -> str:
     return "'{}'".format(str(value).replace("'", "''"))
 
 
+def encodable(value: Any) -> Any:
+    """DuckDB cannot take a lone surrogate, which is how Python reads an argument that is not UTF-8."""
+    if isinstance(value, Mapping):
+        return {name: encodable(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(encodable, value))
+    return value.encode("utf-8", "replace").decode() if isinstance(value, str) else value
+
+
 def spill_folder(root: Path, process: int) -> Path:
     """For what does not fit in memory. DuckDB makes it on demand, and removes it unless it is killed."""
     return root / f"spill-{process}"
@@ -102,6 +111,8 @@ def translated_errors() -> Iterator[None]:
         yield
     except duckdb.ProgrammingError as error:
         raise UsageError(str(error)) from None
+    except duckdb.OutOfMemoryException:
+        raise ThreadkeepError("The query needed too much memory, and was stopped.") from None
     except duckdb.Error as error:
         raise ThreadkeepError(str(error)) from None
 
@@ -126,7 +137,13 @@ def connect(root: Path, query: str | None = None, *, spill: bool = True) -> Iter
         if history or "tk_ops" in (query or ""):
             _attach_history(db, root)
         db.execute("\n".join(needed))
-        yield db
+        try:
+            yield db
+        except BaseException as error:
+            db.interrupt()  # Or closing would wait for the threads that are still at work on the query.
+            if isinstance(error, RuntimeError) and isinstance(error.__cause__, KeyboardInterrupt):
+                raise error.__cause__ from None
+            raise
 
 
 def _attach_history(db: "duckdb.DuckDBPyConnection", root: Path) -> None:
@@ -143,7 +160,7 @@ def _attach_history(db: "duckdb.DuckDBPyConnection", root: Path) -> None:
 def rows(root: Path, sql: str, parameters: Parameters = None) -> list[Row]:
     """For our own queries, whose answers are small. It needs no Arrow."""
     with connect(root, sql) as db:
-        names = [column[0] for column in db.execute(sql, parameters).description]
+        names = [column[0] for column in db.execute(sql, encodable(parameters)).description]
         return [dict(zip(names, row, strict=True)) for row in db.fetchall()]
 
 

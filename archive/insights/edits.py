@@ -62,7 +62,7 @@ def locate(path: str, place: Place, workdir: str = "") -> tuple[str, str | None]
     paths = ntpath if windows else posixpath
     whole: str = paths.normpath(paths.join(place.cwd or "", workdir, path.replace("\0", "\ufffd")))
     if not (top := place.worktree or place.cwd):
-        return whole, None
+        return whole, None if paths.isabs(whole) else whole
     top = paths.join(paths.normpath(top), "")
     if not paths.normcase(whole).startswith(paths.normcase(top)):
         return whole, None

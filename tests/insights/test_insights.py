@@ -142,7 +142,7 @@ def test_a_diff_holds_both_texts_but_for_the_ends_that_they_share(old, new):
         ("/srv/app2/a.py", "/srv/app", ("/srv/app2/a.py", None)),
         ("./x/../a.py", "/srv/app/", ("/srv/app/a.py", "a.py")),
         ("/srv/app/.claude/worktrees/w/a.py", "/srv/app", ("/srv/app/.claude/worktrees/w/a.py", "a.py")),
-        ("a.py", None, ("a.py", None)),
+        ("a.py", None, ("a.py", "a.py")),
     ],
 )
 def test_paths_are_read_as_on_the_machine_that_wrote_them(path, cwd, located):

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -67,6 +68,26 @@ def test_the_prompt_takes_several_lines_and_survives_a_mistake(filled):
         done = subprocess.run([sys.executable, "-m", "threadkeep", "sql"], stdin=stdin, capture_output=True, timeout=60)
     assert done.returncode == 0 and done.stderr.count(b"Parser Error") == 1
     assert re.search(rb"a; b +42", done.stdout) and b"session_profiles" in done.stdout
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+def test_ctrl_c_stops_a_running_query(filled):
+    start = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import threadkeep.cli as c; c.main()"
+    )
+    with subprocess.Popen([sys.executable, "-c", start, "sql", ENDLESS], stderr=subprocess.PIPE) as command:
+        try:
+            while psutil.Process(command.pid).cpu_times().user < 1:
+                time.sleep(0.05)
+            command.send_signal(signal.SIGINT)
+            assert b"Traceback" not in command.communicate(timeout=60)[1]
+        finally:
+            command.kill()
+
+
+def test_text_that_is_not_unicode_is_only_text(filled):
+    assert one(filled, "SELECT '\ud800', ?", "\udcff") == ("?", "?")
+    assert filled.report(model="\udcff").rows == filled.blame("\udcff\0") == []
 
 
 def test_the_init_script_gives_another_duckdb_the_views(filled):
