@@ -114,9 +114,9 @@ class Rows:
     def _declare(self, key: str) -> int:
         session = self._session_id(key)
         if session not in self._declared:
-            self._declared.add(session)
             self.tables["sessions"].append((session, self._origin, key.rpartition(r.SCOPE_SEPARATOR)[2]))
             self.tables["session_files"].append((session, self._version.id))
+            self._declared.add(session)
         return session
 
     def _message_id(self, key: str) -> int:
@@ -200,6 +200,10 @@ class Rows:
         self.tables["attachments"].append(row)
 
     def _usage(self, u: r.Usage) -> None:
+        counts = u.input | u.cache_read | u.cache_write | u.cache_write_1h | u.output | (u.reasoning or 0)
+        if not 0 <= counts < 1 << 40:  # It would overflow every sum.
+            self._problem(r.Problem("bad_record", "Token counts that no request could have."))
+            return
         anchor = self._message_id(u.anchor) if u.anchor else ROOT_ID
         self.tables["usage"].append((
             identity(self._origin, "usage", u.key), anchor, self._declare(u.session), u.model, u.at, u.input,

@@ -157,7 +157,7 @@ class _Reader:
             yield r.Event(state.thread, kind, self.at, unknown=kind != "compacted")
 
     def _header(self, meta: dict[str, Any]) -> Iterator[r.Item]:
-        state, thread = self.state, meta["id"]
+        state, thread = self.state, msgspec.convert(meta["id"], str)
         forked_from = meta.get("forked_from_id")
         if state.thread:  # A fork replays its ancestors' headers before their history.
             if state.last is None and thread != state.thread:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any, get_args
 
 import msgspec
 import zstandard
@@ -40,4 +41,21 @@ class Bodies:
     def blocks(self, page: int | None, slot: int, prose: str | None) -> list[Block]:
         if page is None:
             return [Text(prose)] if prose else []
-        return _decode_body(self._page(page)[slot])
+        body = self._page(page)[slot]
+        try:
+            return _decode_body(body)
+        except msgspec.ValidationError:  # Parsers pass on what a record holds, and checking each would slow them.
+            return [_fitted(*block) for block in msgspec.msgpack.decode(body)]
+
+
+def _fitted(tag: str, *values: Any) -> Block:
+    """A field of the wrong type is unknown."""
+    kind = next(kind for kind in get_args(Block) if kind.__struct_config__.tag == tag)
+    fitted = []
+    for field, value in zip(msgspec.structs.fields(kind), values, strict=True):
+        try:
+            fitted.append(msgspec.convert(value, field.type))
+        except msgspec.ValidationError:
+            fitted.append("" if field.required else field.default)
+    block: Block = kind(*fitted)
+    return block
