@@ -18,6 +18,8 @@ def locate(folder: str | os.PathLike[str] | None = None) -> Path:
 
         chosen = user_data_path("threadkeep", appauthor=False)
     root = Path(chosen).expanduser().resolve()
+    if str(root) != os.fsencode(root).decode("utf-8", "replace"):
+        raise UsageError("The archive's path must be valid UTF-8. Choose another with --archive.")
     durable.admit(root)  # Every command starts here, so none works on a newer archive.
     return root
 

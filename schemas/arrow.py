@@ -23,6 +23,7 @@ PACKAGE: dict[str, pa.Schema] = {
     "results": _table(
         id=INT, message=INT, richness=INT, at=INT, is_error=BOOL, exit_code=INT, refused=BOOL, child=INT, preview=TEXT
     ),
+    "children": _table(call=INT, child=INT),
     "usage": _table(
         id=INT, anchor=INT, session=INT, model=TEXT, at=INT, input=INT, cache_read=INT, cache_write=INT,
         cache_write_1h=INT, output=INT, reasoning=INT, final=BOOL, reported_cost=REAL, cost_source=TEXT,

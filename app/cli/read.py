@@ -23,7 +23,7 @@ from threadkeep.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from threadkeep.schemas.results import Transcript, TranscriptBlock, TranscriptMessage
+    from threadkeep.schemas.results import SessionInfo, Transcript, TranscriptBlock, TranscriptMessage
 
 _SPEAKERS = {"human": ("You", "green"), "assistant": ("Assistant", "blue")}
 
@@ -40,10 +40,14 @@ def list_sessions(limit: int, subagents: bool, as_json: bool, **filters: Any) ->
         print_json(sessions)
         return
     rows = (
-        (s.session_id[:SHORT_ID_LENGTH], local_time(s.ended_at), s.origin, s.project, s.message_count, s.title)
+        (s.session_id[:SHORT_ID_LENGTH], local_time(s.ended_at), s.origin, s.project, s.message_count, _marked(s))
         for s in sessions
     )
     print_table(("session", "last active", "origin", "project", "messages", "title"), rows, widest=60)
+
+
+def _marked(session: "SessionInfo") -> str:
+    return " ".join(["★"] * session.starred + [session.title or "(untitled)", *(f"#{tag}" for tag in session.tags)])
 
 
 @command()
@@ -56,22 +60,26 @@ def list_sessions(limit: int, subagents: bool, as_json: bool, **filters: Any) ->
 def show(session: str, full: bool, branches: bool, around: str | None, limit: int | None, as_json: bool) -> None:
     """Print a transcript as its user saw it, inherited history first."""
     limit = limit or (11 if around else None)
-    transcript = open_archive().transcript(session, limit=limit, around=around, branches=branches)
+    archive = open_archive()
+    transcript = archive.transcript(session, limit=limit, around=around, branches=branches)
     if as_json:
         print_json(transcript)
     else:
-        click.echo("\n".join(_lines(transcript, full, around)))
+        notes = [f"  [note {note.note_id}] {inert(note.text)}" for note in archive.notes(transcript.session_id)]
+        click.echo("\n".join([*_heading(transcript), *notes, *_lines(transcript, full, around)]))
 
 
-def _lines(transcript: "Transcript", full: bool, target: str | None) -> Iterator[str]:
-    t = transcript
-    yield click.style(one_line(t.title or "(untitled)", 120), bold=True)
+def _heading(t: "Transcript") -> Iterator[str]:
+    yield click.style(one_line(_marked(t), 200), bold=True)
     parent = t.parent_session_id and f"{t.relation} of {t.parent_session_id[:SHORT_ID_LENGTH]}"
     window = len(t.messages) < t.total and f"messages {t.offset + 1}-{t.offset + len(t.messages)} of {t.total}"
     about = (t.session_id, t.origin, t.cwd, local_time(t.started_at), parent, window)
     yield dim(inert(" · ".join(part for part in about if part)))
+
+
+def _lines(transcript: "Transcript", full: bool, target: str | None) -> Iterator[str]:
     last_heading = None
-    for message in t.messages:
+    for message in transcript.messages:
         name, colour = _SPEAKERS.get(message.author, (None, None))
         notes = ["inherited"] * message.inherited + ["side branch"] * (not message.on_main_path)
         if name and ((name, notes) != last_heading or message.author == "human"):

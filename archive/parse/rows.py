@@ -186,6 +186,8 @@ class Rows:
         call = identity(self._origin, "call", block.key)
         row = (call, message, richness, at, block.is_error, block.exit_code, block.refused, child, preview)
         self.tables["results"].append(row)
+        if child:
+            self.tables["children"].append((call, child))
         if block.spill:
             self.tables["spills"].append((identity(self._origin, "spill", block.spill), message))
 

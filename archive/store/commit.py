@@ -14,7 +14,7 @@ from threadkeep.archive.store.derived import Connection, scalar
 from threadkeep.archive.store.staging import Columns
 from threadkeep.archive.store.statements import statements
 
-SQL = statements(__file__)
+SQL = statements(__file__) | statements(str(Path(__file__).with_name("children")))
 
 
 def commit(root: Path, generation: Path, packages: Sequence[str]) -> tuple[int, int]:
@@ -26,6 +26,7 @@ def commit(root: Path, generation: Path, packages: Sequence[str]) -> tuple[int, 
             rows += sum(len(columns[0]) for columns in tables.values())
             problems += len(tables["problems"][0]) if "problems" in tables else 0
             _apply(db, tables)
+        db.execute(SQL["choose_children"])
     for package in packages:
         staging.discard(root, package)
     return rows, problems

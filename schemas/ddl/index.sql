@@ -78,6 +78,9 @@ CREATE TABLE results (
     is_error INTEGER, exit_code INTEGER, refused INTEGER, child INTEGER, preview TEXT
 );
 
+-- Every session that a copy of a result names as its child. A fork's replay names one that does not exist.
+CREATE TABLE children (call INTEGER, child INTEGER, PRIMARY KEY (call, child)) WITHOUT ROWID;
+
 CREATE TABLE usage (
     id INTEGER NOT NULL UNIQUE, anchor INTEGER NOT NULL, session INTEGER NOT NULL, model TEXT, at INTEGER,
     input INTEGER, cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER, output INTEGER,

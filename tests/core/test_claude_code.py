@@ -1,5 +1,6 @@
 import base64
 
+import pytest
 from builders import SONNET, Claude, append, jsonl, put, text
 from helpers import found, one, rows, thread
 
@@ -229,3 +230,15 @@ def test_synthetic_replies_are_not_billed_and_unknown_records_are_counted(archiv
     assert archive.sync().problems == 0
     assert rows(archive, "FROM usage") == [] and thread(archive, s.id) == ["Hello"]
     assert rows(archive, "SELECT kind FROM events WHERE is_unknown") == [("invented-later",)]
+
+
+@pytest.mark.parametrize("agent", ["a1", "a2", "a3", "a4"])
+def test_a_forks_replay_of_a_delegation_still_leads_to_the_subagent(archive, home, agent):
+    s = Claude()
+    s.result(s.call("Task", {"prompt": "Look"}), "Done", toolUseResult={"agentId": agent})
+    child, fork = s.subagent(agent), s.fork()
+    child.exchange("Look")
+    for each in (s, fork, child):
+        each.save(home)
+        archive.sync()
+    assert archive.transcript(fork.id).messages[0].blocks[0].child_session_id == archive.session(agent).session_id
