@@ -1,6 +1,7 @@
 """Reading just enough of a file to tell what it is."""
 
 import codecs
+import re
 from collections.abc import Iterable
 from itertools import chain, islice
 from pathlib import PurePosixPath
@@ -12,6 +13,7 @@ from threadkeep.archive.parse.framing import Framer, as_utf8, encoding_of, shape
 from threadkeep.archive.sources.contract import Head, Source
 
 HEAD_BYTES = 256 << 10  # A Takeout page names its product only after 140 KB of styles.
+_BLANKS = re.compile(rb"(?<![ \n])[ \n]{1024,}")
 _MOST_RECORDS, _MOST_HELD = 64, 4 << 20
 
 
@@ -36,8 +38,11 @@ def identify(path: str, blocks: Iterable[bytes], cap: int) -> tuple[Source | Non
     blocks = iter(blocks)
     first = take(blocks, HEAD_BYTES)
     text = as_utf8(chain([first], blocks), encoding_of(first))
-    data = next(text, b"")
-    head = Head(portable(path), data[:HEAD_BYTES], [])
+    # `forget` leaves blanks where records were, and they must not hide the first one that is left.
+    text = (_BLANKS.sub(_shortened, block) if _has_blanks(block) else block for block in text)
+    data = next((block for block in text if not block.isspace()), b"")
+    data += take(text, HEAD_BYTES - len(data))
+    head = Head(portable(path), re.sub(rb"\A[ \n]+", b"", data[:HEAD_BYTES]), [])
     if source := sources.by_content(head):
         return source, head
     if _looks_like_json(head.data):
@@ -56,6 +61,15 @@ def identify(path: str, blocks: Iterable[bytes], cap: int) -> tuple[Source | Non
             if source := sources.by_content(head):
                 return source, head
     return sources.by_path(head.path), head
+
+
+def _has_blanks(block: bytes) -> bool:
+    """Far quicker than the regex, and every new file comes through here."""
+    return b" " * 1024 in block or b" " * 64 + b"\n" in block
+
+
+def _shortened(blanks: re.Match[bytes]) -> bytes:
+    return b"\n" if b"\n" in blanks[0] else b" "  # With no line end, they may be inside a string.
 
 
 def _looks_like_json(data: bytes) -> bool:

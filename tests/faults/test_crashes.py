@@ -215,7 +215,8 @@ def test_what_was_copied_before_a_crash_arrives_though_its_file_is_gone(archive,
 
 # The command line, once it is loaded. With "workers" it starts processes however small the work is.
 _SYNC = """
-import sys
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 from threadkeep.archive.pipeline import passes
 from threadkeep.cli import main
 if sys.argv.pop() == "workers":
@@ -233,7 +234,7 @@ def start_sync(archive, mode):
 
 
 def test_random_kills_lose_nothing(home, tmp_path):
-    """THREADKEEP_TEST_KILLS sets how many. Each archive is killed again and again, until a run gets through."""
+    """THREADKEEP_TEST_KILLS sets how many. An archive takes up to three in a row."""
     chance, settings = random.Random(KILLS), "chunk_bytes = 100000\nworkers = 2"
     write(history(home))
     for _ in range(min(KILLS, 12)):
@@ -261,6 +262,7 @@ def test_random_kills_lose_nothing(home, tmp_path):
                     os.killpg(process.pid, signal.SIGINT) if interrupt else process.kill()
                 # Workers hold the pipes too, so this returns only once every one has ended.
                 errors = process.communicate(timeout=120)[1]
+            spans[mode] *= 1.05 if process.returncode else 0.85  # It follows the machine's load.
             if not process.returncode:
                 break
             kills += 1
