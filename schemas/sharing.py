@@ -32,6 +32,7 @@ class Excerpt(Result):
     title: str
     project: str
     author: str
+    kind: str
     occurred_at: datetime | None
     text: str
     cut: bool | None

@@ -71,14 +71,18 @@ class Sharing(Base):
 
         context.check(topic, budget_tokens)
         most, loosely = context.MOST_HITS + 1, context.any_word(topic)
+
+        def said(query: str) -> list[Hit]:
+            found = self.masked_search(query, field="prose", limit=most, **filters)
+            return [hit for hit in found if hit.author != "injected"]
+
         # What was said about all of the topic comes first, then what tools printed, then what touches on it.
-        hits = self.masked_search(topic, field="prose", limit=most, **filters)
-        hits = [hit for hit in hits if hit.author != "injected"] + self.masked_search(topic, limit=5, **filters)
+        hits = said(topic) + self.masked_search(topic, limit=5, **filters)
         if load_settings(self.root).embedding_model and not self._whole.unembedded():
             hits += self.masked_search(topic, by="meaning", limit=5, **filters)
         hits += self.masked_search(topic, limit=most, **filters)
         if len(hits) < most:
-            hits += self.masked_search(loosely, limit=most, **filters)
+            hits += said(loosely) + self.masked_search(loosely, limit=most, **filters)
         mask = self.masker().text
         with self._index() as db:
             return context.build(db, topic, budget_tokens, hits, mask)

@@ -49,9 +49,9 @@ def _block(block: TranscriptBlock, author: str, fetch: Fetch) -> str:
     if block.kind == "text":
         return markup.markdown(text) if author in ("human", "assistant") else markup.plain(text)
     if block.kind == "tool_call":
-        failure = f'<span class="failed">{outcome(block)}</span> ' if block.is_error else ""
-        summary = f"<b>{_text(block.name or 'Tool')}</b> {failure}{_text(gist(block)[:200])}"
-        return _folded(summary, markup.tool_input(block.input, block.path))
+        ending = f'<span class="{"failed" if block.is_error else "aside"}">{outcome(block)}</span>'
+        summary = f"<b>{_text(block.name or 'Tool')}</b> {ending} {_text(gist(block)[:200])}"
+        return _folded("call", summary, markup.tool_input(block.input, block.path))
     if block.attachment_id and block.media_type in _PICTURES:
         with suppress(ThreadkeepError):  # A picture that is damaged or gone is named, like any other attachment.
             data = b64encode(fetch(block.attachment_id).data).decode()
@@ -59,8 +59,8 @@ def _block(block: TranscriptBlock, author: str, fetch: Fetch) -> str:
     if not text:
         return f'<p class="aside">{_text(label(block))}{": none" if block.kind == "tool_result" else ""}</p>'
     body = markup.markdown(text) if block.kind == "thinking" else markup.plain(text)
-    return _folded(f"<i>{_text(label(block))}</i> {_text(text[:200])}", body)
+    return _folded(_text(block.kind), f"<i>{_text(label(block))}</i> {_text(text[:200])}", body)
 
 
-def _folded(summary: str, body: str) -> str:
-    return f"<details><summary>{summary}</summary>{body}</details>"
+def _folded(kind: str, summary: str, body: str) -> str:
+    return f'<details class="{kind}"><summary>{summary}</summary>{body}</details>'

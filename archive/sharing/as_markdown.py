@@ -33,7 +33,7 @@ def _block(block: TranscriptBlock, author: str) -> str:
     if block.kind == "text":
         return _prose(text) if author in ("human", "assistant") else _fenced(text)
     if block.kind == "tool_call":
-        heading = f"**{_inline(block.name or 'Tool')}**" + (f" ({outcome(block)})" if block.is_error else "")
+        heading = f"**{_inline(block.name or 'Tool')}**" + (f" ({outcome(block)})" if outcome(block) else "")
         if block.command:
             return f"{heading}\n\n{_fenced(block.command, 'sh')}"
         if isinstance(block.input, str):

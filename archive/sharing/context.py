@@ -72,14 +72,17 @@ def build(db: Connection, topic: str, budget: int, hits: Iterable[Hit], mask: Ca
 def _excerpts(db: Connection, hit: Hit, topic: str, width: int, mask: Callable[[str], str]) -> Iterator[Excerpt]:
     about = {"session_id": hit.session_id, "title": mask(hit.title or "")[:60], "project": mask(hit.project or "")[:60]}
     if hit.note_id:
-        yield Excerpt(**about, citation=None, author="note", occurred_at=hit.occurred_at, text=hit.snippet, cut=None)
+        yield Excerpt(
+            **about, citation=None, author="note", kind="text", occurred_at=hit.occurred_at, text=hit.snippet,
+            cut="…" in hit.snippet or None,
+        )  # fmt: skip
         return
     for cited in (*_best_block(db, hit, topic), *_answer(db, hit)):
         whole = mask(cited.text)
         text = _stretch(whole, topic, width if cited.kind == "text" else width // 2)
         yield Excerpt(
-            **about, citation=cited.citation, author=cited.author, occurred_at=cited.occurred_at, text=text,
-            cut=text != whole or None,
+            **about, citation=cited.citation, author=cited.author, kind=cited.kind, occurred_at=cited.occurred_at,
+            text=text, cut=text != whole or None,
         )  # fmt: skip
 
 

@@ -41,10 +41,12 @@ def select(read: Callable[..., Transcript], session: str, choices: Choices, mask
 
 
 def _is_wanted(block: TranscriptBlock, message: TranscriptMessage, speaks: bool, choices: Choices) -> bool:
+    if block.kind in ("text", "thinking") and not (block.text or "").strip():
+        return False
     if block.kind in ("tool_call", "tool_result") or message.author == "tool":
         return choices.tools
     if block.kind == "thinking":
-        return choices.thinking and bool(block.text)
+        return choices.thinking
     return choices.injected if block.kind == "context" else speaks
 
 
@@ -66,7 +68,8 @@ def particulars(session: SessionInfo) -> str:
 
 def outcome(block: TranscriptBlock) -> str:
     failure = "refused" if block.refused else f"exit {block.exit_code}" if block.exit_code else "failed"
-    return failure if block.is_error else ""
+    subagent = block.child_session_id and f"subagent {block.child_session_id}"
+    return ", ".join(filter(None, [failure if block.is_error else "", subagent]))
 
 
 def gist(call: TranscriptBlock) -> str:

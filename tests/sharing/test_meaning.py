@@ -2,7 +2,9 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 
+import apsw
 import pytest
 from builders import Claude, append, jsonl
 from helpers import configure, threadkeep
@@ -106,6 +108,16 @@ def test_prune_removes_the_vectors_of_text_that_is_gone(archive, home, talks, tm
     assert embedding.prune(other.root, derived.current(other.root)) == 2
     configure(other, f'embedding_model = "{MODEL}"')
     assert embedded(other.sync()) == 0
+
+
+def test_forget_leaves_no_vector_behind(archive, talks):
+    archive.sync()
+    with closing(apsw.Connection(str(archive.root / embedding.FILE))) as db:
+        vectors = [vector for (vector,) in db.execute("SELECT vector FROM vectors")]
+    threadkeep("forget", talks["bread"].id, "--yes")
+    stored = (archive.root / embedding.FILE).read_bytes()
+    assert sum(vector in stored for vector in vectors) == 6
+    assert {hit.project for hit in archive.semantic_search("baking a loaf")} == {"login", "auth", "query"}
 
 
 def test_a_model_is_read_from_a_folder_or_the_cache_without_the_network(archive, talks, monkeypatch):
