@@ -22,7 +22,9 @@ from threadkeep.cli.common import (
 )
 from threadkeep.cli.tables import check_one_format, dollars, write_csv
 
-MOST_RANKED_ROWS, BAR_WIDTH = 25, 20
+MOST_RANKED_ROWS = 25
+SHORTEST_BARS, LONGEST_BARS, SHORTEST_LABEL, LONGEST_LABEL = 8, 20, 30, 60
+_LESSER = ("requests", "unconfirmed", "unknown_outcome", "session_count", "cache_write_tokens", "cache_read_tokens")
 _FLAGS = ("unpriced_tokens", "lower_bound_sessions", "missing_usage_sessions")
 _HEADINGS = {
     "session_count": "sessions",
@@ -93,29 +95,66 @@ def report(
 
 def _print_table(found: dict[str, Any], most: int | None) -> None:
     rows, total, headline = found["rows"][:most], found["total"], found["headline"]
-    columns = [column for column in found["columns"] if column not in _FLAGS]
-    if found["by"] == ["session"]:
-        columns = [column for column in columns if column != "session_count" and not column.startswith("cache_")]
-    labels = [column for column in columns if column not in total]
-    headings = [_HEADINGS.get(c, c.removesuffix("_tokens").removesuffix("_usd").replace("_", " ")) for c in columns]
-    lines = [[_cell(row, column, column in labels) for column in columns] for row in rows]
-    lines.append([_cell(total, c, False) if c in total else "total" * (c == columns[0]) for c in columns])
-    widths = [max(map(_width, cells)) for cells in zip(headings, *lines, strict=True)]
-    room = shutil.get_terminal_size((140, 0)).columns - sum(widths) - 2 * len(widths)
-    scale = min(BAR_WIDTH, max(room, 5)) / (max(row[headline] or 0 for row in rows) or 1)
+    labels = [column for column in found["columns"] if column not in total]
+    hidden = {*_FLAGS, "session_count"} if "session" in found["by"] else _FLAGS
+    table = {
+        column: [_heading(column), *(_cell(row, column) for row in rows), _cell(total, column)]
+        for column in total
+        if column not in hidden
+    }
+    names = {column: [_label(row, column) for row in rows] for column in labels}
+    widths = {column: max(map(_width, cells)) for column, cells in table.items()}
+    widths |= {column: max(map(_width, [_heading(column), "total", *names[column]])) for column in labels}
+    bar_width = _fit(widths, labels)
+    for column in labels:
+        cut = (_shortened(name, widths[column], from_start=column == "file") for name in names[column])
+        table[column] = [_heading(column), *cut, "total" * (column == labels[0])]
 
-    def aligned(cells: list[str]) -> str:
-        gaps = (" " * (width - _width(cell)) for cell, width in zip(cells, widths, strict=True))
-        return "  ".join(
-            c + gap if n < len(labels) else gap + c for n, (c, gap) in enumerate(zip(cells, gaps, strict=True))
-        )
+    def line(number: int) -> str:
+        cells = ((column, table[column][number]) for column in found["columns"] if column in widths)
+        padded = ((column, cell, " " * (widths[column] - _width(cell))) for column, cell in cells)
+        return "  ".join(cell + gap if column in labels else gap + cell for column, cell, gap in padded)
 
-    click.secho(aligned(headings), bold=True)
-    for cells, row in zip(lines, rows, strict=False):
-        click.echo(aligned(cells) + _bar((row[headline] or 0) * scale))
+    scale = bar_width / (max(abs(row[headline] or 0) for row in rows) or 1)
+    click.secho(line(0), bold=True)
+    for number, row in enumerate(rows, 1):
+        click.echo(line(number) + _bar((row[headline] or 0) * scale))
     if left_out := found["rows_left_out"] + len(found["rows"]) - len(rows):
         click.echo(dim(f"… and {left_out:,} more; --limit shows them"))
-    click.secho(aligned(lines[-1]), bold=True)
+    click.secho(line(-1), bold=True)
+
+
+def _fit(widths: dict[str, int], labels: list[str]) -> int:
+    """Narrow a table to the terminal: long labels first, then lesser columns. Returns the room for bars."""
+    screen = shutil.get_terminal_size((160, 0)).columns
+
+    def room() -> int:
+        return screen - sum(widths.values()) - 2 * len(widths)
+
+    for column in labels:
+        widths[column] = min(widths[column], max(widths[column] + room() - SHORTEST_BARS, SHORTEST_LABEL))
+    for column in _LESSER:
+        if room() < SHORTEST_BARS:
+            widths.pop(column, None)
+    return min(max(room(), 0), LONGEST_BARS)
+
+
+def _heading(column: str) -> str:
+    return _HEADINGS.get(column) or column.removesuffix("_tokens").removesuffix("_usd").replace("_", " ")
+
+
+def _label(row: dict[str, Any], column: str) -> str:
+    if row[column] is None:
+        return "(none)"
+    if column == "file":
+        return _shortened(one_line(row[column], 4096), LONGEST_LABEL, from_start=True)
+    return row[column][:SHORT_ID_LENGTH] if column.endswith("session_id") else one_line(row[column], LONGEST_LABEL)
+
+
+def _shortened(text: str, width: int, *, from_start: bool) -> str:
+    while _width(text) > width:
+        text = "…" + text[max(2, len(text) - width) :] if from_start else text[: min(len(text) - 2, width)] + "…"
+    return text
 
 
 def _width(text: str) -> int:
@@ -132,15 +171,12 @@ def _bar(length: float) -> str:
     return bar and "  " + click.style(bar, fg="cyan")
 
 
-def _cell(row: dict[str, Any], column: str, is_label: bool) -> str:
+def _cell(row: dict[str, Any], column: str) -> str:
     value = row[column]
     if column.endswith("_usd"):
         return dollars(value, is_partial=column == "cost_usd" and any(row[flag] for flag in _FLAGS))
     if value is None:
-        return "(none)" if is_label else "-"
-    if is_label:
-        text = str(value)[:SHORT_ID_LENGTH] if column.endswith("session_id") else str(value)
-        return one_line("…" + text[-59:] if column == "file" and len(text) > 60 else text, 60)
+        return "-"
     if column.endswith("_rate"):
         return f"{value:.1%}"
     for size, unit in ((1e9, "B"), (1e6, "M"), (1e3, "k")):

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from builders import Claude, Codex, claude_ai, put
 from helpers import configure, one, rows, threadkeep
+from rich.cells import cell_len
 
 from threadkeep import ThreadkeepError
 
@@ -117,6 +118,12 @@ def test_the_command_prints_a_table_json_csv_and_parquet(archive, history, tmp_p
     assert b"no known price" in printed.stderr
     threadkeep("report", "--parquet", tmp_path / "days.parquet")
     assert pq.read_table(tmp_path / "days.parquet").to_pylist() == archive.report().rows
+
+
+def test_a_table_fits_a_narrow_terminal(archive, history):
+    archive.rename(history[0].id, "買い物かご" * 20)
+    table = threadkeep("report", "sessions", COLUMNS="80").stdout.decode().partition("\n\n")[0]
+    assert "かご" in table and "█" in table and max(map(cell_len, table.splitlines())) <= 80
 
 
 @pytest.mark.parametrize(
