@@ -42,9 +42,8 @@ def main(model="Xenova/all-MiniLM-L6-v2"):
             "`search --hybrid`": lambda query: archive.semantic_search(query, hybrid=True),
         }
         print(f"{len(cases)} queries of each kind, {summary.new} sessions, {model}\n")
-        print(
-            "| Search | Paraphrase, first | Paraphrase, top 5 | Keyword, first | Keyword, top 5 |\n|---|--:|--:|--:|--:|"
-        )
+        print("| Search | Paraphrase, first | Paraphrase, top 5 | Keyword, first | Keyword, top 5 |")
+        print("|---|--:|--:|--:|--:|")
         for name, search in searches.items():
             recalls = []
             for kind in ("paraphrase", "keyword"):
