@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from threadkeep.api.base import Base
 from threadkeep.archive.errors import NotFoundError
-from threadkeep.archive.reading.lookup import find_session
 
 if TYPE_CHECKING:
     from threadkeep.schemas.evidence import Evidence
@@ -26,12 +25,12 @@ class Weighing(Base):
         if folder and not folder.is_dir():
             raise NotFoundError(f"{folder} is not a folder.")
         with self._index() as db:
-            found = graph.build(db, self._sql.rows, find_session(db, session), folder)
+            found = graph.build(db, self._sql.rows, graph.find_subject(db, session), folder)
         return saving.save(self.root, found) if save else found
 
     def saved_evidence(self, session: str) -> "Evidence":
         """The graph that was last saved for a session, with the verdicts that it had then."""
-        from threadkeep.archive.evidence import saving
+        from threadkeep.archive.evidence import graph, saving
 
         with self._index() as db:
-            return saving.load(self.root, find_session(db, session))
+            return saving.load(self.root, graph.find_subject(db, session))

@@ -81,7 +81,7 @@ def _beads(row: Row, issue: str, status: str | None) -> Claim:
 
 
 def _in_call(call: Row, reported_commits: Container[str]) -> Iterator[Claim]:
-    """`call` did not fail. `reported_commits` are the messages with a call for which git printed a new commit's hash."""
+    """`call` did not fail. `reported_commits` are the messages for which git printed a new commit's hash."""
     for program, *words in _commands(call["command"]):
         plain, options = _split_options(words)
         if not plain or {"--help", "-h", "--dry-run"} & {*words}:

@@ -15,13 +15,20 @@ from threadkeep.archive.evidence.git import GitError, Repository
 from threadkeep.archive.evidence.judging import Finding
 from threadkeep.archive.evidence.ledger import Ledger
 from threadkeep.archive.ids import digest63, public
-from threadkeep.archive.store.derived import Connection
+from threadkeep.archive.reading.lookup import find_session
+from threadkeep.archive.store.derived import Connection, scalar
 from threadkeep.archive.store.statements import statements
 from threadkeep.schemas.evidence import Claim, Edge, Evidence, Node
 
 SQL = statements(__file__)
 Views = Callable[[str, dict[str, Any]], list[Row]]
 _LAST = datetime.max.replace(tzinfo=UTC)
+
+
+def find_subject(index: Connection, name: str) -> int:
+    """A Workflow run's id stands for the session that ran it, even where the archive lacks that one's transcript."""
+    owner = scalar(index, SQL["workflow_owner"], (name,)) if name.isascii() else None
+    return find_session(index, name) if owner is None else int(owner)
 
 
 def build(index: Connection, views: Views, session: int, repository: Path | None) -> Evidence:
@@ -66,8 +73,8 @@ class _Graph:
         self.consulted: list[str] = []
         for name, run in self.runs.items():
             self._add(Node(
-                id=f"run:{name}", kind="run", label=run["title"] or "", state=run["agent"], session_id=name,
-                occurred_at=run["occurred_at"],
+                id=f"run:{name}", kind="run", label=run["title"] or "", session_id=name,
+                state=run["agent"] if run["native_id"] else "not in the archive", occurred_at=run["occurred_at"],
             ))  # fmt: skip
         self._references, self._calls = defaultdict[str, list[Row]](list), defaultdict[str, list[Row]](list)
         for name, rows in (("references", self._references), ("calls", self._calls)):
@@ -154,7 +161,7 @@ class _Graph:
             self._add_claim(f"run:{claim.session_id}", claim, finding)
         closers = {self.runs[run]["native_id"]: run for run in team}
         for issue in ledger.issues.values():
-            if issue.closed_by in closers:
+            if issue.closed_by and issue.closed_by in closers:
                 self._link(f"run:{closers[issue.closed_by]}", "closed", self._add(judging.issue_node(issue)))
 
     def _prose_of(self, run: str) -> Iterator[Row]:

@@ -8,7 +8,8 @@ WITH RECURSIVE links AS MATERIALIZED (
     SELECT $session UNION SELECT below FROM links JOIN team ON above = team.session_id
 )
 SELECT session_id, native_id, parent_session_id, title, agent, cwd, repository, started_at AS occurred_at
-FROM sessions JOIN team USING (session_id) ORDER BY session_id != $session, started_at, session_id;
+FROM team LEFT JOIN sessions USING (session_id) WHERE native_id IS NOT NULL OR session_id = $session
+ORDER BY session_id != $session, started_at, session_id;
 
 -- name: dispatches
 SELECT * FROM delegations WHERE session_id IN (SELECT unnest($team)) ORDER BY occurred_at, call_id, child_session_id;
@@ -37,9 +38,12 @@ SELECT data FROM (SELECT repository, data FROM beads_issues UNION ALL SELECT rep
 WHERE repository IN (SELECT unnest($folders::VARCHAR[])) ORDER BY data;
 
 -- name: said
--- This runs on index.db, where one session's prose can be read without the rest.
+-- This and the next run on index.db, where one session's prose can be read without the rest.
 SELECT c.id, c.at, p.text
 FROM copies AS c JOIN prose AS p USING (doc) JOIN entries AS e ON e.session = c.session AND e.id = c.id
 WHERE c.session = ? AND c.current AND c.author = 'assistant'
   AND NOT EXISTS (SELECT 1 FROM side_entries WHERE session = c.session AND id = c.id)
 ORDER BY e.position, c.id;
+
+-- name: workflow_owner
+SELECT session FROM facts WHERE kind = 'workflow_run' AND key = ?;

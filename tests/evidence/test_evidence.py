@@ -184,6 +184,20 @@ def test_subagents_and_workflow_runs_are_in_the_graph_and_forks_are_not(home, ar
     assert b"[supported] made commit" in threadkeep("evidence", chat.id).stdout
 
 
+def test_a_workflow_run_is_weighed_without_the_session_that_started_it(home, archive, repo, chat):
+    worker, folder = chat.subagent("w1"), chat.path(home).with_suffix("")
+    made = repo.commit("By the worker", worker)
+    put(folder / "subagents/workflows/wf_1/agent-w1.jsonl", worker.data)
+    run = {"runId": "wf_1", "workflowName": "harden", "workflowProgress": [{"agentId": "w1"}]}
+    put(folder / "workflows/wf_1.json", json.dumps(run).encode())
+    archive.sync()
+    evidence = archive.evidence("wf_1")
+    assert (evidence.nodes[0].state, verdicts(evidence)) == (
+        "not in the archive",
+        {f"made commit {made[:7]}": "supported"},
+    )
+
+
 def test_it_is_a_dry_run_until_saved_and_then_keeps_what_it_saw(archive, repo, chat, weigh):
     repo.commit("Work", chat)
     weigh()
