@@ -96,7 +96,7 @@ def run_query(name: str, limit: int, as_json: bool) -> None:
     archive = open_archive()
     kind, rows = archive.saved_query(name).kind, archive.run_query(name, limit=limit + 1)
     if rows[limit:]:
-        warn(f"There are more than {limit:,} results. Raise --limit to see the rest.")
+        warn("There are more results. Raise --limit to see them.")
         rows.pop()
     if as_json:
         print_json(json_rows(list(rows[0]), (list(row.values()) for row in rows)) if rows else [])

@@ -24,7 +24,8 @@ _COLOURS = {"supported": "green", "superseded": "yellow", "contradicted": "red",
 def evidence(session: str, repo: str | None, save: bool, saved: bool, as_json: bool) -> None:
     """Set what a session's agents claimed against git and a Beads ledger.
 
-    SESSION may be a Workflow run's id. A claim is linked to an effect only by an exact identifier. Nothing is written without --save.
+    SESSION may be a Workflow run's id. A claim is linked to an effect only by an exact identifier.
+    Nothing is written without --save.
     """
     if saved and (save or repo):
         raise click.UsageError("--saved goes with neither --save nor --repo.")
