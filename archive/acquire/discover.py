@@ -88,7 +88,7 @@ def _absolute(path: Path) -> Path:
 def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Settings, *, few: bool = False) -> Scan:
     """With `few`, each file is looked up by itself, which beats loading them all."""
     result, seen, current = Scan(where), None if few else catalog.seen_files(db), detectors()
-    walker = _Walker(root, settings.exclude, result.failures)
+    walker = Walker(root, settings.exclude, result.failures)
     for place in where:
         for path, status in walker.files(place):
             key = FileKey(place.host, printable(path))
@@ -124,7 +124,7 @@ def _signature(path: str, status: os.stat_result) -> str:
     return signature
 
 
-class _Walker:
+class Walker:
     def __init__(self, root: Path, exclude: list[str], failures: list[tuple[str, str]]) -> None:
         self._failures = failures
         globs = [os.path.expanduser(pattern).replace("\\", "/").rstrip("/") for pattern in exclude]

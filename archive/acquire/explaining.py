@@ -57,7 +57,7 @@ def _in_place(root: Path, place: discover.Place, settings: Settings) -> Iterator
     failures, folders = list[tuple[str, str]](), containers.Folders()
     with tempfile.TemporaryDirectory() as scratch:
         (Path(scratch) / "staging").mkdir()
-        walker = discover._Walker(root if root.exists() else Path(scratch), settings.exclude, failures)
+        walker = discover.Walker(root if root.exists() else Path(scratch), settings.exclude, failures)
         for path, status in walker.files(place):
             file = Member("", "", status.st_size, copying.opener(path), partial(folders.near, path))
             try:

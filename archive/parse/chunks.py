@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from functools import partial
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,19 @@ import msgspec
 from threadkeep.archive import sources
 from threadkeep.archive.parse import marked
 from threadkeep.archive.parse.cursors import Cursor, Parsed, ParseJob
-from threadkeep.archive.parse.framing import SNIFF_BYTES, Fault, Frame, Framer, as_utf8, encoding_of, shape_of, take
+from threadkeep.archive.parse.framing import (
+    MISSHAPEN,
+    SNIFF_BYTES,
+    Fault,
+    Frame,
+    Framer,
+    as_utf8,
+    encoding_of,
+    shape_of,
+    take,
+)
 from threadkeep.archive.parse.heads import identify, is_record_of, portable
-from threadkeep.archive.parse.records import MISSHAPEN, misshapen, parse_record
+from threadkeep.archive.parse.records import misshapen, parse_record
 from threadkeep.archive.parse.rows import Rows, Tails
 from threadkeep.archive.sources.contract import Record, Source
 from threadkeep.archive.store import blobs, durable, markers, staging
@@ -36,9 +47,9 @@ def parse(root: Path, job: ParseJob) -> Parsed:
         return parse_with(root, db, job)
 
 
-def parse_with(root: Path, db: sqlite3.Connection, job: ParseJob) -> Parsed:
-    """`db` is source.db, or a copy of what it says of the job's versions."""
-    return _Parser(root, db, job).run()
+def parse_with(root: Path, db: sqlite3.Connection, job: ParseJob, forgotten: markers.Markers | None = None) -> Parsed:
+    """`db` is source.db, or a copy of what it says of the job's versions. Given `forgotten`, it opens no database."""
+    return _Parser(root, db, job, markers.load(root) if forgotten is None else forgotten).run()
 
 
 def _start_of(root: Path, db: sqlite3.Connection, version: Version) -> bytes:
@@ -63,7 +74,10 @@ def frames(
         return framer.whole(blocks, offset)
     if source.layout == "marked":
         return marked.frames(blocks, offset, source.starts or b"", framer.cap)
-    shape = shape_of(next(as_utf8([first], encoding_of(first))))
+    start = next(as_utf8([first], encoding_of(first)))
+    if start.isspace():
+        start = take(dropwhile(bytes.isspace, text_from(root, db, version, 0, first)), SNIFF_BYTES)
+    shape = shape_of(start)
     if shape == "lines":
         return framer.lines(blocks, offset)
     return framer.values(blocks, offset, shape == "array", partial(is_record_of, source, portable(version.path)))
@@ -87,9 +101,8 @@ def _carry(state: Any, tails: Tails, framer: Framer) -> bytes | None:
 
 
 class _Parser:
-    def __init__(self, root: Path, db: sqlite3.Connection, job: ParseJob) -> None:
-        self.root, self.db, self.job = root, db, job
-        self.forgotten = markers.load(root)
+    def __init__(self, root: Path, db: sqlite3.Connection, job: ParseJob, forgotten: markers.Markers) -> None:
+        self.root, self.db, self.job, self.forgotten = root, db, job, forgotten
         self.rows, self.packages = Rows(self.forgotten), list[str]()
         self.chunk_bytes = self.total_bytes = self.total_rows = 0
 

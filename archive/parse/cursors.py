@@ -22,7 +22,6 @@ class ParseJob(NamedTuple):
     budget: int
     chunk_bytes: int
     max_record_bytes: int
-    forgotten: frozenset[int]
 
 
 class Parsed(NamedTuple):

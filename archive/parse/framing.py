@@ -17,6 +17,8 @@ from threadkeep.archive.parse.jsontext import MALFORMED, OBJECT_START, TOO_DEEP,
 
 Shape = Literal["lines", "array", "values"]
 GAP = re.compile(rb"(?:[\s,\[\]]++|\xef\xbb\xbf)*+")
+# What reading a record of an unexpected shape raises. msgspec's and Unicode's errors are ValueErrors.
+MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 _READ_AHEAD = 1 << 20
 SNIFF_BYTES = 1024  # Enough to tell a file's encoding and shape.
 

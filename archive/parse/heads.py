@@ -3,13 +3,14 @@
 import codecs
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import PurePosixPath
 from typing import Any
 
 from threadkeep.archive import sources
 from threadkeep.archive.parse import jsontext
-from threadkeep.archive.parse.framing import Framer, as_utf8, encoding_of, shape_of, take
+from threadkeep.archive.parse.framing import MISSHAPEN, Framer, as_utf8, encoding_of, shape_of, take
 from threadkeep.archive.sources.contract import Head, Source
 
 HEAD_BYTES = 256 << 10  # A Takeout page names its product only after 140 KB of styles.
@@ -30,7 +31,17 @@ def objects_in(data: bytes) -> list[dict[str, Any]]:
 
 
 def is_record_of(source: Source, path: PurePosixPath, data: bytes) -> bool:
-    return source.detect(Head(path, data, objects_in(data)))
+    with suppress(*MISSHAPEN):
+        return source.detect(Head(path, data, objects_in(data)))
+    return False
+
+
+def _recognised(head: Head) -> Source | None:
+    try:
+        return sources.by_content(head)
+    except MISSHAPEN:  # A record that trips a detector must not stop the run, or hide the records after it.
+        head.records = head.records[:-1]
+        return None
 
 
 def identify(path: str, blocks: Iterable[bytes], cap: int) -> tuple[Source | None, Head]:
@@ -43,7 +54,7 @@ def identify(path: str, blocks: Iterable[bytes], cap: int) -> tuple[Source | Non
     data = next((block for block in text if not block.isspace()), b"")
     data += take(text, HEAD_BYTES - len(data))
     head = Head(portable(path), re.sub(rb"\A[ \n]+", b"", data[:HEAD_BYTES]), [])
-    if source := sources.by_content(head):
+    if source := _recognised(head):
         return source, head
     if _looks_like_json(head.data):
         framer, rest = Framer(cap), chain([data], text)
@@ -58,7 +69,7 @@ def identify(path: str, blocks: Iterable[bytes], cap: int) -> tuple[Source | Non
             parts = (part for _, part in jsontext.salvage(record) if part)
             head.records += objects_in(record) or [o for part in islice(parts, _MOST_RECORDS) for o in objects_in(part)]
             held += len(record)
-            if source := sources.by_content(head):
+            if source := _recognised(head):
                 return source, head
     return sources.by_path(head.path), head
 

@@ -7,13 +7,11 @@ from typing import Any
 import msgspec
 
 from threadkeep.archive.parse import jsontext
-from threadkeep.archive.parse.framing import NESTED_TOO_DEEP
+from threadkeep.archive.parse.framing import MISSHAPEN, NESTED_TOO_DEEP
 from threadkeep.archive.parse.heads import is_record_of
 from threadkeep.archive.sources.contract import Record, Source
 from threadkeep.schemas.records import Item, Problem
 
-# What reading a record of an unexpected shape raises. msgspec's and Unicode's errors are ValueErrors.
-MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 Parsed = tuple[Record, list[Item]]
 
 

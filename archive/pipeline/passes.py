@@ -116,7 +116,6 @@ def _plan(
     """With `few`, it reads nothing that grows with the archive, and so leaves older debts to the next whole pass."""
     scan = discover.scan(root, source, places, settings, few=few)
     owed, debts = list[cursors.Cursor](), {"search": 0}
-    forgotten = frozenset(markers.sessions(root))
     if not few:
         with derived.reading(generation, search=True) as index:
             owed = cursors.owed(index, catalog.versions(source))
@@ -126,7 +125,7 @@ def _plan(
     behind = {c.version.id: c.version for c in owed if changed and _file_of(c.version.path, changed)}
     size = sum(file.new_bytes for file in scan.changed) + sum(c.remaining for c in owed) + debts["search"] * 1000
     work = Work(
-        root, generation, settings, source, forgotten, deque(scan.changed),
+        root, generation, settings, source, deque(scan.changed),
         deque(cursor for cursor in owed if cursor.version.id not in behind),
         {stage for stage, debt in debts.items() if debt}, min(max(size // 8, 16 * MIB), 64 * MIB), behind,
         failures=list(scan.failures), unquiet=set() if few else None,

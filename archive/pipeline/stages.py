@@ -38,7 +38,6 @@ class Work:
     generation: Path
     settings: Settings
     source: sqlite3.Connection
-    forgotten: frozenset[int]
     to_acquire: deque[Candidate]
     to_parse: deque[Cursor]
     owed: set[str]  # The convergence stages that have work.
@@ -114,7 +113,7 @@ def _next_parse(work: Work) -> Batch | None:
     taken, settings = _take(work.to_parse, lambda cursor: cursor.remaining, work.batch_bytes), work.settings
     # A job that stopped short of its last small file would make a batch of that file alone.
     budget = work.batch_bytes * 3 // 2
-    job = ParseJob(taken, budget, settings.chunk_bytes, settings.max_record_bytes, work.forgotten)
+    job = ParseJob(taken, budget, settings.chunk_bytes, settings.max_record_bytes)
     return Batch(batches.parse, (work.root, job))
 
 

@@ -1,5 +1,6 @@
 """Damaged and huge input costs one record, and bounded memory."""
 
+import dataclasses
 import gzip
 import io
 import json
@@ -13,6 +14,7 @@ from builders import Claude, Codex, append, chatgpt, jsonl, put, zipped
 from faults.scenes import contents, fresh, originals, problems, talk, texts
 from helpers import configure, found, one, rows, thread, threadkeep
 
+from threadkeep.archive import sources
 from threadkeep.archive.acquire import containers
 from threadkeep.archive.parse import jsontext
 from threadkeep.archive.store import blobs, derived
@@ -99,6 +101,21 @@ def test_a_run_of_blank_lines_moves_the_cursor(archive, home):
     append(path, second)
     archive.sync(path)
     assert (texts(archive), problems(archive)) == (["one", "two"], [])
+
+
+def test_an_export_is_read_however_much_blank_space_comes_first(archive, home):
+    archive.sync(put(home / "conversations.json", b" \n" * MIB + json.dumps([chat("one")], indent=1).encode()))
+    assert (texts(archive), problems(archive)) == (["one"], [])
+
+
+def test_a_record_that_trips_a_detector_costs_nothing_else(archive, home, monkeypatch):
+    def detect(head):
+        return any(record["type"] in {"never"} for record in head.records)
+
+    registry = sources.registry()
+    monkeypatch.setitem(registry, "chatgpt", dataclasses.replace(registry["chatgpt"], detect=detect))
+    archive.sync(put(home / "log.jsonl", jsonl({"type": []}) + talk("one").data))
+    assert texts(archive) == ["one", "About one."]
 
 
 def test_whole_records_behind_a_torn_one_are_recovered_wherever_it_tore(archive, home):
