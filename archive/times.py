@@ -27,6 +27,8 @@ def from_iso(text: object) -> int | None:
 
 
 def from_seconds(seconds: object) -> int | None:
+    if isinstance(seconds, str) and seconds.replace(".", "", 1).isdecimal():
+        seconds = float(seconds)
     return round(seconds * 1e6) if isinstance(seconds, int | float) and 0 < seconds < _LAST_SECOND else None
 
 

@@ -38,11 +38,11 @@ def parse_query(text: str) -> Query:
             (unwanted if negate else wanted).append(term)
             negate = False
     parts = [
-        f"(({' '.join(map(str, wanted))}){f' NOT ({_any(unwanted)})' if unwanted else ''})"
+        f"(({' '.join(map(str, dict.fromkeys(wanted)))}){f' NOT ({_any(unwanted)})' if unwanted else ''})"
         for wanted, unwanted in groups
         if wanted
     ]
-    return Query(" OR ".join(parts), [term for wanted, _ in groups for term in wanted])
+    return Query(" OR ".join(dict.fromkeys(parts)), [term for wanted, _ in groups for term in wanted])
 
 
 def _any(terms: list[Term]) -> str:

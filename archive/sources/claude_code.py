@@ -104,7 +104,7 @@ class State(Struct):
     absorbed: list[tuple[str, str]] = field(default_factory=list)
 
 
-_decode = msgspec.json.Decoder(Line).decode
+_decode = msgspec.json.Decoder(Line, strict=False).decode
 
 
 def folders(home: Path, environment: Mapping[str, str]) -> list[Path]:

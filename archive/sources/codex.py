@@ -91,7 +91,7 @@ class State(Struct):
     open_calls: list[str] = field(default_factory=list)
 
 
-_decode = msgspec.json.Decoder(Line).decode
+_decode = msgspec.json.Decoder(Line, strict=False).decode
 _decode_bare = msgspec.json.Decoder(Payload).decode
 
 
