@@ -7,7 +7,6 @@ from prefect import flow
 from prefect.runtime import flow_run
 
 from threadkeep.archive.acquire.discover import printable
-from threadkeep.archive.home import locate
 from threadkeep.archive.pipeline import backfills, passes
 from threadkeep.flows import steps
 from threadkeep.schemas.operations import BackfilledFile
@@ -17,12 +16,12 @@ from threadkeep.tasks.failures import withholding
 @flow(name="backfill", persist_result=False)
 def backfill(paths: list[str], archive: str | None = None) -> list[BackfilledFile]:
     """Archive these exports, and every ZIP in these folders. A bad one fails alone."""
-    launch, root, ledger = steps.LAUNCH.get() or steps.Launch(), locate(archive), backfills.Ledger()
-    exports = backfills.exports_in([*map(Path, paths)])
+    launch, ledger = steps.launch_of(paths, archive), backfills.Ledger()
+    exports = backfills.exports_in(launch.paths)
 
     @flow(name="backfill-export", flow_run_name=lambda: flow_run.parameters["name"], persist_result=False)
     def take(number: int, name: str) -> None:
-        with withholding(), passes.begin(root, "backfill", [exports[number]], launch.observer) as current:
+        with withholding(), passes.begin(launch.root, "backfill", [exports[number]], launch.observer) as current:
             steps.run_pass(current)
             row = ledger.row(current)
         launch.backfilled.append(row)

@@ -11,10 +11,14 @@ DEPLOYMENTS: tuple[tuple[str, str, str | None, str], ...] = (
 )
 
 
-def prefect_yaml(timezone: str = "UTC") -> str:
+def prefect_yaml(timezone: str = "UTC", command: str | None = None) -> str:
+    """`command` is what a worker starts for each run, in place of its own choice."""
     import yaml  # type: ignore[import-untyped]
 
-    project = {"name": "threadkeep", "deployments": [_deployment(timezone, *defined) for defined in DEPLOYMENTS]}
+    deployments = [_deployment(timezone, *defined) for defined in DEPLOYMENTS]
+    for deployment in deployments if command else ():
+        deployment["work_pool"]["job_variables"] = {"command": command}
+    project = {"name": "threadkeep", "deployments": deployments}
     return f"# Written by: threadkeep env --deployments\n{yaml.safe_dump(project, sort_keys=False, width=120)}"
 
 

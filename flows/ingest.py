@@ -1,11 +1,9 @@
 """The `ingest` flow."""
 
 from contextlib import nullcontext
-from pathlib import Path
 
 from prefect import flow
 
-from threadkeep.archive.home import locate
 from threadkeep.archive.pipeline import passes
 from threadkeep.flows import steps
 from threadkeep.schemas.results import Summary
@@ -15,9 +13,9 @@ from threadkeep.tasks.failures import withholding
 @flow(name="ingest", persist_result=False)
 def ingest(paths: list[str] | None = None, archive: str | None = None) -> Summary:
     """Bring the archive up to date with these files and folders; by default, with every tool's usual ones."""
-    begun = (steps.LAUNCH.get() or steps.Launch()).begun
-    named = [*map(Path, paths or ())]
-    with withholding(), nullcontext(begun) if begun else passes.begin(locate(archive), "ingest", named) as current:
+    launch = steps.launch_of(paths, archive)
+    beginning = nullcontext(launch.begun) if launch.begun else passes.begin(launch.root, "ingest", launch.paths)
+    with withholding(), beginning as current:
         steps.run_pass(current)
         summary = current.summary()
     if summary.failed:

@@ -10,6 +10,8 @@ from contextlib import ExitStack, chdir, closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from threadkeep.archive.acquire.discover import printable
+from threadkeep.archive.errors import ThreadkeepError
 from threadkeep.archive.pipeline import backfills, passes
 from threadkeep.flows import server
 from threadkeep.schemas.operations import BackfilledFile
@@ -36,8 +38,8 @@ def ingest(root: Path, paths: Sequence[Path], observer: passes.Observer | None) 
         with current.head_start(), _prefect(root):
             from threadkeep.flows import ingest, steps
 
-            with steps.launched(steps.Launch(current, observer)):
-                ingest.ingest([str(place.path) for place in current.scan.places if place.named], str(root))
+            with steps.launched(steps.Launch(root, paths, observer, current)):
+                ingest.ingest(_shown(paths), *_shown([root]))
         return current.figures()
 
 
@@ -46,9 +48,14 @@ def backfill(root: Path, paths: Sequence[Path], observer: passes.Observer | None
     with _prefect(root):
         from threadkeep.flows import backfill, steps
 
-        with steps.launched(steps.Launch(None, observer)) as launch:
-            backfill.backfill([str(path.expanduser().absolute()) for path in paths], str(root))
+        with steps.launched(steps.Launch(root, paths, observer)) as launch:
+            backfill.backfill(_shown(paths), *_shown([root]))
         return launch.backfilled
+
+
+def _shown(paths: Sequence[Path]) -> list[str]:
+    """For the record: Prefect's parameters cannot hold every name that a file system can."""
+    return [printable(str(path.expanduser().absolute())) for path in paths]
 
 
 @contextmanager
@@ -62,21 +69,30 @@ def _prefect(root: Path) -> Iterator[None]:
         server.replace_environment(server.private_environment(root, address.password) | {
             "PREFECT_API_URL": address.api_url,
             "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
+            "PREFECT_CLIENT_MAX_RETRIES": "0" if temporary else "2",  # Only a shared server is ever busy.
             "PREFECT_LOGGING_LEVEL": "CRITICAL",
             "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
         })  # fmt: skip
         gc.disable()
         with chdir(server.home_of(root)):  # Prefect also reads .env, prefect.toml and pyproject.toml from here.
+            import httpx
             import prefect.artifacts
             import prefect.flow_engine
             import prefect.main
             import prefect.task_engine  # noqa: F401
+            from prefect.events.clients import PrefectEventsClient
             from prefect.events.worker import EventsWorker
         gc.freeze()
         gc.enable()
+        # By default, each event waits for seconds for a lost server to come back, and holds up our exit.
+        EventsWorker.set_client_override(PrefectEventsClient, reconnection_attempts=2)
         if temporary:
             temporary.wait_until_ready()
         try:
             yield
+        except httpx.HTTPError as error:
+            raise ThreadkeepError(
+                f"Prefect's server stopped answering ({type(error).__name__}). Nothing is lost; run this again."
+            ) from None
         finally:
             EventsWorker.drain_all(timeout=server.STOP_SECONDS)  # Task runs reach the server as events.

@@ -38,6 +38,12 @@ def _say(parent: IO[bytes], line: object) -> None:
     parent.flush()
 
 
+def _end_everything() -> None:
+    from threadkeep.flows.server import end_group
+
+    end_group(os.getpid())
+
+
 def main(is_temporary: bool, port: int) -> None:
     os.umask(0o077)
     from_parent, to_parent = take_standard_streams()
@@ -53,8 +59,8 @@ def main(is_temporary: bool, port: int) -> None:
     def end_with_parent() -> None:
         from_parent.read()
         orphaned.set()
-        if is_temporary and not ready.is_set():
-            os._exit(0)
+        if not ready.is_set():
+            _end_everything()
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     gc.disable()  # Starting makes millions of objects that all live on.
@@ -99,9 +105,7 @@ def main(is_temporary: bool, port: int) -> None:
     server = Server(uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2))
     server.run([listener])
     if not is_temporary:
-        from threadkeep.flows.server import end_group
-
-        end_group(os.getpid())
+        _end_everything()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What runs beside the server of `threadkeep up`: the stock `prefect` commands, in its process group."""
 
 import os
+import shlex
 import subprocess
 import sys
 import threading
@@ -31,11 +32,16 @@ def work(home: Path, on_ready: Callable[[], None], stop: threading.Event) -> Non
     while worker.poll() is None and not stop.wait(1):
         pass
     worker.kill()
+    worker.wait()
 
 
 def _register(client: SyncPrefectClient, home: Path) -> None:
     """Only when the definitions have changed, so that a schedule edited in the UI stays as it is."""
-    wanted, registered = prefect_yaml(os.environ["THREADKEEP_SCHEDULE_ZONE"]), home / "registered.yaml"
+    # Left to choose, the worker starts each run in a session of its own, where it would outlive us.
+    command = shlex.join([sys.executable, "-P", "-m", "prefect.engine"])
+    # A deployment remembers its folder, so a moved archive needs new ones.
+    wanted = f"# For {str(home)!a}\n{prefect_yaml(os.environ['THREADKEEP_SCHEDULE_ZONE'], command)}"
+    registered = home / "registered.yaml"
     missing = {name for _, name, *_ in DEPLOYMENTS} - {deployment.name for deployment in client.read_deployments()}
     if missing or not registered.exists() or registered.read_text("utf-8") != wanted:
         (home / "prefect.yaml").write_text(wanted, "utf-8")

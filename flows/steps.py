@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from prefect.artifacts import create_table_artifact
 from prefect.runtime import flow_run
 
+from threadkeep.archive.home import locate
 from threadkeep.archive.pipeline import passes
 from threadkeep.schemas.operations import BackfilledFile
 from threadkeep.schemas.results import StageTiming
@@ -27,25 +29,32 @@ class FilesFailed(Exception):
 class Launch:
     """What passes between the command line and its flow, unseen by Prefect."""
 
-    begun: passes.Pass | None = None  # The command line begins the pass, so that with no work it never loads Prefect.
+    root: Path
+    paths: Sequence[Path]
     observer: passes.Observer | None = None
+    begun: passes.Pass | None = None  # The command line begins the pass, so that with no work it never loads Prefect.
     backfilled: list[BackfilledFile] = field(default_factory=list)
 
 
-LAUNCH: ContextVar[Launch | None] = ContextVar("launch", default=None)
+_LAUNCH: ContextVar[Launch | None] = ContextVar("launch", default=None)
+
+
+def launch_of(paths: list[str] | None, archive: str | None) -> Launch:
+    """The command line's; under a worker, one made from the flow's parameters."""
+    return _LAUNCH.get() or Launch(locate(archive), [*map(Path, paths or ())])
 
 
 @contextmanager
 def launched(launch: Launch) -> Iterator[Launch]:
     """The caller gets a failure as it was raised, and finds unreadable files in the results."""
-    token = LAUNCH.set(launch)
+    token = _LAUNCH.set(launch)
     try:
         with suppress(FilesFailed):
             yield launch
     except Withheld as failure:
         raise failure.original from failure.original.__cause__
     finally:
-        LAUNCH.reset(token)
+        _LAUNCH.reset(token)
 
 
 def run_pass(current: passes.Pass) -> None:

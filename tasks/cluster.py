@@ -10,7 +10,7 @@ from threadkeep.archive.errors import ThreadkeepError
 from threadkeep.archive.parse.cursors import Parsed, ParseJob
 from threadkeep.archive.pipeline import remote
 
-CONNECT_SECONDS = 10
+CONNECT_SECONDS = 5
 NO_WORKER_SECONDS = 60
 _ADVICE = "`threadkeep sync` parses on this machine."
 

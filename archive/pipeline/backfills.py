@@ -39,7 +39,7 @@ class Ledger:
         new, updated = met & self._new, met & self._updated - self._new
         self._new -= met
         self._updated -= met
-        (path,) = map(printable, summary.looked_in)
+        (path,) = summary.looked_in
         errors = [f"{f.path.removeprefix(path).lstrip('/')}: {f.error}".removeprefix(": ") for f in summary.failed]
         return BackfilledFile(
             path=path, new=len(new), updated=len(updated), unchanged=len(met - new - updated),

@@ -91,7 +91,7 @@ class Pass(Dispatcher):
         return Summary(
             new=len(work.new), updated=len(work.updated - work.new), unchanged=self._unchanged, problems=work.problems,
             files=len(self.scan.paths), failed=[Failure(path=path, error=error) for path, error in work.failures],
-            looked_in=[str(place.path) for place in self.scan.places],
+            looked_in=[discover.printable(str(place.path)) for place in self.scan.places],
             stages=[timing for timing in self.timings.values() if timing.batches],
             seconds=time.perf_counter() - self._began,
         )  # fmt: skip
@@ -167,7 +167,7 @@ def begin(
                     yield current
                 if not few and not current.has_work:
                     derived.switch_to(root, generation)
-                    gc.tidy(root, source)
+                gc.tidy(root, source)
             except BaseException as failure:
                 error = _told(failure)
                 raise

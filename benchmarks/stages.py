@@ -1,0 +1,30 @@
+"""CPU seconds that each stage spends on a GB: python benchmarks/stages.py FOLDER
+
+All batches run in this process, one at a time, so a busy machine changes the figures little.
+"""
+
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from threadkeep.archive.pipeline import passes
+
+spent = Counter()
+
+
+def run_and_count(stage, batch):
+    began = time.process_time()
+    result = batch()
+    spent[stage] += time.process_time() - began
+    return result
+
+
+passes.PROCESSES_ABOVE = sys.maxsize
+with tempfile.TemporaryDirectory() as scratch, passes.begin(Path(scratch), "sync", [Path(sys.argv[1])]) as current:
+    current.run(run_and_count)
+    gigabytes = current.timings["parse"].bytes / 1e9
+print(f"{gigabytes:.2f} GB")
+for stage, seconds in spent.items():
+    print(f"{stage:<9}{seconds / gigabytes:6.2f} CPU s/GB")

@@ -1,0 +1,177 @@
+"""`threadkeep ingest` on its temporary server."""
+
+import json
+import os
+import re
+import signal
+import socket
+import sqlite3
+import sys
+from contextlib import closing
+
+import pytest
+from builders import Claude, put
+from helpers import found
+from prefect_helpers import THREADKEEP, Family, eventually, failing_search, prefect_rows, run, script
+
+from threadkeep.flows import database
+
+SECRET = "zanzibar"
+# Small inputs take the path of large ones: worker processes, a head start and many batches.
+AS_IF_LARGE = """
+from threadkeep.archive.pipeline import passes
+passes.PROCESSES_ABOVE, passes.MIB = 0, 16
+"""
+
+
+def session(home, words=SECRET):
+    chat = Claude()
+    chat.exchange(f"Tell me about {words}")
+    chat.bash(f"echo {words}", words)
+    chat.save(home)
+    return chat
+
+
+def prefect_state(root):
+    return b"".join(path.read_bytes() for path in (root / "prefect").rglob("*") if path.is_file())
+
+
+def test_a_first_ingest_is_a_quiet_private_flow_of_real_tasks(home, archive, tmp_path):
+    chat = session(home)
+    with socket.create_server(("127.0.0.1", 0)) as theirs:
+        url = f"http://127.0.0.1:{theirs.getsockname()[1]}"
+        profile = f'active = "mine"\n[profiles.mine]\nPREFECT_API_URL = "{url}/api"\n'
+        put(home / ".prefect/profiles.toml", profile.encode())
+        put(tmp_path / ".env", f"PREFECT_API_URL={url}/api\nPREFECT_PROFILE=gone\n".encode())
+        environment = {"PREFECT_API_URL": f"{url}/api", "PREFECT_API_KEY": "key", "HTTP_PROXY": url, "ALL_PROXY": url}
+        with Family(*THREADKEEP, "ingest", "--json", cwd=tmp_path, environment=os.environ | environment) as process:
+            output, errors = process.communicate()
+            assert (process.returncode, errors, process.members()) == (0, "", [])
+        theirs.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            theirs.accept()
+
+    stages = {stage["stage"]: stage for stage in json.loads(output)["stages"]}
+    assert set(stages) == {"acquire", "parse", "commit", "lineage", "search", "insights"}
+    tasks = prefect_rows(archive.root, "SELECT name, state_type FROM task_run")
+    assert sorted(tasks) == sorted((name, "COMPLETED") for name, s in stages.items() for _ in range(s["batches"]))
+    assert prefect_rows(archive.root, "SELECT id, state_type FROM flow_run") == [
+        (archive.runs()[0].flow_run_id, "COMPLETED")
+    ]
+    ((table,),) = prefect_rows(archive.root, "SELECT data FROM artifact WHERE key = 'stage-timings'")
+    assert {row["stage"]: row["rows"] for row in json.loads(json.loads(table))} == {
+        name: stage["rows"] for name, stage in stages.items()
+    }
+    assert set(found(archive, SECRET)) == {chat.id}
+    assert SECRET.encode() not in prefect_state(archive.root)
+    assert (archive.root / "prefect/server.log").read_text() == ""
+    assert [path.name for path in (home / ".prefect").iterdir()] == ["profiles.toml"]
+
+
+def test_with_nothing_to_do_prefect_is_never_loaded(home, archive):
+    session(home)
+    archive.sync()
+    done = run(sys.executable, "-X", "importtime", "-m", "threadkeep", "ingest", "--json")
+    assert json.loads(done.stdout)["unchanged"] == 1
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "threadkeep.flows.server" in imported and "prefect" not in imported
+    assert not (archive.root / "prefect").exists()
+
+
+def test_a_plain_script_ingests_twice_and_keeps_its_own_environment(home, archive, tmp_path):
+    session(home)
+    elsewhere = tmp_path / ("caf\udce9" if sys.platform == "linux" else "café")
+    other = session(elsewhere, "narwhals")
+    program = f"""
+import os, sys
+from threadkeep import Archive
+{AS_IF_LARGE}
+class Observer:
+    stages = set()
+    def progress(self, stage, done, total): self.stages.add(stage)
+
+print("started")
+before = dict(os.environ)
+print(Archive().ingest().new, Archive().ingest({str(elsewhere)!a}, observer=Observer()).new)
+print("search" in Observer.stages, "prefect" in sys.modules, before == dict(os.environ))
+print(Archive().rebuild().new)
+"""
+    done = run(*script(tmp_path, program))
+    assert (done.stdout, done.stderr) == ("started\n1 1\nTrue False True\n2\n", "")
+    assert prefect_rows(archive.root, "SELECT state_type FROM flow_run") == [("COMPLETED",)] * 2
+    assert set(found(archive, "narwhals")) == {other.id}
+
+
+def test_a_large_pass_begins_while_the_server_starts_and_says_so(home, archive, tmp_path):
+    for _ in range(12):
+        session(home)
+    done = run(*script(tmp_path, f"{AS_IF_LARGE}\nfrom threadkeep.cli import main\nmain()"), "ingest", "--json")
+    summary = json.loads(done.stdout)
+    ((notes,),) = prefect_rows(archive.root, "SELECT description FROM artifact")
+    early = sum(map(int, re.findall(r"\d+", notes)))
+    ((tasks,),) = prefect_rows(archive.root, "SELECT count(*) FROM task_run WHERE state_type = 'COMPLETED'")
+    assert early and tasks and early + tasks == sum(stage["batches"] for stage in summary["stages"])
+    assert summary["new"] == len(set(found(archive, SECRET, limit=100))) == 12
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT], ids=lambda s: s.name)
+def test_no_process_outlives_an_ingest_that_is_stopped(home, archive, tmp_path, ending):
+    chat = session(home)
+    stalls = """
+import time
+from threadkeep.archive.pipeline import stages
+from threadkeep.cli import main
+stages._if_owed = lambda work, stage, *_: stage in work.owed and (print(flush=True) or stages.Batch(time.sleep, (600,)))
+main()
+"""
+    with Family(*script(tmp_path, AS_IF_LARGE + stalls), "ingest") as process:
+        process.stdout.readline()
+        eventually(lambda: process.has("server_process") and process.has("import serve"))
+        process.send_signal(ending)
+        _, errors = process.communicate(timeout=200)
+        assert process.returncode and "Traceback" not in errors, errors
+        eventually(lambda: not process.members(), "its processes to end")
+    archive.sync()
+    assert set(found(archive, SECRET)) == {chat.id}
+
+
+def test_a_server_that_dies_is_an_error_and_loses_nothing(home, archive, tmp_path):
+    chat = session(home)
+    program = """
+import psutil
+from threadkeep.archive.search import indexing
+from threadkeep.cli import main
+real = indexing.index_batch
+indexing.index_batch = lambda *arguments: [child.kill() for child in psutil.Process().children()] and real(*arguments)
+main()
+"""
+    done = run(*script(tmp_path, program), "ingest", status=1)
+    assert done.stderr.startswith("Error: Prefect's server") and len(done.stderr.splitlines()) == 1
+    assert set(found(archive, SECRET)) == {chat.id}
+
+
+def test_the_snapshot_is_what_prefects_migrations_make(tmp_path):
+    def contents(path):
+        with closing(sqlite3.connect(path)) as db:
+            # Alembic writes a table's constraints in any order.
+            return sorted(sorted(re.split(r", | \);", " ".join(statement.split()))) for statement in db.iterdump())
+
+    is_current = database.prepare(tmp_path / "ours.db")
+    if not is_current:
+        pytest.skip("Another release of Prefect is installed, which migrates the snapshot itself.")
+    assert contents(tmp_path / "ours.db") == contents(database.migrated(tmp_path / "theirs"))
+
+
+def test_a_database_of_another_release_is_migrated_and_a_bugs_message_stays_out_of_it(home, archive, tmp_path):
+    session(home)
+    (archive.root / "prefect").mkdir(parents=True)
+    database.prepare(archive.root / "prefect/prefect.db")
+    prefect_rows(archive.root, "PRAGMA user_version = 1")
+
+    done = run(*failing_search(tmp_path, "KeyError('zanz' + 'ibar')", 1), "ingest", status=1)
+    assert f"KeyError: '{SECRET}'" in done.stderr and SECRET in archive.runs()[0].error
+    assert prefect_rows(archive.root, "SELECT run_count, state_type FROM task_run WHERE name = 'search'") == [
+        (1, "FAILED")
+    ]
+    assert b"KeyError at" in prefect_state(archive.root) and SECRET.encode() not in prefect_state(archive.root)
+    assert prefect_rows(archive.root, "PRAGMA user_version") == [(database.installed_release(),)]
