@@ -24,6 +24,6 @@ class SourceInfo(Result):
     """A tool. One with no `folders` is read from the exports that you name. `origin` is None for your own folders."""
 
     origin: str | None
-    formats: list[str] = []
-    folders: list[SourceFolderInfo] = []
+    formats: list[str]
+    folders: list[SourceFolderInfo]
     sessions: int = 0  # In the archive.

@@ -34,17 +34,17 @@ def survey(root: Path, sessions: Mapping[str, int]) -> list[SourceInfo]:
     settings, tools = load_settings(root), dict[str | None, SourceInfo]()
     unclaimed = {place.path: place for place in discover.places((), settings, "")}
     for source in sources.registry().values():
-        tool = tools.setdefault(source.origin, SourceInfo(origin=source.origin))
+        tool = tools.setdefault(source.origin, SourceInfo(origin=source.origin, formats=[], folders=[]))
         tool.formats.append(source.name)
         for folder in source.folders(Path.home(), os.environ) if source.folders else ():
             if place := unclaimed.pop(Path(os.path.abspath(folder.expanduser())), None):
                 tool.folders.append(_folder(root, place, settings))
     for origin, count in sessions.items():
-        tools.setdefault(origin, SourceInfo(origin=origin)).sessions = count
+        tools.setdefault(origin, SourceInfo(origin=origin, formats=[], folders=[])).sessions = count
     own = [_folder(root, place, settings) for place in unclaimed.values()]
     return [
         *sorted(tools.values(), key=lambda tool: tool.origin or ""),
-        *([SourceInfo(origin=None, folders=own)] if own else []),
+        *([SourceInfo(origin=None, formats=[], folders=own)] if own else []),
     ]
 
 

@@ -28,7 +28,7 @@ def frames(blocks: Iterable[bytes], offset: int, starts: bytes, cap: int) -> Ite
     """The last record's frame ends where it starts: if the file grows, that record is read again."""
     mark = re.compile(starts)
     frame: Frame | None = None
-    for data, cut_short in stretches(blocks, mark, cap):
+    for data, cut_short in stretches(blocks, mark, max(cap, _LONGEST_MARK)):
         if frame:
             yield frame
         record: bytes | Fault | None = data if mark.match(data) else None

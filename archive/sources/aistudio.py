@@ -27,7 +27,8 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
     listed = as_list(chat["chunkedPrompt"].get("chunks"))
     if len(chunks := [chunk for chunk in listed if isinstance(chunk, dict)]) < len(listed):
         yield r.Problem("bad_record", "A chunk is not an object.")
-    session = as_name(chat.get("id")) or r.scoped(fingerprint(*(_identity(chunk) for chunk in chunks[:1])), name)
+    opening = fingerprint(*(_identity(chunk) for chunk in chunks[:1]))  # It tells apart chats that have one name.
+    session = as_name(chat.get("id")) or r.scoped(opening, name)
     settings = as_dict(chat.get("runSettings"))
     model = as_text(settings.get("model")).removeprefix("models/") or None
     if settings:
@@ -42,8 +43,8 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
         # "Branch from here" copies a chat into a new file. Only with their times are the copies known for the same.
         key = r.scoped("" if at else session, common.numbered(seen, _identity(chunk)))
         origin = as_dict(chunk.get("branchParent"))
-        if origin.get("promptId"):
-            yield r.Event(session, "branched_from", at, as_text(origin.get("displayName") or origin["promptId"]))
+        if origin.get("promptId") and as_name(origin.get("displayName")) not in (None, name):
+            yield r.Session(session, parent=r.scoped(opening, origin["displayName"]), relation="fork", revision=at)
         if chunk.get("errorMessage"):
             yield r.Event(session, "error", at, as_text(chunk["errorMessage"]))
         if blocks := _blocks(chunk, key, last):

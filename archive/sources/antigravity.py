@@ -21,7 +21,8 @@ VERSION = 1
 
 _SECTION = r"(?m)^### (User Input|Planner Response)[ \t]*$"
 _ACTIVITY = (
-    r"(?m)^\*((?:Viewed|Listed|Edited|Searched|Grep searched|Checked|Read|Running|User accepted|User rejected) .*)\*$"
+    r"(?m)^\*((?:Viewed|Listed|Edited|Searched|Grep searched|Checked|Read|Running|Updated todo) .*(?=\*$)"
+    r"|User (?:accepted|rejected) the command `(?:[^\n]|\n(?![*#])){0,20000}?`)\*$"
 )
 _EXIT_CODE = r"(?m)^\s*(?:The command failed with exit code:|(?:The c|C)ommand exited with code) (-?\d{1,9})"
 _INJECTED = {"SYSTEM_MESSAGE", "EPHEMERAL_MESSAGE", "CONVERSATION_HISTORY", "CHECKPOINT", "KNOWLEDGE_ARTIFACTS"}
@@ -31,6 +32,7 @@ _KNOWN_BY = 200  # A log may cut a long text short.
 class State(Struct):
     seen: dict[str, int] = field(default_factory=dict)
     open_calls: list[tuple[str, bool]] = field(default_factory=list)  # Each with whether it runs a command.
+    last: str = r.ROOT
 
 
 def _key(session: str, seen: dict[str, int], role: str, blocks: list[r.Block]) -> str:
@@ -57,9 +59,9 @@ def _export(session: str | None, markdown: str, title: str | None, revision: int
 
 
 def detect_markdown(head: Head) -> bool:
-    return (
-        head.data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"# Chat Conversation") and b"\n### User Input" in head.data
-    )
+    """The export of a long chat may start part way through, with an answer."""
+    opens = head.data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"# Chat Conversation")
+    return opens and (b"\n### User Input" in head.data or b"\n### Planner Response" in head.data)
 
 
 def parse_markdown(record: Record, _: NoState) -> Iterator[r.Item]:
@@ -89,7 +91,13 @@ def detect_log(head: Head) -> bool:
 
 
 def parse_log(record: Record, state: State) -> Iterator[r.Item]:
-    step, path = msgspec.json.decode(record.data), record.path
+    for item in _step(msgspec.json.decode(record.data), record.path, state):
+        if isinstance(item, r.Message):  # With a depth, the log's order wins over that of an export, which lacks steps.
+            item.parent, item.depth, state.last = state.last, 1, item.key
+        yield item
+
+
+def _step(step: dict[str, Any], path: PurePosixPath, state: State) -> Iterator[r.Item]:
     session = path.parts[-4] if ".system_generated" in path.parts[-3:-2] else r.scoped(path.parent.name, path.stem)
     kind, at, text = as_text(step["type"]), from_iso(step.get("created_at")), as_text(step.get("content"))
     key = r.scoped(session, f"{step['step_index']}@{at}")  # After a revert, the numbers are used again.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from threadkeep.archive.sources.common import as_dict, as_list, as_text, json_or_text
+from threadkeep.archive.sources.common import as_dict, as_list, as_name, as_text, json_or_text
 from threadkeep.archive.texts import strings_in
 from threadkeep.schemas import records as r
 
@@ -68,12 +68,13 @@ def _part(part: Any) -> Iterator[r.Block]:
 def _add_metadata(blocks: list[r.Block], metadata: dict[str, Any]) -> None:
     pointed = {block.asset: block for block in blocks if isinstance(block, r.Attachment)}
     for upload in map(as_dict, as_list(metadata.get("attachments"))):
-        block = pointed.get(upload.get("id")) or r.Attachment(asset=upload.get("id"))
-        block.name, block.media_type = upload.get("name"), upload.get("mime_type") or upload.get("mimeType")
+        block = pointed.get(upload.get("id")) or r.Attachment(asset=as_name(upload.get("id")))
+        block.name = as_name(upload.get("name"))
+        block.media_type = as_name(upload.get("mime_type") or upload.get("mimeType"))
         if upload.get("id") not in pointed:
             blocks.append(block)
     for document in map(as_dict, as_list(as_dict(metadata.get("canvas")).get("user_created_textdocs"))):
-        blocks.append(r.Attachment(document.get("title"), text=as_text(document.get("content"))))
+        blocks.append(r.Attachment(as_name(document.get("title")), text=as_text(document.get("content"))))
     if not blocks and (profile := strings_in(metadata.get("user_context_message_data"))):
         blocks.append(r.Text("\n".join(profile)))
     if cited := dict.fromkeys(_cited(metadata)):

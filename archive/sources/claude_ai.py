@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from threadkeep.archive.sources import common, trees
-from threadkeep.archive.sources.common import as_dict, as_list, as_text
+from threadkeep.archive.sources.common import as_dict, as_list, as_name, as_text
 from threadkeep.archive.sources.contract import Head, NoState, Record, Source
 from threadkeep.archive.texts import strings_in
 from threadkeep.archive.times import from_iso
@@ -103,7 +103,7 @@ def _blocks(message: dict[str, Any], key: str, from_model: bool) -> list[r.Block
     attached: dict[Any, r.Attachment] = {}
     for number, file in enumerate(map(as_dict, files)):
         name, text = file.get("file_name") or file.get("name"), file.get("extracted_content") or file.get("content")
-        attachment = r.Attachment(name or None, file.get("file_type") or None, as_text(text) or None)
+        attachment = r.Attachment(as_name(name), as_name(file.get("file_type")), as_text(text) or None)
         if text or all(known.name != name for known in attached.values()):
             attached[number] = attachment
     return [*blocks, *attached.values()]
@@ -140,9 +140,9 @@ def _part(part: dict[str, Any], place: str, unanswered: list[r.ToolCall], from_m
         if isinstance(content, list):
             fields_of = [[i.get("title"), i.get("url"), i.get("text")] if isinstance(i, dict) else i for i in content]
             content = "\n".join(strings_in(fields_of))
-        yield r.ToolResult(key, as_text(content), part.get("is_error"))
+        yield r.ToolResult(key, as_text(content), None if part.get("is_error") is None else bool(part["is_error"]))
     elif kind != "token_budget" and (text := strings_in(part.get("prompt") or part.get("text"))):
-        yield r.Context("\n".join(text), kind)
+        yield r.Context("\n".join(text), as_name(kind))
 
 
 def _prose(text: str, place: str, from_model: bool) -> Iterator[r.Block]:

@@ -18,9 +18,11 @@ from threadkeep.schemas import records as r
 VERSION = 1
 
 _ENTRY = rb'<div class="outer-cell'
-_NOT_PROMPTS = ("Created", "Used", "Gave", "Selected")
+_NOT_PROMPTS = ("Created", "Used", "Gave", "Selected", "Cleared")
 _TITLE_LENGTH = 120
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
+# In English, French, German, Dutch, Spanish, Portuguese and Italian.
+_MONTHS = "jan|ene|gen feb|f[eé]v m[aä]r|mrt a[pbv]r ma[yig]|mei"
+    " jun|juin|giu jul|juil|lug aug|ago|aoû se[pt] o[cktu]t nov d[eé][cz]|dic"
 # Hours east of UTC. Takeout writes other zones as GMT+8; IST and the like name more than one.
 _ZONES = {
     "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3,
@@ -29,10 +31,13 @@ _ZONES = {
     "PDT": -7, "PST": -8, "AKDT": -8, "AKST": -9, "HST": -10,
 }  # fmt: skip
 _TIME = (
-    r"(.{0,40}?\d{4}.{0,20}?)\b(\d\d?):(\d\d):(\d\d)\s*([AP]M\b|[ap]m\b)?\s*([A-Z]{3,4})(?:([+−-]\d\d?)(?::(\d\d))?)?"
+    r"(.{0,40}?\d{4}.{0,20}?)(?<!\d)(\d\d?):(\d\d):(\d\d)\s*(?:([AaPp])\.?\s?[Mm]\b\.?)?"
+    r"\s*([^\W\d]{0,6})(?:([+−-]\d\d?)(?::(\d\d))?)?"
 )
+_HALVES = {"오전": "a", "上午": "a", "凌晨": "a", "오후": "p", "下午": "p", "晚上": "p"}  # These come before the time.
 _MARKUP = (
-    (r"\s*<li\b[^<>]*>\s*(?:<p>)?", "\n- "),
+    (r"</p>\s*(?=<[ou]l\b)", "\n"),
+    (r"(?<!\s)\s*<li\b[^<>]*>\s*(?:<p>)?", "\n- "),
     (r"<pre\b[^<>]*>(?:<code[^<>]*>)?", "\n\n```\n"),
     (r"\n?(?:</code>)?</pre>", "\n```\n\n"),
     (r"</?code\b[^<>]*>", "`"),
@@ -61,8 +66,9 @@ def _moment(written: str) -> int | None:
     if not (found := re.fullmatch(_TIME, written)) or found[6] not in _ZONES:
         return None
     date, hour, minute, second, half, zone, hours, minutes = found.groups()
+    half = half or next((letter for word, letter in _HALVES.items() if word in date), None)
     numbers = [int(number) for number in re.findall(r"\d+", date)]
-    months = [n for n, name in enumerate(_MONTHS.split(), 1) if name in date.lower()]
+    months = [n for n, name in enumerate(_MONTHS.split(), 1) if re.search(name, date.lower())]
     try:
         if months:
             (day, year), month = sorted(numbers), months[0]
@@ -70,7 +76,7 @@ def _moment(written: str) -> int | None:
             year, month, day = numbers if numbers[0] > 31 else numbers[::-1]
         else:
             return None
-        clock = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
+        clock = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
         local = from_datetime(datetime(year, month, day, clock, int(minute), int(second)))
     except ValueError:
         return None
@@ -86,7 +92,7 @@ def detect_html(head: Head) -> bool:
 
 
 def parse_html(record: Record, state: State) -> Iterator[r.Item]:
-    entry = record.data.decode()
+    entry = record.data.decode().replace("\r\n", "\n")
     header, *cells = re.split(r'<div class="content-cell[^<>]*>', entry)
     if len(cells) < 2 or "</div>" not in cells[-1]:
         yield r.Problem("truncated", "The entry is cut short.")
@@ -111,7 +117,10 @@ def parse_json(record: Record, state: State) -> Iterator[r.Item]:
         answer = "".join(as_text(as_dict(item).get("html")) for item in as_list(entry.get("safeHtmlItem")))
         links = " ".join(strings_in([entry.get("details"), entry.get("titleUrl")]))
         files = strings_in([entry.get("attachedFiles"), entry.get("imageFile")])
-        yield from _entry(entry["title"], answer, from_iso(entry["time"]), entry["time"], links, files, state)
+        title = entry["title"]
+        if title.startswith("Created"):
+            title = "\n".join([title, *strings_in([as_dict(s).get("name") for s in as_list(entry.get("subtitles"))])])
+        yield from _entry(title, answer, from_iso(entry["time"]), entry["time"], links, files, state)
 
 
 def _entry(
@@ -124,11 +133,17 @@ def _entry(
     at = at and at - at % 1_000_000  # The HTML export has whole seconds, and both must give the same message.
     key = fingerprint(at or written, *prompt.split())
     chats = dict.fromkeys(re.findall(r"gemini\.google\.com/(?:u/\d+/)?(?:app|gem/[\w-]+)/([0-9a-f]+)", links))
-    if title.startswith(_NOT_PROMPTS) and not answer.strip("<>/bdirv \n"):
-        yield r.Event(next(iter(chats), key), "activity", at, title)
+    reply = prose(_text(answer))
+    if title.startswith(_NOT_PROMPTS) and not reply:
+        heading, _, document = title.replace("\xa0", " ").partition("\n")
+        if heading.startswith("Created") and document.strip():  # A Canvas, which names no chat.
+            key = fingerprint(at or written, heading)
+            yield r.Message(key, key, "model", "assistant", prose(document.strip()), at)
+            yield r.Session(key, heading)
+        else:
+            yield r.Event(next(iter(chats), key), "activity", at, title)
         return
     attached = [r.Attachment(name, asset=name) for name in dict.fromkeys(map(unquote, files))]
-    reply = prose(_text(answer))
     for session in chats or [key]:  # An entry that several branches share names them all.
         # An entry's parent is further down the file, so it names a link that the older entry will supply.
         yield r.Message(

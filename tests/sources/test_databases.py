@@ -1,0 +1,91 @@
+import random
+import sqlite3
+from contextlib import closing
+
+import format_fixtures as fixtures
+import pytest
+from helpers import one, rows, thread
+
+from threadkeep.archive.acquire import databases
+from threadkeep.archive.acquire.containers import Member
+
+ADD = "INSERT INTO messages (session_id, role, timestamp, content) VALUES (?, 'user', 1772355700, ?)"
+
+
+@pytest.fixture
+def live(home, tmp_path):
+    """Hermes's database in its usual place, held open in WAL mode."""
+    (fixtures.lay_out(tmp_path / "input", ["hermes"]) / "hermes" / ".hermes").rename(home / ".hermes")
+    with closing(sqlite3.connect(home / ".hermes" / "state.db", isolation_level=None)) as db:
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0; PRAGMA synchronous = OFF")
+        yield db
+
+
+def test_commits_that_are_only_in_the_log_are_read_and_an_open_transaction_is_not(archive, live):
+    archive.sync()
+    live.execute(ADD, ("3child_feed0000", "committed"))
+    live.execute("BEGIN")
+    live.execute(ADD, ("3child_feed0000", "pending"))
+    assert archive.sync().updated == 1
+    assert rows(archive, "SELECT text FROM messages WHERE text IN ('committed', 'pending')") == [("committed",)]
+
+
+def test_a_dump_is_one_snapshot(home, live, tmp_path, monkeypatch):
+    read_table = databases._rows
+
+    def writing_between_tables(db, table):
+        live.execute(ADD, ("3child_feed0000", f"before {table.name}"))
+        yield from read_table(db, table)
+
+    monkeypatch.setattr(databases, "_rows", writing_between_tables)
+    (tmp_path / "staging").mkdir()
+    dump = databases.as_text(tmp_path, str(home / ".hermes" / "state.db"), Member("", "", 0, None, None))
+    with dump.open() as text:
+        data = text.read()
+    assert b"Locate the parcel" in data and b"before " not in data
+
+
+def test_a_change_to_a_large_database_stores_little(archive, live):
+    chance = random.Random(1)
+    live.executemany(ADD, [(f"s{n // 20:03}", chance.randbytes(1500).hex()) for n in range(2000)])
+    archive.sync()
+    before = archive.status().stored_bytes
+    live.execute(ADD, ("s050", "one more"))
+    assert archive.sync().updated == 1
+    assert archive.status().stored_bytes - before < before / 8
+
+
+def test_rows_that_the_tool_deletes_stay_and_a_later_undo_becomes_a_side_branch(archive, live):
+    archive.sync()
+    live.execute("DELETE FROM messages WHERE session_id = '2undone_feed0000'")
+    live.execute("UPDATE messages SET active = 0 WHERE content = 'The parcel is lost'")
+    archive.sync()
+    assert thread(archive, "2undone_feed0000") == ["go on", "The first step", "See this parcel", "go on"]
+    assert thread(archive, "1traced_feed0000") == ["Locate the parcel", "Looking for the parcel"]
+    live.execute(ADD, ("1traced_feed0000", "Look again"))
+    archive.sync()
+    assert thread(archive, "1traced_feed0000") == ["Locate the parcel", "Looking for the parcel", "Look again"]
+
+
+@pytest.mark.parametrize("pattern", ["state.db", "*atif*", "*atof*"])
+def test_each_form_of_a_hermes_session_gives_the_figures_of_all_three(archive, tmp_path, pattern):
+    archive.sync(*fixtures.lay_out(tmp_path / "input", ["hermes"]).rglob(pattern))
+    mine = "JOIN sessions USING (session_id) WHERE native_id = '1traced_feed0000'"
+    assert one(archive, f"SELECT input_tokens, cache_read_tokens, output_tokens FROM usage {mine}") == (140, 60, 30)
+    assert one(archive, f"SELECT command, exit_code FROM tool_calls {mine}") == ("./locate", 7)
+    assert thread(archive, "1traced_feed0000") == ["Locate the parcel", "Looking for the parcel", "The parcel is lost"]
+
+
+def test_a_damaged_database_is_an_error_that_names_it(archive, tmp_path):
+    path = next(fixtures.lay_out(tmp_path / "input", ["opencode"]).rglob("opencode.db"))
+    path.write_bytes(path.read_bytes()[:5000])
+    (failure,) = archive.sync(path).failed
+    assert failure.path == str(path) and "database" in failure.error
+
+
+def test_looking_at_another_programs_database_leaves_no_file_behind(archive, home):
+    with closing(sqlite3.connect(home / "cookies.sqlite")) as db:
+        db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE cookies (value)")
+    archive.sync(home)
+    assert [path.name for path in home.iterdir()] == ["cookies.sqlite"]
+    assert archive.status().files == 0
