@@ -21,8 +21,10 @@ _ENTRY = rb'<div class="outer-cell'
 _NOT_PROMPTS = ("Created", "Used", "Gave", "Selected", "Cleared")
 _TITLE_LENGTH = 120
 # In English, French, German, Dutch, Spanish, Portuguese and Italian.
-_MONTHS = "jan|ene|gen feb|f[eé]v m[aä]r|mrt a[pbv]r ma[yig]|mei"
+_MONTHS = (
+    "jan|ene|gen feb|f[eé]v m[aä]r|mrt a[pbv]r ma[yig]|mei"
     " jun|juin|giu jul|juil|lug aug|ago|aoû se[pt] o[cktu]t nov d[eé][cz]|dic"
+)
 # Hours east of UTC. Takeout writes other zones as GMT+8; IST and the like name more than one.
 _ZONES = {
     "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3,
