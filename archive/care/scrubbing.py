@@ -53,7 +53,7 @@ class _Reading:
     theirs: bool = False  # It holds a forgotten session's own records.
     shared: bool = False
     unread: bool = False  # It holds a record that could not be read, and may be any session's.
-    unwanted: int = 0  # Items with content that ought to go.
+    unwanted: int = 0  # Messages that ought to go.
     survivors: Any = field(default_factory=sha256)
 
 
@@ -124,6 +124,7 @@ class Scrubber:
     def _weigh(self, reading: _Reading, origin: str, start: int, raw: bytes, items: list[r.Item], end: int) -> bool:
         """Notes whose one record is. False if its items do not say."""
         going, staying, inherited = set[bytes](), set[bytes](), False
+        unwanted, wanted = set[str](), set[str]()  # Messages. One record can give the same to several sessions.
         for item in items:
             if isinstance(item, r.Origin | r.Problem):
                 origin = item.name if isinstance(item, r.Origin) else origin
@@ -141,12 +142,14 @@ class Scrubber:
                 going.add(name)
                 inherited |= bool(kept)
                 reading.theirs |= not isinstance(item, r.LeafTitle)
-                reading.unwanted += isinstance(item, r.Message) and not kept
+                unwanted |= {item.key} if isinstance(item, r.Message) else set()
             for survivor in kept:
                 if isinstance(survivor, r.Message):
+                    wanted.add(survivor.key)
                     reading.survivors.update(repr((survivor.session, survivor.key, survivor.blocks)).encode())
                 elif isinstance(survivor, r.Usage | r.Fact | r.Spill):
                     reading.survivors.update(repr(survivor).encode())
+        reading.unwanted += len(unwanted - wanted)
         reading.names |= {name for name in going if len(name) >= _SHORTEST_TELLING_ID}
         reading.records.append(Element(start, start + len(raw), bool(going and not staying)))
         if inherited:

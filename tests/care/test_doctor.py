@@ -9,7 +9,7 @@ from builders import put
 from care.looking import failures, run_sql, states, talk
 from helpers import found, threadkeep
 
-from threadkeep.archive.pipeline import passes, stages
+from threadkeep.archive.pipeline import passes
 from threadkeep.archive.store import derived
 
 
@@ -73,11 +73,17 @@ def test_a_lost_user_db_is_replaced_only_on_request(archive, session):
     assert failures(archive) == []
 
 
-@pytest.mark.parametrize(("stage_count", "owing"), [(1, "raw data"), (3, "convergence")])
-def test_owed_work_is_a_warning(archive, session, home, stage_count, owing):
+@pytest.mark.parametrize(("cut_off", "owing"), [("parse", "raw data"), ("search", "convergence")])
+def test_owed_work_is_a_warning(archive, session, home, cut_off, owing):
     talk("new").save(home)
-    with passes.begin(archive.root, "sync", []) as current:
-        current.run(stages=stages.STAGES[:stage_count])
+
+    def run_until_cut_off(stage, batch):
+        if stage == cut_off:
+            raise KeyboardInterrupt
+        return batch()
+
+    with pytest.raises(KeyboardInterrupt), passes.begin(archive.root, "sync", []) as current:
+        current.run(run_until_cut_off)
     assert states(archive)[owing] == "warning" and failures(archive) == []
 
 

@@ -229,6 +229,27 @@ def test_killed_at_any_write_it_is_either_not_begun_or_finished_by_the_next_pass
     assert outcomes == {False, True}
 
 
+def test_a_document_read_at_marks_keeps_all_that_is_around_the_chat(archive, tmp_path):
+    def grok(words):
+        return {"conversation": {"id": new_id()}, "responses": [{"response": {"sender": "human", "message": words}}]}
+
+    first, kept, last = grok(f"{WORD} " * 20_000), grok("keep me"), grok("the last")
+    export = {"conversations": [first, kept, last], "projects": [{"name": "mine"}]}
+    archive.sync(path := put(tmp_path / "prod-grok-backend.json", json.dumps(export).encode()))
+    forget(archive, first["conversation"]["id"])
+    archive.forget(last["conversation"]["id"], dry_run=False)
+    assert stored_json(archive, path) == export | {"conversations": [kept]} and len(found(archive, "keep")) == 1
+
+
+def test_records_that_another_session_cannot_be_read_without_stay_and_are_named(archive, tmp_path, monkeypatch):
+    gone, kept = chat(WORD), chat("keep me")
+    archive.sync(path := put(tmp_path / "conversations.json", json.dumps([gone, kept]).encode()))
+    monkeypatch.setattr(spans, "with_commas", lambda elements: [(elements[0].start, elements[1].start + 50)])
+    assert archive.forget(gone["id"], dry_run=False).inseparable_files == [str(path)]
+    assert stored_json(archive, path) == [gone, kept] and listed(archive) == {kept["id"]}
+    assert states(archive)["forgotten"] == "warning"
+
+
 def test_one_record_of_many_sessions_loses_only_the_elements_that_name_one():
     rows = [{"id": "gone", "text": WORD}, {"id": "kept", "text": "a"}, {"of": "gone", "text": WORD}]
     data = json.dumps({"owner": "me", "all": {"chats": rows}}).encode()
