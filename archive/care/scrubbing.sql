@@ -7,9 +7,6 @@ SELECT id FROM versions WHERE file = (SELECT file FROM versions WHERE id = ?);
 -- name: names
 SELECT session, name FROM forgotten_names;
 
--- name: has_message
-SELECT 1 FROM copies WHERE id = ?;
-
 -- name: swap_piece
 UPDATE ranges SET piece = (SELECT id FROM pieces WHERE hash = :blanked), original = coalesce(original, :hash)
 WHERE version = :version AND offset = :offset;

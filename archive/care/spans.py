@@ -2,7 +2,7 @@
 
 import codecs
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -33,21 +33,27 @@ def with_commas(elements: Sequence[Element]) -> Iterator[Span]:
         yield start, end
 
 
-def inside(data: bytes, offset: int, going: set[bytes], staying: set[bytes], depth: int = 0) -> Iterator[Span]:
-    """In one record of many sessions: the outermost array elements that name one which goes, and none that stays."""
+def inside(
+    data: bytes, names: set[bytes], can_go: Callable[[list[Span]], bool], offset: int = 0, depth: int = 0
+) -> Iterator[Span]:
+    """In one record of many sessions: the outermost array elements that hold one of the names, and can go."""
     try:
         value = msgspec.json.decode(data, type=list[msgspec.Raw] | dict[str, msgspec.Raw])
     except ValueError:
         return
-    elements, at = [], 1
-    for child in map(bytes, value if isinstance(value, list) else value.values()):
+    children, elements, at = [*map(bytes, value if isinstance(value, list) else value.values())], [], 1
+    for child in children:
         start = data.index(child, at)
         at = start + len(child)
-        named = any(name in child for name in going)
-        goes = named and isinstance(value, list) and not any(name in child for name in staying)
-        elements.append(Element(offset + start, offset + at, goes))
-        if named and not goes and depth < _DEEPEST:
-            yield from inside(child, offset + start, going, staying, depth + 1)
+        elements.append(Element(offset + start, offset + at, False))
+    for number, child in enumerate(children):
+        if any(name in child for name in names):
+            before = [element._replace(goes=False) for element in elements[max(number - 1, 0) : number]]
+            trial = [*before, elements[number]._replace(goes=True)]
+            if isinstance(value, list) and can_go([*with_commas(trial + elements[number + 1 : number + 2])]):
+                elements[number] = trial[-1]
+            elif depth < _DEEPEST:
+                yield from inside(child, names, can_go, elements[number].start, depth + 1)
     yield from with_commas(elements)
 
 

@@ -233,7 +233,7 @@ def test_a_document_read_at_marks_keeps_all_that_is_around_the_chat(archive, tmp
     def grok(words):
         return {"conversation": {"id": new_id()}, "responses": [{"response": {"sender": "human", "message": words}}]}
 
-    first, kept, last = grok(f"{WORD} " * 20_000), grok("keep me"), grok("the last")
+    first, kept, last = grok(f"{WORD} " * 60_000), grok("keep me"), grok("the last")
     export = {"conversations": [first, kept, last], "projects": [{"name": "mine"}]}
     archive.sync(path := put(tmp_path / "prod-grok-backend.json", json.dumps(export).encode()))
     forget(archive, first["conversation"]["id"])
@@ -244,14 +244,19 @@ def test_a_document_read_at_marks_keeps_all_that_is_around_the_chat(archive, tmp
 def test_records_that_another_session_cannot_be_read_without_stay_and_are_named(archive, tmp_path, monkeypatch):
     gone, kept = chat(WORD), chat("keep me")
     archive.sync(path := put(tmp_path / "conversations.json", json.dumps([gone, kept]).encode()))
-    monkeypatch.setattr(spans, "with_commas", lambda elements: [(elements[0].start, elements[1].start + 50)])
+    monkeypatch.setattr(spans, "with_commas", lambda elements: [(elements[0].start, elements[-1].end - 50)])
     assert archive.forget(gone["id"], dry_run=False).inseparable_files == [str(path)]
     assert stored_json(archive, path) == [gone, kept] and listed(archive) == {kept["id"]}
     assert states(archive)["forgotten"] == "warning"
 
 
-def test_one_record_of_many_sessions_loses_only_the_elements_that_name_one():
-    rows = [{"id": "gone", "text": WORD}, {"id": "kept", "text": "a"}, {"of": "gone", "text": WORD}]
-    data = json.dumps({"owner": "me", "all": {"chats": rows}}).encode()
-    blanks = spans.merged(spans.inside(data, 0, {b"gone"}, {b"kept"}))
-    assert json.loads(spans.blanked(data, 0, blanks, b" ")) == {"owner": "me", "all": {"chats": rows[1:2]}}
+def test_a_subagent_is_cut_out_of_the_one_record_that_holds_its_parent_too(archive, tmp_path):
+    def steps(words):
+        return {"agent": {"name": "sorter"}, "steps": [{"step_id": 1, "source": "user", "message": words}]}
+
+    parent, gone, kept = new_id(), new_id(), new_id()
+    helpers = [{"session_id": parent, "trajectory_id": id, **steps(words)} for id, words in ((gone, WORD), (kept, "b"))]
+    run = {"schema_version": "ATIF-v1.8", "session_id": parent, **steps(f"ask {gone}")}
+    archive.sync(path := put(tmp_path / "run.json", json.dumps(run | {"subagent_trajectories": helpers}).encode()))
+    forget(archive, archive.search(WORD)[0].session_id)
+    assert stored_json(archive, path) == run | {"subagent_trajectories": helpers[1:]}

@@ -30,5 +30,5 @@ def test_one_session_goes_and_the_others_stay(archive, tmp_path, name):
         assert shown(copy) == kept and result.inseparable_files == [] and copy.status().problems <= problems
         # A parent quotes what it asked of its subagent, and what that answered.
         if not archive.session(session).parent_session_id:
-            own = [text for _, _, text, _ in before[session] if len(text) > 12 and text not in repr(kept)]
+            own = [text for _, _, text, _ in before[session] if len(text) > 12 and repr(text)[1:-1] not in repr(kept)]
             assert [text for text in own if any(text.encode() in data for data in stored(copy).values())] == []

@@ -1,0 +1,2 @@
+-- name: has_message
+SELECT 1 FROM copies WHERE id = ?;
