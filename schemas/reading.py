@@ -18,7 +18,6 @@ class Pairing(Result):
     call_message_id: str | None
     result_message_id: str | None
     seconds: float | None
-    preview: str | None
 
 
 class Page(Result):

@@ -91,7 +91,7 @@ def _column(
             below += cost
             segments.append((number, round(100 - 100 * below / top, 2), round(100 * cost / top, 2)))
             lines.append(f"{series[number][0]}: {money(cost)}")
-    label = name if unit == "month" else f"{start.day} {start:%b}"
+    label = {"day": f"{start.day} {start:%b}", "week": f"{start.day} {start:%b ’%y}", "month": name}[unit]
     return Column(*period, label, "\n".join(lines), segments)
 
 

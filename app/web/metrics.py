@@ -10,9 +10,11 @@ from prometheus_client.registry import Collector
 
 from threadkeep.api import Archive
 from threadkeep.archive.errors import ThreadkeepError
+from threadkeep.archive.pipeline.faults import STORAGE_ERRORS
 from threadkeep.web.parameters import TheArchive
 
 router = APIRouter(tags=["monitoring"])
+FAILURES: tuple[type[Exception], ...] = (ThreadkeepError, *STORAGE_ERRORS)
 
 
 @router.get("/healthz")
@@ -20,7 +22,7 @@ def health(archive: TheArchive) -> Response:
     """200 if the archive can be read, even an empty one; else 503."""
     try:
         archive.status()
-    except ThreadkeepError:
+    except FAILURES:
         return JSONResponse({"status": "damaged"}, 503)
     return JSONResponse({"status": "ok"})
 
@@ -47,13 +49,14 @@ class _Figures(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         try:
             status = self.archive.status()
-        except ThreadkeepError:
+        except FAILURES:
             status = None
         yield _gauge("readable", "1 if the archive can be read.", status is not None)
         if status is None:
             return
-        yield _gauge("sessions", "Sessions held.", {o.origin: o.sessions for o in status.origins}, "origin")
-        yield _gauge("messages", "Messages held.", {o.origin: o.messages for o in status.origins}, "origin")
+        # Not by origin: a browser capture names its own.
+        yield _gauge("sessions", "Sessions held.", sum(origin.sessions for origin in status.origins))
+        yield _gauge("messages", "Messages held.", sum(origin.messages for origin in status.origins))
         yield _gauge("files", "Source files held.", status.files)
         yield _gauge("raw_bytes", "The size of the source files.", status.raw_bytes)
         yield _gauge("stored_bytes", "The size of the archive.", status.stored_bytes)

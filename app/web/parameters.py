@@ -20,7 +20,7 @@ def _filters(
     model: Annotated[str | None, Query(description="Part of a model's name.")] = None,
     tool: str | None = None,
     session: str | None = None,
-    author: Literal["human", "assistant", "tool", "injected"] | None = None,
+    author: Literal["human", "assistant", "tool", "injected", "note"] | None = None,
     tag: str | None = None,
     starred: bool | None = None,
 ) -> Filters:

@@ -1,6 +1,7 @@
 """The pieces of HTML that the reader's script fetches and puts in place."""
 
 import re
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path
@@ -34,15 +35,17 @@ def listing(
     """Hits if there is a query, else sessions. `after` is the heading that the list so far ends under."""
     is_empty, query = _is_empty(archive), q.strip()
     found: list[Any] = []
+    starred = []
     if query and not is_empty:
         unfinished = re.search(r"\w\w$", q) and not query.endswith((" OR", " NOT", " AND"))
         typed = query + "*" if unfinished else query
         found = archive.search(typed, limit=LIST_LENGTH + 1, offset=offset, field=field, **filters)
     elif not is_empty:
         found = archive.sessions(limit=LIST_LENGTH + 1, offset=offset, **filters)
+        starred = archive.sessions(limit=offset + LIST_LENGTH, **(filters | {"starred": True}))
     return render(
         "list", found=found[:LIST_LENGTH], has_more=len(found) > LIST_LENGTH, q=q, field=field, filters=filters,
-        offset=offset, after=after, is_empty=is_empty,
+        offset=offset, after=after, is_empty=is_empty, starred={session.session_id for session in starred},
     )  # fmt: skip
 
 
@@ -74,9 +77,12 @@ def _read(archive: Archive, session: str, offset: int, limit: int, around: str |
 @router.get("/sessions/{session}")
 def reader(archive: TheArchive, session: str, m: str | None = None, end: bool = False) -> HTMLResponse:
     page = _read(archive, session, -PAGE_LENGTH if end else 0, PAGE_LENGTH, m, None)
+    parent = None
+    with suppress(NotFoundError):
+        parent = page.session.parent_session_id and archive.session(page.session.parent_session_id)
     return render(
         "session", page=page, turns=turns(page), branch=None, edges=("earlier", "later"), size=PAGE_LENGTH,
-        marks=archive.annotations(page.session.session_id),
+        marks=archive.annotations(page.session.session_id), parent=parent,
     )  # fmt: skip
 
 
@@ -117,7 +123,7 @@ def marks(archive: TheArchive, session: str) -> HTMLResponse:
 
 @router.get("/messages/{message_id}/{number}")
 def block(
-    archive: TheArchive, message_id: str, number: Annotated[int, Path(ge=0)], whole: bool = False
+    archive: TheArchive, message_id: str, number: Annotated[int, Path(ge=0)], whole: bool = False, prose: bool = False
 ) -> HTMLResponse:
     """What a folded line holds."""
     message = archive.message(message_id)
@@ -125,4 +131,4 @@ def block(
         raise NotFoundError("This message has changed. Reload the page.")
     found = message.blocks[number]
     result = message.results.get(found.call_id or "") if found.kind == "tool_call" else None
-    return render("block", message=message, number=number, block=found, result=result, whole=whole)
+    return render("block", message=message, number=number, block=found, result=result, whole=whole, prose=prose)

@@ -57,8 +57,8 @@ def month(moment: datetime | None) -> str:
     return f"{moment.astimezone():%B %Y}" if moment else "Undated"
 
 
-def weekday(moment: datetime | None) -> str:
-    return f"{moment.astimezone():%a %d, %H:%M}" if moment else ""
+def day_of_month(moment: datetime | None) -> str:
+    return day(moment).rpartition(" ")[0]
 
 
 def clock(moment: datetime | None) -> str:
@@ -89,7 +89,7 @@ _templates = Environment(
     loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True, undefined=StrictUndefined,
     trim_blocks=True, lstrip_blocks=True, finalize=_shown,
 )  # fmt: skip
-_WORDING = (origin_name, money, compact, counted, duration, day, month, weekday, clock, marked)
+_WORDING = (origin_name, money, compact, counted, duration, day, month, day_of_month, clock, marked)
 _templates.filters |= {f.__name__: f for f in _WORDING}
 _templates.filters |= {f.__name__: _trusted(f) for f in (markup.markdown, markup.code, markup.tool_input)}
 _templates.globals["address"] = address

@@ -9,19 +9,20 @@ from threading import Thread
 
 import uvicorn
 from fastapi import APIRouter, FastAPI, Request, Security
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from threadkeep.api import Archive
-from threadkeep.archive.errors import DamagedError, NotFoundError, ThreadkeepError, UsageError
+from threadkeep.archive.errors import NotFoundError, ThreadkeepError, UsageError
 from threadkeep.archive.reading.markup import highlight_css
 from threadkeep.web import api, metrics, parts
 from threadkeep.web.guard import Guard
 from threadkeep.web.rendering import render
 
-_STATUS: dict[type, int] = {NotFoundError: 404, UsageError: 400, DamagedError: 503}
+_STATUS: dict[type, int] = {NotFoundError: 404, UsageError: 400}
 _frame = APIRouter(include_in_schema=False)
 
 
@@ -39,14 +40,24 @@ def highlight() -> Response:
 
 
 async def _explain(_: Request, error: Exception) -> Response:
-    return JSONResponse({"detail": str(error)}, _STATUS.get(type(error), 500))
+    return JSONResponse({"detail": str(error)}, _STATUS.get(type(error), 503))
+
+
+async def _explain_invalid(_: Request, error: RequestValidationError) -> Response:
+    """FastAPI's own answer repeats the input, which need not be valid Unicode."""
+    faults = [{name: fault[name] for name in ("loc", "msg", "type")} for fault in error.errors()]
+    return JSONResponse({"detail": faults}, 422)
 
 
 def create_app(archive: Archive, token: str) -> ASGIApp:
     app = FastAPI(
         title="Threadkeep", version=version("threadkeep"), openapi_url="/api/openapi.json", docs_url=None,
-        redoc_url=None, exception_handlers={ThreadkeepError: _explain},
+        redoc_url=None, exception_handlers={RequestValidationError: _explain_invalid},
+        # Where the environment names an OpenTelemetry collector, it would be sent what was searched for.
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )  # fmt: skip
+    for failure in metrics.FAILURES:
+        app.add_exception_handler(failure, _explain)
     app.state.archive = archive
     app.include_router(api.router, dependencies=[Security(HTTPBearer(auto_error=False))])  # Only describes the guard.
     for router in (metrics.router, parts.router, _frame):
@@ -78,5 +89,5 @@ def run(archive: Archive, listener: socket.socket, token: str) -> None:
 
 def _start_sql(archive: Archive) -> None:
     """So that the first page does not wait for DuckDB to load."""
-    with suppress(ThreadkeepError):
+    with suppress(*metrics.FAILURES):
         archive.arrow("SELECT 1")

@@ -23,6 +23,7 @@ class Step(NamedTuple):
 class Turn(NamedTuple):
     message: TranscriptMessage
     steps: list[Step]
+    voice: str  # prompt, assistant, or nothing for what is folded away.
     has_heading: bool
     branches: list[Branch]
     starts_own_history: bool
@@ -38,17 +39,26 @@ def turns(page: Page) -> Iterator[Turn]:
         ]
         branches = [branch for branch in page.branches if branch.after == message.message_id]
         starts_own_history = bool(before and before.inherited and not message.inherited)
-        speaks = bool(steps) and message.author in ("human", "assistant")
-        heading = speaks and (message.author == "human" or speaker != "assistant")
-        yield Turn(message, steps, heading, branches, starts_own_history)
-        speaker, before = message.author if speaks else speaker, message
+        voice = _voice(page, message, speaker) if steps else ""
+        heading = voice == "prompt" or voice not in ("", speaker)
+        yield Turn(message, steps, voice, heading, branches, starts_own_history)
+        speaker, before = voice or speaker, message
+
+
+def _voice(page: Page, message: TranscriptMessage, speaker: str | None) -> str:
+    """No human wrote a subagent's task, but it reads as the prompt."""
+    opens_subagent = page.session.relation == "subagent" and speaker is None and message.role == "user"
+    if opens_subagent and message.text and not message.text.startswith(("<", "# AGENTS.md")):
+        return "prompt"
+    return {"human": "prompt", "assistant": "assistant"}.get(message.author, "")
 
 
 def _is_shown(page: Page, message: TranscriptMessage, block: TranscriptBlock) -> bool:
     """A result is shown inside its call, unless that call is not in the transcript."""
     if block.kind == "tool_result":
         pairing = page.pairings[block.call_id or ""]
-        return not pairing.call_message_id or pairing.result_message_id != message.message_id
+        is_alone = not pairing.call_message_id or pairing.result_message_id != message.message_id
+        return is_alone and bool(block.text or block.is_error)
     return block.kind in ("tool_call", "attachment") or bool(block.text and not block.text.isspace())
 
 

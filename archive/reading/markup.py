@@ -28,6 +28,7 @@ _UNSEEN = re.compile(r"\x1b\[[0-9;?]{0,40}[@-~]|\r(?=\n)")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 # One regular expression cannot be interrupted, and lexers backtrack on long lines and on long runs of space.
 _HARD_TO_LEX = re.compile(r"^.{500}|\s{160}", re.MULTILINE)
+_FORMULA = re.compile(r"\\\(.{1,2000}?\\\)|\\\[\s.{1,2000}?\\\]|\$\$.{1,2000}?\$\$", re.DOTALL)
 _LEXERS = {
     name: names.split()[0]
     for names in (
@@ -82,6 +83,7 @@ def _parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
     parser.block.ruler.before("table", "deadline", _check_deadline)
     parser.inline.ruler.before("text", "deadline", _check_deadline)
+    parser.inline.ruler.before("escape", "formula", _formula)
     for name, rule in (
         ("fence", _fence), ("code_block", _fence), ("image", _image), ("link_open", _link), ("th_open", _cell),
         ("td_open", _cell),
@@ -94,6 +96,15 @@ def _check_deadline(state: Any, *_: object) -> bool:
     if time.thread_time() > state.env["deadline"]:
         raise TimeoutError
     return False
+
+
+def _formula(state: Any, silent: bool) -> bool:
+    """LaTeX is kept as it was written. Markdown would eat its backslashes and take its stars for emphasis."""
+    if found := _FORMULA.match(state.src, state.pos, state.posMax):
+        if not silent:
+            state.push("code_inline", "code", 0).content = found[0]
+        state.pos = found.end()
+    return bool(found)
 
 
 def _fence(_: Any, tokens: Sequence[Token], at: int, options: Any, state: dict[str, Any]) -> str:
@@ -148,10 +159,11 @@ def _token_class(kind: Any) -> str:
     return next((style for family, style in _TOKEN_CLASSES if kind in family), "")
 
 
-def diff(old: str, new: str) -> str:
-    """What an edit changed, line by line."""
+def diff(old: str, new: str, *, compare: bool = True) -> str:
+    """What an edit changed, line by line. Without `compare`, every old line goes and every new one comes."""
     before, after = visible(old).splitlines(), visible(new).splitlines()
-    if max(len(before), len(after)) > MOST_COMPARED_LINES:  # Comparing takes worse than quadratic time.
+    # Comparing takes worse than quadratic time.
+    if not compare or max(len(before), len(after)) > MOST_COMPARED_LINES:
         return _lines([*("-" + line for line in before), *("+" + line for line in after)])
     lines: list[str] = []
     for tag, a, b, c, d in SequenceMatcher(None, before, after).get_opcodes():
@@ -187,21 +199,21 @@ def _arguments(value: Any, path: str | None) -> Iterator[str]:
         if value is not None:
             yield _value(value, None)
         return
-    rest, changes = dict(value), []
+    rest, deadline = dict(value), time.thread_time() + _CPU_SECONDS
     edits = rest.pop("edits") if isinstance(rest.get("edits"), list) and all(map(_edit, rest["edits"])) else []
     if names := _edit(rest):
         edits = [*edits, {name: rest.pop(name) for name in names}]
-    for edit in edits:
-        changes.append(diff(*(edit[name] for name in _edit(edit))))
     for name, argument in rest.items():
         label = f'<span class="name">{escape(visible(str(name)))}</span>'
         language = "bash" if name in ("command", "cmd") else path if name in ("content", "file_text") else None
         text = argument if isinstance(argument, str) else json.dumps(argument, ensure_ascii=False)
         if language or len(text) > 160 or "\n" in text:
-            yield f'<div class="argument">{label}{_value(argument, language)}</div>'
+            shown = _value(argument, language) if time.thread_time() < deadline else plain(text)
+            yield f'<div class="argument">{label}{shown}</div>'
         else:
             yield f'<div class="argument short">{label}<code>{escape(visible(text))}</code></div>'
-    yield from changes
+    for edit in edits:
+        yield diff(*(edit[name] for name in _edit(edit)), compare=time.thread_time() < deadline)
 
 
 def _edit(value: Any) -> tuple[str, ...]:

@@ -60,9 +60,9 @@ def _pairings(db: Connection, messages: list[TranscriptMessage], path: set[int] 
     return {
         public(call): Pairing(
             call_message_id=public_or_none(asked if path is None or asked in path else None),
-            result_message_id=public_or_none(answered), seconds=seconds, preview=preview,
+            result_message_id=public_or_none(answered), seconds=seconds,
         )
-        for call, asked, answered, seconds, preview in db.execute(SQL["pairings"], (json.dumps(list(calls)),))
+        for call, asked, answered, seconds in db.execute(SQL["pairings"], (json.dumps(list(calls)),))
     }  # fmt: skip
 
 
@@ -80,6 +80,7 @@ def whole_message(db: Connection, message_id: str) -> WholeMessage:
         for answer in reader.messages(list(answers), ())
         for block in answer.blocks
         if block.kind == "tool_result" and block.call_id and block.call_id in pairings
+        if pairings[block.call_id].result_message_id == answer.message_id
     }
     return WholeMessage(**dict(message), results=results)
 

@@ -1,5 +1,5 @@
 -- name: pairings
-SELECT j.value, k.message, r.message, (r.at - k.at) / 1e6, r.preview
+SELECT j.value, k.message, r.message, (r.at - k.at) / 1e6
 FROM json_each(?) AS j LEFT JOIN calls AS k ON k.id = j.value LEFT JOIN results AS r ON r.id = j.value;
 
 -- name: owner

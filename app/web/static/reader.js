@@ -64,7 +64,7 @@ const actions = {
   },
 };
 
-const PROMPT = ".human > .step:first-of-type";
+const PROMPT = ".prompt > .step:first-of-type";
 const keys = {
   "/": search,
   "?": actions.help,

@@ -93,6 +93,7 @@ export const edits = {
     const starred = button.ariaPressed !== "true";
     await send("PUT", "star", { starred });
     button.ariaPressed = starred;
+    $(".item[aria-current]:not(.hit)")?.classList.toggle("starred", starred);
   },
   rename() {
     $(".heading h1").hidden = !($(".rename").hidden = !$(".rename").hidden);

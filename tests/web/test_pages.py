@@ -1,0 +1,54 @@
+from datetime import date, timedelta
+
+import pytest
+from builders import Claude
+from hypothesis import given
+from hypothesis import strategies as st
+
+from threadkeep.web import charts
+
+
+def test_pages_cover_the_main_path_and_each_branch_hangs_where_it_forked(archive, home):
+    made = Claude()
+    made.exchange("Abandoned start")
+    made.last = None
+    fork = made.exchange("First", "Fork here")
+    made.exchange("Rewound", "Rewound answer")
+    made.last = fork["uuid"]
+    made.exchange("Second")
+    archive.sync(made.save(home))
+    whole = archive.transcript(made.id).messages
+    pages = [archive.page(made.id, offset=offset, limit=2) for offset in range(0, len(whole), 2)]
+    assert [message for page in pages for message in page.messages] == whole
+    assert archive.page(made.id, offset=-1).messages == whole[-1:]
+    branches = [branch for page in pages for branch in page.branches]
+    sides = [[m.text for m in archive.page(made.id, branch=branch.branch_id).messages] for branch in branches]
+    assert sides[-1] == ["Rewound", "Rewound answer"]
+    assert branches[-1].after == next(m.message_id for m in whole if m.text == "Fork here")
+    assert len(whole) + sum(map(len, sides)) == 8
+    assert [prompt.text for prompt in archive.prompts(made.id)] == [m.text for m in whole if m.author == "human"]
+
+
+def test_a_call_finds_its_result_beyond_the_page(archive, home):
+    made = Claude()
+    made.user("Go")
+    made.bash("make", "It broke", failed=True)
+    archive.sync(made.save(home))
+    asking = archive.page(made.id, limit=2).messages[-1]
+    (call,) = asking.blocks
+    assert call.is_error and archive.message(asking.message_id).results[call.call_id].text == "It broke"
+
+
+@given(st.lists(st.tuples(st.none() | st.integers(0, 5000), st.integers(0, 9), st.floats(0.0001, 5000)), min_size=1))
+def test_a_chart_accounts_for_every_dollar_and_fits_its_frame(spent):
+    rows = [
+        {"day": None if n is None else date(2020, 1, 1) + timedelta(n), "model": f"m{model}", "cost_usd": usd}
+        for n, model, usd in [*spent, (0, 0, 1.0)]
+    ]
+    chart, total = charts.cost_columns(rows, "model"), sum(row["cost_usd"] for row in rows)
+    top = float(chart.ticks[-1][1].strip("$").replace(",", ""))
+    segments = [segment for column in chart.columns for segment in column.segments]
+    drawn = sum(height for _, _, height in segments) * top / 100
+    assert drawn + chart.left_out == pytest.approx(total, abs=top * len(segments) / 10_000)
+    assert sum(usd for _, usd in chart.series) == pytest.approx(total)
+    assert all(y >= 0 for _, y, _ in segments) and len(chart.columns) <= charts.MOST_COLUMNS
