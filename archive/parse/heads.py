@@ -24,7 +24,8 @@ def portable(path: str) -> PurePosixPath:
 
 def objects_in(data: bytes) -> list[dict[str, Any]]:
     try:
-        value = jsontext.loads(data.removeprefix(codecs.BOM_UTF8))
+        data = data.removeprefix(codecs.BOM_UTF8)
+        value = jsontext.loads(jsontext.mend(data) if re.search(rb"\\u[dD]", data) else data)
     except (ValueError, RecursionError):
         return []
     return [value] if isinstance(value, dict) else []

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 from itertools import count
+from pathlib import Path
 
 from builders import Claude, Codex, chatgpt, claude_ai, put, zipped
 from helpers import configure
@@ -62,6 +63,13 @@ def history(home):
         home / "april/conversations.json": json.dumps([april, chatgpt(*turns)], indent=2).encode(),
         home / "claude/conversations.json": json.dumps([note]).encode(),
     }
+
+
+def fixtures(home):
+    """The input of every format's fixture. A database is given as the SQL that makes it."""
+    folder = Path(__file__).parents[1] / "fixtures"
+    paths = sorted(path for path in folder.glob("*/input/**/*") if path.is_file())
+    return {home / path.relative_to(folder): path.read_bytes() for path in paths}
 
 
 def write(files):

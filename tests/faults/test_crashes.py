@@ -266,7 +266,8 @@ def test_random_kills_lose_nothing(home, tmp_path):
             if not process.returncode:
                 break
             kills += 1
-            assert b"Traceback" not in errors or not interrupt, errors.decode()
+            # Python itself remarks on a clean-up that Ctrl-C cut into.
+            assert errors.count(b"Traceback") <= errors.count(b"Exception ignored"), errors.decode()
         archive.sync()
         assert everything(archive) == expected
         shutil.rmtree(archive.root)

@@ -3,22 +3,14 @@
 import json
 import os
 import random
-from pathlib import Path
+import sqlite3
+from contextlib import closing, suppress
 
-import pytest
 from builders import put
-from faults.scenes import contents, fresh, history, problems
-from helpers import CORE_VIEWS, rows
+from faults.scenes import contents, fixtures, fresh, history, problems
+from helpers import rows
 
-from threadkeep import data as demo
-
-MUTANTS = int(os.environ.get("THREADKEEP_TEST_MUTANTS", "120"))
-FOLDERS = [
-    folder
-    for parent in (Path(__file__).parents[1] / "fixtures", Path(demo.__file__).parent / "history")
-    for folder in sorted(parent.glob("*"))
-    if folder.is_dir()
-]
+MUTANTS = int(os.environ.get("THREADKEEP_TEST_MUTANTS", "8"))  # Of each file.
 ODD_VALUES = [
     None, True, 0, -1, 1.5, 2**63 - 1, -(2**63), 2**70, 1e300, float("nan"), "", " ", "\0", "a\0b", "\ud800",
     "x" * 3000, "0001-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00", "//host/share",
@@ -60,26 +52,35 @@ def mangled(data, chance):
         return with_odd_bytes(data, chance)
 
 
-def check_mutants(files, home, tmp_path, seed):
-    chance, names = random.Random(seed), sorted(files)
+def database_with_odd_values(script, chance):
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        db.executescript(script.decode())
+        query = "SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+        for table, column in chance.choices(db.execute(query).fetchall(), k=4):
+            for row, old in db.execute(f'SELECT rowid, "{column}" FROM {table}').fetchall()[:: chance.randint(1, 4)]:
+                new = chance.choice(
+                    [*ODD_VALUES, b"\xff", *[mangled(str(old).encode(), chance).decode("latin-1")] * 15]
+                )
+                with suppress(sqlite3.Error, OverflowError, UnicodeError):  # Not every value fits every column.
+                    db.execute(f'UPDATE {table} SET "{column}" = ? WHERE rowid = ?', (new, row))
+        return db.serialize()
+
+
+def test_mangled_fixtures_stop_nothing(home, tmp_path):
+    files = {path.relative_to(home): data for path, data in (history(home) | fixtures(home)).items()}
     for number in range(MUTANTS):
-        name = names[number % len(names)]
-        put(home / str(number) / name, mangled(files[name], chance))
-    archive, in_small_chunks = fresh(tmp_path), fresh(tmp_path, "chunk_bytes = 4000")
+        for name, data in files.items():
+            chance, path = random.Random(f"{number} {name}"), home / str(number) / name
+            if name.suffix == ".sql":
+                put(path.with_suffix(""), database_with_odd_values(data, chance))
+            else:
+                put(path, mangled(data, chance))
+    archive, in_small_chunks = fresh(tmp_path), fresh(tmp_path, "chunk_bytes = 1000")
     archive.sync(home)
     in_small_chunks.sync(home)
     assert (contents(archive), problems(archive)) == (contents(in_small_chunks), problems(in_small_chunks))
-    assert archive.sessions(limit=10_000) or problems(archive)
-    archive.search("the OR a OR x*", limit=1000)
+    assert len(archive.sessions(limit=10_000)) > 20 and archive.search("the OR a OR x*", limit=1000)
+    assert {"bad_json", "bad_record"} <= {kind for _, kind in problems(archive)}
     with archive:
-        rows(archive, " UNION ALL ".join(f"SELECT max(t::VARCHAR) FROM {v} AS t" for v in (*CORE_VIEWS, "problems")))
-
-
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
-def test_mangled_fixtures_stop_nothing(folder, home, tmp_path):
-    paths = [path for path in folder.rglob("*") if path.is_file() and not path.name.startswith("expected")]
-    check_mutants({path.relative_to(folder): path.read_bytes() for path in paths}, home, tmp_path, folder.name)
-
-
-def test_mangled_forks_and_exports_stop_nothing(home, tmp_path):
-    check_mutants({path.relative_to(home): data for path, data in history(home).items()}, home, tmp_path, "history")
+        names = rows(archive, "SHOW TABLES")
+        rows(archive, " UNION ALL ".join(f"SELECT max(row::VARCHAR) FROM {name} AS row" for (name,) in names))

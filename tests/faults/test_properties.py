@@ -5,7 +5,7 @@ import random
 
 import pytest
 from builders import Claude, append, jsonl, put
-from faults.scenes import contents, everything, fresh, history, problems, talk, write
+from faults.scenes import contents, everything, fixtures, fresh, history, problems, talk, write
 from helpers import one, rows, thread, views
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -93,6 +93,19 @@ def test_poorer_copies_change_no_transcript_in_whatever_order_they_come(seed, ho
     assert merged["shown"] == contents(clean)["shown"]
     archive.rebuild()
     assert contents(archive) == merged
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_format_gives_the_same_archive_in_any_order_chunk_size_and_split(seed, home, tmp_path):
+    files, chance = fixtures(home), random.Random(seed)
+    clean, archive = fresh(tmp_path), fresh(tmp_path, f"chunk_bytes = {1 + 300 * seed}")
+    write(files)
+    clean.sync(home)
+    for share in (0.3, 0.6, 1):
+        logs = {path: data for path, data in files.items() if path.suffix == ".jsonl"}
+        write({path: data[: int(len(data) * (share + chance.random() * 0.3))] for path, data in logs.items()})
+        archive.sync(*chance.sample(list(files), int(len(files) * share)))
+    assert everything(archive) == everything(clean)
 
 
 def test_a_replay_and_a_rebuild_change_nothing(scene, home):
