@@ -105,6 +105,8 @@ def test_the_keyboard_moves_opens_links_and_switches_the_theme(demo, page, visit
 def test_tags_notes_stars_and_titles_are_saved(demo, archive, page, visit):
     visit(f"/s/{demo}")
     page.get_by_label("Add a note").fill("A draft")
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    page.get_by_label("Dashboard").click()
     page.get_by_label("Add a tag").fill("locks, c++")
     page.keyboard.press("Enter")
     page.get_by_label("Remove the tag c++").click()

@@ -128,3 +128,15 @@ def test_a_taken_port_and_a_weak_token_are_explained():
         with listen([port, 0]) as other:
             assert other.getsockname()[1] != port
     assert b"THREADKEEP_TOKEN" in threadkeep("serve", "--port", 0, status=2, THREADKEEP_TOKEN="short").stderr
+
+
+def test_pages_render_with_odd_dates_and_with_filters_that_leave_nothing(archive, home, client):
+    for when in ("0001-01-02T00:00:00Z", "1970-01-01T00:00:01Z", "9999-12-31T23:59:59Z", None):
+        made = Claude()
+        made.exchange("heron", timestamp=when)
+        made.save(home)
+    archive.sync()
+    paths = [f"sessions/{s.session_id}{part}" for s in archive.sessions() for part in ("", "/figures", "/family")]
+    filters = ("", "project=none", "until=2000-01-01", "author=note", "tool=Bash&starred=true&tag=x")
+    paths += [f"{part}{query}" for part in ("dashboard?", "list?", "list?q=heron&") for query in filters]
+    assert {path: status for path in paths if (status := client.get(f"/parts/{path}").status_code) != 200} == {}

@@ -2,7 +2,7 @@
 
 import { $, extend, fill, toast } from "./loading.js";
 import { clearFilters, filtersNow, markCurrent, openNeighbour, refreshList, setFilters, toggleFilters } from "./finder.js";
-import { copy, download, edits, focusedStep, move, saves, sessionId, showTarget, toggleCalls } from "./transcript.js";
+import { copy, download, edits, focusedStep, hasDraft, move, saves, sessionId, showTarget, toggleCalls } from "./transcript.js";
 
 const main = $("#main");
 
@@ -33,6 +33,7 @@ async function jump(url) {
 function go(address) {
   const url = new URL(address, location);
   if (url.pathname === `/s/${sessionId()}` && url.searchParams.has("m")) return jump(url);
+  if (hasDraft() && !confirm("Leave without saving your note?")) return;
   history.pushState(null, "", url);
   return show();
 }
@@ -130,5 +131,6 @@ document.addEventListener("pointermove", ({ target, clientX, clientY }) => {
 
 document.addEventListener("filtered", () => sessionId() || show());
 addEventListener("popstate", show);
+addEventListener("beforeunload", (event) => hasDraft() && event.preventDefault());
 refreshList();
 show();

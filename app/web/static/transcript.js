@@ -78,6 +78,8 @@ export async function download({ dataset }) {
 
 const send = (method, path, body) => request(`/api/sessions/${sessionId()}/${path}`, { method, body });
 
+export const hasDraft = () => $$("#marks textarea").some((note) => note.value !== note.defaultValue);
+
 /** Shows the tags and notes anew, keeping what is typed but unsaved in the other forms. */
 async function refreshMarks(saved) {
   const key = (field) => field.form.dataset.note ?? field.form.dataset.save;
