@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from threadkeep.archive import times
+from threadkeep.archive.acquire.discover import printable
 from threadkeep.archive.care import erasing, healing, inventory, restoring
 from threadkeep.archive.care.inventory import DECLARABLE, INVENTORY, RECEIPT, Inventory, entry_of, tier_name
 from threadkeep.archive.errors import DamagedError, ThreadkeepError, UsageError
@@ -75,7 +76,7 @@ def _take(root: Path, source: sqlite3.Connection, folder: Path) -> BackupMade:
     snapshot = os.urandom(8).hex()
     tiers = (folder / tier_name(snapshot, "source.db")).parent
     make_folder(tiers)
-    source.execute(SQL["begin"], (snapshot, str(folder), times.now()))
+    source.execute(SQL["begin"], (snapshot, os.fsencode(folder), times.now()))
     for tier in durable.TIERS:
         _copy_database(root / f"{tier}.db", tiers / f"{tier}.db")
     if (root / "settings.toml").exists():
@@ -101,7 +102,7 @@ def _take(root: Path, source: sqlite3.Connection, folder: Path) -> BackupMade:
     inventory.write(folder, taken)
     _remove_undeclared(folder, taken)
     return BackupMade(
-        folder=str(folder), files=len(files), bytes=taken.bytes, copied_files=len(copied),
+        folder=printable(str(folder)), files=len(files), bytes=taken.bytes, copied_files=len(copied),
         copied_bytes=sum(files[name].size for name in copied),
     )  # fmt: skip
 

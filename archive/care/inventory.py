@@ -13,6 +13,7 @@ from typing import Annotated
 import msgspec
 from platformdirs import user_config_path
 
+from threadkeep.archive.acquire.discover import printable
 from threadkeep.archive.errors import DamagedError, NotFoundError, ThreadkeepError
 from threadkeep.archive.store.files import write_durably
 from threadkeep.archive.store.statements import statements
@@ -111,14 +112,14 @@ def receipt_of(folder: Path) -> Receipt | None:
 
 
 def backup_folders(source: sqlite3.Connection) -> list[Path]:
-    return [Path(folder) for (folder,) in source.execute(SQL["folders"])]
+    return [Path(os.fsdecode(folder)) for (folder,) in source.execute(SQL["folders"])]
 
 
 def known_backups(source: sqlite3.Connection) -> list[KnownBackup]:
     """Every folder that this archive was ever copied to."""
     known = []
     for folder in backup_folders(source):
-        known.append(found := KnownBackup(folder=str(folder)))
+        known.append(found := KnownBackup(folder=printable(str(folder))))
         with suppress(ThreadkeepError, OSError):
             found.taken_at = read(folder).taken_at
             found.verified_at = receipt.verified_at if (receipt := receipt_of(folder)) else None

@@ -26,12 +26,23 @@ def open_database(path: Path) -> sqlite3.Connection:
 
 
 @contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if not getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            raise
+        advice = "Move the archive aside, and bring back a backup with `threadkeep restore`."
+        raise DamagedError(f"{path} is damaged ({error}). {advice}") from error
+
+
+@contextmanager
 def connect(root: Path, tier: Tier) -> Iterator[sqlite3.Connection]:
     path = root / f"{tier}.db"
     if not path.exists():
         _refuse_if_lost(root, tier)
         raise NotFoundError(f"There is no archive at {root} yet. Run `threadkeep ingest` to start one.")
-    with closing(open_database(path)) as db:
+    with _naming_damage(path), closing(open_database(path)) as db:
         if _known_version(db, path, tier) < len(migrations(tier)):
             prepare(root)
         yield db
@@ -62,7 +73,7 @@ def versions(root: Path) -> dict[Tier, int]:
     found: dict[Tier, int] = dict.fromkeys(TIERS, 0)
     for tier in TIERS:
         if (path := root / f"{tier}.db").exists():
-            with closing(sqlite3.connect(path, timeout=60)) as db:
+            with _naming_damage(path), closing(sqlite3.connect(path, timeout=60)) as db:
                 found[tier] = _known_version(db, path, tier)
     return found
 
@@ -71,7 +82,7 @@ def admit(root: Path) -> None:
     """Refuse a newer archive and upgrade an older one, even for a command that reads only the index."""
     try:
         found = versions(root)
-    except sqlite3.DatabaseError:  # Whatever needs the tier will say so, and `doctor` must still run.
+    except (DamagedError, sqlite3.DatabaseError):  # Whatever needs the tier will say so, and `doctor` must still run.
         return
     if any(0 < number < len(migrations(tier)) for tier, number in found.items()):
         prepare(root)

@@ -71,6 +71,14 @@ def test_a_new_machine_gets_sessions_notes_settings_and_markers_back(archive, se
         assert [path for path in everything if path.stat().st_mode & 0o077] == []
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such a name")
+def test_a_folders_name_need_not_be_utf8(archive, session, tmp_path):
+    folder = tmp_path / os.fsdecode(b"caf\xe9 #1?")
+    threadkeep("backup", folder, "--json")
+    archive.verify_backup(folder)
+    assert states(archive)["backups"] == "ok"
+
+
 def test_only_new_blobs_are_copied_and_a_rotten_one_is_replaced(archive, folder, home):
     (first,) = blob_files(folder)
     written = first.stat().st_mtime_ns

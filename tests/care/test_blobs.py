@@ -111,7 +111,8 @@ def test_a_pass_mends_the_blob_that_it_cannot_read(archive, home):
     assert b"".join(archive.raw(session.id)) == session.data
 
 
-def test_a_copy_of_the_file_is_not_taken_for_stored_when_its_blob_is_gone(archive, home, tmp_path):
+def test_a_copy_of_the_file_is_not_taken_for_stored_when_its_blob_is_gone(archive, home, tmp_path, monkeypatch):
+    monkeypatch.delattr("threadkeep.archive.care.healing.heal")  # The file may be gone by the time that it would look.
     session = watched(archive, home, 0)
     os.unlink(*blob_files(archive.root))
     archive.sync(session.path(home).rename(tmp_path / "moved.jsonl"))

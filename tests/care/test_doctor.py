@@ -59,6 +59,11 @@ def test_a_damaged_database_is_named(archive, session, name):
     assert name in failures(archive)
 
 
+def test_a_damaged_durable_tier_is_not_passed_off_as_harmless(archive, session):
+    (archive.root / "source.db").write_bytes(b"not a database" * 400)
+    assert b"source.db is damaged" in threadkeep("sync", status=1).stderr and found(archive, "wombat")
+
+
 def test_a_missing_index_is_reported_and_not_quietly_built(archive, session):
     shutil.rmtree(archive.root / "derived")
     assert b"failed   index.db" in threadkeep("doctor", status=1).stdout and not (archive.root / "derived").exists()

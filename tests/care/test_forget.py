@@ -89,6 +89,8 @@ def test_it_does_not_come_back_from_the_same_a_grown_a_moved_or_a_compressed_fil
     forget(archive, gone.id)
     assert archive.sync().stages == []
     gone.exchange(f"more {WORD}")
+    if builder is Claude:  # The parser carries queued text in its saved state.
+        gone.records.append({"type": "queue-operation", "operation": "enqueue", "content": f"{WORD} " * 5000})
     gone.save(home)
     archive.sync(home)
     archive.sync(put(tmp_path / "moved" / path.name, gone.data))
@@ -204,7 +206,8 @@ def test_forks_that_only_point_at_their_history_keep_it(archive, home):
     archive.sync()
     before = [thread(archive, session.id) for session in (first, early, late)]
     assert [words[::2] for words in before] == [["one"], ["one", "two", "early"], ["one", "two", "three", "late"]]
-    assert [fork.messages for fork in forget(archive, gone.id).forks] == [2, 4]
+    inherited = {fork.native_id: fork.messages for fork in forget(archive, gone.id).forks}
+    assert inherited == {early.id: 2, late.id: 4}
     shutil.rmtree(home / ".codex")
     archive.rebuild()
     assert [thread(archive, session.id) for session in (first, early, late)] == before

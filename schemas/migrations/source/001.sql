@@ -55,7 +55,7 @@ CREATE TABLE forgotten_parts (id INTEGER PRIMARY KEY, session INTEGER NOT NULL);
 CREATE TABLE bequests (id INTEGER, heir TEXT, PRIMARY KEY (id, heir)) WITHOUT ROWID;  -- what a fork has no copy of
 
 -- Each backup that was begun. A folder is only ever brought up to date by the archive that wrote it.
-CREATE TABLE backups (snapshot TEXT PRIMARY KEY, folder TEXT NOT NULL, began_at INTEGER NOT NULL);
+CREATE TABLE backups (snapshot TEXT PRIMARY KEY, folder BLOB NOT NULL, began_at INTEGER NOT NULL);
 
 -- What git said of a working folder while it still existed.
 CREATE TABLE places (
