@@ -41,7 +41,9 @@ def questions(archive: Archive) -> dict[str, tuple[Any, ...]]:
             ["show", longest, "--limit", 50], partial(archive.transcript, longest, limit=50), ("read_session", one),
             f"/parts/sessions/{longest}",
         ),
-        "Its tree": (["tree", longest], partial(archive.tree, longest), ("session_tree", one), f"/api/sessions/{longest}/tree"),
+        "Its tree": (
+            ["tree", longest], partial(archive.tree, longest), ("session_tree", one), f"/api/sessions/{longest}/tree",
+        ),
         "Cost by day": report("cost"),
         "Failing commands": report("commands"),
         "Blame": (["blame", path], partial(archive.blame, path), ("file_history", {"path": path}), None),

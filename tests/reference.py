@@ -79,7 +79,7 @@ to remove what is stored, use `forget`.
 
 def python():
     methods = (
-        f"| `{name}({', '.join(_parameter(p) for p in list(inspect.signature(method).parameters.values())[1:])})` | "
+        f"| `{name}{_parameters(method)}` | "
         + " ".join(inspect.getdoc(method).split("\n\n")[0].split()).replace("|", "\\|")
         + " |\n"
         for name, method in inspect.getmembers(Archive, inspect.isfunction)
@@ -107,8 +107,10 @@ failures that you can act on raise `threadkeep.ThreadkeepError`. `**filters` are
 {"".join(methods)}"""
 
 
-def _parameter(parameter):
-    return str(parameter.replace(annotation=parameter.empty))
+def _parameters(method):
+    signature = inspect.signature(method)
+    bare = [p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"]
+    return inspect.Signature(bare)
 
 
 PAGES = {"commands.md": commands, "views.md": views, "settings.md": settings, "python.md": python}

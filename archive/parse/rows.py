@@ -169,7 +169,7 @@ class Rows:
         # A subagent's replay of a human's prompt looks injected, so the human copy counts as richer.
         richness = len(hashed) + bool(model) + (author == "human")
         self._copies.append((
-            message, digest63(f"{author}\0{model}\0".encode() + hashed), session, richness,
+            message, digest63(f"{role}\0{author}\0{model}\0".encode() + hashed), session, richness,
             self._order if revision is None else revision, at, role, author, model, page, slot,
             _sql_text("\n\n".join(prose)) if prose else None,
         ))  # fmt: skip
