@@ -21,7 +21,7 @@ _TEMPORARY = {
     f"{_SERVICES}TASK_RUN_RECORDER_BATCH_SIZE": "5000",
     f"{_SERVICES}TASK_RUN_RECORDER_FLUSH_INTERVAL": "30",
 }
-_TEMPORARY_ROUTERS = ("flows", "flow_runs", "logs", "artifacts", "events", "csrf_token", "admin", "root")
+_TEMPORARY_ROUTERS = ("flows", "flow_runs", "task_runs", "logs", "artifacts", "events", "csrf_token", "admin", "root")
 
 
 def _temporary_app() -> Any:

@@ -5,10 +5,11 @@ import time
 from concurrent.futures import BrokenExecutor, CancelledError
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from threadkeep.archive.errors import ThreadkeepError
 from threadkeep.archive.parse.cursors import Parsed, ParseJob
-from threadkeep.archive.pipeline import remote
+from threadkeep.archive.pipeline import remote, workers
 
 CONNECT_SECONDS = 5
 NO_WORKER_SECONDS = 60
@@ -21,7 +22,8 @@ class DaskCluster:
             from prefect_dask.client import PrefectDaskClient
         except ImportError:
             raise ThreadkeepError("dask_scheduler is set, and needs: pip install 'threadkeep[dask]'") from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # What matters is raised as well.
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)  # What matters is raised as well.
         try:
             connect: Any = PrefectDaskClient
             self._client = connect(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -37,11 +39,11 @@ class DaskCluster:
         """Dask itself gives a lost worker's batch to another."""
         from distributed import KilledWorker
 
-        future = self._client.submit(remote.portable(root, job), pure=False)
+        future = self._client.submit(workers.outcome, remote.portable(root, job), key=f"parse-{uuid4()}")
         staffed_at = time.monotonic()
         while not self._closed:
             try:
-                return future.result(timeout=2)  # type: ignore[no-any-return]
+                kind, value = future.result(timeout=2)
             except TimeoutError:
                 if self._threads():
                     staffed_at = time.monotonic()
@@ -50,6 +52,10 @@ class DaskCluster:
             except (KilledWorker, CancelledError) as error:
                 if not self._closed:
                     raise BrokenExecutor(f"The Dask cluster lost a batch ({type(error).__name__}).") from None
+            else:
+                if kind == "raised":
+                    raise value
+                return value  # type: ignore[no-any-return]
         raise CancelledError
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from threadkeep.archive import sources
 from threadkeep.archive.errors import ThreadkeepError
 from threadkeep.archive.parse.cursors import Parsed, ParseJob
-from threadkeep.archive.store import durable
+from threadkeep.archive.store import durable, markers
 from threadkeep.archive.store.statements import statements
 
 SQL = statements(__file__)
@@ -22,7 +22,7 @@ def portable(root: Path, job: ParseJob) -> Callable[[], Parsed]:
         db.execute("ATTACH ':memory:' AS excerpt")
         db.execute(SQL["ranges"], (versions,))
         db.executescript(SQL["pieces_and_blobs"])
-        return partial(parse, root, job, db.serialize(name="excerpt"), _build())
+        return partial(parse, root, job, db.serialize(name="excerpt"), markers.load(root), _build())
 
 
 def _build() -> str:
@@ -31,7 +31,7 @@ def _build() -> str:
     return f"Threadkeep {version('threadkeep')} with parsers {sources.versions()}"
 
 
-def parse(root: Path, job: ParseJob, excerpt: bytes, build: str) -> Parsed:
+def parse(root: Path, job: ParseJob, excerpt: bytes, forgotten: markers.Markers, build: str) -> Parsed:
     from threadkeep.archive.parse import chunks
 
     if build != _build():
@@ -40,4 +40,4 @@ def parse(root: Path, job: ParseJob, excerpt: bytes, build: str) -> Parsed:
         raise ThreadkeepError(f"A Dask worker cannot see {root}. Mount the archive at the same path on every worker.")
     with closing(sqlite3.connect(":memory:")) as db:
         db.deserialize(excerpt)
-        return chunks.parse_with(root, db, job)
+        return chunks.parse_with(root, db, job, forgotten)

@@ -98,11 +98,12 @@ def serve() -> None:
     with suppress(BrokenPipeError):
         while True:
             function, arguments, observed = calls.get()
-            _send(replies, _outcome(partial(function, *arguments, *[_StandIn(replies)] * observed)))
+            _send(replies, outcome(partial(function, *arguments, *[_StandIn(replies)] * observed)))
     os._exit(1)
 
 
-def _outcome(call: Callable[[], Any]) -> tuple[str, Any]:
+def outcome(call: Callable[[], Any]) -> tuple[str, Any]:
+    """A result or an error, in a form that can be sent."""
     try:
         return "returned", call()
     except Exception as error:

@@ -22,7 +22,7 @@ DIES_ONCE = """
 import os, pathlib, sys
 from threadkeep.archive.store import staging
 
-real, here = staging.write_package, pathlib.Path(__file__).parent
+real, here = vars(staging).setdefault("real", staging.write_package), pathlib.Path.cwd()  # Dask loads this twice.
 
 def write_package(*arguments):
     package = real(*arguments)
@@ -95,7 +95,18 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_views_of_a_plain_run(home,
     preload, address_file = put(tmp_path / "dies_once.py", DIES_ONCE.encode()), tmp_path / "scheduler.json"
     dask, shared = (sys.executable, "-m", "dask"), ("--scheduler-file", address_file, "--host", "127.0.0.1")
     shared += ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-    worker = (*dask, "worker", *shared, "--nthreads", "1", "--no-nanny", "--preload", preload)
+    worker = (
+        *dask,
+        "worker",
+        *shared,
+        "--nthreads",
+        "1",
+        "--no-nanny",
+        "--preload",
+        preload,
+        "--local-directory",
+        tmp_path,
+    )
     with (
         Family(*dask, "scheduler", *shared, "--port", "0", **QUIET),
         Family(*worker, cwd=tmp_path, **QUIET) as one,

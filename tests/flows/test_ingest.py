@@ -10,7 +10,7 @@ import sys
 from contextlib import closing
 
 import pytest
-from builders import Claude, put
+from builders import Claude, chatgpt, put, zipped
 from helpers import found
 from prefect_helpers import THREADKEEP, Family, eventually, failing_search, prefect_rows, run, script
 
@@ -66,6 +66,17 @@ def test_a_first_ingest_is_a_quiet_private_flow_of_real_tasks(home, archive, tmp
     assert SECRET.encode() not in prefect_state(archive.root)
     assert (archive.root / "prefect/server.log").read_text() == ""
     assert [path.name for path in (home / ".prefect").iterdir()] == ["profiles.toml"]
+
+
+def test_a_backfill_needs_no_up_and_prints_a_line_for_each_export(archive, tmp_path):
+    export = zipped({"conversations.json": [chatgpt(("q", "root", "user", SECRET))]})
+    put(tmp_path / "zips/bad.zip", export[:40])
+    put(tmp_path / "zips/good.zip", export)
+    lines = run(*THREADKEEP, "backfill", tmp_path / "zips", status=1).stdout.splitlines()
+    assert [" ".join(line.split()) for line in lines[1:3]] == ["bad.zip 0 0 0 0 1", "good.zip 1 0 0 0 0"]
+    subflows = "SELECT name, state_type FROM flow_run WHERE parent_task_run_id NOTNULL ORDER BY 1"
+    assert prefect_rows(archive.root, subflows) == [("bad.zip", "FAILED"), ("good.zip", "COMPLETED")]
+    assert SECRET.encode() not in prefect_state(archive.root)
 
 
 def test_with_nothing_to_do_prefect_is_never_loaded(home, archive):
