@@ -3,6 +3,7 @@
 Only the tables that a source names are read, so the login data in the same database is never copied.
 """
 
+import codecs
 import heapq
 import os
 import re
@@ -19,8 +20,10 @@ import msgspec
 
 from threadkeep.archive import sources
 from threadkeep.archive.acquire.containers import Member, reading_source
+from threadkeep.archive.acquire.discover import printable
 from threadkeep.archive.errors import UnreadableError
-from threadkeep.archive.parse.heads import objects_in
+from threadkeep.archive.parse import jsontext
+from threadkeep.archive.sources.common import as_dict
 from threadkeep.archive.sources.contract import Source, Table
 
 MAGIC = b"SQLite format 3\0"
@@ -111,7 +114,12 @@ def _rows(db: sqlite3.Connection, table: Table) -> Iterator[tuple[list[tuple[boo
 
 def _object_at(path: Path) -> dict[str, Any]:
     with reading_source():
-        return next(iter(objects_in(path.read_bytes())), {})
+        data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    try:
+        value = msgspec.json.decode(jsontext.mend(data))
+    except (ValueError, RecursionError):
+        return {}
+    return as_dict(value)
 
 
 def _opencode_files(path: Path) -> Iterable[Row]:
@@ -121,6 +129,15 @@ def _opencode_files(path: Path) -> Iterable[Row]:
     parts = sorted((storage / "part" / path.stem).glob("*.json"))
     for table, files in (("session", sessions), ("message", [path]), ("part", parts)):
         for file in files:
-            if not (data := _object_at(file)):
-                raise UnreadableError(f"{file} is not a JSON object.")
-            yield table, {"id": file.stem, "session_id": session, "message_id": path.stem, "data": data}
+            # A damaged file is kept as text, and becomes a problem that costs only itself.
+            with reading_source():
+                data = _object_at(file) or file.read_text("utf-8", "replace")
+            yield (
+                table,
+                {
+                    "id": printable(file.stem),
+                    "session_id": printable(session),
+                    "message_id": printable(path.stem),
+                    "data": data,
+                },
+            )

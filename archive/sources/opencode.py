@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from threadkeep.archive.parse import jsontext
 from threadkeep.archive.sources import common
 from threadkeep.archive.sources.common import as_count, as_dict, as_name, as_text, from_millis, prose
 from threadkeep.archive.sources.contract import Head, Record, Source, Table
@@ -49,8 +50,6 @@ def parse(record: Record, state: State) -> Iterator[r.Item]:
     row = line["row"]
     data = row.get("data") or {}
     if isinstance(data, str):
-        from threadkeep.archive.parse import jsontext
-
         try:
             data = msgspec.json.decode(data)
         except msgspec.DecodeError:  # JavaScript cuts strings in the middle of a character.

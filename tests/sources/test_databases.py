@@ -89,3 +89,11 @@ def test_looking_at_another_programs_database_leaves_no_file_behind(archive, hom
     archive.sync(home)
     assert [path.name for path in home.iterdir()] == ["cookies.sqlite"]
     assert archive.status().files == 0
+
+
+def test_a_damaged_opencode_part_costs_only_itself(archive, tmp_path):
+    storage = fixtures.lay_out(tmp_path / "input", ["opencode"]) / "opencode" / "opencode" / "storage"
+    (storage / "part" / "msg_7" / "prt_8.json").write_bytes(b'{"type": "te')
+    (storage / "part" / "msg_7" / "prt_9.json").write_bytes(b'{"type": "text", "text": "half \\ud83d"}')
+    assert archive.sync(storage).problems == 1
+    assert thread(archive, "ses_old") == ["Tie the parcel", "The parcel is tied", "half \ufffd"]
