@@ -60,8 +60,7 @@ def _export(session: str | None, markdown: str, title: str | None, revision: int
 
 def detect_markdown(head: Head) -> bool:
     """The export of a long chat may start part way through, with an answer."""
-    opens = head.data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"# Chat Conversation")
-    return opens and (b"\n### User Input" in head.data or b"\n### Planner Response" in head.data)
+    return head.opens(b"# Chat Conversation") and bool(re.search(rb"\n### (User Input|Planner Response)", head.data))
 
 
 def parse_markdown(record: Record, _: NoState) -> Iterator[r.Item]:

@@ -24,7 +24,8 @@ def detect(head: Head) -> bool:
     """Any tracker's export has ids, titles and priorities, so away from `.beads` more is asked of it."""
     at_home = ".beads" in head.path.parts
     return head.path.suffix == ".jsonl" and any(
-        _is_interaction(line) or (_is_issue(line) and (at_home or ("issue_type" in line and "-" in str(line["id"]))))
+        (_is_interaction(line) and (at_home or "issue_id" in line))
+        or (_is_issue(line) and (at_home or ("issue_type" in line and line["priority"] in (0, 1, 2, 3, 4))))
         for line in head.records
     )
 

@@ -25,6 +25,10 @@ class Head(Struct):
     def has(self, *keys: str) -> bool:
         return any(all(key in record for key in keys) for record in self.records)
 
+    def opens(self, start: bytes) -> bool:
+        """Whether the file starts so, after any byte order mark and white space."""
+        return self.data[:256].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(start)
+
 
 class Record(Struct, gc=False):
     data: bytes  # UTF-8.

@@ -88,9 +88,7 @@ def _moment(written: str) -> int | None:
 
 def detect_html(head: Head) -> bool:
     """Every product's activity has this layout, and the others are none of our business."""
-    return head.data.lstrip(b"\xef\xbb\xbf \r\n")[:1] == b"<" and bool(
-        re.search(rb'<div class="header-cell[^<>]*>\s*<p[^<>]*>[^<>]*Gemini', head.data)
-    )
+    return head.opens(b"<") and bool(re.search(rb'<div class="header-cell[^<>]*>\s*<p[^<>]*>[^<>]*Gemini', head.data))
 
 
 def parse_html(record: Record, state: State) -> Iterator[r.Item]:

@@ -20,8 +20,10 @@ _CHAT = rb'\{\s*"(?:conversation"\s*:\s*\{|responses"\s*:\s*\[)'  # Inside a str
 
 
 def detect(head: Head) -> bool:
-    listed = b'"conversations"' in head.data and re.search(rb'"conversations"\s*:\s*\[\s*' + _CHAT, head.data)
-    return bool(listed) and b'"responses"' in head.data and head.data.lstrip(b"\xef\xbb\xbf \r\n\t")[:1] == b"{"
+    """It is known from its first bytes, as the whole document may be too large to decode."""
+    if head.records or not head.opens(b"{") or b'"responses"' not in head.data:
+        return False
+    return bool(re.search(rb'"conversations"\s*:\s*\[\s*' + _CHAT, head.data))
 
 
 def _time(value: Any) -> int | None:

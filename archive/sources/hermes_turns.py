@@ -8,6 +8,7 @@ from typing import Any
 
 from threadkeep.archive.sources import common
 from threadkeep.archive.sources.common import as_dict, as_list, as_text, prose
+from threadkeep.archive.texts import strings_in
 from threadkeep.schemas import records as r
 
 SUMMARIES = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]")
@@ -62,7 +63,10 @@ def answered(session: str, call_id: Any, content: Any, status: Any = None) -> r.
     blocks = content_blocks(content)
     text = words_of(blocks)
     # The result is JSON, and the harness may add a warning after it.
-    fields = as_dict(common.json_or_text(text.partition("\n\n[")[0]))
+    written = text.partition("\n\n[")[0]
+    fields = as_dict(common.json_or_text(written))
+    if strings := strings_in(fields):  # Left escaped, the first word of each line could not be found.
+        text = "\n".join(strings) + text[len(written) :]
     code = fields["exit_code"] if type(fields.get("exit_code")) is int and abs(fields["exit_code"]) < 1 << 33 else None
     failed = None
     if code or fields.get("error") or fields.get("success") is False or status in ("error", "blocked"):

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import format_fixtures as fixtures
 import pytest
-from helpers import one, rows, thread
+from helpers import found, one, rows, thread
 
 from threadkeep.archive.acquire import databases
 from threadkeep.archive.acquire.containers import Member
@@ -97,3 +97,10 @@ def test_a_damaged_opencode_part_costs_only_itself(archive, tmp_path):
     (storage / "part" / "msg_7" / "prt_9.json").write_bytes(b'{"type": "text", "text": "half \\ud83d"}')
     assert archive.sync(storage).problems == 1
     assert thread(archive, "ses_old") == ["Tie the parcel", "The parcel is tied", "half \ufffd"]
+
+
+def test_each_line_of_a_hermes_tool_result_can_be_found(archive, live):
+    result = '{"output": "first\\nzeppelin", "exit_code": 1}\n\n[Tool loop warning]'
+    live.execute(ADD.replace("'user'", "'tool'"), ("3child_feed0000", result))
+    archive.sync()
+    assert found(archive, "zeppelin warning") == ["3child_feed0000"]
