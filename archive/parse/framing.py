@@ -50,9 +50,9 @@ class Framer(msgspec.Struct, array_like=True):
         parts: list[bytes] = []  # The line so far. It starts at `offset`.
         held = 0
         for block in blocks:
-            if not held and not self.lost and block.isspace():
+            if block.isspace() and not self.lost and b"\n" in block and all(map(bytes.isspace, parts)):
                 blank = block.rfind(b"\n") + 1
-                offset, block = offset + blank, block[blank:]
+                offset, block, parts, held = offset + held + blank, block[blank:], [], 0
             *whole, rest = block.split(b"\n")
             for line in whole:
                 if held:

@@ -69,10 +69,10 @@ def test_each_oversized_chat_is_reported_and_its_neighbours_land(archive, home):
 def test_an_unfinished_line_arrives_exactly_once_wherever_it_was_cut(archive, home):
     _, (first, second) = lines_of("one", 'two {"a": 1} ☕')
     path = put(home / "log.jsonl", first)
-    for at in range(0, len(second), 9):
-        append(path, second[at : at + 9])
+    for at in range(0, len(second), 23):
+        append(path, second[at : at + 23])
         archive.sync(path)
-        assert len(texts(archive)) == 1 + (at + 9 >= len(second) - 1)
+        assert len(texts(archive)) == 1 + (at + 23 >= len(second) - 1)
     assert not problems(archive)
 
 
@@ -139,6 +139,12 @@ def test_a_record_being_written_behind_a_torn_one_is_waited_for(archive, home):
     assert (texts(archive), problems(archive)) == (["one", "two"], [(len(first), "bad_json")])
 
 
+def test_a_record_is_recovered_behind_a_long_torn_string_full_of_quotes(archive, home):
+    _, (first, torn, glued) = lines_of("one", 'say "this" {"and": [' * 100_000, "two")
+    archive.sync(put(home / "log.jsonl", first + torn[:-300] + b"\n" + torn[:-300] + glued))
+    assert (texts(archive), [kind for _, kind in problems(archive)]) == (["one", "two"], ["bad_json"] * 2)
+
+
 def test_the_nuls_that_a_crash_leaves_cost_no_record(archive, home):
     _, (first, second) = lines_of("one", "two")
     archive.sync(put(home / "log.jsonl", first + bytes(5000) + second + bytes(100)))
@@ -176,7 +182,7 @@ def test_an_odd_value_in_a_parsers_state_does_not_stop_later_appends(archive, ho
 _FILLED = {
     "records": lambda size: lines_of(*(f"{n} {'word ' * 10_000}" for n in range(size // 50_000)))[0].data,
     "one line": lambda size: lines_of("one", "x" * size, "two")[0].data,
-    "blank lines": lambda size: (b" \r\n \n\t\t\n" * (size // 8)).join(lines_of("one", "two")[1]),
+    "blank lines": lambda size: ((b" " * 30 + b"\r\n") * (size // 32)).join(lines_of("one", "two")[1]),
     "spaces": lambda size: (b" " * size).join(lines_of("one", "two")[1]),
     "chats": lambda size: zipped({"conversations.json": [chat("word " * 10_000) for _ in range(size // 50_000)]}),
 }

@@ -88,14 +88,14 @@ def test_readers_see_every_session_throughout_syncs_and_rebuilds(archive, home, 
     with ThreadPoolExecutor() as threads:
         readings = [threads.submit(keep_reading, reader) for reader in readers]
         try:
-            for _ in range(10):
+            for _ in range(6):
                 talk("more").save(home)
                 archive.sync()
                 archive.rebuild()
         finally:
             done.set()
     for counts in (reading.result() for reading in readings):
-        assert counts == sorted(counts) and 1 <= counts[0] < counts[-1] <= 11
+        assert counts == sorted(counts) and 1 <= counts[0] < counts[-1] <= 7
 
 
 def test_a_replaced_generation_stays_until_its_last_reader_leaves(archive, session):

@@ -285,10 +285,10 @@ def test_workers_end_with_a_pass_that_is_killed(archive, home):
         passes.PROCESSES_ABOVE = 0
         threadkeep.Archive().sync(observer=types.SimpleNamespace(note=print, progress=die))
     """
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         workers = process.stdout.readline().split()
         try:
-            process.communicate(timeout=30)  # Every worker holds the pipe open.
+            process.communicate(timeout=30)  # Every worker holds standard error open.
         except subprocess.TimeoutExpired:
             for worker in workers:
                 os.kill(int(worker), signal.SIGKILL)
