@@ -2,8 +2,8 @@
 
     python benchmarks/sources.py [--mb 100] [--only REGEX]
 
-Each copy of a fixture gets ids of its own, and each text about 1.5 kB of random words. Logs, arrays and databases
-grow into one large file, so that a cost that is quadratic in a file's size shows; other formats become many files.
+Each copy of a fixture gets ids and times of its own, and each text about 1.5 kB of random words.
+Logs, arrays and databases grow into one large file, so that a quadratic cost shows; other formats become many files.
 """
 
 import argparse
@@ -54,7 +54,7 @@ def copies(text: str, size: int, words: int = WORDS_IN_A_TEXT) -> Iterator[str]:
     vocabulary = ["".join(chance.choices("etaoinshrdlucmfw", k=chance.randint(3, 10))) for _ in range(5000)]
     for number in range(size):
         copy = re.sub("parcel", lambda _: " ".join(chance.choices(vocabulary, k=words)), text)
-        yield copy.replace("feed0000", f"{number:08x}")
+        yield copy.replace("feed0000", f"{number:08x}").replace(".000Z", f".{number:06}Z")
         if (size := size - len(copy)) <= 0:
             return
 

@@ -3,7 +3,6 @@
 Only the tables that a source names are read, so the login data in the same database is never copied.
 """
 
-import codecs
 import heapq
 import os
 import re
@@ -22,8 +21,7 @@ from threadkeep.archive import sources
 from threadkeep.archive.acquire.containers import Member, reading_source
 from threadkeep.archive.acquire.discover import printable
 from threadkeep.archive.errors import UnreadableError
-from threadkeep.archive.parse import jsontext
-from threadkeep.archive.sources.common import as_dict
+from threadkeep.archive.parse.heads import objects_in
 from threadkeep.archive.sources.contract import Source, Table
 
 MAGIC = b"SQLite format 3\0"
@@ -114,12 +112,7 @@ def _rows(db: sqlite3.Connection, table: Table) -> Iterator[tuple[list[tuple[boo
 
 def _object_at(path: Path) -> dict[str, Any]:
     with reading_source():
-        data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
-    try:
-        value = msgspec.json.decode(jsontext.mend(data))
-    except (ValueError, RecursionError):
-        return {}
-    return as_dict(value)
+        return next(iter(objects_in(path.read_bytes())), {})
 
 
 def _opencode_files(path: Path) -> Iterable[Row]:

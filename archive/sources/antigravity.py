@@ -21,8 +21,8 @@ VERSION = 1
 
 _SECTION = r"(?m)^### (User Input|Planner Response)[ \t]*$"
 _ACTIVITY = (
-    r"(?m)^\*((?:Viewed|Listed|Edited|Searched|Grep searched|Checked|Read|Running|Updated todo) .*(?=\*$)"
-    r"|User (?:accepted|rejected) the command `(?:[^\n]|\n(?![*#])){0,20000}?`)\*$"
+    r"(?m)^\*((?:Viewed|Listed|Edited|Searched|Grep searched|Checked|Read|Running|Updated todo) .*(?=\*[ \t]*$)"
+    r"|User (?:accepted|rejected) the command `(?:[^\n]|\n(?![*#])){0,20000}?`)\*[ \t]*$"
 )
 _EXIT_CODE = r"(?m)^\s*(?:The command failed with exit code:|(?:The c|C)ommand exited with code) (-?\d{1,9})"
 _INJECTED = {"SYSTEM_MESSAGE", "EPHEMERAL_MESSAGE", "CONVERSATION_HISTORY", "CHECKPOINT", "KNOWLEDGE_ARTIFACTS"}
@@ -41,7 +41,7 @@ def _key(session: str, seen: dict[str, int], role: str, blocks: list[r.Block]) -
 
 
 def _export(session: str | None, markdown: str, title: str | None, revision: int | None) -> Iterator[r.Item]:
-    before, *sections = re.split(_SECTION, markdown.replace("\r\n", "\n"))
+    before, *sections = re.split(_SECTION, re.sub(r"\r\n?", "\n", markdown))
     session = session or fingerprint(*(section.strip() for section in sections[:4]))
     seen: dict[str, int] = {}
     activity = re.findall(_ACTIVITY, before)
@@ -60,7 +60,9 @@ def _export(session: str | None, markdown: str, title: str | None, revision: int
 
 def detect_markdown(head: Head) -> bool:
     """The export of a long chat may start part way through, with an answer."""
-    return head.opens(b"# Chat Conversation") and bool(re.search(rb"\n### (User Input|Planner Response)", head.data))
+    return head.opens(b"# Chat Conversation") and bool(
+        re.search(rb"[\r\n]### (User Input|Planner Response)", head.data)
+    )
 
 
 def parse_markdown(record: Record, _: NoState) -> Iterator[r.Item]:

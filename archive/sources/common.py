@@ -63,6 +63,7 @@ def as_name(value: Any) -> str | None:
 
 
 def as_count(value: Any) -> int:
+    value = int(value) if isinstance(value, str) and value.isdecimal() else value
     return int(value) if isinstance(value, int | float) and 0 < value < 1 << 48 else 0
 
 

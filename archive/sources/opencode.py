@@ -137,7 +137,7 @@ def _result(key: str, call: dict[str, Any]) -> r.ToolResult | None:
     if call.get("status") not in ("completed", "error"):
         return None
     metadata, text = as_dict(call.get("metadata")), as_text(call.get("error") or call.get("output"))
-    code = msgspec.convert(metadata.get("exit"), int | None)
+    code = msgspec.convert(metadata.get("exit"), int | None, strict=False)
     failed = call["status"] == "error"
     return r.ToolResult(
         key, text, failed or bool(code), code, failed and _REFUSAL in text, as_name(metadata.get("sessionId"))

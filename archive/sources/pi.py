@@ -95,7 +95,7 @@ def _message(body: dict[str, Any], message: r.Message, state: State) -> Iterator
         message.author, message.glued = "tool", True
         message.blocks = [result, *(block for block in message.blocks if isinstance(block, r.Attachment))]
     elif message.role == "bashExecution":  # The user ran it, with a leading "!".
-        command, code = as_text(body.get("command")), msgspec.convert(body.get("exitCode"), int | None)
+        command, code = as_text(body.get("command")), msgspec.convert(body.get("exitCode"), int | None, strict=False)
         result = r.ToolResult(key, as_text(body.get("output")), None if code is None else code != 0, code)
         message.author, message.blocks = "tool", [r.ToolCall(key, "user_bash", {"command": command}, command), result]
     yield message if message.blocks else r.Link(session, key, message.parent, at, glued=False)

@@ -130,3 +130,17 @@ def test_facts_are_not_conversations(archive, tmp_path, name):
     folder = laid_out(tmp_path, name)
     files = [file.path for file in archive.explain(folder) if file.format != "claude-code"]
     assert len(files) == 2 and archive.sync(*files).new == 0
+
+
+@pytest.mark.parametrize("line_end", [b"  \n", b"\r"])
+def test_markdown_gives_the_same_messages_however_its_lines_end(archive, tmp_path, line_end):
+    path = laid_out(tmp_path, "antigravity") / "Folding.md"
+    archive.sync(put(path, path.read_bytes().replace(b"\n", line_end)))
+    authors = [m.author for m in archive.transcript(one(archive, "SELECT session_id FROM sessions")).messages]
+    assert authors == ["human", "tool", "assistant", "human", "tool"]
+
+
+def test_token_counts_saved_as_text_still_count(archive, tmp_path):
+    path = next(laid_out(tmp_path, "pi").rglob("*900.jsonl"))
+    archive.sync(put(path, path.read_bytes().replace(b'"output":20', b'"output":"20"')))
+    assert rows(archive, "SELECT output_tokens FROM usage") == [(20,), (20,)]
