@@ -69,7 +69,7 @@ def _prefect(root: Path) -> Iterator[None]:
         server.replace_environment(server.private_environment(root, address.password) | {
             "PREFECT_API_URL": address.api_url,
             "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
-            "PREFECT_CLIENT_MAX_RETRIES": "2",
+            "PREFECT_CLIENT_MAX_RETRIES": "1" if temporary else "2",  # With more, a lost server costs minutes.
             "PREFECT_LOGGING_LEVEL": "CRITICAL",
             "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
         })  # fmt: skip

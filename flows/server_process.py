@@ -70,6 +70,7 @@ def main(is_temporary: bool, port: int) -> None:
         "PREFECT_API_URL": f"http://127.0.0.1:{port}/api",
         "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": str(not is_current),
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+        "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",  # It would import every integration.
     }
     import uvicorn
     from prefect.server.api.server import create_app

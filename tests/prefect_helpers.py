@@ -10,6 +10,7 @@ import uuid
 from contextlib import closing, contextmanager, suppress
 
 import psutil
+from builders import Claude
 
 THREADKEEP = (sys.executable, "-m", "threadkeep")
 PATIENCE = 150
@@ -21,6 +22,13 @@ def eventually(check, what="it"):
         assert time.monotonic() < deadline, f"Waited in vain for {what}."
         time.sleep(0.05)
     return value
+
+
+def chat_about(home, words):
+    chat = Claude()
+    chat.exchange(words)
+    chat.save(home)
+    return chat
 
 
 def prefect_rows(root, query):

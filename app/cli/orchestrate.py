@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from threadkeep.archive.errors import NotFoundError
+from threadkeep.archive.home import locate
 from threadkeep.cli.common import (
     archive_root,
     byte_size,
@@ -35,16 +36,19 @@ def up(port: int) -> None:
     """
     from threadkeep.flows.up import up
 
+    root = archive_root()
+    env_command = "threadkeep env" + ("" if root == locate() else f" --archive {shlex.quote(str(root))}")
+
     def announce(server: "PrefectServer") -> None:
         # A service's output goes to a journal that others may read.
-        password = server.password if sys.stdout.isatty() else "see `threadkeep env`"
-        setup = "threadkeep env | Invoke-Expression" if sys.platform == "win32" else 'eval "$(threadkeep env)"'
+        password = server.password if sys.stdout.isatty() else f"see `{env_command}`"
+        setup = f"{env_command} | Invoke-Expression" if sys.platform == "win32" else f'eval "$({env_command})"'
         click.echo(f"Prefect UI: {server.ui_url}\nPassword:   {password}")
         click.echo(f"To use the `prefect` command with it:\n  {setup}\n  prefect deployment run ingest/nightly")
 
     click.echo("Starting Prefect…", err=True)
     with until_stopped():
-        up(archive_root(), port, announce)
+        up(root, port, announce)
 
 
 @command()

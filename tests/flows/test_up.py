@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
-from builders import Claude, chatgpt, claude_ai, put, zipped
+from builders import chatgpt, claude_ai, put, zipped
 from helpers import configure, found
-from prefect_helpers import THREADKEEP, eventually, failing_search, prefect_rows, run, up
+from prefect_helpers import THREADKEEP, chat_about, eventually, failing_search, prefect_rows, run, up
 
 from threadkeep import Archive
 from threadkeep.archive.store.lock import pipeline_lock
@@ -32,13 +32,6 @@ def served(tmp_path_factory):
         login = tuple(settings["PREFECT_API_AUTH_STRING"].split(":"))
         with httpx.Client(base_url=settings["PREFECT_API_URL"], auth=login, trust_env=False, timeout=120) as api:
             yield SimpleNamespace(archive=archive, home=folder / "home", settings=settings, api=api)
-
-
-def new_session(served, words):
-    chat = Claude()
-    chat.exchange(words)
-    chat.save(served.home)
-    return chat
 
 
 def threadkeep_in(served, *words, command=THREADKEEP, status=0):
@@ -95,7 +88,7 @@ def test_only_the_password_opens_the_server_and_no_web_page_can(served):
 
 
 def test_the_nightly_deployment_runs_from_the_prefect_command(served):
-    chat = new_session(served, "nightjar")
+    chat = chat_about(served.home, "nightjar")
     run(*PREFECT, "deployment", "run", "ingest/nightly", "--watch", **served.settings)
     assert found(served.archive, "nightjar") == [chat.id]
     latest = served.archive.runs()[0]
@@ -105,7 +98,7 @@ def test_the_nightly_deployment_runs_from_the_prefect_command(served):
 
 
 def test_a_retry_pays_the_debt_of_a_stage_that_fails_for_a_while(served, tmp_path):
-    chat = new_session(served, "retriever")
+    chat = chat_about(served.home, "retriever")
     threadkeep_in(served, "ingest", command=failing_search(tmp_path, "apsw.BusyError('locked')", 2))
     assert found(served.archive, "retriever") == [chat.id]
     search = task(served.api, served.archive.runs()[0].flow_run_id, "search")
@@ -113,7 +106,7 @@ def test_a_retry_pays_the_debt_of_a_stage_that_fails_for_a_while(served, tmp_pat
 
 
 def test_debt_that_outlives_its_retries_fails_the_run_and_is_paid_by_the_next(served, tmp_path):
-    chat, archive = new_session(served, "debtor"), served.archive
+    chat, archive = chat_about(served.home, "debtor"), served.archive
     done = threadkeep_in(served, "ingest", command=failing_search(tmp_path, "apsw.BusyError('locked')", 99), status=1)
     assert "The search stage failed" in done.stderr and "Traceback" not in done.stderr
     failed = archive.runs()[0]
@@ -167,9 +160,7 @@ def test_a_second_up_is_refused(served):
 
 
 def test_a_killed_up_leaves_no_process_and_no_run_that_blocks_the_next(home, archive):
-    chat = Claude()
-    chat.exchange("phoenix")
-    chat.save(home)
+    chat = chat_about(home, "phoenix")
     with pipeline_lock(archive.root), up(archive.root) as (process, settings):
         run(*PREFECT, "deployment", "run", "ingest/nightly", **settings)
         running = "SELECT id FROM flow_run WHERE state_type = 'RUNNING'"

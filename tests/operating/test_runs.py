@@ -7,9 +7,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from builders import Claude, chatgpt, put, zipped
+from builders import chatgpt, put, zipped
 from helpers import configure, found, one, rows, threadkeep, views
-from prefect_helpers import eventually
+from prefect_helpers import chat_about, eventually
 
 from threadkeep import Archive, ThreadkeepError
 from threadkeep.archive import times
@@ -17,13 +17,6 @@ from threadkeep.archive.acquire import copying
 from threadkeep.archive.pipeline import backfills, passes
 from threadkeep.archive.pipeline.workers import Worker
 from threadkeep.archive.store import history
-
-
-def chat_about(home, words):
-    chat = Claude()
-    chat.exchange(words)
-    chat.save(home)
-    return chat
 
 
 def test_a_runs_timings_are_the_same_in_its_summary_the_command_and_sql(home, archive):

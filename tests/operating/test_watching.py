@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 from builders import Claude, Codex, append, jsonl, put
 from helpers import configure, found, views
-from prefect_helpers import PATIENCE, THREADKEEP, Family, eventually
+from prefect_helpers import PATIENCE, THREADKEEP, Family, chat_about, eventually
 
 from threadkeep import Archive, ThreadkeepError
 from threadkeep.archive.acquire import discover
@@ -49,13 +49,6 @@ def watched(archive, *paths):
     finally:
         stop.set()
         thread.join()
-
-
-def chat_about(home, words):
-    chat = Claude()
-    chat.exchange(words)
-    chat.save(home)
-    return chat
 
 
 def say(chat, home, words):
