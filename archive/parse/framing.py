@@ -5,6 +5,7 @@ Parsing can stop after any frame and resume at its `end`.
 """
 
 import codecs
+import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -53,15 +54,16 @@ class Framer(msgspec.Struct, array_like=True):
             if block.isspace() and not self.lost and b"\n" in block and all(map(bytes.isspace, parts)):
                 blank = block.rfind(b"\n") + 1
                 offset, block, parts, held = offset + held + blank, block[blank:], [], 0
-            *whole, rest = block.split(b"\n")
+            whole = io.BytesIO(block).readlines()  # Several times quicker than split.
+            rest = whole.pop() if whole and not block.endswith(b"\n") else b""
             for line in whole:
                 if held:
                     line, parts, held = b"".join([*parts, line]), [], 0
-                start, offset = offset, offset + len(line) + 1
+                start, offset = offset, offset + len(line)
                 if self.lost:
                     self.lost = False
-                elif line and not line.isspace():
-                    yield start, offset, line if len(line) <= self.cap else self._oversized
+                elif not line.isspace():
+                    yield start, offset, line[:-1] if len(line) <= self.cap + 1 else self._oversized
             if self.lost:
                 offset += len(rest)
             elif rest:

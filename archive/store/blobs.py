@@ -1,6 +1,7 @@
 """The blob store. Many pieces share one file, so that small appends and small chats need no file each."""
 
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import groupby, tee
@@ -130,8 +131,24 @@ def live_pieces(db: sqlite3.Connection, blob: str) -> list[Range]:
     return [Range(*row) for row in db.execute(SQL["live_pieces"], (blob,))]
 
 
+class _Decompressor(threading.local):
+    """A file's first piece is read for its format, its encoding and its records, so the last piece is remembered."""
+
+    def __init__(self) -> None:
+        self._zstd, self._frame, self._piece = zstandard.ZstdDecompressor(), b"", b""
+
+    def __call__(self, frame: bytes, size: int) -> bytes:
+        if zstandard.frame_content_size(frame) != size:  # Or a flipped bit could ask for terabytes.
+            raise zstandard.ZstdError
+        if frame != self._frame:
+            self._piece, self._frame = self._zstd.decompress(frame), frame
+        return self._piece
+
+
+_decompressed = _Decompressor()
+
+
 def read_pieces(root: Path, pieces: Iterable[Range]) -> Iterator[bytes]:
-    decompressor = zstandard.ZstdDecompressor()
     for blob, group in groupby(pieces, key=lambda piece: piece.blob):
         path = blob_path(root, blob)
         try:
@@ -139,9 +156,7 @@ def read_pieces(root: Path, pieces: Iterable[Range]) -> Iterator[bytes]:
                 for piece in group:
                     file.seek(piece.stored_offset)
                     frame = file.read(piece.stored_size)
-                    if zstandard.frame_content_size(frame) != piece.size:  # Or a flipped bit could ask for terabytes.
-                        raise zstandard.ZstdError
-                    yield decompressor.decompress(frame)
+                    yield _decompressed(frame, piece.size)
         except (FileNotFoundError, zstandard.ZstdError) as error:
             message = f"The blob {path} is missing or corrupt. Run `threadkeep doctor --repair`."
             raise DamagedError(message) from error

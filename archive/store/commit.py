@@ -50,10 +50,10 @@ def _apply(db: Connection, tables: dict[str, Columns]) -> None:
 
 
 def _add_copies(db: Connection, columns: Columns, page_data: list[bytes]) -> None:
-    ids = columns[0]
+    ids = sorted(set(columns[0]))
     stored = db.execute(SQL["stored_copies"], (json.dumps(ids),)).fetchall()
     merges = None
-    if stored or len(set(ids)) < len(ids):
+    if stored or len(ids) < len(columns[0]):
         merges = _Merges(stored)
         fresh = [row for row in zip(*columns, strict=True) if merges.is_new(row)]
         columns = [list(column) for column in zip(*fresh, strict=True)]
