@@ -25,17 +25,18 @@ def locate(folder: str | os.PathLike[str] | None = None) -> Path:
 
 
 def load_settings(root: Path) -> "Settings":
-    import tomllib
-
-    from pydantic import ValidationError
-
     from threadkeep.schemas.settings import Settings
 
-    path = root / "settings.toml"
+    if not (path := root / "settings.toml").exists():
+        return Settings()
+    import tomllib
+
+    from pydantic import TypeAdapter, ValidationError
+
     try:
-        return Settings.model_validate(tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {})
+        return TypeAdapter(Settings).validate_python(tomllib.loads(path.read_text("utf-8-sig")))
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, e['loc'][:2]))}: {e['msg']}" for e in error.errors())
-        raise UsageError(f"{path}: {faults}") from None
+        raise UsageError(f"{path}: {faults.replace('keyword argument', 'setting')}") from None
     except ValueError as error:
         raise UsageError(f"{path}: {error}") from None

@@ -6,12 +6,12 @@ from prefect import flow
 
 from threadkeep.archive.pipeline import passes
 from threadkeep.flows import steps
-from threadkeep.schemas.results import Summary
+from threadkeep.schemas.tallies import Tally
 from threadkeep.tasks.failures import withholding
 
 
 @flow(name="ingest", persist_result=False)
-def ingest(paths: list[str] | None = None, archive: str | None = None) -> Summary:
+def ingest(paths: list[str] | None = None, archive: str | None = None) -> Tally:
     """Bring the archive up to date with these files and folders; by default, with every tool's usual ones."""
     launch = steps.launch_of(paths, archive)
     beginning = nullcontext(launch.begun) if launch.begun else passes.begin(launch.root, "ingest", launch.paths)

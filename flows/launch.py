@@ -8,14 +8,15 @@ import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, chdir, closing, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from threadkeep.archive.acquire.discover import printable
 from threadkeep.archive.errors import ThreadkeepError
-from threadkeep.archive.pipeline import backfills, passes
-from threadkeep.flows import server
-from threadkeep.schemas.operations import BackfilledFile
-from threadkeep.schemas.results import Summary
+from threadkeep.archive.pipeline import passes
+from threadkeep.schemas.tallies import Tally
+
+if TYPE_CHECKING:
+    from threadkeep.schemas.operations import BackfilledFile
 
 T = TypeVar("T")
 Launcher = Callable[[Path, Sequence[Path], passes.Observer | None], T]
@@ -31,7 +32,7 @@ def apart(launcher: Launcher[T], root: Path, paths: Sequence[Path], observer: pa
         return worker.call(launcher, root, paths, observer=observer)
 
 
-def ingest(root: Path, paths: Sequence[Path], observer: passes.Observer | None) -> Summary:
+def ingest(root: Path, paths: Sequence[Path], observer: passes.Observer | None) -> Tally:
     with passes.begin(root, "ingest", paths, observer) as current:
         if not current.has_work:
             return current.summary()
@@ -43,7 +44,9 @@ def ingest(root: Path, paths: Sequence[Path], observer: passes.Observer | None) 
         return current.figures()
 
 
-def backfill(root: Path, paths: Sequence[Path], observer: passes.Observer | None) -> list[BackfilledFile]:
+def backfill(root: Path, paths: Sequence[Path], observer: passes.Observer | None) -> list["BackfilledFile"]:
+    from threadkeep.archive.pipeline import backfills
+
     backfills.exports_in(paths)  # Refuse before a server starts.
     with _prefect(root):
         from threadkeep.flows import backfill, steps
@@ -61,6 +64,8 @@ def _shown(paths: Sequence[Path]) -> list[str]:
 @contextmanager
 def _prefect(root: Path) -> Iterator[None]:
     """Load Prefect, pointed at the server of `threadkeep up`, or else at a temporary one that starts meanwhile."""
+    from threadkeep.flows import server
+
     with ExitStack() as stack:
         address, temporary = server.running(root), None
         if address is None:

@@ -13,7 +13,7 @@ from prefect.runtime import flow_run
 from threadkeep.archive.home import locate
 from threadkeep.archive.pipeline import passes
 from threadkeep.schemas.operations import BackfilledFile
-from threadkeep.schemas.results import StageTiming
+from threadkeep.schemas.tallies import StageTiming
 from threadkeep.tasks.failures import Withheld
 from threadkeep.tasks.stages import run_as_task
 

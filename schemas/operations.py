@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from threadkeep.schemas.results import Result, StageTiming
+from threadkeep.schemas.results import Result
+from threadkeep.schemas.tallies import StageTiming
 
 
 class Run(Result):

@@ -5,38 +5,16 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from threadkeep.schemas.tallies import Tally
+
 
 class Result(BaseModel):
     # A command builds only the models that it returns.
     model_config = ConfigDict(defer_build=True)
 
 
-class StageTiming(Result):
-    stage: str
-    batches: int = 0
-    bytes: int = 0
-    rows: int = 0
-    busy_seconds: float = 0
-    waiting_seconds: float = 0
-
-
-class Failure(Result):
-    path: str
-    error: str
-
-
-class Summary(Result):
-    """One pass. `new`, `updated` and `unchanged` count the sessions in the files that it looked at."""
-
-    new: int = 0
-    updated: int = 0
-    unchanged: int = 0
-    problems: int = 0
-    files: int = 0
-    failed: list[Failure] = []
-    looked_in: list[str] = []
-    stages: list[StageTiming] = []
-    seconds: float = 0
+class Summary(Result, Tally):
+    """What a pass did."""
 
 
 class Hit(Result):

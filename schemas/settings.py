@@ -1,34 +1,36 @@
-"""settings.toml."""
+"""settings.toml. Pydantic checks it against these classes; with no such file, a command need not load pydantic."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
-
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Any, ClassVar
 
 MIB = 1 << 20
 
 
-class SourceFolder(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+def _setting(default: object, description: str, **bounds: int) -> Any:
+    return field(default=default, metadata={"description": description, **bounds})
+
+
+@dataclass(frozen=True)
+class SourceFolder:
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
 
     path: Path
-    host: str | None = Field(default=None, description="The machine that its files came from.")
+    host: str | None = None  # The machine that its files came from.
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+@dataclass(frozen=True)
+class Settings:
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
 
-    sources: list[Path | SourceFolder] = Field(default=[], description="Further folders that every pass reads.")
-    exclude: list[str] = Field(default=[], description="Glob patterns of files and folders that are never read.")
-    host: str | None = Field(
-        default=None, description="This machine's label. By default, its host name at the first ingest."
-    )
-    workers: int | None = Field(default=None, ge=1, description="Parse processes. By default one per core, up to 8.")
-    chunk_bytes: int = Field(default=8 * MIB, ge=1, description="Source bytes in one staging package.")
-    max_record_bytes: int = Field(
-        default=64 * MIB, ge=1024, description="A longer line or chat is kept, but not parsed."
-    )
-    backup_folder: Path | None = Field(default=None, description="Where weekly maintenance keeps a backup.")
-    dask_scheduler: str | None = Field(default=None, description="A Dask scheduler's address, to parse on its cluster.")
-    timezone: str | None = Field(default=None, description="The zone of reports' days. By default, this machine's.")
-    embedding_model: str | None = Field(default=None, description="A model's name or folder, for search by meaning.")
-    mcp_writes: bool = Field(default=False, description="Let MCP clients add notes, tags and corrections.")
+    sources: tuple[Path | SourceFolder, ...] = _setting((), "Further folders that every pass reads.")
+    exclude: tuple[str, ...] = _setting((), "Glob patterns of files and folders that are never read.")
+    host: str | None = _setting(None, "This machine's label. By default, its host name at the first ingest.")
+    workers: int | None = _setting(None, "Parse processes. By default one per core, up to 8.", ge=1)
+    chunk_bytes: int = _setting(8 * MIB, "Source bytes in one staging package.", ge=1)
+    max_record_bytes: int = _setting(64 * MIB, "A longer line or chat is kept, but not parsed.", ge=1024)
+    backup_folder: Path | None = _setting(None, "Where weekly maintenance keeps a backup.")  # noqa: RUF009
+    dask_scheduler: str | None = _setting(None, "A Dask scheduler's address, to parse on its cluster.")
+    timezone: str | None = _setting(None, "The zone of reports' days and of schedules. By default, this machine's.")
+    embedding_model: str | None = _setting(None, "A model's name or folder, for search by meaning.")
+    mcp_writes: bool = _setting(False, "Let MCP clients add notes, tags and corrections.")

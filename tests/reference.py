@@ -1,5 +1,6 @@
 """Writes the generated pages of docs/. Run it after changing a command, a view, a setting or the API."""
 
+import dataclasses
 import inspect
 import re
 import tempfile
@@ -54,8 +55,8 @@ def views():
 
 def settings():
     rows = "".join(
-        f"| `{name}` | {'' if field.default in (None, []) else str(field.default).lower()} | {field.description} |\n"
-        for name, field in Settings.model_fields.items()
+        f"| `{f.name}` | {'' if f.default in (None, ()) else str(f.default).lower()} | {f.metadata['description']} |\n"
+        for f in dataclasses.fields(Settings)
     )
     return f"""\
 # Settings

@@ -16,19 +16,19 @@ class Ingesting(Base):
         """Run the `ingest` flow over files, ZIPs and folders; with none, over the usual and configured folders."""
         from threadkeep.flows import launch
 
-        return launch.apart(launch.ingest, self.root, [*map(Path, paths)], observer)
+        return Summary(**vars(launch.apart(launch.ingest, self.root, [*map(Path, paths)], observer)))
 
     def sync(self, *paths: str | os.PathLike[str], observer: "Observer | None" = None) -> Summary:
         """The same stages as `ingest`, without Prefect."""
         from threadkeep.archive.pipeline import passes
 
-        return passes.sync(self.root, [*map(Path, paths)], observer)
+        return Summary(**vars(passes.sync(self.root, [*map(Path, paths)], observer)))
 
     def rebuild(self, *, observer: "Observer | None" = None) -> Summary:
         """Build the derived tiers anew from the archive's own raw bytes."""
         from threadkeep.archive.pipeline import passes
 
-        return passes.rebuild(self.root, observer)
+        return Summary(**vars(passes.rebuild(self.root, observer)))
 
     def status(self) -> Status:
         """What the archive holds, and the work that it is owed."""

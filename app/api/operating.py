@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from threadkeep.archive.pipeline.passes import Observer
     from threadkeep.schemas.operations import BackfilledFile, PrefectServer, Run
-    from threadkeep.schemas.results import Summary
+    from threadkeep.schemas.tallies import Tally
 
 
 class Operating(Base):
@@ -23,7 +23,7 @@ class Operating(Base):
         return launch.apart(launch.backfill, self.root, [*map(Path, paths)], observer)
 
     def watch(
-        self, *paths: str | os.PathLike[str], on_pass: "Callable[[Summary], None] | None" = None,
+        self, *paths: str | os.PathLike[str], on_pass: "Callable[[Tally], None] | None" = None,
         stop: "Event | None" = None, observer: "Observer | None" = None,
     ) -> None:  # fmt: skip
         """Sync, and then archive each change as it is written, until `stop` is set."""
@@ -34,8 +34,9 @@ class Operating(Base):
     def runs(self, limit: int = 20) -> "list[Run]":
         """The latest passes that had work to do, newest first, with their stage timings."""
         from threadkeep.archive.store import history
+        from threadkeep.schemas.operations import Run
 
-        return history.runs(self.root, limit)
+        return [Run(**run) for run in history.runs(self.root, limit)]
 
     def prefect_server(self) -> "PrefectServer | None":
         """Where `threadkeep up` listens, if it is running."""

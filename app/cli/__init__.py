@@ -1,7 +1,7 @@
 """The command line. A command's module loads only when it is run, so a search never waits for Prefect."""
 
 import gc
-import importlib.util
+import importlib
 import io
 import sys
 
@@ -40,7 +40,7 @@ COMMANDS = {name: module for module, names in _MODULES.items() for name in names
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name, module in COMMANDS.items() if importlib.util.find_spec(f"{__name__}.{module}")]
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
@@ -59,7 +59,7 @@ def cli() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # Imports make many objects, and none are garbage.
+    gc.set_threshold(200_000)  # Imports make many objects, and none are garbage.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace", newline="")
@@ -75,3 +75,5 @@ def main() -> None:
             raise
         warn(f"Error: {error} ({type(error).__name__}). Nothing is lost; the next run goes on from here.")
         sys.exit(1)
+    finally:
+        gc.freeze()  # Or the interpreter would search every module for garbage as it exits.

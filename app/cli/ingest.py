@@ -9,7 +9,7 @@ from threadkeep.cli.common import archive_root, command, json_option, open_archi
 from threadkeep.cli.progress import run_pass, run_watcher
 
 if TYPE_CHECKING:
-    from threadkeep.schemas.results import Summary
+    from threadkeep.schemas.tallies import Tally
 
 
 @command()
@@ -40,7 +40,9 @@ def sync(paths: tuple[str, ...], watch: bool, as_json: bool) -> None:
     if watch:
         run_watcher(lambda display, report: open_archive().watch(*paths, observer=display, on_pass=report), as_json)
         return
-    _say_if_empty(run_pass(lambda display: open_archive().sync(*paths, observer=display), as_json))
+    from threadkeep.archive.pipeline import passes  # What Archive.sync calls, without loading the rest of the API.
+
+    _say_if_empty(run_pass(lambda display: passes.sync(archive_root(), [*map(Path, paths)], display), as_json))
 
 
 @command()
@@ -50,7 +52,7 @@ def rebuild(as_json: bool) -> None:
     run_pass(lambda display: open_archive().rebuild(observer=display), as_json)
 
 
-def _say_if_empty(summary: "Summary") -> None:
+def _say_if_empty(summary: "Tally") -> None:
     if not (summary.new or summary.updated or summary.unchanged or summary.problems):
         places = "".join(f"\n  {place}" for place in summary.looked_in)
         warn(f"No history found in:{places}\nName an export with `threadkeep ingest PATH`, or try `threadkeep demo`.")

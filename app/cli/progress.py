@@ -14,7 +14,7 @@ from threadkeep.cli.common import byte_size, counted, dim, print_json, warn
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from threadkeep.schemas.results import Summary
+    from threadkeep.schemas.tallies import Tally
 
 
 _LONG_WORK = 20_000_000  # Bytes.
@@ -71,7 +71,7 @@ def until_stopped() -> Iterator[None]:
         yield
 
 
-def run_pass(work: Callable[[Display], "Summary"], as_json: bool) -> "Summary":
+def run_pass(work: Callable[[Display], "Tally"], as_json: bool) -> "Tally":
     """Exits with 1 if any file could not be read."""
     display = Display()
     try:
@@ -89,13 +89,13 @@ def run_pass(work: Callable[[Display], "Summary"], as_json: bool) -> "Summary":
     return summary
 
 
-def run_watcher(watch: Callable[[Display, Callable[["Summary"], None]], None], as_json: bool) -> None:
+def run_watcher(watch: Callable[[Display, Callable[["Tally"], None]], None], as_json: bool) -> None:
     """A line for each pass that stored something. With `as_json`, one summary of them all, at the end."""
-    from threadkeep.schemas.results import Summary
+    from threadkeep.schemas.tallies import Tally
 
-    display, total, began = _WatchDisplay(), Summary(), time.perf_counter()
+    display, total, began = _WatchDisplay(), Tally(), time.perf_counter()
 
-    def report(summary: Summary) -> None:
+    def report(summary: Tally) -> None:
         display.close()
         for count in ("new", "updated", "problems"):
             setattr(total, count, getattr(total, count) + getattr(summary, count))
@@ -114,7 +114,7 @@ def run_watcher(watch: Callable[[Display, Callable[["Summary"], None]], None], a
         print_json(total)
 
 
-def print_summary(summary: "Summary") -> None:
+def print_summary(summary: "Tally") -> None:
     counts = f"{summary.new:,} new, {summary.updated:,} updated, {summary.unchanged:,} unchanged"
     click.echo(f"Sessions: {counts}. {counted(summary.problems, 'problem')}. {summary.seconds:.1f} s.")
     for stage in summary.stages:

@@ -125,7 +125,7 @@ def _signature(path: str, status: os.stat_result) -> str:
 
 
 class Walker:
-    def __init__(self, root: Path, exclude: list[str], failures: list[tuple[str, str]]) -> None:
+    def __init__(self, root: Path, exclude: Sequence[str], failures: list[tuple[str, str]]) -> None:
         self._failures = failures
         globs = [os.path.expanduser(pattern).replace("\\", "/").rstrip("/") for pattern in exclude]
         either = "|".join(

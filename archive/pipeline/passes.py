@@ -29,8 +29,8 @@ from threadkeep.archive.search import indexing, normal
 from threadkeep.archive.store import catalog, derived, durable, history, markers
 from threadkeep.archive.store.files import make_folder
 from threadkeep.archive.store.lock import pipeline_lock
-from threadkeep.schemas.results import Failure, Summary
 from threadkeep.schemas.settings import MIB, Settings
+from threadkeep.schemas.tallies import Failure, Tally
 
 READING_VERSION = 1  # Raise it when framing, row building or lineage would give other rows from the same bytes.
 PROCESSES_ABOVE = 24 * MIB
@@ -81,14 +81,14 @@ class Pass(Dispatcher):
             versions = str(catalog.versions_at(self.work.source, self.scan.paths))
             return {session for (session,) in index.execute(stages.SQL["sessions_in"], (versions, 0))}
 
-    def summary(self) -> Summary:
+    def summary(self) -> Tally:
         self._unchanged = len(self.sessions_met() - self.work.new - self.work.updated)
         return self.figures()
 
-    def figures(self) -> Summary:
+    def figures(self) -> Tally:
         """The summary so far. It reads nothing, so it can be had after any failure."""
         work = self.work
-        return Summary(
+        return Tally(
             new=len(work.new), updated=len(work.updated - work.new), unchanged=self._unchanged, problems=work.problems,
             files=len(self.scan.paths), failed=[Failure(path=path, error=error) for path, error in work.failures],
             looked_in=[discover.printable(str(place.path)) for place in self.scan.places],
@@ -183,13 +183,13 @@ def _told(failure: BaseException) -> str:
     return text.encode("utf-8", "backslashreplace").decode()
 
 
-def sync(root: Path, paths: Sequence[Path] = (), observer: Observer | None = None) -> Summary:
+def sync(root: Path, paths: Sequence[Path] = (), observer: Observer | None = None) -> Tally:
     with begin(root, "sync", paths, observer) as current:
         current.run()
         return current.summary()
 
 
-def rebuild(root: Path, observer: Observer | None = None) -> Summary:
+def rebuild(root: Path, observer: Observer | None = None) -> Tally:
     with durable.connect(root, "source"), begin(root, "rebuild", None, observer, rebuild=True) as current:
         current.run()
         return current.summary()

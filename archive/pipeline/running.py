@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 
 from threadkeep.archive.pipeline.lanes import Lanes
 from threadkeep.archive.pipeline.stages import LANDING, STAGES, Stage, Work
-from threadkeep.schemas.results import StageTiming
+from threadkeep.schemas.tallies import StageTiming
 
 Call = Callable[[], Any]
 # Runs one batch of the named stage, and returns its result. The flow passes one that makes it a task.

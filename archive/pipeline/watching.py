@@ -11,7 +11,7 @@ from threadkeep.archive.home import load_settings
 from threadkeep.archive.pipeline import changes, passes
 from threadkeep.archive.pipeline.faults import STORAGE_ERRORS
 from threadkeep.archive.store import durable
-from threadkeep.schemas.results import Summary
+from threadkeep.schemas.tallies import Tally
 
 QUIET_SECONDS = 30.0  # A session's insights wait until it has not grown for this long.
 WHOLE_PASS_SECONDS = 600.0  # For changes that raise no event, as on a network drive, and sessions that are never quiet.
@@ -20,7 +20,7 @@ RETRY_SECONDS = (2.0, 10.0, 60.0)
 
 class Watcher:
     def __init__(
-        self, root: Path, paths: Sequence[Path], on_pass: Callable[[Summary], None] | None,
+        self, root: Path, paths: Sequence[Path], on_pass: Callable[[Tally], None] | None,
         observer: passes.Observer | None, stop: threading.Event | None,
     ) -> None:  # fmt: skip
         self._root, self._paths, self._on_pass, self._observer = root, paths, on_pass, observer
@@ -80,7 +80,7 @@ class Watcher:
         self._written_at |= dict.fromkeys(work.grown, now)
         self._report(current.figures())
 
-    def _report(self, summary: Summary) -> None:
+    def _report(self, summary: Tally) -> None:
         if self._on_pass:
             self._on_pass(summary)
 

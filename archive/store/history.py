@@ -10,8 +10,7 @@ from threadkeep.archive import times
 from threadkeep.archive.errors import DamagedError
 from threadkeep.archive.store.durable import open_database, transaction, version
 from threadkeep.archive.store.statements import ddl, statements
-from threadkeep.schemas.operations import Run
-from threadkeep.schemas.results import Summary
+from threadkeep.schemas.tallies import Tally
 
 SQL = statements(__file__)
 SCHEMA_VERSION = 1
@@ -30,18 +29,18 @@ def connect(root: Path) -> Iterator[sqlite3.Connection]:
 
 
 def record(
-    root: Path, command: str, flow_run_id: str | None, started_at: int, summary: Summary, error: str | None
+    root: Path, command: str, flow_run_id: str | None, started_at: int, summary: Tally, error: str | None
 ) -> None:
     run = {"command": command, "flow_run_id": flow_run_id, "started_at": started_at, "error": error}
     run |= {"failed": len(summary.failed)}
     # On a full disk, the failure to report is the run's own.
     with suppress(sqlite3.Error, OSError), connect(root) as db, transaction(db):
-        (run_id,) = db.execute(SQL["add_run"], dict(summary) | run).fetchone()
-        db.executemany(SQL["add_timing"], [dict(timing, run=run_id) for timing in summary.stages])
+        (run_id,) = db.execute(SQL["add_run"], vars(summary) | run).fetchone()
+        db.executemany(SQL["add_timing"], [dict(vars(timing), run=run_id) for timing in summary.stages])
 
 
-def runs(root: Path, limit: int) -> list[Run]:
-    """The newest first."""
+def runs(root: Path, limit: int) -> list[dict[str, Any]]:
+    """The newest first, each with the fields of a `Run`."""
     if not (root / "ops.db").exists():
         return []
     try:
@@ -52,9 +51,9 @@ def runs(root: Path, limit: int) -> list[Run]:
         raise DamagedError(f"{root / 'ops.db'}: {error}. It holds only past runs, and can be deleted.") from None
 
 
-def _run(db: sqlite3.Connection, row: dict[str, Any]) -> Run:
+def _run(db: sqlite3.Connection, row: dict[str, Any]) -> dict[str, Any]:
     stages = [dict(timing) for timing in db.execute(SQL["timings"], (row["run_id"],))]
-    return Run.model_validate(row | {"started_at": times.to_datetime(row["started_at"]), "stages": stages})
+    return row | {"started_at": times.to_datetime(row["started_at"]), "stages": stages}
 
 
 def prune(root: Path) -> int:

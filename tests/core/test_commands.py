@@ -82,7 +82,10 @@ def test_a_mistyped_setting_is_named(archive):
 
 @pytest.mark.parametrize(
     ("words", "unwanted"),
-    [(["search", "x"], "prefect pydantic duckdb pyarrow polars"), (["ingest"], "prefect duckdb pyarrow polars")],
+    [
+        (["search", "x"], "prefect pydantic duckdb pyarrow polars"),
+        (["ingest"], "prefect pydantic duckdb pyarrow polars"),
+    ],
 )
 def test_quick_commands_load_nothing_heavy(session, words, unwanted):
     command = [sys.executable, "-X", "importtime", "-m", "threadkeep", *words]

@@ -31,7 +31,7 @@ def test_a_runs_timings_are_the_same_in_its_summary_the_command_and_sql(home, ar
     assert rows(archive, "SELECT run_id, command, new FROM runs ORDER BY 1") == [(1, "sync", 1), (2, "sync", 0)]
     timed = rows(archive, "SELECT stage, bytes, busy_seconds FROM stage_timings WHERE run_id = 1")
     assert sorted(timed) == sorted((s.stage, s.bytes, s.busy_seconds) for s in summary.stages)
-    assert json.loads(threadkeep("runs", 1, "--json").stdout)["stages"] == [s.model_dump() for s in summary.stages]
+    assert json.loads(threadkeep("runs", 1, "--json").stdout)["stages"] == summary.model_dump()["stages"]
     assert b"1 unreadable" in threadkeep("runs").stdout and b"MB/s" in threadkeep("runs", 1).stdout
     assert b"no run 7" in threadkeep("runs", 7, status=1).stderr
 

@@ -1,0 +1,34 @@
+"""What a pass counts. These are plain classes, because loading pydantic would double the time of a quiet `sync`."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class StageTiming:
+    stage: str
+    batches: int = 0
+    bytes: int = 0
+    rows: int = 0
+    busy_seconds: float = 0
+    waiting_seconds: float = 0
+
+
+@dataclass
+class Failure:
+    path: str
+    error: str
+
+
+@dataclass
+class Tally:
+    """One pass. `new`, `updated` and `unchanged` count the sessions in the files that it looked at."""
+
+    new: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    problems: int = 0
+    files: int = 0
+    failed: list[Failure] = field(default_factory=list)
+    looked_in: list[str] = field(default_factory=list)
+    stages: list[StageTiming] = field(default_factory=list)
+    seconds: float = 0
