@@ -57,7 +57,7 @@ class Rows:
         self._entries, self._copies = self.tables["entries"], self.tables["copies"]
         self._attributes: dict[tuple[int, str], tuple[int, int, str]] = {}
         self._page: list[msgspec.Raw] = []
-        self._page_bytes = 0
+        self._page_bytes = self._records = 0
         self._handlers: dict[type, Callable[[Any], None]] = {
             r.Message: self._message, r.Usage: self._usage, r.Link: self._link, r.Event: self._event,
             r.Session: self._session, r.Spill: self._spill, r.Asset: self._asset, r.LeafTitle: self._leaf_title,
@@ -65,9 +65,8 @@ class Rows:
         }  # fmt: skip
 
     def __len__(self) -> int:
-        return (
-            len(self._entries) + len(self.tables["events"]) + len(self.tables["problems"]) + len(self.tables["facts"])
-        )
+        """About how many rows its longest table has."""
+        return len(self._entries) + self._records
 
     def begin_file(self, version: Version, source: Source, tails: Tails) -> None:
         self._version, self._source, self._tails = version, source, tails
@@ -79,6 +78,7 @@ class Rows:
     def add(self, record: Record, size: int, items: Iterable[r.Item]) -> None:
         """`size` is the record's length in the file."""
         self._record, self._size = record, size
+        self._records += 1
         self._order = self._version.number << 40 | record.offset
         for item in self._remembered(self._forgotten, items) if self._forgotten else items:
             self._handlers[type(item)](item)
@@ -86,6 +86,7 @@ class Rows:
             self._switch_origin(r.Origin(self._source.origin))
 
     def problem(self, version: int, offset: int, kind: str, detail: str) -> None:
+        self._records += 1
         self.tables["problems"].append((version, offset, kind, _sql_text(detail[:_DETAIL])))
 
     def finish(self) -> dict[str, list[tuple[Any, ...]]]:
