@@ -2,9 +2,10 @@
 
 import sqlite3
 import struct
+from collections.abc import Iterable
 from functools import cache
 from hashlib import sha256
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -76,28 +77,28 @@ class _Settler:
         if "cwd_of" in given:
             given.setdefault("cwd", scalar(db, SQL["cwd_of"], (int(given["cwd_of"]),)))
         old_hash, old_parent, had_sides = db.execute(SQL["before"], (session,)).fetchall()[0]
-        own = db.execute(SQL["own_messages"], (session,)).fetchall()
-        held = db.execute(SQL["held_messages"], (session,)).fetchall() if shares else own
+        own_count, own = _digest(db.execute(SQL["own_messages"], (session,)))
+        held_count, held = _digest(db.execute(SQL["held_messages"], (session,))) if shares else (own_count, own)
         is_merged, *layout = db.execute(SQL["layout"], (session,)).fetchall()[0]
         first, last, prompts, times = db.execute(SQL["span"], (session,)).fetchall()[0]
-        self.messages += len(held) + 20
+        self.messages += held_count + 20
 
         sides = self._sides(session, given.get("leaf"), had_sides)
         title = self._title(session, attributes, is_merged)
         parent = given.get("parent", inherits_from)
         relation = given.get("relation", "fork") if parent else None
         project = self.project_of(given.get("cwd"))
-        content = sha256(normalize("NFC", title or "").encode() + _packed(held)).hexdigest()
+        content = sha256(normalize("NFC", title or "").encode() + held).hexdigest()
         figures = db.execute(SQL["usage_figures"], (session,)).fetchall()
         inputs = repr((content, parent, project, sorted(sides), layout, times, figures, sorted(given.items()))).encode()
         started = min(filter(None, (first, given.get("started_at"))), default=None)
         if started is None and shares:
             started = last = scalar(db, SQL["last_entry_time"], (session,))
         db.execute(SQL["settle"], (
-            session, content, sha256(inputs + _packed(own)).hexdigest(), parent, relation, given.get("spawned_by"),
+            session, content, sha256(inputs + own).hexdigest(), parent, relation, given.get("spawned_by"),
             given.get("base"), given.get("leaf"), given.get("agent"), title, given.get("cwd"), *project,
             given.get("branch"), given.get("repository_url"), started, max(last or 0, started or 0) or None,
-            len(own), prompts or 0,
+            own_count, prompts or 0,
         ))  # fmt: skip
         self.relink = self.relink or old_hash is None or parent != old_parent
         if content != old_hash:
@@ -106,9 +107,7 @@ class _Settler:
     def _sides(self, session: int, leaf: int | None, had_sides: bool) -> set[int]:
         if had_sides:
             self.db.execute(SQL["clear_sides"], (session,))
-        if not threads.may_branch(self.db, session, leaf):
-            return set()
-        sides = threads.side_branches(threads.entries_in_order(self.db, session), leaf)
+        sides = threads.side_branches(threads.entries_in_doubt(self.db, session, leaf), leaf)
         self.db.executemany(SQL["add_side"], [(session, entry) for entry in sides])
         return sides
 
@@ -125,5 +124,10 @@ class _Settler:
         return (words if len(words) <= TITLE_LENGTH else words[: TITLE_LENGTH - 1].rstrip() + "…") or None
 
 
-def _packed(rows: list[Any]) -> bytes:
-    return struct.pack(f"<{2 * len(rows)}q", *chain.from_iterable(rows))
+def _digest(messages: Iterable[tuple[int, int]]) -> tuple[int, bytes]:
+    """How many (id, hash) rows there are, and their hash. They are never all held at once."""
+    numbers, count, digest = chain.from_iterable(messages), 0, sha256()
+    while some := list(islice(numbers, 20_000)):
+        digest.update(struct.pack(f"<{len(some)}q", *some))
+        count += len(some) // 2
+    return count, digest.digest()

@@ -1,6 +1,7 @@
 """The order of a session's entries, and which of them its user last saw."""
 
 import heapq
+import json
 from collections import defaultdict
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from threadkeep.archive.store.statements import statements
 
 SQL = statements(__file__)
 ROOT = 0
+LONG_SESSION = 5000  # Entries.
 
 
 class Entry(NamedTuple):
@@ -59,26 +61,36 @@ def in_order(entries: list[Entry]) -> list[Entry]:
 
 def side_branches(ordered: list[Entry], leaf: int | None) -> set[int]:
     """The entries that were regenerated, edited away or rewound. Without a `leaf`, the main path ends last."""
-    known = {entry.id for entry in ordered}
+    places = {entry.id: place for place, entry in enumerate(ordered)}
     parents: dict[int, int] = {}
     before = ROOT
     for entry in ordered:
-        parents[entry.id] = entry.parent if entry.parent == ROOT or entry.parent in known else before
+        parents[entry.id] = entry.parent if entry.parent == ROOT or entry.parent in places else before
         before = entry.id
-    if leaf not in known:
+    if leaf not in places:
         leaf = next((entry.id for entry in reversed(ordered) if not entry.glued), before)
-    earlier = {b.id: a.id for a, b in pairwise(ordered)}
-    main = {ROOT}
-    while leaf not in main:
+    main, earliest = {ROOT}, len(ordered)
+    while leaf != ROOT:
         main.add(leaf)
-        above = parents[leaf]
-        leaf = earlier.get(leaf, ROOT) if above != ROOT and above in main else above  # A cycle is a link to nothing.
+        earliest, leaf = min(earliest, places[leaf]), parents[leaf]
+        if leaf != ROOT and leaf in main:  # A cycle goes on from the line before it.
+            leaf = ordered[earliest - 1].id if earliest else ROOT
     for entry in ordered:
         if entry.glued and parents[entry.id] in main:
             main.add(entry.id)
-    return known - main
+    return places.keys() - main
 
 
-def may_branch(db: Connection, session: int, leaf: int | None) -> bool:
-    """False for the usual session, one straight chain, without loading it."""
-    return bool(db.execute(SQL["may_branch"], (session, leaf)).fetchall()[0][0])
+def entries_in_doubt(db: Connection, session: int, leaf: int | None) -> list[Entry]:
+    """Enough of the session, in order, to find its side branches. For the usual straight chain, that is nothing."""
+    count, is_one_log, may_branch, last_step = db.execute(SQL["shape"], (session, leaf)).fetchall()[0]
+    if not may_branch:
+        return []
+    if count < LONG_SESSION or not is_one_log or leaf is not None:
+        return entries_in_order(db, session)
+    # In a log, only a line that some link jumps over can be left aside.
+    jumps = sorted([*db.execute(SQL["jumps"], (session,)), (last_step or 0, count - 1)])
+    positions: list[int] = []
+    for start, end in jumps:
+        positions += range(max(start, positions[-1] + 1) if positions else start, end + 1)
+    return list(map(Entry._make, db.execute(SQL["entries_at"], (session, json.dumps(positions)))))

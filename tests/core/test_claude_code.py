@@ -242,3 +242,12 @@ def test_a_forks_replay_of_a_delegation_still_leads_to_the_subagent(archive, hom
         each.save(home)
         archive.sync()
     assert archive.transcript(fork.id).messages[0].blocks[0].child_session_id == archive.session(agent).session_id
+
+
+def test_lines_that_name_each_other_as_parent_hide_nothing_before_them(archive, home):
+    s = Claude()
+    s.exchange("Before"), s.exchange("Tangled")
+    s.records[2]["parentUuid"] = s.last
+    s.save(home)
+    archive.sync()
+    assert thread(archive, s.id) == ["Before", "Done.", "Tangled", "Done."]
