@@ -11,7 +11,8 @@ from threadkeep.archive.ids import digest63
 from threadkeep.archive.store.derived import Connection, scalar
 from threadkeep.schemas.records import Attachment, Block, Text
 
-PAGE_BYTES = 256 << 10
+PAGE_BYTES = 512 << 10  # A larger page is smaller on disk, but each search hit unpacks one.
+_COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, window_log=20, hash_log=16, min_match=6)
 
 encode_body = msgspec.msgpack.Encoder().encode
 _decode_body = msgspec.msgpack.Decoder(list[Block]).decode
@@ -20,7 +21,7 @@ EMPTY_BODY = msgspec.Raw(encode_body([]))
 
 
 def pack(bodies: Sequence[msgspec.Raw]) -> bytes:
-    return zstandard.compress(encode_body(bodies), 1)
+    return zstandard.ZstdCompressor(compression_params=_COMPRESSION).compress(encode_body(bodies))
 
 
 def unpack(page: bytes) -> list[msgspec.Raw]:

@@ -85,7 +85,7 @@ def test_with_nothing_to_do_prefect_is_never_loaded(home, archive):
     done = run(sys.executable, "-X", "importtime", "-m", "threadkeep", "ingest", "--json")
     assert json.loads(done.stdout)["unchanged"] == 1
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "threadkeep.flows.server" in imported and "prefect" not in imported
+    assert "threadkeep.flows.launch" in imported and "prefect" not in imported
     assert not (archive.root / "prefect").exists()
 
 
