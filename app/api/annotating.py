@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
 from threadkeep.api.collecting import Collecting
+from threadkeep.api.labelling import Labelling
 from threadkeep.api.weighing import Weighing
 from threadkeep.archive.errors import UsageError
 from threadkeep.archive.reading.lookup import find_message, find_session
@@ -16,7 +17,7 @@ def _several(tags: str | Iterable[str]) -> list[str]:
     return [tags] if isinstance(tags, str) else list(tags)
 
 
-class Annotating(Collecting, Weighing):
+class Annotating(Collecting, Labelling, Weighing):
     def annotations(self, session: str) -> "Annotations":
         """Everything that you added to a session, and the suggested tags that await your verdict."""
         from threadkeep.archive.annotations import marks, notes

@@ -25,10 +25,18 @@ class Answering(Base):
         logical_session; and where the report has them model, tool, server, command, command_line, file and author.
         `limit` keeps the top rows, or the latest days, weeks or months.
         """
-        from threadkeep.archive.analytics import reports
+        return self.reports([(name, by, limit)], timezone=timezone, **filters)[0]
+
+    def reports(
+        self, requests: Sequence[tuple[str, str | Sequence[str] | None, int | None]], *, timezone: str | None = None,
+        **filters: Unpack[Filters],
+    ) -> "list[Report]":  # fmt: skip
+        """Several reports under the same filters, faster than one by one. Each request is `(name, by, limit)`."""
+        from threadkeep.archive.analytics.reports import Request, reports
         from threadkeep.schemas.answers import Report
 
-        return Report(**reports.report(self.root, self._sql.rows, name, by, timezone, limit, filters))
+        found = self._sql.call(reports, [Request(*request) for request in requests], timezone, filters)
+        return [Report(**fields) for fields in found]
 
     def profile(self, session: str) -> "Profile":
         """A session's times, counts, cost, suggested tags and summary."""

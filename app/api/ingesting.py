@@ -1,10 +1,12 @@
 """Filling the archive."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from threadkeep.api.base import Base
+from threadkeep.archive.errors import NotFoundError
 from threadkeep.schemas.results import Status, Summary
 
 if TYPE_CHECKING:
@@ -30,8 +32,12 @@ class Ingesting(Base):
 
         return Summary(**vars(passes.rebuild(self.root, observer)))
 
-    def status(self) -> Status:
-        """What the archive holds, and the work that it is owed."""
+    def status(self, *, mend: bool = True) -> Status:
+        """What the archive holds, and the work that it is owed. Without `mend`, a lost index is an error."""
         from threadkeep.archive import status
+        from threadkeep.archive.store import derived
 
+        if not mend:
+            with suppress(NotFoundError):  # An archive that does not exist yet is an empty one.
+                derived.current(self.root, mend=False)
         return status.status(self.root)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from threadkeep.api.base import Base
+from threadkeep.archive.errors import UsageError
 from threadkeep.archive.reading.filters import Moment, moment
 from threadkeep.archive.store import overrides
 from threadkeep.archive.times import to_datetime
@@ -35,6 +36,8 @@ class Querying(Base):
         """Price a model yourself, in US dollars per million tokens. Cache lanes default to the input price."""
         read, write = (input if rate is None else rate for rate in (cache_read, cache_write))
         hour = write if cache_write_1h is None else cache_write_1h
+        if not all(0 <= rate <= 1e6 for rate in (input, output, read, write, hour)):
+            raise UsageError("A price is a number of dollars from 0 to 1,000,000.")
         overrides.set_price(
             self.root, overrides.Price(model, moment(since) if since else 0, input, output, read, write, hour)
         )

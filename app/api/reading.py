@@ -7,7 +7,9 @@ from threadkeep.api.base import Base
 from threadkeep.archive.reading import sessions, transcripts
 from threadkeep.archive.reading.filters import Filters
 from threadkeep.archive.reading.lookup import find_session
+from threadkeep.archive.search import indexing
 from threadkeep.archive.search.finding import Field, find
+from threadkeep.archive.store import derived
 from threadkeep.archive.times import EPOCH, MICROSECOND
 from threadkeep.schemas.results import AttachmentFile, Hit, RawVersion, SessionInfo, Transcript
 
@@ -21,6 +23,11 @@ class Reading(Base):
     ) -> list[Hit]:
         """Ranked hits, one for each message. `field` keeps to prose, thinking or tool text."""
         return [Hit(**hit) for hit in find(self.root, query, limit, offset, field, filters).hits]
+
+    def unindexed(self) -> int:
+        """How many messages `search` does not cover yet."""
+        with derived.reading(derived.current(self.root), search=True) as db:
+            return indexing.owed(db)
 
     def sessions(
         self, *, limit: int = 50, offset: int = 0, subagents: bool = False, **filters: Unpack[Filters]

@@ -28,7 +28,9 @@ _MODULES = {
     "evidence": "evidence",
     "price": "price",
     "annotate": "tag note star rename correct cite",
-    "collections": "query collection labels",
+    "queries": "query",
+    "collections": "collection",
+    "labels": "labels",
     "orchestrate": "up env runs",
     "status": "status",
     "doctor": "doctor",
@@ -73,7 +75,10 @@ def main() -> None:
 
         if not isinstance(error, STORAGE_ERRORS):
             raise
-        warn(f"Error: {error} ({type(error).__name__}). Nothing is lost; the next run goes on from here.")
+        reason = f"{error} ({type(error).__name__})"
+        if isinstance(error, OSError) and error.strerror:
+            reason = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        warn(f"Error: {reason}. Nothing in the archive is lost.")
         sys.exit(1)
     finally:
         gc.freeze()  # Or the interpreter would search every module for garbage as it exits.

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from threadkeep.archive.home import locate
+from threadkeep.archive.ids import SHORT_ID_LENGTH
 
 if TYPE_CHECKING:
     from threadkeep.api import Archive
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\r(?=\n)")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -35,19 +37,26 @@ def command(
 ) -> Callable[[Callable[..., Any]], click.Command]:
     """A command that takes --archive, before or after its name. A `parent` is a command with `cls=click.Group`."""
     make = parent.command if isinstance(parent, click.Group) else click.command
-    return lambda function: make(name, **settings)(archive_option(function))
+
+    def decorate(function: Callable[..., Any]) -> click.Command:
+        made: click.Command = make(name, **settings)(archive_option(function))
+        made.short_help = made.get_short_help_str(limit=200)  # Once set, a list of commands wraps it, and cuts nothing.
+        return made
+
+    return decorate
 
 
 def filter_options(function: F) -> F:
     for option in reversed((
         click.option("--origin", help="Such as claude-code, codex or chatgpt."),
-        click.option("--project"),
+        click.option("--project", help="The name of a working folder or a repository."),
         click.option("--since", metavar="WHEN", help="A date, a time, today, yesterday, or an age such as 7d."),
         click.option("--until", metavar="WHEN", help="The day named is included."),
-        click.option("--author", type=click.Choice(["human", "assistant", "tool", "injected", "note"])),
+        click.option("--author", type=click.Choice(["human", "assistant", "tool", "injected", "note"]),
+                     help="Who really wrote the message."),
         click.option("--model", help="Part of a model's name."),
         click.option("--tool", help="A tool's name, such as Bash."),
-        click.option("--session", metavar="SESSION"),
+        click.option("--session", metavar="SESSION", help="Keep to the work of one session."),
         click.option("--tag", help="One of your tags."),
         click.option("--starred", is_flag=True, default=None, help="Only the sessions that you starred."),
         click.option("--collection", metavar="NAME", help="Only the sessions of this collection."),
@@ -78,6 +87,24 @@ def one_line(text: object, width: int) -> str:
 
 def warn(message: str) -> None:
     click.echo(inert(message), err=True)
+
+
+def warn_of_debt(stage: str, messages: int) -> None:
+    if messages:
+        warn(f"{stage} is still owed for {counted(messages, 'message')}. Run `threadkeep sync` to catch up.")
+
+
+def warn_of_nothing(message: str, filters: dict[str, Any]) -> None:
+    """An empty answer may come of a misspelt filter, such as `--origin claude`."""
+    warn(message)
+    if origin := filters.get("origin"):
+        held = open_archive().facets().origins
+        if held and origin.lower() not in held:
+            warn(f"No session has the origin {origin!r}. The archive holds: {', '.join(sorted(held))}.")
+
+
+def short_id(public_id: str | None) -> str | None:
+    return public_id and public_id[:SHORT_ID_LENGTH]
 
 
 def dim(text: str) -> str:
@@ -127,6 +154,20 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]], widest: 
             gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, numeric, strict=True)
         )
         click.echo(line.rstrip() if number else click.style(line.rstrip(), bold=True))
+
+
+def print_items(items: Sequence[T], as_json: bool, headings: str, row: Callable[[T], Sequence[Any]]) -> None:
+    if as_json:
+        print_json(items)
+    else:
+        print_table(headings.split(), map(row, items), widest=100)
+
+
+def print_outcome(result: object, as_json: bool, message: str) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        click.echo(inert(message))
 
 
 def _cell(value: Any) -> str:

@@ -15,7 +15,7 @@ QUERY = """SELECT project, model, count(*) AS requests, round(sum(cost_usd), 2) 
 FROM usage JOIN sessions USING (session_id) GROUP BY ALL ORDER BY usd DESC LIMIT 5"""
 
 
-@click.command()
+@click.command(short_help="Try Threadkeep on a small invented history.")
 @click.option("--keep", metavar="DIR", help="Build the demo archive in this new folder, and leave it there.")
 def demo(keep: str | None) -> None:
     """Try Threadkeep on a small invented history, in a throwaway archive."""

@@ -17,6 +17,8 @@ from threadkeep.cli.common import (
     print_json,
     print_table,
     warn,
+    warn_of_debt,
+    warn_of_nothing,
 )
 
 if TYPE_CHECKING:
@@ -65,7 +67,7 @@ def export(
     archive = open_archive()
     chosen = list(sessions or _chosen(archive, query, filters))[:limit]
     if not chosen:
-        warn("No session matches, so nothing was exported.")
+        warn_of_nothing("No session matches, so nothing was exported.", filters)
     elif output and str(output) != "-":
         files = archive.export_files(chosen, output, format=form, mask=not no_mask, **contents)
         warn(f"Wrote {files[0] if len(files) == 1 else counted(len(files), 'file') + f' to {output}'}")
@@ -75,6 +77,7 @@ def export(
 
 def _chosen(archive: "Archive", query: str | None, filters: dict[str, Any]) -> list[str]:
     if query is not None:
+        warn_of_debt("Indexing", archive.unindexed())
         return archive.sessions_matching(query, **filters)
     return [session.session_id for session in archive.sessions(limit=_EVERY, subagents=True, **filters)]
 
@@ -88,7 +91,7 @@ def secrets(as_json: bool, **filters: Any) -> None:
     if as_json:
         print_json(found)
     elif not found:
-        warn("No secrets found.")
+        warn_of_nothing("No secrets found.", filters)
     else:
         rows = (
             (s.session_id[:SHORT_ID_LENGTH], local_time(s.ended_at), s.project, s.secrets, ", ".join(s.kinds),

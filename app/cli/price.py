@@ -4,43 +4,37 @@ from typing import Any
 
 import click
 
-from threadkeep.cli.common import archive_option, json_option, local_time, open_archive, print_json, print_table
-
-_DOLLARS = click.FloatRange(0, 1e6)
+from threadkeep.cli.common import command, json_option, local_time, open_archive, print_json, print_table, warn
 
 
-@click.group()
-@archive_option
+@command(cls=click.Group)
 def price() -> None:
     """Set your own price for a model. It applies at once, with no re-parse."""
 
 
-@price.command("set")
+@command("set", parent=price)
 @click.argument("model")
-@click.option("--input", type=_DOLLARS, required=True)
-@click.option("--output", type=_DOLLARS, required=True)
-@click.option("--cache-read", type=_DOLLARS, help="By default, the input price.")
-@click.option("--cache-write", type=_DOLLARS, help="By default, the input price.")
-@click.option("--cache-write-1h", type=_DOLLARS, help="By default, the cache write price.")
+@click.option("--input", type=float, required=True, help="For input that is not cached.")
+@click.option("--output", type=float, required=True, help="For output, reasoning included.")
+@click.option("--cache-read", type=float, help="By default, the input price.")
+@click.option("--cache-write", type=float, help="By default, the input price.")
+@click.option("--cache-write-1h", type=float, help="By default, the cache write price.")
 @click.option("--since", metavar="WHEN", help="Earlier requests keep the price that they had.")
-@archive_option
 def set_price(model: str, **rates: Any) -> None:
     """Price MODEL, as the `usage` view names it, in US dollars per million tokens."""
     open_archive().set_price(model, **rates)
 
 
-@price.command("unset")
+@command("unset", parent=price)
 @click.argument("model")
-@archive_option
 def unset_price(model: str) -> None:
     """Go back to the built-in price."""
     if not open_archive().unset_price(model):
         raise click.ClickException("You have set no price for that model.")
 
 
-@price.command("list")
+@command("list", parent=price)
 @json_option
-@archive_option
 def list_prices(as_json: bool) -> None:
     """List the prices that you have set."""
     prices = open_archive().own_prices()
@@ -48,3 +42,5 @@ def list_prices(as_json: bool) -> None:
         print_json(prices)
     elif prices:
         print_table(list(prices[0]), (list((row | {"since": local_time(row["since"])}).values()) for row in prices))
+    else:
+        warn("You have set no prices.")

@@ -20,6 +20,8 @@ from threadkeep.cli.common import (
     open_archive,
     print_json,
     print_table,
+    warn,
+    warn_of_nothing,
 )
 
 if TYPE_CHECKING:
@@ -35,15 +37,21 @@ _SPEAKERS = {"human": ("You", "green"), "assistant": ("Assistant", "blue")}
 @json_option
 def list_sessions(limit: int, subagents: bool, as_json: bool, **filters: Any) -> None:
     """List sessions, the most recent first."""
-    sessions = open_archive().sessions(limit=limit, subagents=subagents, **filters)
+    found = open_archive().sessions(limit=limit + 1, subagents=subagents, **filters)
+    sessions = found[:limit]
     if as_json:
         print_json(sessions)
+        return
+    if not sessions:
+        warn_of_nothing("No sessions.", filters)
         return
     rows = (
         (s.session_id[:SHORT_ID_LENGTH], local_time(s.ended_at), s.origin, s.project, s.message_count, _marked(s))
         for s in sessions
     )
     print_table(("session", "last active", "origin", "project", "messages", "title"), rows, widest=60)
+    if found[limit:]:
+        warn("There are more. Raise --limit to see them.")
 
 
 def _marked(session: "SessionInfo") -> str:

@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from threadkeep.cli.common import (
     one_line,
     print_json,
     warn,
+    warn_of_nothing,
 )
 from threadkeep.cli.tables import check_one_format, dollars, write_csv
 
@@ -68,11 +68,10 @@ def report(
     activity  prompts and messages, by hour
     """
     # No database is open in this process while DuckDB runs, so it can run here and save starting a child.
-    from threadkeep.archive.analytics import engine, reports
+    from threadkeep.archive.analytics import reports
 
     check_one_format(as_json, as_csv, parquet)
-    root = archive_root()
-    found = reports.report(root, partial(engine.rows, root), name, by, timezone, limit, filters)  # type: ignore[arg-type]
+    (found,) = reports.reports(archive_root(), [reports.Request(name, by, limit)], timezone, filters)  # type: ignore[arg-type]
     if as_json:
         print_json(found)
     elif as_csv:
@@ -82,7 +81,7 @@ def report(
 
         write_rows(found["columns"], found["rows"], parquet)
     elif not found["rows"]:
-        warn("Nothing to report.")
+        warn_of_nothing("Nothing to report.", filters)
     else:
         by_time = bool(set(found["by"]) & set(reports.PERIODS))
         _print_table(found, None if by_time or limit else MOST_RANKED_ROWS)

@@ -8,7 +8,6 @@ from threadkeep.archive.ids import SHORT_ID_LENGTH
 from threadkeep.cli.common import (
     archive_root,
     command,
-    counted,
     dim,
     filter_options,
     inert,
@@ -18,6 +17,8 @@ from threadkeep.cli.common import (
     open_archive,
     print_json,
     warn,
+    warn_of_debt,
+    warn_of_nothing,
 )
 
 if TYPE_CHECKING:
@@ -44,10 +45,12 @@ def search(
     """
     if semantic + hybrid + bool(field) > 1:
         raise click.UsageError("Choose one of --semantic, --hybrid and --in.")
+    _warn_of_misspelt_options(query)
     if semantic or hybrid:
         archive = open_archive()
         hits = [dict(hit) for hit in archive.semantic_search(" ".join(query), hybrid=hybrid, limit=limit, **filters)]
         warn_of_debt("Embedding", archive.unembedded())
+        warn_of_debt("Indexing", archive.unindexed() if hybrid else 0)
     else:
         # This is what Archive.search calls. Wrapping its hits in models would take longer than finding them.
         from threadkeep.archive.search.finding import find
@@ -57,14 +60,20 @@ def search(
     if as_json:
         print_json(hits)
     elif not hits:
-        warn("No hits.")
+        warn_of_nothing("No hits.", filters)
     else:
         print_hits(hits)
 
 
-def warn_of_debt(stage: str, messages: int) -> None:
-    if messages:
-        warn(f"{stage} is still owed for {counted(messages, 'message')}. Run `threadkeep sync` to catch up.")
+def _warn_of_misspelt_options(words: tuple[str, ...]) -> None:
+    """`--force` is a fair thing to search for, so an unknown option is no error here."""
+    for word in words:
+        if word.startswith("--"):
+            from difflib import get_close_matches
+
+            options = [name for parameter in search.params for name in parameter.opts if name.startswith("--")]
+            for option in get_close_matches(word.partition("=")[0], options, 1, 0.8):
+                warn(f"{word} was searched for as a word. Did you mean the option {option}?")
 
 
 def print_hits(hits: list[dict[str, Any]]) -> None:

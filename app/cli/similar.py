@@ -13,8 +13,8 @@ from threadkeep.cli.common import (
     open_archive,
     print_json,
     print_table,
+    warn_of_debt,
 )
-from threadkeep.cli.search import warn_of_debt
 
 
 @command()

@@ -8,6 +8,7 @@ from pydantic import Field
 from threadkeep.api import Archive
 from threadkeep.archive.errors import NotFoundError, ThreadkeepError, UsageError
 from threadkeep.archive.reading.filters import Filters
+from threadkeep.archive.sharing.context import LEAST_TOKENS
 from threadkeep.archive.sharing.exports import json_line
 from threadkeep.mcp.answers import MOST_BYTES, Answers, plain, size
 from threadkeep.schemas.results import TranscriptBlock, TranscriptMessage
@@ -17,6 +18,7 @@ Offset = Annotated[int, Field(ge=0, le=10_000_000)]
 When = Annotated[str | None, Field(description="2026-03-01, or an age such as 7d")]
 Origin = Annotated[str | None, Field(description="claude-code, codex, chatgpt, claude-ai, gemini-cli…")]
 MOST_SQL_ROWS, SQL_SECONDS = 10_000, 20
+_FOUND = {"session_id", "message_id", "note_id", "origin", "title", "project", "author", "occurred_at", "snippet"}
 _LISTED = {"session_id", "origin", "title", "project", "branch", "ended_at", "message_count", "tags", "relation"}
 
 
@@ -31,6 +33,13 @@ class Reading:
     def _answers(self) -> Answers:
         """Made after reading, so that it knows the secrets of everything that was read."""
         return Answers(self._archive.masker())
+
+    def _debt(self, by: str) -> dict[str, str]:
+        """Without this, an agent would take a missing hit for proof that nothing was said."""
+        owed = max(
+            0 if by == "meaning" else self._archive.unindexed(), 0 if by == "words" else self._archive.unembedded()
+        )
+        return {"incomplete": f"Messages not searched yet: {owed}. `threadkeep sync` catches up."} if owed else {}
 
     def search(
         self, query: str, by: Literal["words", "meaning", "both"] = "words",
@@ -47,18 +56,7 @@ class Reading:
             query, by=by, field=field, limit=limit + 1, offset=offset, author=author, project=project, origin=origin,
             since=since, until=until, tag=tag, model=model, tool=tool, session=session,
         )  # fmt: skip
-        names = {
-            "session_id",
-            "message_id",
-            "note_id",
-            "origin",
-            "title",
-            "project",
-            "author",
-            "occurred_at",
-            "snippet",
-        }
-        return self._answers().page("hits", (_only(hit, names) for hit in hits), offset, limit)
+        return self._answers().page("hits", (_only(hit, _FOUND) for hit in hits), offset, limit, self._debt(by))
 
     def list_sessions(
         self, project: str | None = None, origin: Origin = None, since: When = None, until: When = None,
@@ -158,21 +156,23 @@ class Reading:
         return self._answers().page("rows", zip(*columns, strict=True), offset, limit, {"columns": table.column_names})
 
     def context_pack(
-        self, topic: str, context: Context[Any, Any], budget_tokens: Annotated[int, Field(ge=500, le=10_000)] = 3000,
+        self, topic: str, context: Context[Any, Any], budget_tokens: Budget = 3000,
         project: str | None = None, origin: Origin = None, since: When = None, until: When = None,
         tag: str | None = None,
     ) -> str:  # fmt: skip
         """What past sessions hold on a topic, as cited excerpts within a token budget, and what was left out.
         Start here before work that may have been done or discussed before."""
         filters = Filters(project=project, origin=origin, since=since, until=until, tag=tag)
-        pack = self._archive.context_pack(topic, budget_tokens=budget_tokens, **filters)
+        debt = self._debt("words")
+        room = max(budget_tokens - (size(debt) // 3 + 1) * bool(debt), LEAST_TOKENS)
+        pack = self._archive.context_pack(topic, budget_tokens=room, **filters)
         if self._keeps_receipts:
             self._archive.record_context_receipt(
                 topic, [excerpt.citation for excerpt in pack.excerpts if excerpt.citation],
                 budget_tokens=budget_tokens, used_tokens=pack.used_tokens, left_out=pack.left_out.excerpts,
                 client=client_name(context),
             )  # fmt: skip
-        return json_line(pack.model_dump(mode="json", exclude_none=True))
+        return json_line(pack.model_dump(mode="json", exclude_none=True) | debt)
 
 
 def client_name(context: Context[Any, Any]) -> str:

@@ -11,14 +11,15 @@ TOP = 6
 
 
 def dashboard(archive: Archive, split: Split, filters: Filters) -> dict[str, Any]:
-    cost = archive.report("cost", by=["day", split], **filters)
-    days = archive.report("activity", by="day", **filters)
-    tools = archive.report("tools", **filters)
+    cost, days, hours, tools, sessions = archive.reports([
+        ("cost", f"day,{split}", None), ("activity", "day", None), ("activity", "weekday,hour", None),
+        ("tools", None, None), ("sessions", None, TOP),
+    ], **filters)  # fmt: skip
     failing = sorted((row for row in tools.rows if row["failures"]), key=lambda row: -row["failures"])
     return {
         "cost": cost, "activity": days, "tools": tools, "failing": failing[:TOP],
         "columns": charts.cost_columns(cost.rows, split), "calendar": charts.calendar(days.rows),
-        "week": charts.week(archive.report("activity", by="weekday,hour", **filters).rows),
-        "costliest": [row for row in archive.report("sessions", limit=TOP, **filters).rows if row["cost_usd"]],
+        "week": charts.week(hours.rows),
+        "costliest": [row for row in sessions.rows if row["cost_usd"]],
         "runs": archive.runs(TOP),
     }  # fmt: skip

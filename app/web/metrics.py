@@ -1,4 +1,7 @@
-"""Health and Prometheus metrics. They need no token, so they hold counts and our own names, never a user's text."""
+"""Health and Prometheus metrics.
+
+They need no token, so they start no work, and hold counts and our own names, never a user's text.
+"""
 
 from collections.abc import Iterator
 
@@ -21,7 +24,7 @@ FAILURES: tuple[type[Exception], ...] = (ThreadkeepError, *STORAGE_ERRORS)
 def health(archive: TheArchive) -> Response:
     """200 if the archive can be read, even an empty one; else 503."""
     try:
-        archive.status()
+        archive.status(mend=False)
     except FAILURES:
         return JSONResponse({"status": "damaged"}, 503)
     return JSONResponse({"status": "ok"})
@@ -48,7 +51,7 @@ class _Figures(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         try:
-            status = self.archive.status()
+            status = self.archive.status(mend=False)
         except FAILURES:
             status = None
         yield _gauge("readable", "1 if the archive can be read.", status is not None)

@@ -45,6 +45,7 @@ def listing(
         starred = archive.sessions(limit=offset + LIST_LENGTH, **(filters | {"starred": True}))
     return render(
         "list", found=found[:LIST_LENGTH], has_more=len(found) > LIST_LENGTH, q=q, field=field, filters=filters,
+        unindexed=archive.unindexed() if query and not is_empty and not offset else 0,
         offset=offset, after=after, is_empty=is_empty, starred={session.session_id for session in starred},
     )  # fmt: skip
 

@@ -88,6 +88,6 @@ def run(archive: Archive, listener: socket.socket, token: str) -> None:
 
 
 def _start_sql(archive: Archive) -> None:
-    """So that the first page does not wait for DuckDB to load."""
-    with suppress(*metrics.FAILURES):
+    """So that the first page does not wait for DuckDB to load. Stopping the server may cut it off anywhere."""
+    with suppress(Exception):
         archive.arrow("SELECT 1")

@@ -160,8 +160,12 @@ def _attach_history(db: "duckdb.DuckDBPyConnection", root: Path) -> None:
 def rows(root: Path, sql: str, parameters: Parameters = None) -> list[Row]:
     """For our own queries, whose answers are small. It needs no Arrow."""
     with connect(root, sql) as db:
-        names = [column[0] for column in db.execute(sql, encodable(parameters)).description]
-        return [dict(zip(names, row, strict=True)) for row in db.fetchall()]
+        return fetch(db, sql, parameters)
+
+
+def fetch(db: "duckdb.DuckDBPyConnection", sql: str, parameters: Parameters) -> list[Row]:
+    names = [column[0] for column in db.execute(sql, encodable(parameters)).description]
+    return [dict(zip(names, row, strict=True)) for row in db.fetchall()]
 
 
 def check_is_query(db: "duckdb.DuckDBPyConnection", query: str) -> None:

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 from zoneinfo import ZoneInfo
 
-from threadkeep.archive.analytics.engine import Row, Run
+from threadkeep.archive.analytics import engine
+from threadkeep.archive.analytics.engine import Row
 from threadkeep.archive.analytics.zones import zone_name
 from threadkeep.archive.errors import UsageError
-from threadkeep.archive.reading.filters import Filters, moment, where
+from threadkeep.archive.reading.filters import Filters, given, moment, where
 from threadkeep.archive.store import derived
 from threadkeep.archive.store.statements import statements
 
@@ -56,17 +57,32 @@ _CAVEATS = {
 }
 
 
-def report(
-    root: Path, run: Run, name: str, by: str | Sequence[str] | None, timezone: str | None, limit: int | None,
-    filters: Filters,
-) -> dict[str, Any]:  # fmt: skip
-    """The fields of a `Report`. The command line prints them as they are, and so need not load pydantic."""
+class Request(NamedTuple):
+    name: str
+    by: str | Sequence[str] | None = None
+    limit: int | None = None
+
+
+def reports(root: Path, requests: Sequence[Request], timezone: str | None, filters: Filters) -> list[dict[str, Any]]:
+    """The fields of each `Report`. The command line prints them as they are, and so need not load pydantic.
+
+    It opens DuckDB, so the process must hold no archive database open.
+    """
+    zone = zone_name(root, timezone)
+    queries = [_query(root, request, zone, filters) for request in requests]
+    with engine.connect(root, "\n".join(query for query, _ in queries)) as db:
+        return [
+            _fields(request, zone, engine.fetch(db, *query)) for request, query in zip(requests, queries, strict=True)
+        ]
+
+
+def _query(root: Path, request: Request, zone: str, filters: Filters) -> tuple[str, dict[str, Any]]:
+    name, _, limit = request
     if name not in REPORTS:
         raise UsageError(f"There is no report named {name!r}. Choose from: {', '.join(REPORTS)}.")
     if limit is not None and limit < 1:
         raise UsageError("The limit must be at least 1.")
-    kind, zone = REPORTS[name], zone_name(root, timezone)
-    dimensions = _dimensions(name, by or kind.by)
+    kind, dimensions = REPORTS[name], _dimensions(request)
     conditions, values = _conditions(root, kind.subject, ZoneInfo(zone), filters)
     if set(dimensions) & set(PERIODS):
         values["zone"] = zone
@@ -84,7 +100,13 @@ def report(
         joins=" ".join(joins),
         order=", ".join(order),
     )
-    whole, *rows = run(query, values)
+    return query, values
+
+
+def _fields(request: Request, zone: str, answer: list[Row]) -> dict[str, Any]:
+    name, _, limit = request
+    kind, dimensions = REPORTS[name], _dimensions(request)
+    whole, *rows = answer
     columns = [column for column in whole if column not in ("is_overall", "unpriced_models")]
     first_measure = list(whole).index("is_overall")
     shown = _limited(rows, limit, dimensions[0])
@@ -95,7 +117,8 @@ def report(
     }  # fmt: skip
 
 
-def _dimensions(name: str, by: str | Sequence[str]) -> list[str]:
+def _dimensions(request: Request) -> list[str]:
+    name, by = request.name, request.by or REPORTS[request.name].by
     words = (by if isinstance(by, str) else ",".join(by)).lower().replace(",", " ").split()
     known = (*PERIODS, *_OF_SESSIONS, *SUBJECTS[REPORTS[name].subject].dimensions)
     if not words or not set(words) <= set(known):
@@ -104,16 +127,16 @@ def _dimensions(name: str, by: str | Sequence[str]) -> list[str]:
 
 
 def _conditions(root: Path, subject: str, zone: ZoneInfo, filters: Filters) -> tuple[list[str], dict[str, Any]]:
-    given: dict[str, Any] = {name: value for name, value in filters.items() if value not in (None, False)}
-    values = {name: given.pop(name) for name in ("since", "until", *SUBJECTS[subject].filters) if name in given}
+    rest = given(filters)
+    values = {name: rest.pop(name) for name in ("since", "until", *SUBJECTS[subject].filters) if name in rest}
     for name in values.keys() & {"since", "until"}:
         values[name] = moment(values[name], end_of_day=name == "until", zone=zone)
     has_model = "model" in SUBJECTS[subject].dimensions
     conditions = [SQL["where_caller" if name == "model" and not has_model else f"where_{name}"] for name in values]
-    if given:
-        # The same sessions as `list` finds. SQLite is closed again before DuckDB starts.
+    if rest:
+        # The sessions that `list` finds, and a marked one's subagents. SQLite is closed again before DuckDB starts.
         with derived.reading(derived.current(root)) as db:
-            matching = where(db, "session", cast(Filters, given))
+            matching = where(db, "session", cast(Filters, rest), subagents=True)
             values["sessions"] = derived.scalar(db, SQL["matching_sessions"] + matching.sql, matching.values) or ""
         conditions.append(SQL["where_sessions"])
     return conditions, values

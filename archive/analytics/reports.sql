@@ -138,7 +138,11 @@ LEFT JOIN sessions AS root ON root.session_id = member.logical_session_id
 LEFT JOIN (SELECT session_id, min(host) AS host FROM session_files GROUP BY ALL) AS h ON h.session_id = f.session_id
 
 -- name: join_tag
-LEFT JOIN session_tags AS t ON t.session_id = f.session_id
+LEFT JOIN (
+    SELECT DISTINCT member, tag
+    FROM (SELECT session_id AS member, unnest(works_for) AS session_id FROM session_tree)
+    JOIN session_tags USING (session_id)
+) AS t ON t.member = f.session_id
 
 -- name: where_since
 epoch_us(ended_at) >= $since

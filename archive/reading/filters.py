@@ -10,7 +10,7 @@ from threadkeep.archive import times
 from threadkeep.archive.annotations import marks
 from threadkeep.archive.errors import UsageError
 from threadkeep.archive.reading.lookup import find_session, root_of
-from threadkeep.archive.store.derived import Connection
+from threadkeep.archive.store.derived import Connection, scalar
 from threadkeep.archive.store.statements import statements
 
 SQL = statements(__file__)
@@ -58,8 +58,13 @@ def check_window(limit: int, offset: int) -> None:
         raise UsageError("A limit and an offset count rows: they cannot be negative, or past a trillion.")
 
 
-def where(db: Connection, subject: Literal["message", "session"], filters: Filters) -> Where:
-    """Conditions over `sessions AS s`, and for messages also over `copies AS c`."""
+def where(
+    db: Connection, subject: Literal["message", "session"], filters: Filters, *, subagents: bool = False
+) -> Where:
+    """Conditions over `sessions AS s`, and for messages also over `copies AS c`.
+
+    With `subagents`, a tag, a star or a collection also lets through the sessions that worked for a marked one.
+    """
     conditions, values = [], {}
     for name, value in given(filters).items():
         condition = SQL.get(f"{subject}_{name}") or SQL.get(name)
@@ -72,6 +77,9 @@ def where(db: Connection, subject: Literal["message", "session"], filters: Filte
             value = _as_json(named)
             if subject == "message":
                 values[f"{name}_uncopied"] = _as_json(_uncopied_history(db, value))
+                values[f"{name}_team"] = scalar(db, SQL["with_subagents"], (value,))
+            elif subagents and name in SCOPES:
+                value = scalar(db, SQL["with_subagents"], (value,))
             condition = (condition if name == "session" else None) or SQL[f"{subject}_among"]
         conditions.append(f" AND ({str(condition).format(name=name)})")
         values[name] = value

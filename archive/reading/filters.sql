@@ -44,16 +44,17 @@ coalesce(s.root, s.id) IN (SELECT coalesce(root, id) FROM sessions WHERE id IN (
 -- name: session_among
 s.id IN (SELECT value FROM json_each(:{name}))
 
+-- name: with_subagents
+WITH RECURSIVE team (id) AS (
+    SELECT value FROM json_each(?)
+    UNION
+    SELECT child.id FROM team JOIN sessions AS child ON child.claimed_parent = team.id
+    WHERE child.parent NOTNULL AND child.relation IN ('subagent', 'compaction')
+)
+SELECT json_group_array(id) FROM team
+
 -- name: message_among
-c.session IN (
-    WITH RECURSIVE team (id) AS (
-        SELECT value FROM json_each(:{name})
-        UNION
-        SELECT child.id FROM team JOIN sessions AS child ON child.claimed_parent = team.id
-        WHERE child.parent NOTNULL AND child.relation IN ('subagent', 'compaction')
-    )
-    SELECT id FROM team
-) OR c.id IN (
+c.session IN (SELECT value FROM json_each(:{name}_team)) OR c.id IN (
     SELECT id FROM entries WHERE session IN (SELECT value FROM json_each(:{name}))
     UNION ALL
     SELECT value FROM json_each(:{name}_uncopied)

@@ -6,6 +6,8 @@ import pytest
 from builders import Claude, Codex
 from helpers import one, rows
 
+from threadkeep import ThreadkeepError
+
 
 def costs(archive):
     return [cost for (cost,) in rows(archive, "SELECT round(cost_usd, 9) FROM usage ORDER BY occurred_at")]
@@ -67,3 +69,9 @@ def test_own_prices_apply_from_their_dates_and_can_be_taken_back(archive, home):
     assert costs(archive) == [0.003, 0.001, 0]
     archive.unset_price(Claude.model)
     assert costs(archive) == [0.003] * 3
+
+
+@pytest.mark.parametrize("rate", [float("nan"), float("inf"), -1])
+def test_a_price_that_is_no_amount_is_refused(archive, rate):
+    with pytest.raises(ThreadkeepError, match="A price is"):
+        archive.set_price("own", input=1, output=1, cache_read=rate)

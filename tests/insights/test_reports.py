@@ -140,3 +140,30 @@ def test_a_table_fits_a_narrow_terminal(archive, history):
 def test_a_wrong_request_says_what_is_wrong(archive, name, options, message):
     with pytest.raises(ThreadkeepError, match=message):
         archive.report(name, **options)
+
+
+def test_a_mark_has_the_cost_of_its_subagents_once_but_not_of_forks(archive, home):
+    chat = Claude()
+    chat.exchange("Ship the cart")
+    helper, fork = chat.subagent("a1"), chat.fork()
+    helper.exchange("Look around")
+    fork.exchange("Another way")
+    for transcript in (chat, helper, fork):
+        transcript.save(home)
+    archive.sync()
+    archive.star(chat.id)
+    archive.collect("picked", chat.id)
+    archive.tag(chat.id, "one", "both")
+    archive.tag(one(archive, "SELECT session_id FROM sessions WHERE relation = 'subagent'"), "both")
+    profile = archive.profile(chat.id)
+    assert profile.cost_usd < profile.inclusive_cost_usd < archive.report().total["cost_usd"]
+    for mark in ({"tag": "one"}, {"tag": "both"}, {"starred": True}, {"collection": "picked"}):
+        assert archive.report(**mark).total["cost_usd"] == profile.inclusive_cost_usd, mark
+    by_tag = dict(column(archive.report(by="tag"), "tag", "cost_usd"))
+    assert by_tag["one"] == by_tag["both"] == profile.inclusive_cost_usd
+
+
+def test_reports_asked_for_together_equal_those_asked_for_alone(archive, history):
+    requests = [("cost", "day,model", None), ("tools", None, 1), ("activity", ["hour"], None)]
+    alone = [archive.report(name, by=by, limit=limit, project="shop") for name, by, limit in requests]
+    assert archive.reports(requests, project="shop") == alone and all(report.rows for report in alone)

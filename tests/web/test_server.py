@@ -1,4 +1,5 @@
 import base64
+import shutil
 import signal
 import subprocess
 import sys
@@ -64,6 +65,13 @@ def test_metrics_hold_counts_but_no_user_text_and_health_sees_damage(session, st
     answer = stranger.get("/healthz")
     assert (answer.status_code, answer.json()) == (503, {"status": "damaged"})
     assert figures(stranger) == {"threadkeep_readable": 0}
+
+
+def test_monitoring_reports_a_lost_index_and_does_not_build_one(session, stranger, client, archive):
+    shutil.rmtree(archive.root / "derived")
+    assert stranger.get("/healthz").status_code == 503 and figures(stranger) == {"threadkeep_readable": 0}
+    assert not (archive.root / "derived").exists()
+    assert client.get("/api/sessions").is_success and stranger.get("/healthz").is_success
 
 
 def test_the_api_gives_what_the_archive_gives(session, client, archive):
