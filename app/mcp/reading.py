@@ -15,6 +15,7 @@ from threadkeep.schemas.results import TranscriptBlock, TranscriptMessage
 
 Limit = Annotated[int, Field(ge=1, le=100)]
 Offset = Annotated[int, Field(ge=0, le=10_000_000)]
+Budget = Annotated[int, Field(ge=LEAST_TOKENS, le=10_000)]
 When = Annotated[str | None, Field(description="2026-03-01, or an age such as 7d")]
 Origin = Annotated[str | None, Field(description="claude-code, codex, chatgpt, claude-ai, gemini-cli…")]
 MOST_SQL_ROWS, SQL_SECONDS = 10_000, 20
