@@ -90,5 +90,7 @@ def _looks_like_json(data: bytes) -> bool:
         return False
     if data.removeprefix(codecs.BOM_UTF8).lstrip(b"[ \t\r\n\0")[:1] in (b"{", b""):
         return True
+    if re.match(rb'\s*\[\s*(?:(?:null|true|false|\d+|"[^"]*")\s*,\s*)+\{', data):  # Stray values, then records.
+        return True
     lines = [line for line in data[: 64 << 10].splitlines() if line.strip()]
     return 2 * sum(line.startswith(b'{"') for line in lines) >= len(lines)

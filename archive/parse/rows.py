@@ -169,6 +169,8 @@ class Rows:
                 self._close_page()
         # A subagent's replay of a human's prompt looks injected, so the human copy counts as richer.
         richness = len(hashed) + bool(model) + (author == "human")
+        if revision and self._source.revisions_replace:
+            richness, hashed = richness + (revision << 32), b"%d\0%b" % (revision, hashed)
         self._copies.append((
             message, digest63(f"{role}\0{author}\0{model}\0".encode() + hashed), session, richness,
             self._order if revision is None else revision, at, role, author, model, page, slot,

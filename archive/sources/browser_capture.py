@@ -27,13 +27,14 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
     session, turns = as_text(chat["provider_session_id"]), as_list(chat.get("turns"))
     provenance = as_dict(capture.get("provenance"))
     at, provider = from_iso(provenance.get("captured_at")), chat["provider"].lower()
-    yield r.Origin(_ORIGINS.get(provider, provider))
+    origin = _ORIGINS.get(provider, provider)
+    yield r.Origin(origin)
     if native.get("mapping") or native.get("chat_messages"):
         items = list((chatgpt if "mapping" in native else claude_ai).parse_chat(msgspec.json.encode(native)))
         detail = f"{len(turns)} turns read from the page gave way to the provider's own record of the chat."
         yield r.Event(session, "capture_set_aside", at, detail)
     else:
-        items = list(_from_page(session, chat, turns, provenance.get("capture_mode") == "tail", at))
+        items = list(_from_page(origin, session, chat, provenance.get("capture_mode") == "tail", at))
         detail = f"{len(turns)} turns were read from the page. They are set aside where an export has the same chat."
         yield r.Event(session, "capture_of_page", at, detail)
     messages = {item.key.rpartition(r.SCOPE_SEPARATOR)[2]: item for item in items if isinstance(item, r.Message)}
@@ -46,17 +47,18 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
     yield from items
 
 
-def _from_page(session: str, chat: dict[str, Any], turns: list[Any], is_tail: bool, at: int | None) -> Iterator[r.Item]:
+def _from_page(origin: str, session: str, chat: dict[str, Any], is_tail: bool, at: int | None) -> Iterator[r.Item]:
+    turns, key_of = as_list(chat.get("turns")), chatgpt.message_key if origin == "chatgpt" else r.scoped
     last, ids = None if is_tail else r.ROOT, [as_text(turn["provider_turn_id"]) for turn in turns]
     for name, turn in zip(ids, turns, strict=True):
-        key, role = r.scoped(session, name), as_text(turn.get("role"))
+        key, role = key_of(session, name), as_text(turn.get("role"))
         blocks = [
             block for n, part in enumerate(as_list(turn.get("blocks"))) for block in _block(session, key, n, part)
         ]
         if not any(isinstance(block, r.Text) for block in blocks):
             blocks[:0] = prose(turn.get("text"))
         blocks += map(_attachment, as_list(turn.get("attachments")))
-        parent = r.scoped(session, turn["parent_turn_id"]) if turn.get("parent_turn_id") else last
+        parent = key_of(session, turn["parent_turn_id"]) if turn.get("parent_turn_id") else last
         model = as_name(chat.get("model")) if role == "assistant" else None
         author, written = _AUTHORS.get(role, "injected"), from_iso(turn.get("timestamp"))
         yield r.Message(session, key, role, author, blocks, written, model, parent, revision=0)

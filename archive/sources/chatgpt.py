@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from threadkeep.archive.sources import trees
 from threadkeep.archive.sources.chatgpt_content import blocks_of, joined, tool_input
-from threadkeep.archive.sources.common import as_dict, fingerprint
+from threadkeep.archive.sources.common import as_dict, as_name, fingerprint
 from threadkeep.archive.sources.contract import Head, NoState, Record, Source
 from threadkeep.archive.times import from_iso, from_seconds
 from threadkeep.schemas import records as r
@@ -18,6 +18,7 @@ VERSION = 1
 
 _ASSET_NAME = re.compile(r"file[-_][A-Za-z0-9]+(?=[-.]|$)")
 _CONTEXT_TYPES = ("user_editable_context", "model_editable_context")
+_BRANCHED_FROM = "branching_from_conversation_id"
 _REASONING_TOOL = "a8km123"  # o1-preview filed its reasoning as this tool's output.
 
 
@@ -61,14 +62,22 @@ _decode = msgspec.json.Decoder(Chat).decode
 
 def detect(head: Head) -> bool:
     return any(
-        isinstance(record.get("mapping"), dict)
-        and not record.keys().isdisjoint(("title", "current_node", "create_time"))
+        isinstance(nodes := record.get("mapping"), dict)
+        and (
+            not record.keys().isdisjoint(("title", "current_node", "create_time"))
+            or any("author" in as_dict(as_dict(node).get("message")) for node in nodes.values())
+        )
         for record in head.records
     )
 
 
 def parse(record: Record, _: NoState) -> Iterator[r.Item]:
     return parse_chat(record.data)
+
+
+def message_key(session: str, node: str) -> str:
+    """A branch into a new chat copies messages with their UUIDs. Any other id is unique only in its chat."""
+    return node if len(node) == 36 and node[23] == "-" else r.scoped(session, node)
 
 
 def _time(value: Any) -> int | None:
@@ -105,12 +114,19 @@ def parse_chat(data: bytes) -> Iterator[r.Item]:
     leaf = chat.current_node if chat.current_node in nodes else trees.newest_leaf(parents, times)
     keys: dict[str | None, str | None] = {}  # An empty node stands for the message above it.
     calls: dict[str | None, str | None] = {}  # The call that a tool message below this node answers.
+    source = None
     for name, above, depth in trees.in_reading_order(parents, times, leaf):
         node = nodes[name]
         keys[name] = parent = keys[above] if above else None if node.parent else r.ROOT
         if node.message is None:
             continue
-        message = _message(session, r.scoped(session, name), node.message, calls.get(above))
+        try:
+            message = _message(session, message_key(session, name), node.message, calls.get(above))
+        except (TypeError, AttributeError, KeyError):
+            message = None
+            yield r.Problem("bad_record", f"Message {name}: content of an unexpected shape.")
+        if (metadata := node.message.metadata) and metadata.get(_BRANCHED_FROM, session) != session:
+            source = as_name(metadata[_BRANCHED_FROM]) or source
         if message is None:
             calls[name] = calls.get(above)
             continue
@@ -120,7 +136,10 @@ def parse_chat(data: bytes) -> Iterator[r.Item]:
             calls[name] = block.key  # type: ignore[union-attr]
         yield message
     started_at = _time(chat.create_time)
-    yield r.Session(session, chat.title, leaf=keys.get(leaf), started_at=started_at, revision=revision, exists=True)
+    yield r.Session(
+        session, chat.title, parent=source, relation="fork" if source else None, leaf=keys.get(leaf),
+        started_at=started_at, revision=revision, exists=True,
+    )  # fmt: skip
 
 
 def _message(session: str, key: str, message: ChatMessage, call: str | None) -> r.Message | None:

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from threadkeep.archive.sources.common import as_dict, as_list, as_name, as_text, json_or_text
 from threadkeep.archive.texts import strings_in
@@ -18,7 +21,9 @@ _TEXT_FIELDS = (
 def _visible(marker: re.Match[str]) -> str:
     kind, *fields = (marker[1] or "").split("\ue202")
     if kind.endswith("entity") and fields and (name := _ENTITY_NAME.match(fields[0])):
-        return name[1].replace('\\"', '"')
+        with suppress(ValueError):
+            return msgspec.json.decode(f'"{name[1]}"', type=str)
+        return name[1]
     return fields[0] if kind == "url" and fields else ""
 
 

@@ -49,6 +49,9 @@ def parse_chat(data: bytes) -> Iterator[r.Item]:
     order: list[tuple[str, str | None, int]]
     if any(message.get("parent_message_uuid") for message in messages.values()):
         parents = {key: message.get("parent_message_uuid") for key, message in messages.items()}
+        unlinked = [key for key, parent in parents.items() if not parent]
+        if _NO_PARENT not in parents.values() and all(messages[key].get("sender") == "human" for key in unlinked):
+            parents |= dict.fromkeys(unlinked, _NO_PARENT)  # Every reply has its link, so null marks a first message.
         if leaf not in messages:
             leaf = trees.newest_leaf(parents, times)
             if len(set(parents.values())) < len(parents):

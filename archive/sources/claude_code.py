@@ -1,6 +1,5 @@
 """Claude Code transcripts: a line for each content block, chained by `parentUuid`."""
 
-import re
 from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -9,6 +8,18 @@ import msgspec
 from msgspec import Struct, field
 
 from threadkeep.archive.sources import common
+from threadkeep.archive.sources.claude_code_lines import (
+    Body,
+    Line,
+    Part,
+    body_of,
+    first_text,
+    media_block,
+    parts_of,
+    prompt_message,
+    result_blocks,
+    user_message,
+)
 from threadkeep.archive.sources.claude_code_text import split_prompt
 from threadkeep.archive.sources.contract import Head, Record, Source
 from threadkeep.archive.texts import strings_in
@@ -30,71 +41,15 @@ _EVENTS = {
     "frame-link",
 }
 _OWN_TYPES = {*_TITLE_WEIGHTS, *_BOOKKEEPING, "queue-operation"}
-_EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\b")
-_SPILL = re.compile(r"saved to: (?:.*[/\\]([^/\\\n]+)[/\\]tool-results)?(?:.*[/\\])?([^/\\\n]+)")
 _NOT_SHELLS = ("SlashCommand", "Skill", "str_replace_based_edit_tool")
 _REMEMBERED = 256
-
-
-class Part(Struct, gc=False):
-    type: str = ""
-    text: str = ""
-    thinking: str = ""
-    id: str = ""
-    name: str = ""
-    input: Any = None
-    tool_use_id: str = ""
-    content: Any = None
-    is_error: bool | None = None
-    source: Any = None
-
-
-class Tokens(Struct, gc=False):
-    input_tokens: int | None = 0
-    output_tokens: int | None = 0
-    cache_read_input_tokens: int | None = 0
-    cache_creation_input_tokens: int | None = 0
-    cache_creation: dict[str, Any] | None = None
-
-
-class Body(Struct, gc=False):
-    content: str | list[Part | str] | None = None
-    id: str | None = None
-    model: str | None = None
-    stop_reason: str | None = None
-    usage: Tokens | None = None
-
-
-class Outcome(Struct, gc=False, rename="camel"):
-    agent_id: Any = None
-
-
-class Line(Struct, gc=False, rename="camel"):
-    type: str
-    uuid: str | None = None
-    parent_uuid: str | None = None
-    logical_parent_uuid: str | None = None
-    session_id: str | None = None
-    agent_id: str | None = None
-    timestamp: Any = None
-    cwd: str | None = None
-    git_branch: str | None = None
-    is_sidechain: bool | None = False
-    is_meta: bool | None = False
-    is_compact_summary: bool | None = False
-    message: Body | str | None = None
-    request_id: str | None = None
-    tool_use_result: Outcome | str | list[msgspec.Raw] | bool | float | None = None
-    forked_from: dict[str, Any] | None = None
-    origin: Any = None
-    subtype: str | None = None
-    content: Any = None
-    attachment: Any = None
 
 
 class State(Struct):
     main: str | None = None  # The session that the file is named for.
     named_by_path: bool = False
+    is_agent_file: bool = False
+    is_chained: bool = False  # Without parent links, a line that has none says nothing.
     current: str | None = None  # The session of the last chained line.
     place: tuple[str | None, str | None, str | None] = (None, None, None)
     response: str | None = None
@@ -128,7 +83,11 @@ def detect(head: Head) -> bool:
 
 
 def parse(record: Record, state: State) -> Iterator[r.Item]:
-    line = _decode(record.data)
+    try:
+        line = _decode(record.data)
+    except msgspec.ValidationError:
+        line, problems = common.without_misfits(record.data, Line)
+        yield from problems
     at = from_iso(line.timestamp)
     main = _main_session(record.path, line, state)
     if not line.uuid and line.type not in ("user", "assistant"):
@@ -136,7 +95,7 @@ def parse(record: Record, state: State) -> Iterator[r.Item]:
         return
     key = line.uuid or common.fingerprint(main, line.timestamp, line.message)
     session = main
-    if line.is_sidechain or line.agent_id:
+    if line.is_sidechain or line.agent_id or state.is_agent_file:
         session = yield from _subagent(record.path, line, key, main, at, state)
     continues, state.current = state.current == session, session
     if state.place != (place := (session, line.cwd, line.git_branch)):
@@ -151,20 +110,23 @@ def parse(record: Record, state: State) -> Iterator[r.Item]:
             alias, key = key, original
 
     if line.type == "assistant":
+        state.is_chained = parent is not None
         if state.absorbed:
             yield from _absorbed(session, state)
         yield from _assistant(line, session, key, parent, at, state)
     elif line.type == "user":
-        message = _user(line, session, key, parent, at, delegated=session != main, main=line.session_id or main)
-        if parent is None and continues and message.author == "human" and line.uuid:
+        message = user_message(line, session, key, parent, at, delegated=session != main, main=line.session_id or main)
+        if parent is None and continues and state.is_chained and message.author == "human" and line.uuid:
             message.parent = r.ROOT  # The first prompt was edited.
+        if state.absorbed and message.author == "human":
+            _said(state, {part.text for part in parts_of(body_of(line).content)})
         yield message
     elif line.type == "attachment":
         yield _attachment(line, session, key, parent, at, session != main, state)
     elif line.type == "progress":
         yield r.Link(session, key, parent, at)
     elif line.subtype == "local_command" and isinstance(line.content, str):
-        yield _prompt(split_prompt(line.content), session, key, parent, at, "system", injected=False)
+        yield prompt_message(split_prompt(line.content), session, key, parent, at, "system", injected=False)
     else:
         detail = line.content if isinstance(line.content, str) else _own_fields(record)
         yield r.Event(session, line.subtype or line.type, at, detail, key, parent, line.type not in _EVENTS)
@@ -177,6 +139,8 @@ def _main_session(path: PurePosixPath, line: Line, state: State) -> str:
     if state.main is None:
         named = None if path.name.startswith("agent-") else common.UUID.search(path.name)
         state.main, state.named_by_path = (named[0], True) if named else (path.stem, False)
+        if path.name.startswith("agent-") and "subagents" in (folders := path.parts[::-1])[1:-1]:
+            state.main, state.is_agent_file = folders[folders.index("subagents") + 1], True
     if line.session_id and not state.named_by_path:
         state.main = line.session_id
     return state.main
@@ -192,7 +156,7 @@ def _subagent(
         agent = state.sidechains.get(line.parent_uuid or "", key)
         _remember(state.sidechains, key, agent)
         if agent == key and isinstance(line.message, Body):
-            call = state.tasks.pop(common.fingerprint(_first_text(line.message)), None)
+            call = state.tasks.pop(common.fingerprint(first_text(line.message)), None)
     session = r.scoped(main, agent)
     if session != state.current:
         relation: r.Relation = "compaction" if agent.startswith("acompact") else "subagent"
@@ -206,24 +170,11 @@ def _remember(recent: dict[str, str], key: str, value: str) -> None:
         del recent[next(iter(recent))]
 
 
-def _parts(content: str | list[Part | str] | None) -> list[Part]:
-    parts = [content] if isinstance(content, str) else content or []
-    return [Part("text", part) if isinstance(part, str) else part for part in parts]
-
-
-def _first_text(body: Body) -> str:
-    return next((part.text for part in _parts(body.content)), "")
-
-
-def _body(line: Line) -> Body:
-    return line.message if isinstance(line.message, Body) else Body(line.message or line.content)
-
-
 def _assistant(line: Line, session: str, key: str, parent: str | None, at: int | None, state: State) -> list[r.Item]:
-    body = _body(line)
+    body = body_of(line)
     blocks: list[r.Block] = []
     items: list[r.Item] = []
-    for part in _parts(body.content):
+    for part in parts_of(body.content):
         if part.type == "text":
             blocks.append(r.Text(part.text))
         elif part.type in ("tool_use", "server_tool_use", "mcp_tool_use"):
@@ -234,7 +185,7 @@ def _assistant(line: Line, session: str, key: str, parent: str | None, at: int |
         elif part.type == "thinking":
             blocks += [r.Thinking(part.thinking)] if part.thinking else []
         elif part.type.endswith("tool_result"):
-            blocks += _result(part, line, session)
+            blocks += result_blocks(part, line, session)
         elif part.type != "redacted_thinking":
             items.append(r.Event(session, f"block:{part.type}", at, unknown=True))
     response = body.id or line.request_id
@@ -243,7 +194,7 @@ def _assistant(line: Line, session: str, key: str, parent: str | None, at: int |
         return [*items, r.Message(session, key, "assistant", "injected", blocks, at, None, parent, True)]
     items.append(r.Message(session, key, "assistant", "assistant", blocks, at, body.model, parent, glued))
     if used := body.usage:
-        hour = used.cache_creation.get("ephemeral_1h_input_tokens") if used.cache_creation else 0
+        hour = used.cache_creation.ephemeral_1h_input_tokens if used.cache_creation else 0
         written = used.cache_creation_input_tokens or 0
         items.append(r.Usage(
             session, response or key, key, body.model, at, used.input_tokens or 0, used.cache_read_input_tokens or 0,
@@ -252,79 +203,21 @@ def _assistant(line: Line, session: str, key: str, parent: str | None, at: int |
     return items
 
 
-def _user(
-    line: Line, session: str, key: str, parent: str | None, at: int | None, delegated: bool, main: str
-) -> r.Message:
-    blocks: list[r.Block] = []
-    from_tool = False
-    for part in _parts(_body(line).content):
-        if part.type == "tool_result":
-            from_tool = True
-            blocks += _result(part, line, main)
-        elif part.type == "text":
-            blocks += split_prompt(part.text)
-        elif part.source:
-            blocks.append(_media(part.source))
-    if from_tool and not any(type(block) is r.Text for block in blocks):
-        return r.Message(session, key, "user", "tool", blocks, at, None, parent, True)
-    automatic = common.as_dict(line.origin).get("kind") not in (None, "human")
-    injected = bool(delegated or line.is_meta or line.is_compact_summary or automatic)
-    return _prompt(blocks, session, key, parent, at, "user", injected)
-
-
-def _prompt(
-    blocks: list[r.Block], session: str, key: str, parent: str | None, at: int | None, role: str, injected: bool
-) -> r.Message:
-    if injected or not common.has_own_words(blocks):
-        return r.Message(session, key, role, "injected", common.as_injected(blocks), at, None, parent, True)
-    return r.Message(session, key, role, "human", blocks, at, None, parent)
-
-
-def _media(source: Any) -> r.Attachment:
-    source = common.as_dict(source)
-    if source.get("type") == "text":
-        return r.Attachment(media_type=source.get("media_type"), text=common.as_text(source.get("data")))
-    return r.Attachment(source.get("url"), source.get("media_type"), data=source.get("data"))
-
-
-def _result(part: Part, line: Line, main: str) -> list[r.Block]:
-    media: list[r.Block] = []
-    if isinstance(part.content, list):
-        media = [_media(item["source"]) for item in part.content if "source" in common.as_dict(item)]
-        texts = (
-            common.as_dict(item).get("text", item) for item in part.content if "source" not in common.as_dict(item)
-        )
-        text = "\n".join(map(common.as_text, texts))
-    else:
-        text = common.as_text(part.content)
-    result = r.ToolResult(part.tool_use_id, text, bool(part.is_error))
-    if part.is_error:
-        result.refused = text.startswith(("The user doesn't", "[Request interrupted by user"))
-        result.exit_code = int(code[1]) if (code := _EXIT_CODE.match(text)) else None
-    if isinstance(line.tool_use_result, Outcome) and isinstance(line.tool_use_result.agent_id, str):
-        result.child = r.scoped(main, line.tool_use_result.agent_id)
-    if text.startswith("<persisted-output>") and (spill := _SPILL.search(text, 0, 1500)):
-        # A fork replays the path of the session that wrote the file.
-        result.spill = r.scoped(spill[1] if spill[1] and common.UUID.fullmatch(spill[1]) else main, spill[2].strip())
-    return [result, *media]
-
-
 def _attachment(
     line: Line, session: str, key: str, parent: str | None, at: int | None, delegated: bool, state: State
 ) -> r.Item:
     fields = dict(common.as_dict(line.attachment))
     kind = str(fields.pop("type", "attachment"))
     if kind == "queued_command":
-        parts = _parts(msgspec.convert(fields.get("prompt"), str | list[Part | str] | None))
+        parts = parts_of(msgspec.convert(fields.get("prompt"), str | list[Part | str] | None))
         blocks = [
-            b for part in parts for b in (split_prompt(part.text) if part.type == "text" else [_media(part.source)])
+            b
+            for part in parts
+            for b in (split_prompt(part.text) if part.type == "text" else [media_block(part.source)])
         ]
-        typed = {part.text for part in parts}
-        # The queue entry stays, so that `remove` still takes the right one, but it is not said twice.
-        state.queued = [(when, "" if text in typed else text) for when, text in state.queued]
-        state.absorbed = [entry for entry in state.absorbed if entry[1] not in typed]
+        _said(state, {part.text for part in parts})
         injected = delegated or fields.get("commandMode", "prompt") != "prompt"
-        return _prompt(blocks, session, key, parent, at, "user", injected)
+        return prompt_message(blocks, session, key, parent, at, "user", injected)
     if text := "\n".join(strings_in(fields)):
         return r.Message(session, key, "attachment", "injected", [r.Context(text, kind)], at, None, parent, True)
     return r.Event(session, kind, at, None, key, parent)
@@ -361,10 +254,16 @@ def _queue(operation: Any, when: str, content: Any, state: State) -> None:
             state.absorbed = [*state.absorbed[-15:], entry]
 
 
+def _said(state: State, typed: set[str]) -> None:
+    """The queue entry stays, so that `remove` still takes the right one, but it is not said twice."""
+    state.queued = [(when, "" if text in typed else text) for when, text in state.queued]
+    state.absorbed = [entry for entry in state.absorbed if entry[1] not in typed]
+
+
 def _absorbed(session: str, state: State) -> Iterator[r.Item]:
     absorbed, state.absorbed = state.absorbed, []
     for when, text in absorbed:
-        message = _prompt(
+        message = prompt_message(
             split_prompt(text), session, common.fingerprint(when, text), None, from_iso(when), "user", False
         )
         message.glued = True  # No line names it as a parent.

@@ -23,13 +23,13 @@ def split_prompt(text: str) -> list[Block]:
     """Text for what the human typed, and Context for the rest."""
     blocks: list[Block] = []
     at = 0
-    if text.startswith("<task-notification>"):  # The harness's words go on after the element.
+    if text.lstrip().startswith("<task-notification>"):  # The harness's words go on after the element.
         return [Context(text, "task-notification")]
     while found := _HARNESS_ELEMENT.match(text, at):
         blocks.append(Context(found[0].strip(), found[1]))
         at = found.end()
     text = text[at:]
-    if text.startswith(_HARNESS_OPENINGS):
+    if text.lstrip().startswith(_HARNESS_OPENINGS):
         blocks.append(Context(text))
     elif text.lstrip().startswith(_TYPED_OPENINGS):
         blocks.append(Text(_as_typed(text)))

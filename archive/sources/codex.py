@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct, field
 
 from threadkeep.archive.sources import codex_content, common
+from threadkeep.archive.sources.codex_lines import Counts, Info, Line, Payload, rise
 from threadkeep.archive.sources.common import as_dict, as_text, fingerprint
 from threadkeep.archive.sources.contract import Head, Record, Source
 from threadkeep.archive.times import from_iso
@@ -31,45 +32,6 @@ _GLOBAL_ID_LENGTH = 20  # Shorter ids are counters, which other threads use too.
 _REMEMBERED = 1024
 
 
-class Counts(Struct, gc=False, frozen=True):
-    input_tokens: int | None = 0
-    cached_input_tokens: int | None = 0
-    output_tokens: int | None = 0
-    reasoning_output_tokens: int | None = None
-
-
-class Info(Struct, gc=False):
-    total_token_usage: Counts | None = None
-    last_token_usage: Counts | None = None
-
-
-class Payload(Struct, gc=False):
-    """The fields of the common records. Rare ones are decoded again, whole."""
-
-    type: str = ""
-    role: str = ""
-    content: Any = None
-    summary: Any = None
-    name: str | None = None
-    namespace: Any = None
-    arguments: Any = None
-    input: Any = None
-    action: Any = None
-    output: Any = None
-    call_id: str | None = None
-    turn_id: str | None = None
-    model: str | None = None
-    info: Info | None = None
-    internal_chat_message_metadata_passthrough: Any = None
-
-
-class Line(Struct, gc=False):
-    type: str | None = None
-    payload: Payload | None = None
-    timestamp: Any = None
-    ordinal: int | None = None
-
-
 class State(Struct):
     thread: str = ""
     rollout: str = ""
@@ -85,6 +47,7 @@ class State(Struct):
     next_parent: str | None = None
     before_prompts: list[str] = field(default_factory=list)
     answered: bool = False
+    doubted: tuple[str, str | None] | None = None  # A user's item that only looks like the harness's, and its parent.
     total: Counts | None = None
     recorded: Counts | None = None  # A usage record whose token_count has yet to come.
     outcomes: dict[str, tuple[bool, int | None]] = field(default_factory=dict)
@@ -110,8 +73,12 @@ def detect(head: Head) -> bool:
 
 
 def parse(record: Record, state: State) -> list[r.Item]:
-    line = _decode(record.data)
-    if line.type == "event_msg" and line.payload and line.payload.type in _ECHOES:
+    try:
+        line = _decode(record.data)
+    except msgspec.ValidationError:
+        line, problems = common.without_misfits(record.data, Line)
+        return [*problems, *_Reader(record, line, state).items()]
+    if line.type == "event_msg" and line.payload and line.payload.type in _ECHOES and not state.doubted:
         return []
     return list(_Reader(record, line, state).items())
 
@@ -146,10 +113,12 @@ class _Reader:
             yield from self._event(payload)
         elif kind == "turn_context":
             state.model = payload.model or state.model
+            if self.line.ordinal is not None and payload.turn_id != state.turn_id:
+                yield from self._edge(self.line.ordinal)
             self._begin_turn(payload.turn_id)
         elif kind == "token_usage_record":
             fields = self.whole()
-            state.recorded = msgspec.convert(fields["usage"], Counts)
+            state.recorded = msgspec.convert(fields["usage"], Counts, strict=False)
             yield from self._usage(fields.get("response_id") or fingerprint(state.turn, state.recorded), state.recorded)
         elif kind == "compacted" and (summary := self.whole().get("message")):
             yield self._message(self._key("compacted", summary), "user", "injected", [r.Text(summary)])
@@ -260,7 +229,15 @@ class _Reader:
             author = "injected" if state.is_subagent and not inherited else "human"
         elif author == "injected":
             blocks = common.as_injected(blocks)
-        yield self._message(self._key(item.role, *content), item.role or "agent", author, blocks)
+        message = self._message(self._key(item.role, *content), item.role or "agent", author, blocks)
+        if (
+            author == "injected"
+            and item.role == "user"
+            and not state.is_subagent
+            and codex_content.may_be_typed(blocks)
+        ):
+            state.doubted = (message.key, message.parent)
+        yield message
 
     def _usage(self, key: str, counts: Counts) -> Iterator[r.Item]:
         state, at = self.state, self.at
@@ -276,7 +253,7 @@ class _Reader:
         state, total = self.state, info.total_token_usage or info.last_token_usage
         if total is None or total == state.total:
             return
-        counts = info.last_token_usage or _rise(total, state.total or Counts())
+        counts = info.last_token_usage or rise(total, state.total or Counts())
         state.total, recorded, state.recorded = total, state.recorded, None
         # A fork that replays nothing still opens with its parent's last count.
         if (recorded is None or recorded.input_tokens != counts.input_tokens) and (state.answered or not state.is_fork):
@@ -287,6 +264,9 @@ class _Reader:
         kind, state, ordinal = event.type, self.state, self.line.ordinal
         if kind == "token_count":
             yield from self._token_count(event.info) if event.info else ()
+            return
+        if kind in _ECHOES:
+            yield from self._echo(kind)
             return
         fields = self.whole()
         if kind == "item_completed":
@@ -302,15 +282,27 @@ class _Reader:
             del state.before_prompts[-turns:]
             self._follow(key)
             yield r.Link(state.thread, key, parent, self.at, glued=False)
-        elif event.call_id and (outcome := _outcome(fields)):
+        elif event.call_id and (outcome := codex_content.outcome_of(fields)):
             yield from self._late_outcome(event.call_id, outcome)
         if ordinal is not None and kind in ("task_started", "turn_started", "task_complete", "turn_complete"):
-            # A fork or a revert names the ordinal that it starts from, which is at the edge of a turn.
-            key = _cut(state.rollout, ordinal + kind.endswith("complete"))
-            if key != state.last:
-                yield r.Link(state.thread, key, self._follow(key), self.at, glued=False)
+            yield from self._edge(ordinal + kind.endswith("complete"))
         detail = fields.get("reason") or fields.get("message") or fields.get("new_thread_id")
         yield r.Event(state.thread, kind, self.at, as_text(detail) or None, unknown=not _EVENT_KINDS.match(kind))
+
+    def _edge(self, ordinal: int) -> Iterator[r.Item]:
+        """A fork or a revert names the ordinal that it starts from, which is at the edge of a turn."""
+        if (key := _cut(self.state.rollout, ordinal)) != self.state.last:
+            yield r.Link(self.state.thread, key, self._follow(key), self.at, glued=False)
+
+    def _echo(self, kind: str) -> Iterator[r.Item]:
+        """Only real input is echoed, so this settles who wrote the item before it."""
+        state = self.state
+        doubted, state.doubted = state.doubted, None
+        if doubted and kind == "user_message":
+            (key, parent), text = doubted, as_text(self.whole().get("message"))
+            if key == state.last and fingerprint("user", text) in key:
+                state.before_prompts = [*state.before_prompts[-63:], parent or r.ROOT]
+                yield r.Message(state.thread, key, "user", "human", [r.Text(text)], self.at, None, parent)
 
     def _late_outcome(self, call_id: str, outcome: tuple[bool, int | None]) -> Iterator[r.Item]:
         state = self.state
@@ -332,21 +324,6 @@ class _Reader:
 
 def _cut(rollout: object, ordinal: object) -> str:
     return f"{rollout}@{ordinal}"
-
-
-def _rise(total: Counts, before: Counts) -> Counts:
-    pairs = zip(msgspec.structs.astuple(total), msgspec.structs.astuple(before), strict=True)
-    return Counts(*(None if now is None else max(now - (then or 0), 0) for now, then in pairs))
-
-
-def _outcome(event: dict[str, Any]) -> tuple[bool, int | None] | None:
-    if isinstance(code := event.get("exit_code"), int):
-        return code != 0, code
-    if isinstance(event.get("success"), bool):
-        return not event["success"], None
-    if result := as_dict(event.get("result")):
-        return "Err" in result or bool(as_dict(result.get("Ok")).get("isError")), None
-    return None
 
 
 SOURCE = Source("codex", "codex", VERSION, detect, parse, State, folders=folders, claims=claims)

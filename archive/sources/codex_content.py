@@ -6,10 +6,12 @@ from typing import Any
 from threadkeep.archive.sources import common
 from threadkeep.schemas import records as r
 
+_KNOWN_TAGS = "environment_context|skill|turn_aborted|recommended_plugins|user_instructions|permissions instructions"
+_SURELY_HARNESS = re.compile(rf"\s*(?:# AGENTS\.md instructions|Warning: apply_patch|<(?:{_KNOWN_TAGS})>)")
 # Codex wraps its own text in an element, and releases add new ones: any whole snake_case element counts.
 _HARNESS = re.compile(
-    r"\s*(?:# AGENTS\.md(?: instructions|\s*\n|$)|Warning: apply_patch was requested via|</?image(?: name=[^>]*)?>\s*$"
-    r"|<(?:environment_context|skill|turn_aborted|recommended_plugins|user_instructions|permissions instructions)>"
+    r"\s*(?:# AGENTS\.md|Warning: apply_patch was requested via|</?image(?: name=[^>]*)?>\s*$"
+    rf"|<(?:{_KNOWN_TAGS})>"
     r"|<([a-z]+(?:_[a-z]+)+)(?: [^>]*)?>(?s:.*)</\1>\s*$)"
 )
 _IDE_REQUEST = re.compile(r"^#+ My request(?: for Codex)?:?[ \t]*\r?\n", re.M)
@@ -48,6 +50,11 @@ def message_blocks(content: Any, kinds: list[Any], from_user: bool) -> list[r.Bl
     return blocks
 
 
+def may_be_typed(blocks: list[r.Block]) -> bool:
+    """People also wrap their words in elements."""
+    return len(blocks) == 1 and isinstance(blocks[0], r.Text) and not _SURELY_HARNESS.match(blocks[0].text)
+
+
 def tool_call(key: str, name: str, arguments: Any) -> r.ToolCall:
     arguments = common.json_or_text(arguments)
     command, path = common.command_in(arguments), common.path_in(arguments)
@@ -81,3 +88,13 @@ def tool_result(key: str, output: Any) -> list[r.Block]:
     elif _FAILURES.match(result.text):
         result.is_error = True
     return [result, *media]
+
+
+def outcome_of(event: dict[str, Any]) -> tuple[bool, int | None] | None:
+    if isinstance(code := event.get("exit_code"), int):
+        return code != 0, code
+    if isinstance(event.get("success"), bool):
+        return not event["success"], None
+    if result := common.as_dict(event.get("result")):
+        return "Err" in result or bool(common.as_dict(result.get("Ok")).get("isError")), None
+    return None

@@ -4,16 +4,19 @@ import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from threadkeep.archive.ids import digest63, public
 from threadkeep.archive.times import from_seconds
-from threadkeep.schemas.records import Attachment, Block, Context, Text, ToolCall
+from threadkeep.schemas.records import Attachment, Block, Context, Problem, Text, ToolCall
 
+Shape = TypeVar("Shape")
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]*;base64,")
+_PATH_STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
+_MOST_MISFITS = 32
 _PATH_KEYS = (
     "file_path",
     "path",
@@ -51,7 +54,7 @@ def trim(recent: dict[str, Any], most: int = 8192) -> None:
 
 
 def from_millis(milliseconds: Any) -> int | None:
-    return from_seconds(milliseconds / 1000) if isinstance(milliseconds, int | float) else None
+    return from_seconds(_amount(milliseconds) / 1000)
 
 
 def as_text(value: Any) -> str:
@@ -62,14 +65,23 @@ def as_name(value: Any) -> str | None:
     return value if isinstance(value, str) and value else None
 
 
+def _amount(value: Any) -> float:
+    """A positive number, also where it was saved as text. Else 0."""
+    if isinstance(value, str):
+        try:
+            value = float(value)
+        except ValueError:
+            return 0
+    return value if isinstance(value, int | float) and 0 < value < 1 << 48 else 0
+
+
 def as_count(value: Any) -> int:
-    value = int(value) if isinstance(value, str) and value.isdecimal() else value
-    return int(value) if isinstance(value, int | float) and 0 < value < 1 << 48 else 0
+    return int(_amount(value))
 
 
 def as_cost(value: Any) -> float | None:
     """Tools write 0 where they know no price."""
-    return float(value) if isinstance(value, int | float) and 0 < value < 1 << 48 else None
+    return float(_amount(value)) or None
 
 
 def as_dict(value: Any) -> dict[str, Any]:
@@ -78,6 +90,24 @@ def as_dict(value: Any) -> dict[str, Any]:
 
 def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
+
+
+def without_misfits(data: bytes, shape: type[Shape]) -> tuple[Shape, list[Problem]]:
+    """For a record that failed to decode as `shape`: a field of the wrong type costs itself, and a null is absent."""
+    fields, problems = msgspec.json.decode(data), list[Problem]()
+    for _ in range(_MOST_MISFITS):
+        try:
+            return msgspec.convert(fields, shape, strict=False), problems[:1]
+        except msgspec.ValidationError as error:
+            steps = [name or int(index) for name, index in _PATH_STEP.findall(str(error).partition(" - at `$")[2])]
+            if not steps:
+                raise
+            holder = fields
+            for step in steps[:-1]:
+                holder = holder[step]
+            if holder.pop(steps[-1]) is not None:
+                problems.append(Problem("bad_record", str(error)))
+    return msgspec.convert(fields, shape, strict=False), problems[:1]
 
 
 def json_or_text(text: Any) -> Any:

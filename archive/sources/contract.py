@@ -70,3 +70,5 @@ class Source:
     beside: str | None = None  # Keep it only in or below a folder that has a file whose name matches this regex.
     starts: bytes | None = None  # A regex for the start of a record. Stored copies are cut there, to share pieces.
     tables: tuple[Table, ...] = ()  # For a database. Each row is a record: {"source", "table", "row"}.
+    # As a rule the richest copy of a message is shown. With this, the one with the highest `revision`, a small count.
+    revisions_replace: bool = False

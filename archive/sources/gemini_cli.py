@@ -27,6 +27,7 @@ class State(Struct):
     is_subagent: bool = False
     live: dict[str, str] = field(default_factory=dict)  # The latest messages that still stand, and their parents.
     rewinds: int = 0
+    rewrites: dict[str, int] = field(default_factory=dict)
 
 
 def folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
@@ -39,7 +40,7 @@ def claims(path: PurePosixPath) -> bool:
 
 
 def detect(head: Head) -> bool:
-    return head.has("sessionId", "projectHash")
+    return head.has("sessionId", "projectHash") or head.has("sessionId", "startTime", "lastUpdated")
 
 
 def parse(record: Record, state: State) -> Iterator[r.Item]:
@@ -48,7 +49,7 @@ def parse(record: Record, state: State) -> Iterator[r.Item]:
         yield _header(line, record.path, state)
     state.session = state.session or record.path.stem
     if "id" in line:
-        yield from _message(line, state)
+        yield from _logged(line, state)
     elif "$rewindTo" in line:
         target = r.scoped(state.session, line["$rewindTo"])
         while state.live and state.live.popitem()[0] != target:
@@ -86,6 +87,18 @@ def _new_end(state: State) -> r.Link:
     state.rewinds += 1
     key = r.scoped(state.session, f"rewind/{state.rewinds}")
     return r.Link(state.session, key, next(reversed(state.live), r.ROOT), glued=False)
+
+
+def _logged(line: dict[str, Any], state: State) -> Iterator[r.Item]:
+    """A line with a known id replaces that message, even with fewer words."""
+    key = r.scoped(state.session, line["id"])
+    if key in state.live:
+        state.rewrites[key] = state.rewrites.get(key, 0) + 1
+        common.trim(state.rewrites)
+    for item in _message(line, state):
+        if isinstance(item, r.Message) and item.key == key and item.blocks:
+            item.revision = state.rewrites.get(key)
+        yield item
 
 
 def _message(message: dict[str, Any], state: State) -> Iterator[r.Item]:
@@ -166,5 +179,7 @@ def parse_projects(record: Record, _: NoState) -> Iterator[r.Item]:
             yield r.Session(r.scoped("project", project), cwd=folder)
 
 
-SOURCE = Source("gemini-cli", "gemini-cli", VERSION, detect, parse, State, folders=folders, claims=claims)
+SOURCE = Source(
+    "gemini-cli", "gemini-cli", VERSION, detect, parse, State, folders=folders, claims=claims, revisions_replace=True
+)
 PROJECTS = Source("gemini-cli-projects", "gemini-cli", VERSION, detect_projects, parse_projects, side_file=True)

@@ -1,11 +1,14 @@
-"""OpenCode sessions, as rows: each session, then each of its messages followed by that message's parts."""
+"""OpenCode sessions, as rows: each session, then each of its messages followed by that message's parts.
+
+A fork copies messages under new ids and names no parent, so a part is known by its message's time and its content.
+"""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from threadkeep.archive.parse import jsontext
 from threadkeep.archive.sources import common
@@ -22,6 +25,7 @@ TABLES = (
 )
 _QUIET = {"step-start", "step-finish", "snapshot"}
 _EVENTS = {"patch", "agent", "retry", "compaction", "subtask"}
+_OPENING = 16  # A reply grows as it streams, so only its first characters identify it.
 _UNTITLED = ("New session - ", "Child session - ")
 _REFUSAL = "user rejected permission"
 
@@ -33,6 +37,12 @@ class State(Struct):
     is_summary: bool = False
     model: str | None = None
     at: int | None = None
+    scope: str = ""  # What the keys of this message's parts start with.
+    seen: dict[str, int] = field(default_factory=dict)
+    last: str | None = None  # The entry before. None where each message is a file, and so comes alone.
+    depth: int = 1
+    revert: tuple[str | None, str | None] = (None, None)  # The message and part from which the user has undone.
+    revision: int | None = None
 
 
 def folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
@@ -55,7 +65,7 @@ def parse(record: Record, state: State) -> Iterator[r.Item]:
         except msgspec.DecodeError:  # JavaScript cuts strings in the middle of a character.
             data = msgspec.json.decode(jsontext.mend(data.encode()))
     if line["table"] == "session":
-        return _session({**data, **row}, state)
+        return _session({**data, **row}, "data" not in row, state)
     return (_message if line["table"] == "message" else _part)(as_text(row["session_id"]), row, data, state)
 
 
@@ -64,20 +74,39 @@ def _created(row: dict[str, Any], data: dict[str, Any]) -> int | None:
     return from_millis(times.get("created") or times.get("start") or row.get("time_created"))
 
 
-def _session(row: dict[str, Any], state: State) -> Iterator[r.Item]:
+def _session(row: dict[str, Any], in_order: bool, state: State) -> Iterator[r.Item]:
     session, parent = as_text(row["id"]), as_name(row.get("parent_id") or row.get("parentID"))
     state.child, title = session if parent else "", as_text(row.get("title"))
+    revert, started_at = as_dict(common.json_or_text(row.get("revert"))), _created(row, row)
+    state.revert = (as_name(revert.get("messageID")), as_name(revert.get("partID")))
+    state.revision = as_count(row.get("time_updated") or as_dict(row.get("time")).get("updated")) * 2 or None
+    # The start tells a fork from its original, which has it before the first message.
+    start = r.scoped(session, "start")
+    state.last, state.depth = r.ROOT if in_order else None, 1
+    yield r.Link(session, start, r.ROOT if in_order else None, started_at)
     yield r.Session(
         session, None if title.startswith(_UNTITLED) else title, as_name(row.get("directory")), parent=parent,
-        relation="subagent" if parent else None, started_at=_created(row, row), exists=True,
-        revision=as_count(row.get("time_updated") or as_dict(row.get("time")).get("updated")),
+        relation="subagent" if parent else None, started_at=started_at, exists=True, revision=state.revision,
+        leaf=r.scoped(session, "end"),  # No such entry: it lifts an earlier revert.
     )  # fmt: skip
+
+
+def _reverted(session: str, message: str, part: str | None, state: State) -> Iterator[r.Item]:
+    """Undone rows stay in the database until the next prompt."""
+    if state.last is not None and state.revert == (message, part):
+        yield r.Session(
+            session, leaf=state.last or r.scoped(session, "start"), revision=state.revision and state.revision + 1
+        )
 
 
 def _message(session: str, row: dict[str, Any], data: dict[str, Any], state: State) -> Iterator[r.Item]:
     state.message, state.role = as_text(row["id"]), as_text(data["role"])
     state.model, state.at = as_name(data.get("modelID")), _created(row, data)
     state.is_summary = data.get("summary") is True
+    # Subagents start side by side, in the same millisecond, and are not forked.
+    may_be_copy = state.at and state.child != session
+    state.scope, state.seen = f"{state.at}/{state.role}" if may_be_copy else r.scoped(session, state.message), {}
+    yield from _reverted(session, state.message, None, state)
     if cwd := as_name(as_dict(data.get("path")).get("cwd")):
         yield r.Session(session, cwd=cwd, weight=-1)
     if error := as_dict(data.get("error")):
@@ -91,19 +120,23 @@ def _message(session: str, row: dict[str, Any], data: dict[str, Any], state: Sta
     if tokens.get("total") != fresh + read + written + output:
         output += reasoning
     if fresh or read or written or output:
-        # A fork copies messages under new ids, with their times and tokens.
-        key = common.fingerprint(state.at or state.message, state.model, fresh, read, written, output)
-        cost, anchor = common.as_cost(data.get("cost")), r.scoped(session, state.message)
+        key = common.fingerprint(state.scope, state.model, fresh, read, written, output)
+        cost = common.as_cost(data.get("cost"))
+        yield r.Link(session, key, state.last, state.at)
         yield r.Usage(
-            session, key, anchor, state.model, state.at, fresh, read, written, 0, output, reasoning,
+            session, key, key, state.model, state.at, fresh, read, written, 0, output, reasoning,
             reported_cost=cost, cost_source="opencode:estimated" if cost else None,
         )  # fmt: skip
 
 
 def _part(session: str, row: dict[str, Any], data: dict[str, Any], state: State) -> Iterator[r.Item]:
-    kind, key = as_text(data["type"]), r.scoped(session, f"{row['message_id']}/{row['id']}")
+    kind = as_text(data["type"])
     role = state.role if row["message_id"] == state.message else ""  # Else the part has lost its message.
-    started = _created(row, as_dict(data.get("state")) or data)
+    words = as_text(data.get("text") or data.get("url"))[: _OPENING if role == "assistant" else None]
+    content = common.numbered(state.seen, kind, data.get("callID"), data.get("tool"), words)
+    key = f"{state.scope}/{content}" if role else r.scoped(session, as_text(row["id"]))
+    yield from _reverted(session, row["message_id"], row["id"], state)
+    started = _created({} if role else row, as_dict(data.get("state")) or data)  # A copy's row has the fork's time.
     at = state.at = max(started or 0, state.at or 0) or None
     blocks, result = list[r.Block](), None
     if kind == "text":
@@ -125,12 +158,23 @@ def _part(session: str, row: dict[str, Any], data: dict[str, Any], state: State)
     author: r.Author = "assistant" if role == "assistant" else "human"
     if not role or data.get("synthetic") or state.is_summary or (role == "user" and state.child == session):
         author = "injected"
-    # Messages can come from a file each, in any order. With a depth and a parent that is nowhere, they go by time.
-    parent, revision = f"before/{key}", as_count(row.get("time_updated"))
-    yield r.Message(session, key, role, author, blocks, at, state.model, parent, False, revision, 1)
+    revision = as_count(row.get("time_updated"))
+    yield _chained(r.Message(session, key, role, author, blocks, at, state.model, revision=revision), state)
     if result:
         done = from_millis(as_dict(call.get("time")).get("end")) or at
-        yield r.Message(session, f"{key}/result", "tool", "tool", [result], done, None, parent, True, revision, 1)
+        yield _chained(
+            r.Message(session, f"{key}/result", "tool", "tool", [result], done, None, None, True, revision), state
+        )
+
+
+def _chained(message: r.Message, state: State) -> r.Message:
+    """Rows that a revert deleted become a side branch. Messages from a file each have no parent, and go by time."""
+    if state.last is None:
+        message.parent, message.depth = f"before/{message.key}", 1
+    else:
+        state.depth += 1
+        message.parent, message.depth, state.last = state.last, state.depth, message.key
+    return message
 
 
 def _result(key: str, call: dict[str, Any]) -> r.ToolResult | None:
