@@ -37,7 +37,11 @@ def holds_rows(path: str, magic: bytes) -> bool:
 def source_of(path: str) -> Source | None:
     """Whose rows these are. Any database in a home folder may be asked, so this leaves no lock or file behind."""
     if re.search(_OPENCODE_MESSAGE, path):
-        return sources.registry()["opencode"] if _object_at(Path(path)).keys() >= {"id", "sessionID", "role"} else None
+        file = Path(path)
+        with reading_source():  # A damaged file's parts are worth keeping. An empty file is still being written.
+            has_parts = (file.parents[2] / "part" / file.stem).is_dir() and file.stat().st_size > 0
+        is_message = has_parts or _object_at(file).keys() >= {"id", "sessionID", "role"}
+        return sources.registry()["opencode"] if is_message else None
     try:
         with closing(_connect(path, immutable=not _has_log(path), timeout=0.2)) as db:
             return next((source for source in sources.registry().values() if _fits(db, source)), None)

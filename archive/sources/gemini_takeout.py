@@ -92,7 +92,7 @@ def detect_html(head: Head) -> bool:
 
 
 def parse_html(record: Record, state: State) -> Iterator[r.Item]:
-    entry = record.data.decode().replace("\r\n", "\n")
+    entry = re.sub(r"\r\n?", "\n", record.data.decode())
     header, *cells = re.split(r'<div class="content-cell[^<>]*>', entry)
     if len(cells) < 2 or "</div>" not in cells[-1]:
         yield r.Problem("truncated", "The entry is cut short.")

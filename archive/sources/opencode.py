@@ -156,7 +156,12 @@ def _part(session: str, row: dict[str, Any], data: dict[str, Any], state: State)
     if not blocks:
         return
     author: r.Author = "assistant" if role == "assistant" else "human"
-    if not role or data.get("synthetic") or state.is_summary or (role == "user" and state.child == session):
+    if (
+        role not in ("user", "assistant")
+        or data.get("synthetic")
+        or state.is_summary
+        or (role == "user" and state.child == session)
+    ):
         author = "injected"
     revision = as_count(row.get("time_updated"))
     yield _chained(r.Message(session, key, role, author, blocks, at, state.model, revision=revision), state)

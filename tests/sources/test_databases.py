@@ -99,6 +99,13 @@ def test_a_damaged_opencode_part_costs_only_itself(archive, tmp_path):
     assert thread(archive, "ses_old") == ["Tie the parcel", "The parcel is tied", "half \ufffd"]
 
 
+def test_a_damaged_opencode_message_is_a_problem_and_its_parts_are_kept(archive, tmp_path):
+    storage = fixtures.lay_out(tmp_path / "input", ["opencode"]) / "opencode" / "opencode" / "storage"
+    (storage / "message" / "ses_old" / "msg_7.json").write_bytes(b'{"id": "msg')
+    assert archive.sync(storage).problems == 1
+    assert found(archive, "tied") == ["ses_old"]
+
+
 def test_each_line_of_a_hermes_tool_result_can_be_found(archive, live):
     result = '{"output": "first\\nzeppelin", "exit_code": 1}\n\n[Tool loop warning]'
     live.execute(ADD.replace("'user'", "'tool'"), ("3child_feed0000", result))
