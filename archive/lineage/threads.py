@@ -69,6 +69,9 @@ def side_branches(ordered: list[Entry], leaf: int | None) -> set[int]:
         before = entry.id
     if leaf not in places:
         leaf = next((entry.id for entry in reversed(ordered) if not entry.glued), before)
+        written_early = {parents[entry.id]: entry.id for entry in ordered[: places.get(leaf, 0)] if not entry.glued}
+        while leaf in written_early:  # A reply can come before its prompt in the file.
+            leaf = written_early.pop(leaf)
     main, earliest = {ROOT}, len(ordered)
     while leaf != ROOT:
         main.add(leaf)

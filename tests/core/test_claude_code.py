@@ -251,3 +251,12 @@ def test_lines_that_name_each_other_as_parent_hide_nothing_before_them(archive, 
     s.save(home)
     archive.sync()
     assert thread(archive, s.id) == ["Before", "Done.", "Tangled", "Done."]
+
+
+def test_a_reply_written_before_its_prompt_is_on_the_main_path(archive, home):
+    s = Claude()
+    s.exchange("First"), s.exchange("Second", "Early.")
+    s.records[2:] = s.records[:1:-1]
+    s.save(home)
+    archive.sync()
+    assert rows(archive, "FROM messages WHERE NOT on_main_path") == [] and "Early." in thread(archive, s.id)
