@@ -7,7 +7,7 @@ from pydantic import Field
 
 from threadkeep.api import Archive
 from threadkeep.archive.errors import NotFoundError, ThreadkeepError, UsageError
-from threadkeep.archive.reading.filters import Filters
+from threadkeep.archive.reading.filters import Author, Filters
 from threadkeep.archive.sharing.context import LEAST_TOKENS
 from threadkeep.archive.sharing.exports import json_line
 from threadkeep.mcp.answers import MOST_BYTES, Answers, plain, size
@@ -45,29 +45,32 @@ class Reading:
     def search(
         self, query: str, by: Literal["words", "meaning", "both"] = "words",
         field: Literal["prose", "thinking", "tool"] | None = None,
-        author: Literal["human", "assistant", "tool", "injected", "note"] | None = None, project: str | None = None,
+        author: Author | None = None, project: str | None = None,
         origin: Origin = None, since: When = None, until: When = None, tag: str | None = None,
-        model: str | None = None, tool: str | None = None, session: str | None = None, limit: Limit = 10,
-        offset: Offset = 0,
+        model: str | None = None, tool: str | None = None, session: str | None = None, starred: bool = False,
+        collection: str | None = None, limit: Limit = 10, offset: Offset = 0,
     ) -> str:  # fmt: skip
         """Find messages in past sessions: prompts, answers, thinking, tool input and output, and notes.
         Words are ANDed within a message; "a phrase", prefix*, OR and NOT work. by=meaning and by=both need the user
         to have set a model. To see a hit in context, call read_session with around=its message_id."""
         hits = self._archive.masked_search(
             query, by=by, field=field, limit=limit + 1, offset=offset, author=author, project=project, origin=origin,
-            since=since, until=until, tag=tag, model=model, tool=tool, session=session,
+            since=since, until=until, tag=tag, model=model, tool=tool, session=session, starred=starred,
+            collection=collection,
         )  # fmt: skip
         return self._answers().page("hits", (_only(hit, _FOUND) for hit in hits), offset, limit, self._debt(by))
 
     def list_sessions(
         self, project: str | None = None, origin: Origin = None, since: When = None, until: When = None,
-        tag: str | None = None, model: str | None = None, starred: bool = False, subagents: bool = False,
+        tag: str | None = None, model: str | None = None, tool: str | None = None, session: str | None = None,
+        author: Author | None = None, starred: bool = False, collection: str | None = None, subagents: bool = False,
         limit: Limit = 20, offset: Offset = 0,
     ) -> str:  # fmt: skip
         """List sessions, the most recently active first."""
         sessions = self._archive.sessions(
             limit=limit + 1, offset=offset, subagents=subagents, project=project, origin=origin, since=since,
-            until=until, tag=tag, model=model, starred=starred,
+            until=until, tag=tag, model=model, tool=tool, session=session, author=author, starred=starred,
+            collection=collection,
         )  # fmt: skip
         return self._answers().page("sessions", (_only(session, _LISTED) for session in sessions), offset, limit)
 
@@ -129,13 +132,17 @@ class Reading:
     def report(
         self, name: Literal["cost", "sessions", "cache", "tools", "mcp", "commands", "files", "activity"] = "cost",
         by: str | None = None, project: str | None = None, origin: Origin = None, since: When = None,
-        until: When = None, tag: str | None = None, model: str | None = None, limit: Limit = 50, offset: Offset = 0,
+        until: When = None, tag: str | None = None, model: str | None = None, tool: str | None = None,
+        session: str | None = None, author: Author | None = None, starred: bool = False, collection: str | None = None,
+        timezone: str | None = None, limit: Limit = 50, offset: Offset = 0,
     ) -> str:  # fmt: skip
         """Figures on cost, costliest sessions, cache use, tool failures, MCP servers, commands, files or activity.
         `by` is one or more of day, week, month, weekday, hour, project, branch, origin, tag, session, and where the
         report has them model, tool, server, command, file: "day,model". An unknown cost is null, not 0."""
-        filters = Filters(project=project, origin=origin, since=since, until=until, tag=tag, model=model)
-        report = self._archive.report(name, by=by, **filters)
+        report = self._archive.report(
+            name, by=by, timezone=timezone, project=project, origin=origin, since=since, until=until, tag=tag,
+            model=model, tool=tool, session=session, author=author, starred=starred, collection=collection,
+        )  # fmt: skip
         rows = ([row[column] for column in report.columns] for row in report.rows[offset:])
         about = _only(report, {"timezone", "columns", "total", "caveats"})
         return self._answers().page("rows", rows, offset, limit, about | {"row_count": len(report.rows)})

@@ -4,7 +4,7 @@ import mimetypes
 from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Body, Query
+from fastapi import APIRouter, Body, Depends, Query
 from fastapi.responses import Response
 
 from threadkeep.api.sharing import Format
@@ -15,9 +15,9 @@ from threadkeep.schemas.answers import Profile, Report, Resume, Tree
 from threadkeep.schemas.operations import Run
 from threadkeep.schemas.reading import Facets, WholeMessage
 from threadkeep.schemas.results import Hit, SessionInfo, Status, Transcript
-from threadkeep.web.parameters import Filtered, Limit, Offset, TheArchive
+from threadkeep.web.parameters import Filtered, Limit, Offset, TheArchive, refuse_unknown
 
-router = APIRouter(prefix="/api")
+router = APIRouter(prefix="/api", dependencies=[Depends(refuse_unknown)])
 Text = Annotated[str, Body(embed=True)]
 _INERT_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, cast
 from fastapi import Depends, Query, Request
 
 from threadkeep.api import Archive
+from threadkeep.archive.errors import UsageError
 from threadkeep.archive.reading.filters import Filters
 
 
@@ -23,8 +24,17 @@ def _filters(
     author: Literal["human", "assistant", "tool", "injected", "note"] | None = None,
     tag: str | None = None,
     starred: bool | None = None,
+    collection: str | None = None,
 ) -> Filters:
     return cast(Filters, {name: value for name, value in locals().items() if value})
+
+
+def refuse_unknown(request: Request) -> None:
+    """FastAPI drops parameters that it does not know, and a misspelt filter would then give a wrong answer."""
+    described = request.app.openapi()["paths"][request.scope["route"].path_format][request.method.lower()]
+    known = [parameter["name"] for parameter in described.get("parameters", ()) if parameter["in"] == "query"]
+    if request.query_params.keys() - {*known, "token"}:
+        raise UsageError(f"This route takes only these query parameters: {', '.join(known) or 'none'}.")
 
 
 TheArchive = Annotated[Archive, Depends(_archive)]

@@ -54,7 +54,8 @@ def listing(
 def filter_choices(archive: TheArchive) -> HTMLResponse:
     if _is_empty(archive):
         return HTMLResponse("")
-    return render("filters", facets=archive.facets(), tags=[count.tag for count in archive.tags()])
+    tags, collections = [count.tag for count in archive.tags()], [found.name for found in archive.collections()]
+    return render("filters", facets=archive.facets(), tags=tags, collections=collections)
 
 
 @router.get("/dashboard")

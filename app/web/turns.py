@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from threadkeep.archive.reading import markup
@@ -30,7 +31,8 @@ class Turn(NamedTuple):
 
 
 def turns(page: Page) -> Iterator[Turn]:
-    speaker, before = ("assistant" if page.offset else None), None
+    speaker = "assistant" if page.offset else None
+    first_own = next((b for a, b in pairwise(page.messages) if a.inherited and not b.inherited), None)
     for message in page.messages:
         steps = [
             Step(number, block, _gist(block, page.session.cwd), _is_target(page, message, block))
@@ -38,11 +40,10 @@ def turns(page: Page) -> Iterator[Turn]:
             if _is_shown(page, message, block)
         ]
         branches = [branch for branch in page.branches if branch.after == message.message_id]
-        starts_own_history = bool(before and before.inherited and not message.inherited)
         voice = _voice(page, message, speaker) if steps else ""
         heading = voice == "prompt" or voice not in ("", speaker)
-        yield Turn(message, steps, voice, heading, branches, starts_own_history)
-        speaker, before = voice or speaker, message
+        yield Turn(message, steps, voice, heading, branches, message is first_own)
+        speaker = voice or speaker
 
 
 def _voice(page: Page, message: TranscriptMessage, speaker: str | None) -> str:

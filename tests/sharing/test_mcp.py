@@ -95,6 +95,11 @@ def test_a_hit_can_be_read_in_its_window(world):
         assert window[len(window) // 2 - 1]["blocks"] == [{"kind": "text", "text": "Question 31 on pelicans"}]
 
 
+def test_sql_gives_sums_exactly_and_intervals_with_their_units(world):
+    (row,) = world.ask("sql", query="SELECT sum(9007199254740993), INTERVAL 90 SECOND")["rows"]
+    assert row == [9007199254740993, {"months": 0, "days": 0, "seconds": 90}]
+
+
 def test_pages_give_everything_once(world):
     read = [
         m["message_id"]
