@@ -104,9 +104,13 @@ WITH member AS (SELECT logical_session_id AS id, session_id FROM sessions)
 SELECT g.id AS logical_session_id, s.origin, s.title, s.project, g.* EXCLUDE (id, logical_session_count)
 FROM sessions_grouped('member') AS g JOIN sessions AS s ON s.session_id = g.id;
 
--- Totals for each of your tags. A session with two tags counts under both.
+-- Totals for each of your tags, with the tagged sessions' subagents. A session with two tags counts under both.
 CREATE OR REPLACE VIEW tag_rollups AS
-WITH member AS (SELECT tag AS id, session_id FROM session_tags)
+WITH member AS (
+    SELECT DISTINCT t.tag AS id, w.session_id
+    FROM (SELECT session_id, unnest(works_for) AS payer FROM session_tree) AS w
+    JOIN session_tags AS t ON t.session_id = w.payer
+)
 SELECT * RENAME (id AS tag) FROM sessions_grouped('member');
 
 CREATE OR REPLACE MACRO period_totals(unit) AS TABLE

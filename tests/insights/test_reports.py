@@ -161,6 +161,7 @@ def test_a_mark_has_the_cost_of_its_subagents_once_but_not_of_forks(archive, hom
         assert archive.report(**mark).total["cost_usd"] == profile.inclusive_cost_usd, mark
     by_tag = dict(column(archive.report(by="tag"), "tag", "cost_usd"))
     assert by_tag["one"] == by_tag["both"] == profile.inclusive_cost_usd
+    assert dict(rows(archive, "SELECT tag, cost_usd FROM tag_rollups")) == {tag: by_tag[tag] for tag in ("one", "both")}
 
 
 def test_reports_asked_for_together_equal_those_asked_for_alone(archive, history):
