@@ -32,10 +32,6 @@ def peer_program(work: Path) -> str:
 def both(work: Path, home: Path) -> tuple[Tool, Tool]:
     quiet = {"AGENTSVIEW_NO_DAEMON": "1", "AGENTSVIEW_TELEMETRY_ENABLED": "0", "DO_NOT_TRACK": "1"}
     peer = Tool(peer_program(work), home, work / "theirs", AGENTSVIEW_DATA_DIR=str(work / "theirs"), **quiet)
-    for path in filter(Path.is_file, home.rglob("*")):  # Both tools read from the page cache.
-        with path.open("rb") as file:
-            while file.read(1 << 24):
-                pass
     return threadkeep(home, work / "ours"), peer
 
 

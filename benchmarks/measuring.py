@@ -41,6 +41,11 @@ class Tool:
         self.environment |= {"HOME": str(home), "USERPROFILE": str(home), **variables}
 
     def reset(self) -> None:
+        """Start from no data, with the history in the page cache."""
+        for path in filter(Path.is_file, self.home.rglob("*")):
+            with path.open("rb") as file:
+                while file.read(1 << 20):
+                    pass
         shutil.rmtree(self.data, ignore_errors=True)
         if hasattr(os, "sync"):  # One tool must not pay for the other's unwritten pages.
             os.sync()

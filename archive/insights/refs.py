@@ -1,5 +1,6 @@
 """Commits, pull requests and issues that a session names or makes."""
 
+import re
 from typing import Any
 
 from threadkeep.archive.ids import identity
@@ -9,7 +10,7 @@ from threadkeep.archive.store.statements import statements
 from threadkeep.schemas.records import ToolResult
 
 SQL = statements(__file__)
-_BATCH_CHARACTERS = 4 << 20
+_FEW_CHARACTERS, _BATCH_CHARACTERS = 100_000, 4 << 20
 _FORGE = r"(?P<url>https?://[\w.-]+(?::\d+)?/(?P<repository>[\w.-]+(?:/[\w.-]+)+?)/(?:-/)?{}(?P<ref>{}))\b"
 _HASH, _NUMBER = "[0-9a-f]{7,40}", "[1-9][0-9]{0,6}"
 _PULL_REQUEST_URL = _FORGE.format("(?:pull|pulls|merge_requests|pull-requests)/", _NUMBER)
@@ -62,6 +63,11 @@ class Finder:
 
 
 def _found_in(texts: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    # Loading Polars would take a third of a small sync, whose few texts usually hold no reference.
+    if sum(len(row[-1]) for row in texts) < _FEW_CHARACTERS and not any(
+        re.search(pattern, row[-1]) for row in texts for place, _, pattern in _PATTERNS if place == row[-2]
+    ):
+        return []
     import polars as pl
 
     schema = {"session": pl.Int64, "message": pl.Int64, "at": pl.Int64, "place": pl.String, "text": pl.String}

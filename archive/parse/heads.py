@@ -77,7 +77,7 @@ def identify(path: str, blocks: Iterable[bytes], cap: int) -> tuple[Source | Non
 
 def _has_blanks(block: bytes) -> bool:
     """Far quicker than the regex, and every new file comes through here."""
-    return b" " * 1024 in block or b" " * 64 + b"\n" in block
+    return b" " * 64 in block and (b" " * 1024 in block or b" " * 64 + b"\n" in block)
 
 
 def _shortened(blanks: re.Match[bytes]) -> bytes:

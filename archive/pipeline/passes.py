@@ -52,6 +52,7 @@ class Pass(Dispatcher):
         self.scan, work, size = plan()
         workers = work.settings.workers or min(os.cpu_count() or 1, 8)
         super().__init__(work, Lanes(workers if size > PROCESSES_ABOVE else 0), observer)
+        work.search_rests_below = size // 24 if workers <= 2 else 0
         self._plan, self._began = plan, began
         self.flow_run_id: str | None = None
         self._unchanged = 0
@@ -163,7 +164,7 @@ def begin(
             current = Pass(partial(_plan, root, generation, settings, source, places, few), observer, began)
             had_work, error = current.has_work, None
             try:
-                with closing(current.lanes):
+                with derived.logs_kept(generation), closing(current.lanes):
                     yield current
                 if not few and not current.has_work:
                     derived.switch_to(root, generation)

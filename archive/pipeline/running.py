@@ -108,7 +108,7 @@ class Dispatcher:
     def _fill(self, threads: Executor, runner: Runner, stages: Sequence[Stage], is_early: bool = False) -> None:
         # Later stages go first, which keeps little in flight; in one process, batches should be few.
         for stage in stages if self.lanes.in_process else reversed(stages):
-            while not (is_early and self._bytes_left() <= self.work.batch_bytes) and (batch := self._start(stage)):
+            while not (is_early and self.work.bytes_left() <= self.work.batch_bytes) and (batch := self._start(stage)):
                 self._submit(threads, runner, _Running(stage, batch, is_early))
 
     def _submit(self, threads: Executor, runner: Runner, running: _Running) -> None:
@@ -139,13 +139,10 @@ class Dispatcher:
         self.early_batches[stage.name] += is_early
         self._show(stage.name)
 
-    def _bytes_left(self) -> int:
-        return sum(file.new_bytes for file in self.work.to_acquire) + sum(c.remaining for c in self.work.to_parse)
-
     def _show(self, stage: str) -> None:
         if self._observer:
             done = self.timings["parse"].bytes
-            self._observer.progress(stage, done, max(done + self._bytes_left(), self.timings["acquire"].bytes))
+            self._observer.progress(stage, done, max(done + self.work.bytes_left(), self.timings["acquire"].bytes))
 
 
 def _timed(batch: Call) -> tuple[Any, float]:

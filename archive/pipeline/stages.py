@@ -53,6 +53,11 @@ class Work:
     grown: set[int] = field(default_factory=set)  # Versions.
     # Under the watcher, the versions that grew lately. Work on the whole of their sessions, and of `grown`, waits.
     unquiet: set[int] | None = None
+    # On two cores, the last of the indexing is saved for while lineage and insights run, which use only one.
+    search_rests_below: int = 0
+
+    def bytes_left(self) -> int:
+        return sum(file.new_bytes for file in self.to_acquire) + sum(cursor.remaining for cursor in self.to_parse)
 
     def is_landing(self) -> bool:
         """Whether more rows may yet be committed in this pass."""
@@ -164,6 +169,8 @@ def _finish_lineage(work: Work, settled: settle.Settled) -> Amount:
 
 
 def _next_search(work: Work) -> Batch | None:
+    if work.is_landing() and work.bytes_left() < work.search_rests_below:
+        return None
     return _if_owed(work, "search", indexing.index_batch, work.generation)
 
 

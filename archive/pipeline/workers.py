@@ -19,13 +19,21 @@ from functools import partial
 from typing import IO, Any, TypeVar
 
 T = TypeVar("T")
+# Each batch needs the memory that the last one freed. glibc would hand it back, and fault every page in again.
+_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}
 
 
 class Worker:
     def __init__(self) -> None:
         command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
         # In a session of its own, it does not hear Ctrl-C: its parent decides when to stop.
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+        self._process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+            env={**_MALLOC, **os.environ},
+        )
 
     def call(self, function: Callable[..., T], *arguments: Any, observer: object = None) -> T:
         """With an `observer`, the function gets a stand-in for it as its last argument."""

@@ -21,7 +21,7 @@ _CHAT = rb'\{\s*"(?:conversation"\s*:\s*\{|responses"\s*:\s*\[)'  # Inside a str
 
 def detect(head: Head) -> bool:
     """It is known from its first bytes, as the whole document may be too large to decode."""
-    if head.records or not head.opens(b"{") or b'"responses"' not in head.data:
+    if head.records or not head.opens(b"{") or b'}\n{"' in head.data:  # A log, not one document.
         return False
     return bool(re.search(rb'"conversations"\s*:\s*\[\s*' + _CHAT, head.data))
 

@@ -141,6 +141,15 @@ def writing(generation: Path, tier: Tier = "index") -> Iterator[Connection]:
 
 
 @contextmanager
+def logs_kept(generation: Path) -> Iterator[None]:
+    """The last connection to close deletes the WAL. With an idle one open, each batch writes over the same file."""
+    with _connected(generation, "index") as index, _connected(generation, "search") as search:
+        for db in (index, search):
+            scalar(db, "PRAGMA schema_version")
+        yield
+
+
+@contextmanager
 def reading(generation: Path, *, search: bool = False) -> Iterator[Connection]:
     """A snapshot of index.db, with search.db attached on request."""
     with pinned(generation) as kept, _connected(kept, "index") as db:
