@@ -23,7 +23,7 @@ def detect(head: Head) -> bool:
     """It is known from its first bytes, as the whole document may be too large to decode."""
     if head.records or not head.opens(b"{") or b'}\n{"' in head.data:  # A log, not one document.
         return False
-    return bool(re.search(rb'"conversations"\s*:\s*\[\s*' + _CHAT, head.data))
+    return b'"responses"' in head.data and bool(re.search(rb'"conversations"\s*:\s*\[\s*' + _CHAT, head.data))
 
 
 def _time(value: Any) -> int | None:
