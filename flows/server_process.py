@@ -49,6 +49,7 @@ def main(is_temporary: bool, port: int) -> None:
     from_parent, to_parent = take_standard_streams()
     try:
         listener = socket.create_server(("127.0.0.1", port))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer waits 40 ms for an ACK.
     except OSError as error:
         _say(to_parent, f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with --port.")
         return

@@ -70,7 +70,9 @@ def listen(ports: list[int]) -> socket.socket:
     """On the first of these that is free."""
     for port in ports:
         try:
-            return socket.create_server(("127.0.0.1", port))
+            listener = socket.create_server(("127.0.0.1", port))
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer waits 40 ms for an ACK.
+            return listener
         except OSError as error:
             reason = os.strerror(error.errno or 0)
     raise ThreadkeepError(f"Cannot listen on port {ports[-1]}: {reason}. Choose another with --port.")
