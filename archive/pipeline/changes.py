@@ -29,6 +29,8 @@ def changes(root: Path, places: Sequence[Place], stop: threading.Event) -> Itera
     polled = [*places, Place(root / "settings.toml", "")]
     marks = [_mark(place.path) for place in polled]
     for events in _events(list(folders), stop):
+        if any(change == watchfiles.Change.deleted and Path(path) in folders for change, path in events):
+            return  # A folder made again at once can get the same inode, but it is no longer watched.
         found = [_within(folders, root, Path(path), change) for change, path in events]
         before, marks = marks, [_mark(place.path) for place in polled]
         for place, was, now in zip(polled, before, marks, strict=True):
