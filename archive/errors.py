@@ -1,5 +1,7 @@
 """Failures that a user can act on. Anything else that is raised is a bug."""
 
+import os
+
 
 class ThreadkeepError(Exception):
     """The message is written for the user."""
@@ -23,3 +25,23 @@ class DamagedError(ThreadkeepError):
 
 class LockedError(ThreadkeepError):
     """Another pipeline holds the archive."""
+
+
+class StalledError(ThreadkeepError):
+    """Work made no progress for too long, as on a network drive that has hung."""
+
+
+class OutdatedError(ThreadkeepError):
+    """Another version of Threadkeep has taken over the archive."""
+
+
+def location(error: BaseException) -> str:
+    """The error's type and where it was raised. Its message is left out, as that may quote a transcript."""
+    from traceback import extract_tb
+
+    frame = extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno} in {frame.name}"
+
+
+def describe_bug(error: BaseException) -> str:
+    return f"A bug in Threadkeep: {location(error)}. Nothing is lost, and each pass tries again. Please report it."

@@ -38,5 +38,5 @@ def load_settings(root: Path) -> "Settings":
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, e['loc'][:2]))}: {e['msg']}" for e in error.errors())
         raise UsageError(f"{path}: {faults.replace('keyword argument', 'setting')}") from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: {error}") from None

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from threadkeep.archive import insights
+from threadkeep.archive.acquire import discover
+from threadkeep.archive.home import load_settings
 from threadkeep.archive.lineage import settle
 from threadkeep.archive.parse import cursors
 from threadkeep.archive.search import indexing
@@ -29,7 +31,16 @@ def status(root: Path) -> Status:
     """An archive that does not exist yet is an empty one."""
     if derived.pointed_at(root, "current") is None and not (root / "source.db").exists():
         nothing = Debt(parse_bytes=0, lineage_sessions=0, search_messages=0, insight_sessions=0)
-        return Status(archive=str(root), origins=[], files=0, raw_bytes=0, stored_bytes=0, problems=0, owed=nothing)
+        return Status(
+            archive=str(root),
+            origins=[],
+            files=0,
+            raw_bytes=0,
+            stored_bytes=0,
+            problems=0,
+            owed=nothing,
+            missing_sources=discover.missing_sources(None, load_settings(root)),
+        )
     generation = derived.current(root)
     with durable.connect(root, "source") as source, derived.reading(generation) as index:
         files, raw_bytes, blob_bytes, unreadable = source.execute(SQL["sources"]).fetchone()
@@ -38,8 +49,9 @@ def status(root: Path) -> Status:
             for origin, sessions, messages, newest in index.execute(SQL["origins"])
         ]
         problems = scalar(index, SQL["problems"]) + unreadable
+        missing = discover.missing_sources(source, load_settings(root))
     databases = sum(path.stat().st_size for folder in (root, generation) for path in folder.glob("*.db"))
     return Status(
         archive=str(root), origins=origins, files=files, raw_bytes=raw_bytes, stored_bytes=blob_bytes + databases,
-        problems=problems, owed=debt(root, generation),
+        problems=problems, owed=debt(root, generation), missing_sources=missing,
     )  # fmt: skip

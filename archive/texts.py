@@ -1,18 +1,41 @@
-"""The text inside nested values."""
+"""The text inside nested values, and text that is safe to show."""
 
+import json
+import re
 from typing import Any
+
+MAX_NESTING = 64
+_ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\r(?=\n)")
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: object) -> str:
+    """The text without what could move a terminal's cursor, retitle its window or reorder what is shown."""
+    return CONTROL_CHARACTER.sub("\ufffd", _ESCAPE_SEQUENCE.sub("", str(text)).replace("\r", "\n"))
 
 
 def strings_in(value: Any) -> list[str]:
     """The non-empty strings among the values, at any depth, in order."""
-    found, todo = [], [value]
-    while todo:
-        value = todo.pop()
+    found = []
+    pending = [value]
+    while pending:
+        value = pending.pop()
         if type(value) is str:
             if value:
                 found.append(value)
         elif isinstance(value, dict):
-            todo += reversed(value.values())
+            pending += reversed(value.values())
         elif isinstance(value, list):
-            todo += reversed(value)
+            pending += reversed(value)
     return found
+
+
+def flattened(value: Any, levels: int = MAX_NESTING) -> Any:
+    """The value with whatever lies more than `levels` deep as JSON text, so that no reader runs out of stack."""
+    if not isinstance(value, dict | list):
+        return value
+    if not levels:
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, list):
+        return [flattened(item, levels - 1) for item in value]
+    return {key: item if type(item) is str else flattened(item, levels - 1) for key, item in value.items()}

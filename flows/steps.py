@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from prefect import get_run_logger
 from prefect.artifacts import create_table_artifact
 from prefect.runtime import flow_run
 
@@ -63,6 +64,8 @@ def run_pass(current: passes.Pass) -> None:
         from threadkeep.tasks.cluster import DaskCluster
 
         current.lanes.parse_on(DaskCluster(address))
+    for folder in current.scan.missing:
+        get_run_logger().warning("The configured source %s is not there, or is not mounted.", folder)
     try:
         current.run(run_as_task)
     finally:

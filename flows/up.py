@@ -6,9 +6,9 @@ from pathlib import Path
 from filelock import Timeout
 
 from threadkeep.archive.errors import ThreadkeepError
-from threadkeep.archive.home import load_settings
 from threadkeep.archive.store.files import make_folder, write_durably
 from threadkeep.archive.store.history import KEPT_DAYS
+from threadkeep.archive.zones import zone_name
 from threadkeep.flows import server
 from threadkeep.schemas.operations import PrefectServer
 
@@ -18,7 +18,7 @@ def up(root: Path, port: int, on_ready: Callable[[PrefectServer], None]) -> None
     home, (note, lock) = server.home_of(root), server.announcement(root)
     environment = {
         "THREADKEEP_ARCHIVE": str(root),
-        "THREADKEEP_SCHEDULE_ZONE": _zone(root),
+        "THREADKEEP_SCHEDULE_ZONE": zone_name(root),
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),  # By default, it is inside the installed package.
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
@@ -43,12 +43,6 @@ def up(root: Path, port: int, on_ready: Callable[[PrefectServer], None]) -> None
         raise ThreadkeepError(f"Prefect's server or worker stopped; see {started.log}.")
     finally:
         lock.release()
-
-
-def _zone(root: Path) -> str:
-    from tzlocal import get_localzone_name
-
-    return load_settings(root).timezone or get_localzone_name() or "UTC"
 
 
 def _password(home: Path) -> str:

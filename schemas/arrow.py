@@ -11,7 +11,7 @@ def _table(**columns: pa.DataType) -> pa.Schema:
 
 PACKAGE: dict[str, pa.Schema] = {
     "sessions": _table(id=INT, origin=TEXT, native_id=TEXT),
-    "attributes": _table(session=INT, name=TEXT, weight=INT, revision=INT, value=TEXT),
+    "attributes": _table(session=INT, name=TEXT, weight=INT, revision=INT, place=INT, value=TEXT),
     "session_files": _table(session=INT, version=INT),
     "entries": _table(session=INT, id=INT, parent=INT, previous=INT, position=INT, at=INT, glued=BOOL, depth=INT),
     "pages": _table(data=BYTES),
@@ -36,6 +36,7 @@ PACKAGE: dict[str, pa.Schema] = {
     "assets": _table(id=INT, version=INT),
     "spills": _table(id=INT, message=INT),
     "leaf_titles": _table(message=INT, title=TEXT),
+    "former_ids": _table(former=INT, id=INT),
     "facts": _table(kind=TEXT, key=TEXT, session=INT, at=INT, revision=INT, data=TEXT),
     "problems": _table(version=INT, offset=INT, kind=TEXT, detail=TEXT),
     "receipts": _table(version=INT, start=INT, offset=INT, seen=INT, source=TEXT, state=BYTES),

@@ -54,6 +54,7 @@ class Collected(Result):
     removed_blobs: int
     freed_bytes: int
     healed: Healed
+    set_aside: list[str] = []  # Files of bytes that no version accounts for.
 
 
 class SessionName(Result):
@@ -74,6 +75,7 @@ class Forgetting(Result):
     inseparable_files: list[str]
     originals: list[str]
     backups: list[KnownBackup]
+    mentioned_in: list[SessionName] = []  # Other sessions whose own messages give its id.
 
 
 class Check(Result):

@@ -67,7 +67,7 @@ Block = Text | Thinking | Context | ToolCall | ToolResult | Attachment
 
 
 class Session(Struct, gc=False):
-    """Facts about a session. For each field, the highest `weight` wins, then the highest `revision`."""
+    """Facts about a session. For each field, the highest `weight` wins, then `revision`, then the later record."""
 
     session: str
     title: str | None = None
@@ -82,7 +82,7 @@ class Session(Struct, gc=False):
     leaf: str | None = None  # The end of the main path, where the provider names it.
     started_at: int | None = None
     weight: int = 0
-    revision: int | None = None  # By default, the record's place in the file.
+    revision: int | None = None  # By default, the time of the session's last entry.
     exists: bool = False  # True makes it a session even with no message.
     cwd_of: str | None = None  # Where another file names the folder: the key of the Session item that has its `cwd`.
 
@@ -183,9 +183,25 @@ class Origin(Struct, gc=False):
     name: str
 
 
+class Replay(Struct, gc=False):
+    """This record was copied from another session's history, or speaks of it. It goes if that session is forgotten."""
+
+    session: str
+
+
+class FormerKey(Struct, gc=False):
+    """An earlier version of the parser gave this session or message another key, which must still lead to it."""
+
+    kind: Literal["session", "message"]
+    former: str
+    key: str
+
+
 class Problem(Struct, gc=False):
     kind: str
     detail: str
 
 
-Item = Session | Message | Link | Event | Usage | Spill | Asset | LeafTitle | Fact | Origin | Problem
+Item = (
+    Session | Message | Link | Event | Usage | Spill | Asset | LeafTitle | Fact | Origin | Replay | FormerKey | Problem
+)

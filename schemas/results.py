@@ -129,3 +129,4 @@ class Status(Result):
     stored_bytes: int
     problems: int
     owed: Debt
+    missing_sources: list[str] = []  # Configured folders that are not there.

@@ -29,8 +29,9 @@ class Settings:
     workers: int | None = _setting(None, "Parse processes. By default one per core, up to 8.", ge=1)
     chunk_bytes: int = _setting(8 * MIB, "Source bytes in one staging package.", ge=1)
     max_record_bytes: int = _setting(64 * MIB, "A longer line or chat is kept, but not parsed.", ge=1024)
+    stall_seconds: int = _setting(60, "A source that gives no byte for this long is left to the next pass.", ge=1)
     backup_folder: Path | None = _setting(None, "Where weekly maintenance keeps a backup.")  # noqa: RUF009
     dask_scheduler: str | None = _setting(None, "A Dask scheduler's address, to parse on its cluster.")
-    timezone: str | None = _setting(None, "The zone of reports' days and of schedules. By default, this machine's.")
+    timezone: str | None = _setting(None, "The zone of dates, times shown and schedules. By default, this machine's.")
     embedding_model: str | None = _setting(None, "A model's name or folder, for search by meaning.")
     mcp_writes: bool = _setting(False, "Let MCP clients add notes, tags and corrections.")

@@ -29,6 +29,7 @@ class Tally:
     problems: int = 0
     files: int = 0
     failed: list[Failure] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)  # Configured folders that are not there.
     looked_in: list[str] = field(default_factory=list)
     stages: list[StageTiming] = field(default_factory=list)
     seconds: float = 0

@@ -20,7 +20,7 @@ from helpers import rows
 from threadkeep import Archive
 from threadkeep.archive import sources
 from threadkeep.archive.acquire import databases
-from threadkeep.archive.acquire.containers import Member
+from threadkeep.archive.acquire.containers import Disk
 from threadkeep.archive.parse import marked
 from threadkeep.archive.parse.framing import Framer, shape_of
 from threadkeep.archive.parse.records import parse_record
@@ -108,9 +108,8 @@ def records(folder, file):
     source, path = sources.registry()[file.format], Path(file.path)
     data = path.read_bytes()
     if source.tables:
-        (folder.parent / "staging").mkdir(exist_ok=True)
-        dump = databases.as_text(folder.parent, file.path, Member("", "", 0, None, None))
-        with dump.open() as text:
+        member = Disk(lambda _: False).member(file.path, len(data))
+        with databases.as_text(file.path, member) as (_, dump), dump.open() as text:
             data = text.read()
     framer = Framer(1 << 20)
     if source.layout == "marked":

@@ -14,11 +14,14 @@ Folder = str | os.PathLike[str]
 
 
 class Caring(Base):
-    def backup(self, folder: Folder, *, observer: "Observer | None" = None) -> "care.BackupMade":
-        """Copy the durable tiers, the settings and the blobs that `folder` lacks."""
+    def backup(self, folder: Folder, *, force: bool = False, observer: "Observer | None" = None) -> "care.BackupMade":
+        """Copy the durable tiers, the settings and the blobs that `folder` lacks.
+
+        `force` starts anew where an earlier backup has gone, and lets a poorer user.db follow a richer one.
+        """
         from threadkeep.archive.care import backup
 
-        return backup.backup(self.root, Path(folder), observer.note if observer else None)
+        return backup.backup(self.root, Path(folder), observer.note if observer else None, force)
 
     @staticmethod
     def verify_backup(folder: Folder, *, scratch: Folder | None = None) -> "care.Receipt":
@@ -35,6 +38,7 @@ class Caring(Base):
         restored = restoring.restore(self.root, Path(folder), observer.note if observer else None)
         if not restored.damaged:
             passes.rebuild(self.root, observer)
+        restoring.finish(self.root)
         return restored
 
     def forget(self, session: str, *, dry_run: bool = True, observer: "Observer | None" = None) -> "care.Forgetting":

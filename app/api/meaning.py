@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 from threadkeep.api.base import Base
 from threadkeep.archive.home import load_settings
 from threadkeep.archive.reading.filters import Filters, check_window
+from threadkeep.archive.search.query import check_length
 from threadkeep.archive.store import derived
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ class Meaning(Base):
         from threadkeep.archive.meaning import nearest
 
         check_window(limit, offset)
+        check_length(query)
         rank = nearest.hybrid if hybrid else nearest.semantic
         return rank(self.root, query, offset + limit, filters, mask)[offset:]
 

@@ -7,6 +7,7 @@ from threadkeep.archive.errors import UsageError
 from threadkeep.archive.reading.filters import Moment, moment
 from threadkeep.archive.store import overrides
 from threadkeep.archive.times import to_datetime
+from threadkeep.archive.zones import chosen_zone
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,7 +40,10 @@ class Querying(Base):
         if not all(0 <= rate <= 1e6 for rate in (input, output, read, write, hour)):
             raise UsageError("A price is a number of dollars from 0 to 1,000,000.")
         overrides.set_price(
-            self.root, overrides.Price(model, moment(since) if since else 0, input, output, read, write, hour)
+            self.root,
+            overrides.Price(
+                model, moment(since, chosen_zone(self.root)) if since else 0, input, output, read, write, hour
+            ),
         )
 
     def unset_price(self, model: str) -> bool:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack, cast
+from typing import TYPE_CHECKING, Literal, TypedDict, TypeVar, Unpack, cast
 
 from threadkeep.api.base import Base
 from threadkeep.archive.errors import UsageError
@@ -12,6 +12,7 @@ from threadkeep.archive.home import load_settings
 from threadkeep.archive.reading.filters import Filters
 from threadkeep.archive.search.finding import Field, find
 from threadkeep.archive.store import derived
+from threadkeep.archive.store.files import outside_archive
 from threadkeep.schemas.results import Hit
 
 if TYPE_CHECKING:
@@ -99,43 +100,63 @@ class Sharing(Base):
         return [public(session) for session in dict.fromkeys(match.session for match in found)]
 
     def export(
-        self, sessions: str | Iterable[str], *, format: Format = "markdown", mask: bool = True,
+        self, sessions: str | Iterable[str], *, format: Format = "markdown", mask: bool = True, anonymise: bool = False,
         **contents: Unpack[Contents],
     ) -> Iterator[str]:  # fmt: skip
-        """One document of these sessions, in pieces."""
+        """One document of these sessions, in pieces. `anonymise` hides home paths, user names and addresses."""
         from threadkeep.archive.sharing import exports
 
-        return exports.document(format, self._selections(sessions, mask, contents), self._whole.attachment)
+        return exports.document(
+            format, self._selections(sessions, self._hider(mask, anonymise), contents), self._whole.attachment
+        )
 
     def export_files(
         self, sessions: str | Iterable[str], to: str | os.PathLike[str], *, format: Format | None = None,
-        mask: bool = True, **contents: Unpack[Contents],
+        mask: bool = True, anonymise: bool = False, **contents: Unpack[Contents],
     ) -> list[Path]:  # fmt: skip
         """Write one file if `to` ends in .md, .html or .jsonl; else a folder, with a file for each session."""
         from threadkeep.archive.sharing import exports
 
-        target = exports.outside(self.root, Path(to))
-        return exports.write(target, format, self._selections(sessions, mask, contents), self._whole.attachment)
+        target = outside_archive(self.root, Path(to))
+        return exports.write(
+            target, format, self._selections(sessions, self._hider(mask, anonymise), contents), self._whole.attachment
+        )
 
-    def export_tables(self, folder: str | os.PathLike[str], *, mask: bool = True) -> list[Path]:
+    def export_tables(
+        self, folder: str | os.PathLike[str], *, mask: bool = True, anonymise: bool = False
+    ) -> list[Path]:
         """As `export_parquet`, with secrets masked."""
         from tempfile import TemporaryDirectory
 
-        from threadkeep.archive.sharing import exports, tables
+        from threadkeep.archive.analytics import parquet
+        from threadkeep.archive.sharing import tables
         from threadkeep.archive.store.files import make_folder
 
-        target = exports.outside(self.root, Path(folder))
-        if not mask:
+        target = outside_archive(self.root, Path(folder))
+        hide = self._hider(mask, anonymise)
+        if hide is None:
             return self._whole.export_parquet(target)
         # The unmasked files never leave the archive, and what a crash leaves of them goes with the generation.
         with TemporaryDirectory(dir=derived.current(self.root)) as unmasked:
-            sources, masker = self._whole.export_parquet(unmasked), self.masker()
+            sources = self._sql.call(parquet.write_views, Path(unmasked))
             make_folder(target)
             for source in sources:
-                tables.copy_masked(source, target / source.name, masker)
+                tables.copy_masked(source, target / source.name, hide)
         return [target / source.name for source in sources]
 
-    def _selections(self, sessions: str | Iterable[str], mask: bool, contents: Contents) -> "Iterator[Selection]":
+    def _hider(self, mask: bool, anonymise: bool) -> Callable[[str, object], str] | None:
+        if not anonymise:
+            return self.masker().text if mask else None
+        from threadkeep.archive.sharing.anonymiser import Anonymiser
+
+        anonymous = Anonymiser(session.cwd or "" for session in self._whole.sessions(limit=1 << 30))
+        masked = self.masker().text if mask else lambda text, _: text
+        return lambda text, name: anonymous(masked(text, name))
+
+    def _selections(
+        self, sessions: str | Iterable[str], hide: Callable[[str, object], str] | None, contents: Contents
+    ) -> "Iterator[Selection]":
+        from threadkeep.archive.sharing.masking import with_strings
         from threadkeep.archive.sharing.selection import Choices, select
 
         # Every name is checked before anything is written.
@@ -143,9 +164,12 @@ class Sharing(Base):
         ids = dict.fromkeys(self._whole.session(name).session_id for name in names)
         if not ids:
             raise UsageError("There is no session to export.")
-        hide: Callable[[Any], Any] = self.masker().value if mask else lambda value: value
         choices = Choices(**contents)
-        return (select(self._whole.transcript, session, choices, hide) for session in ids)
+
+        def shown(value: T) -> T:
+            return with_strings(value, hide) if hide else value
+
+        return (select(self._index, int(session, 16), choices, shown) for session in ids)
 
     @property
     def _whole(self) -> "Archive":

@@ -2,11 +2,13 @@
 
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import click
 
 from threadkeep.archive.errors import UsageError
 from threadkeep.archive.home import load_settings
+from threadkeep.archive.store.files import outside_archive
 from threadkeep.cli.common import (
     byte_size,
     command,
@@ -27,8 +29,11 @@ from threadkeep.cli.progress import Display
     "--scratch", type=click.Path(exists=True, file_okay=False),
     help="Where `verify` restores to. By default, the system's temporary folder.",
 )  # fmt: skip
+@click.option(
+    "--force", is_flag=True, help="Go on although the last backup has gone, or holds notes that are lost here."
+)
 @json_option
-def backup(words: tuple[str, ...], scratch: str | None, as_json: bool) -> None:
+def backup(words: tuple[str, ...], scratch: str | None, force: bool, as_json: bool) -> None:
     """Copy the archive to DIR, or check that copy with `backup verify DIR`.
 
     Only blobs that DIR lacks are copied. `verify` restores the backup to a scratch folder, checks every tier and
@@ -39,10 +44,12 @@ def backup(words: tuple[str, ...], scratch: str | None, as_json: bool) -> None:
     if len(folders) > 1 or not folders[0]:
         raise UsageError("Name one folder: `threadkeep backup DIR`, or `threadkeep backup verify DIR`.")
     if not verify:
-        made = archive.backup(folders[0], observer=Display())
+        made = archive.backup(folders[0], force=force, observer=Display())
         copied = f"{counted(made.copied_files, 'file')}, {byte_size(made.copied_bytes)}"
         _say(made, as_json, f"Backed up to {made.folder}: copied {copied}, of {byte_size(made.bytes)} in all.")
         return
+    if scratch:
+        outside_archive(archive.root, Path(scratch))
     receipt = archive.verify_backup(folders[0], scratch=scratch)
     size = f"{counted(receipt.files, 'file')}, {byte_size(receipt.bytes)}"
     _say(receipt, as_json, f"The backup of {local_time(receipt.taken_at)} restores: {size}. Its receipt is signed.")

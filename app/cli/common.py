@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
-import re
+import codecs
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -10,14 +11,15 @@ import click
 
 from threadkeep.archive.home import locate
 from threadkeep.archive.ids import SHORT_ID_LENGTH
+from threadkeep.archive.texts import CONTROL_CHARACTER
+from threadkeep.archive.texts import inert as inert
+from threadkeep.archive.zones import chosen_zone
 
 if TYPE_CHECKING:
     from threadkeep.api import Archive
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\r(?=\n)")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def _keep_archive(context: click.Context, _: click.Parameter, value: str | None) -> None:
@@ -66,18 +68,24 @@ def filter_options(function: F) -> F:
 
 
 def archive_root() -> Path:
-    return locate(click.get_current_context().meta.get("threadkeep.archive"))
+    known = click.get_current_context().meta
+    if "threadkeep.root" not in known:
+        known["threadkeep.root"] = locate(known.get("threadkeep.archive"))
+    return Path(known["threadkeep.root"])
+
+
+def write_bytes(blocks: Iterable[bytes]) -> None:
+    """Byte for byte to a file or a pipe. A terminal gets them as text that it cannot act on."""
+    if sys.stdout.isatty():
+        sys.stdout.writelines(map(inert, codecs.iterdecode(blocks, "utf-8", "replace")))
+    else:
+        sys.stdout.buffer.writelines(blocks)
 
 
 def open_archive() -> "Archive":
     from threadkeep.api import Archive
 
     return click.get_current_context().with_resource(Archive(archive_root()))
-
-
-def inert(text: object) -> str:
-    """Transcript text cannot move the cursor, retitle the window or reorder what is shown."""
-    return _CONTROLS.sub("\ufffd", _ESCAPES.sub("", str(text)))
 
 
 def one_line(text: object, width: int) -> str:
@@ -92,6 +100,11 @@ def warn(message: str) -> None:
 def warn_of_debt(stage: str, messages: int) -> None:
     if messages:
         warn(f"{stage} is still owed for {counted(messages, 'message')}. Run `threadkeep sync` to catch up.")
+
+
+def warn_of_missing(folders: Iterable[str]) -> None:
+    for folder in folders:
+        warn(f"Warning: {folder} is not there, or is not mounted. It is one of the `sources` in settings.toml.")
 
 
 def warn_of_nothing(message: str, filters: dict[str, Any]) -> None:
@@ -112,7 +125,12 @@ def dim(text: str) -> str:
 
 
 def local_time(moment: datetime | None) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M}" if moment else ""
+    if moment is None:
+        return ""
+    known = click.get_current_context().meta
+    if "threadkeep.zone" not in known:
+        known["threadkeep.zone"] = chosen_zone(archive_root())
+    return f"{moment.astimezone(known['threadkeep.zone']):%Y-%m-%d %H:%M}"
 
 
 def byte_size(count: float) -> str:
@@ -133,7 +151,7 @@ def print_json(value: Any) -> None:
     encoder = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number")
     text = encoder.encode(value).decode()
     # JSON may hold these as they are, but a terminal would act on them.
-    click.echo(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+    click.echo(CONTROL_CHARACTER.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
 def _plain(value: Any) -> Any:

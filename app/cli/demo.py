@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 
 from threadkeep import data
+from threadkeep.archive.home import locate
+from threadkeep.archive.store.files import outside_archive
 from threadkeep.cli.common import print_table
 from threadkeep.cli.progress import print_summary
 from threadkeep.cli.search import print_hits
@@ -23,6 +25,8 @@ def demo(keep: str | None) -> None:
 
     if keep and Path(keep).exists() and any(Path(keep).iterdir()):
         raise click.UsageError("--keep needs a new or empty folder, so that no demo data lands in a real archive.")
+    if keep:
+        outside_archive(locate(), Path(keep))
     with tempfile.TemporaryDirectory() as scratch, Archive(keep or scratch) as archive:
         _step("threadkeep sync DEMO-HISTORY")
         print_summary(archive.sync(Path(data.__file__).parent / "history"))

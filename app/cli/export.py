@@ -45,10 +45,11 @@ _CONTENTS = ("thinking", "tools", "injected", "branches")
 @click.option("--parquet", metavar="DIR", type=click.Path(file_okay=False, path_type=Path),
               help="Instead, write every SQL view of the whole archive to DIR. These are masked too.")  # fmt: skip
 @click.option("--no-mask", is_flag=True, help="Leave keys, tokens and passwords in.")
+@click.option("--anonymise", "--anonymize", is_flag=True, help="Replace home paths, user names and e-mail addresses.")
 @filter_options
 def export(
     sessions: tuple[str, ...], query: str | None, everything: bool, limit: int | None, form: "Format | None",
-    output: Path | None, parquet: Path | None, no_mask: bool, **filters: Any,
+    output: Path | None, parquet: Path | None, no_mask: bool, anonymise: bool, **filters: Any,
 ) -> None:  # fmt: skip
     """Write sessions as Markdown, self-contained HTML or JSONL, with secrets masked.
 
@@ -59,7 +60,7 @@ def export(
     if parquet:
         if sessions or query is not None or limit or form or output or any(filters.values()) or any(contents.values()):
             raise click.UsageError("--parquet writes the whole archive. It takes no sessions, filters or formats.")
-        files = open_archive().export_tables(parquet, mask=not no_mask)
+        files = open_archive().export_tables(parquet, mask=not no_mask, anonymise=anonymise)
         warn(f"Wrote {counted(len(files), 'view')} to {parquet}, with secrets {'NOT masked' if no_mask else 'masked'}.")
         return
     if bool(sessions) == chooses:
@@ -69,10 +70,11 @@ def export(
     if not chosen:
         warn_of_nothing("No session matches, so nothing was exported.", filters)
     elif output and str(output) != "-":
-        files = archive.export_files(chosen, output, format=form, mask=not no_mask, **contents)
+        files = archive.export_files(chosen, output, format=form, mask=not no_mask, anonymise=anonymise, **contents)
         warn(f"Wrote {files[0] if len(files) == 1 else counted(len(files), 'file') + f' to {output}'}")
     else:
-        sys.stdout.writelines(archive.export(chosen, format=form or "markdown", mask=not no_mask, **contents))
+        pieces = archive.export(chosen, format=form or "markdown", mask=not no_mask, anonymise=anonymise, **contents)
+        sys.stdout.writelines(pieces)
 
 
 def _chosen(archive: "Archive", query: str | None, filters: dict[str, Any]) -> list[str]:

@@ -54,6 +54,7 @@ def _describe(result: "Forgetting") -> None:
     _list("Files that go from the archive, in every version:", result.removed_files)
     _list("Files that hold other history too, and lose only its records:", result.shared_files)
     _list("These sessions inherit messages from it, and keep them:", map(_line, result.forks))
+    _list("These sessions give its id in messages of their own, which stay:", map(_line, result.mentioned_in))
     _list("The original files are not touched, and still hold it:", result.originals)
     backups = (f"{b.folder}  ({local_time(b.taken_at) or 'cannot be read now'})" for b in result.backups)
     _list("These backups may hold it, until you back up to them again or delete them:", backups)
@@ -81,6 +82,12 @@ def gc(as_json: bool) -> None:
         print_json(result)
     else:
         click.echo(f"Removed {counted(result.removed_blobs, 'blob')}, and freed {byte_size(result.freed_bytes)}.")
+    if result.set_aside:
+        warn(
+            "\n  ".join(
+                ["No stored file accounts for these bytes. `threadkeep sync FILE` reads them:", *result.set_aside]
+            )
+        )
     report_healing(result.healed)
     if result.healed.lost:
         sys.exit(1)

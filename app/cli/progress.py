@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from threadkeep.cli.common import byte_size, counted, dim, print_json, warn
+from threadkeep.cli.common import byte_size, counted, dim, print_json, warn, warn_of_missing
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -82,6 +82,7 @@ def run_pass(work: Callable[[Display], "Tally"], as_json: bool) -> "Tally":
         print_json(summary)
     else:
         print_summary(summary)
+    warn_of_missing(summary.missing)
     for failure in summary.failed:
         warn(f"Could not read {failure.path}: {failure.error}")
     if summary.failed:
@@ -99,6 +100,9 @@ def run_watcher(watch: Callable[[Display, Callable[["Tally"], None]], None], as_
         display.close()
         for count in ("new", "updated", "problems"):
             setattr(total, count, getattr(total, count) + getattr(summary, count))
+        newly_missing = [folder for folder in summary.missing if folder not in total.missing]
+        warn_of_missing(newly_missing)
+        total.missing += newly_missing
         for failure in summary.failed:
             if failure not in total.failed:
                 total.failed.append(failure)

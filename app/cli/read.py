@@ -1,6 +1,5 @@
 """Commands that list and read sessions."""
 
-import sys
 from collections.abc import Iterator
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
@@ -22,6 +21,7 @@ from threadkeep.cli.common import (
     print_table,
     warn,
     warn_of_nothing,
+    write_bytes,
 )
 
 if TYPE_CHECKING:
@@ -146,11 +146,11 @@ def raw(session: str, version: int | None, list_versions: bool) -> None:
         )
         print_table(("version", "acquired", "size", "path"), rows, widest=400)
     else:
-        sys.stdout.buffer.writelines(open_archive().raw(session, version))
+        write_bytes(open_archive().raw(session, version))
 
 
 @command()
 @click.argument("attachment_id", metavar="ID")
 def attachment(attachment_id: str) -> None:
     """Write an attachment that `show` names to standard output."""
-    sys.stdout.buffer.write(open_archive().attachment(attachment_id).data)
+    write_bytes([open_archive().attachment(attachment_id).data])

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from threadkeep.archive.ids import SHORT_ID_LENGTH
+from threadkeep.archive.store.files import outside_archive
 from threadkeep.cli.common import (
     archive_root,
     command,
@@ -79,6 +80,7 @@ def report(
     elif parquet:
         from threadkeep.archive.analytics.parquet import write_rows
 
+        outside_archive(archive_root(), parquet)
         write_rows(found["columns"], found["rows"], parquet)
     elif not found["rows"]:
         warn_of_nothing("Nothing to report.", filters)

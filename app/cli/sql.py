@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 from threadkeep.archive.errors import ThreadkeepError
+from threadkeep.archive.store.files import outside_archive
 from threadkeep.cli.common import archive_root, command, inert, json_option, print_json, print_table, warn
 from threadkeep.cli.tables import check_one_format, json_rows, write_csv
 
@@ -45,14 +46,15 @@ def sql(query: str | None, as_json: bool, as_csv: bool, parquet: Path | None, in
 
 
 def _run(query: str, as_json: bool, as_csv: bool, parquet: Path | None) -> None:
-    from threadkeep.archive.analytics import engine
+    from threadkeep.archive.analytics import engine, read_only
 
     query = engine.encodable(query)
     with engine.connect(archive_root(), query) as db:
-        engine.check_is_query(db, query)
+        read_only.check(db, query)
         if parquet:
             from threadkeep.archive.analytics.parquet import write
 
+            outside_archive(archive_root(), parquet)
             write(db, query, parquet)
             return
         columns = [column[0] for column in db.execute(query).description]

@@ -12,6 +12,7 @@ from threadkeep.cli.common import (
     open_archive,
     print_json,
     print_table,
+    warn_of_missing,
 )
 
 
@@ -24,6 +25,7 @@ def status(as_json: bool) -> None:
         print_json(found)
         return
     click.echo(f"Archive: {inert(found.archive)}")
+    warn_of_missing(found.missing_sources)
     if not found.files:
         click.echo("It is empty. Run `threadkeep ingest` to fill it.")
         return

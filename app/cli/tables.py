@@ -26,13 +26,14 @@ def _with_zone(value: Any) -> Any:
 
 
 def write_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]], out: TextIO) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    to_terminal = out.isatty()
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. A pipe may end at a terminal."""
 
     def cell(value: Any) -> Any:
+        if isinstance(value, list | dict | tuple | bytes):
+            return inert(value)
         if not isinstance(value, str):
             return value
-        value = inert(value) if to_terminal else value
+        value = inert(value)
         return f"'{value}" if value.startswith(_FORMULA_STARTS) or value.lstrip().startswith("=") else value
 
     writer = csv.writer(out)

@@ -4,19 +4,26 @@ import re
 from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Depends, Path
 from fastapi.responses import HTMLResponse
 
 from threadkeep.api import Archive
 from threadkeep.archive.errors import NotFoundError, ThreadkeepError
 from threadkeep.archive.search.finding import Field
+from threadkeep.archive.zones import chosen_zone
 from threadkeep.schemas.reading import Page
 from threadkeep.web.dashboard import Split, dashboard
 from threadkeep.web.parameters import Filtered, Limit, Offset, TheArchive
-from threadkeep.web.rendering import render
+from threadkeep.web.rendering import ZONE, render
 from threadkeep.web.turns import turns
 
-router = APIRouter(prefix="/parts", include_in_schema=False)
+
+async def _use_archive_zone(archive: TheArchive) -> None:
+    """It is async so that it runs in the request's own context, which the route's thread inherits."""
+    ZONE.set(chosen_zone(archive.root))
+
+
+router = APIRouter(prefix="/parts", include_in_schema=False, dependencies=[Depends(_use_archive_zone)])
 LIST_LENGTH = 50
 PAGE_LENGTH = 120
 

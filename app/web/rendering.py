@@ -1,7 +1,8 @@
 """Templates, and how they word numbers and times."""
 
 from collections.abc import Callable
-from datetime import date, datetime
+from contextvars import ContextVar
+from datetime import date, datetime, tzinfo
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -11,6 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from threadkeep.archive.reading import markup
+from threadkeep.archive.texts import inert
 from threadkeep.schemas.results import Hit
 
 _ORIGINS = {
@@ -47,14 +49,18 @@ def duration(seconds: float) -> str:
     return f"{seconds:.{seconds < 10:d}f} s"
 
 
+# The archive's time zone, set for each request. None is this machine's.
+ZONE: ContextVar[tzinfo | None] = ContextVar("zone", default=None)
+
+
 def day(moment: date | None) -> str:
     if isinstance(moment, datetime):
-        moment = moment.astimezone()
+        moment = moment.astimezone(ZONE.get())
     return f"{moment.day} {moment:%b %Y}" if moment else "Undated"
 
 
 def month(moment: datetime | None) -> str:
-    return f"{moment.astimezone():%B %Y}" if moment else "Undated"
+    return f"{moment.astimezone(ZONE.get()):%B %Y}" if moment else "Undated"
 
 
 def day_of_month(moment: datetime | None) -> str:
@@ -62,7 +68,7 @@ def day_of_month(moment: datetime | None) -> str:
 
 
 def clock(moment: datetime | None) -> str:
-    return f"{moment.astimezone():%H:%M}" if moment else ""
+    return f"{moment.astimezone(ZONE.get()):%H:%M}" if moment else ""
 
 
 def marked(hit: Hit) -> Markup:
@@ -70,7 +76,7 @@ def marked(hit: Hit) -> Markup:
     for start, end in hit.highlights:
         html += escape(hit.snippet[done:start]) + Markup("<mark>{}</mark>").format(hit.snippet[start:end])
         done = end
-    return Markup(markup.visible(html + escape(hit.snippet[done:])))
+    return Markup(inert(html + escape(hit.snippet[done:])))
 
 
 def address(path: str, **query: Any) -> str:
@@ -82,7 +88,7 @@ def _trusted(function: Callable[..., str]) -> Callable[..., Markup]:
 
 
 def _shown(value: Any) -> Any:
-    return "" if value is None else markup.visible(value) if type(value) is str else value
+    return "" if value is None else inert(value) if type(value) is str else value
 
 
 _templates = Environment(

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from threadkeep.archive.reading import markup
-from threadkeep.archive.texts import strings_in
+from threadkeep.archive.texts import inert, strings_in
 from threadkeep.schemas.reading import Branch, Page
 from threadkeep.schemas.results import TranscriptBlock, TranscriptMessage
 
@@ -77,4 +76,4 @@ def _gist(block: TranscriptBlock, cwd: str | None) -> str:
         text = block.command or telling or path or block.path or " ".join(strings_in(block.input)[:8])
     elif block.kind == "thinking":
         text = text[: _GIST_LENGTH * 4].replace("**", "")
-    return " ".join(markup.visible(text[: _GIST_LENGTH * 4]).split())[:_GIST_LENGTH]
+    return " ".join(inert(text[: _GIST_LENGTH * 4]).split())[:_GIST_LENGTH]

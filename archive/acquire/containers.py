@@ -3,20 +3,22 @@
 import gzip
 import lzma
 import os
+import posixpath
 import re
 import struct
 import tempfile
 import zipfile
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import IO, NamedTuple, NoReturn
+from typing import IO, NamedTuple, NoReturn, Protocol
 
 import zstandard
 
+from threadkeep.archive import stalls
 from threadkeep.archive.errors import UnreadableError
 
 MAX_ZIP_NESTING = 4
@@ -31,12 +33,24 @@ DAMAGE = (zlib.error, lzma.LZMAError, zstandard.ZstdError, EOFError, RuntimeErro
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
+class Neighbours(Protocol):
+    """The files around one, on disk or in its ZIP. A place is a path from that file's own folder."""
+
+    def has_near(self, pattern: str) -> bool:
+        """Whether a file in its folder, or a little above, has a name that matches this regex."""
+
+    def names_in(self, place: str) -> list[str]: ...
+
+    def opener(self, place: str) -> Opener | None:
+        """None if there is no such file, or it is excluded."""
+
+
 class Member(NamedTuple):
     name: str
     signature: str
     size: int
     open: Opener
-    has_neighbour: Callable[[str], bool]
+    neighbours: Neighbours
 
 
 class Allowance:
@@ -64,6 +78,13 @@ def reading_source() -> Iterator[None]:
 
 def plain_blocks(open_file: Opener, size: int, start: int = 0) -> Iterator[bytes]:
     """The file's bytes from `start`, decompressed if it is a zstd or gzip file (then `start` must be 0)."""
+    for block in _plain_blocks(open_file, size, start):
+        stalls.progress()
+        yield block
+    stalls.progress()
+
+
+def _plain_blocks(open_file: Opener, size: int, start: int) -> Iterator[bytes]:
     with reading_source(), open_file() as file:
         if start:
             file.seek(start)
@@ -102,12 +123,21 @@ def _from_zstd(file: IO[bytes]) -> Iterator[bytes]:
         yield bytes(output)
 
 
+def is_read_last(name: str) -> bool:
+    """Chats come first. They say which attached files, and which names in a manifest, are a forgotten session's."""
+    return not name.endswith((".json", ".jsonl", ".html")) or name.endswith("manifest.json")
+
+
 def magic(open_file: Opener) -> bytes:
     with reading_source(), open_file() as file:
-        return file.read(16)
+        start = file.read(16)
+    stalls.progress()
+    return start
 
 
-def members(root: Path, file: IO[bytes], allowance: Allowance, prefix: str = "", depth: int = 1) -> Iterator[Member]:
+def members(
+    file: IO[bytes], allowance: Allowance, is_excluded: Callable[[str], bool], prefix: str = "", depth: int = 1
+) -> Iterator[Member]:
     """Every file in a ZIP, and in the ZIPs inside it. Each can be opened until the next is asked for."""
     if depth > MAX_ZIP_NESTING:
         raise UnreadableError(f"ZIPs nested more than {MAX_ZIP_NESTING} deep.")
@@ -116,30 +146,27 @@ def members(root: Path, file: IO[bytes], allowance: Allowance, prefix: str = "",
         if min((entry.header_offset for entry in bundle.infolist()), default=0):
             raise zipfile.BadZipFile("the only directory in it is that of a ZIP inside it")
     entries = [entry for entry in bundle.infolist() if not entry.is_dir() and "__MACOSX/" not in entry.filename]
+    entries = [entry for entry in entries if not is_excluded(prefix + entry.filename)]
+    entries.sort(key=lambda entry: is_read_last(entry.filename))
     allowance.spend(sum(entry.file_size for entry in entries))
-    names = [entry.filename.rpartition("/")[2] for entry in entries]
-
-    @cache
-    def has_neighbour(pattern: str) -> bool:
-        # A privacy-portal download keeps its attachments in a ZIP of their own.
-        return depth > 1 or any(re.fullmatch(pattern, name) for name in names)
-
+    listing = _ZipListing(bundle, entries, is_nested=depth > 1)
     met: Counter[str] = Counter()
     for entry in entries:
         met[entry.filename] += 1  # A ZIP can hold one name twice, and each is a file of its own.
         name = prefix + (f"({count})/" if (count := met[entry.filename]) > 1 else "") + entry.filename
+        neighbours = _InZip(listing, posixpath.dirname(entry.filename))
         member = Member(
-            name, f"{entry.CRC}:{entry.file_size}", entry.file_size, partial(bundle.open, entry), has_neighbour
+            name, f"{entry.CRC}:{entry.file_size}", entry.file_size, partial(bundle.open, entry), neighbours
         )
         try:
             if not name.lower().endswith(".zip") or not magic(member.open).startswith(ZIP_MAGIC):
                 yield member
                 continue
             # A ZIP is read from its end, which a compressed stream cannot seek to.
-            with tempfile.TemporaryFile(dir=root / "staging") as inner:
+            with tempfile.TemporaryFile() as inner:
                 for block in plain_blocks(member.open, member.size):
                     inner.write(block)
-                yield from members(root, inner, allowance, f"{name}/", depth + 1)
+                yield from members(inner, allowance, is_excluded, f"{name}/", depth + 1)
         except UnreadableError as error:  # It fails when it is opened, so the members after it are still read.
             yield member._replace(open=partial(_refuse, error))
 
@@ -148,18 +175,77 @@ def _refuse(error: UnreadableError) -> NoReturn:
     raise error
 
 
-class Folders:
-    """Answers `has_neighbour` for files on disk, listing each folder once."""
+class _ZipListing:
+    def __init__(self, bundle: zipfile.ZipFile, entries: list[zipfile.ZipInfo], *, is_nested: bool) -> None:
+        self.bundle = bundle
+        self.entries = {entry.filename: entry for entry in entries}
+        self.names: dict[str, set[str]] = defaultdict(set)  # What each folder holds.
+        for path in self.entries:
+            while path.strip("/"):
+                path, name = posixpath.split(path)
+                self.names[path].add(name)
+        self._is_nested = is_nested
+        self.has = cache(self._has)
 
-    def __init__(self) -> None:
-        self._holds = cache(self._look)
+    def _has(self, pattern: str) -> bool:
+        # A privacy-portal download keeps its attachments in a ZIP of their own.
+        return self._is_nested or any(re.fullmatch(pattern, posixpath.basename(path)) for path in self.entries)
+
+
+class _InZip(NamedTuple):
+    listing: _ZipListing
+    folder: str
+
+    def has_near(self, pattern: str) -> bool:
+        return self.listing.has(pattern)
+
+    def names_in(self, place: str) -> list[str]:
+        return sorted(self.listing.names.get(self._path(place), ()))
+
+    def opener(self, place: str) -> Opener | None:
+        entry = self.listing.entries.get(self._path(place))
+        return partial(self.listing.bundle.open, entry) if entry else None
+
+    def _path(self, place: str) -> str:
+        return posixpath.normpath(posixpath.join(self.folder, place))
+
+
+class Disk:
+    """Files on disk as members. It lists each folder once."""
+
+    def __init__(self, is_excluded: Callable[[str], bool]) -> None:
+        self.is_excluded = is_excluded
+        self.holds = cache(self._holds)
+
+    def member(self, path: str, size: int, signature: str = "") -> Member:
+        return Member("", signature, size, _opener(path), _OnDisk(self, Path(path).parent))
 
     @staticmethod
-    def _look(folder: Path, pattern: str) -> bool:
-        try:
-            return any(re.fullmatch(pattern, name) for name in os.listdir(folder))
-        except OSError:
-            return False
+    def _holds(folder: Path, pattern: str) -> bool:
+        return any(re.fullmatch(pattern, name) for name in _names_in(folder))
 
-    def near(self, path: str, pattern: str) -> bool:
-        return any(self._holds(folder, pattern) for folder in Path(path).parents[:3])
+
+class _OnDisk(NamedTuple):
+    disk: Disk
+    folder: Path
+
+    def has_near(self, pattern: str) -> bool:
+        return any(self.disk.holds(folder, pattern) for folder in [self.folder, *self.folder.parents[:2]])
+
+    def names_in(self, place: str) -> list[str]:
+        return _names_in(self.folder / place)
+
+    def opener(self, place: str) -> Opener | None:
+        path = os.path.normpath(self.folder / place)
+        return _opener(path) if os.path.isfile(path) and not self.disk.is_excluded(path) else None
+
+
+def _opener(path: str) -> Opener:
+    return lambda: Path(path).open("rb")
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return sorted(os.listdir(os.path.normpath(folder)))
+    except OSError:
+        return []

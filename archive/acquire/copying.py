@@ -1,36 +1,53 @@
 """The acquire stage: copy what is new in each file into blobs."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from hashlib import sha256
 from itertools import chain, islice, takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from threadkeep.archive import sources
+from threadkeep.archive import sources, stalls
 from threadkeep.archive.acquire import containers, databases
 from threadkeep.archive.acquire.containers import Member, plain_blocks
 from threadkeep.archive.acquire.cutting import cut
 from threadkeep.archive.acquire.discover import Candidate, detectors, printable
-from threadkeep.archive.errors import UnreadableError
+from threadkeep.archive.acquire.exclusions import Exclusions
+from threadkeep.archive.errors import StalledError, UnreadableError
+from threadkeep.archive.parse.content import Content, skip, up_to
 from threadkeep.archive.parse.framing import shape_of
 from threadkeep.archive.parse.heads import identify
-from threadkeep.archive.store import blobs, catalog, durable
+from threadkeep.archive.store import blobs, catalog
 from threadkeep.archive.store.blobs import Blob, BlobWriter, Range
-from threadkeep.archive.store.catalog import Copy, FileKey, Seen, Version
+from threadkeep.archive.store.catalog import Copy, FileKey, Piece, Seen, Version
+from threadkeep.schemas.settings import Settings
 
 NOT_A_TRANSCRIPT = "Not a transcript or an export that Threadkeep knows."
-SPOT_CHECK_ABOVE = 64 << 20
+FORGOTTEN = "It holds only what was forgotten."
 # A watcher appends a line at a time. After this many small pieces they are stored again as one.
-_MOST_SMALL_PIECES, _SMALL_PIECE = 32, 256 << 10
+_MOST_SMALL_PIECES = 32
+_SMALL_PIECE = 256 << 10
 _MOST_NOTED = 4
+
+
+class Redaction(Protocol):
+    """What of a file must not be stored."""
+
+    @property
+    def drops_file(self) -> bool: ...
+
+    def apply(self, piece: bytes, offset: int) -> tuple[bytes, bytes | None]:
+        """The piece with its blanks, and if it has any, the hash by which to know the source file's own bytes."""
+
+
+# Given a file and the version that it extends, if any. None means that all of it may be stored.
+Screen = Callable[[Content, Version | None], Redaction | None]
 
 
 class AcquireJob(NamedTuple):
     candidates: list[Candidate]
     budget: int
-    max_record_bytes: int
+    settings: Settings
 
 
 class Acquired(NamedTuple):
@@ -41,48 +58,62 @@ class Acquired(NamedTuple):
     bytes: int
 
 
-def acquire(root: Path, job: AcquireJob) -> Acquired:
+def acquire(root: Path, db: sqlite3.Connection, job: AcquireJob, screen: Screen | None) -> Acquired:
     """Write the blobs. They count for nothing until the pass records the result in source.db."""
-    with durable.connect(root, "source") as db:
-        copier = _Copier(root, db, job)
-        for candidate in job.candidates:
-            copier.look_at(candidate)
-        return Acquired(copier.writer.close(), copier.copies, copier.failures, copier.unfinished, copier.bytes)
+    candidates = job.candidates
+    stalled = []
+    while True:
+        copier = _Copier(root, db, job, screen)
+        try:
+            stalls.guarded(partial(copier.look_at_all, candidates), job.settings.stall_seconds)
+        except StalledError as error:
+            # The rest of that folder would hang too. The other folders start again, clear of the abandoned thread.
+            stalled.append((printable(copier.current.path), f"{error} The rest of its folder waits too."))
+            candidates = [candidate for candidate in candidates if candidate.folder != copier.current.folder]
+        else:
+            failures = stalled + copier.failures
+            return Acquired(copier.writer.close(), copier.copies, failures, copier.unfinished, copier.bytes)
 
 
 class _Copier:
-    def __init__(self, root: Path, db: sqlite3.Connection, job: AcquireJob) -> None:
-        self.root, self.db, self.job = root, db, job
-        self.writer, self.folders, self.detectors = BlobWriter(root, db), containers.Folders(), detectors()
+    def __init__(self, root: Path, db: sqlite3.Connection, job: AcquireJob, screen: Screen | None) -> None:
+        self.root = root
+        self.db = db
+        self.job = job
+        self.screen = screen
+        self.writer = BlobWriter(root, db)
+        self.exclusions = Exclusions(job.settings.exclude)
+        self.disk = containers.Disk(self.exclusions.covers)
+        self.detectors = detectors(job.settings.exclude)
         self.copies: list[Copy] = []
         self.failures: list[tuple[str, str]] = []
         self.unfinished: list[Candidate] = []
         self.bytes = 0
-        self.advice: str | None = None  # About the file being looked at, should it not be taken.
+        self.current = job.candidates[0]
+        self.advice: str | None = None  # About the current file, should it not be taken.
 
-    def look_at(self, candidate: Candidate) -> None:
-        path, key, self.advice = candidate.path, candidate.key, None
-        file = Member("", candidate.signature, candidate.size, opener(path), partial(self.folders.near, path))
+    def look_at_all(self, candidates: list[Candidate]) -> None:
+        for candidate in candidates:
+            self.current = candidate
+            self.advice = None
+            self._look_at(candidate)
+
+    def _look_at(self, candidate: Candidate) -> None:
+        key = candidate.key
+        file = self.disk.member(candidate.path, candidate.size, candidate.signature)
         try:
             magic = containers.magic(file.open)
-            if magic.startswith(containers.ZIP_MAGIC) or (
-                path.lower().endswith(".zip") and b"PK".startswith(magic[:2])
-            ):
+            is_cut_zip = candidate.path.lower().endswith(".zip") and b"PK".startswith(magic[:2])
+            if magic.startswith(containers.ZIP_MAGIC) or is_cut_zip:
                 taken = self._take_zip(candidate, file)
-            elif databases.holds_rows(path, magic):
-                rows = databases.as_text(self.root, path, file)
-                taken = rows is not None and self._take(key, rows)
             else:
-                may_seek = candidate.may_spot_check and not magic.startswith(
-                    (containers.ZSTD_MAGIC, containers.GZIP_MAGIC)
-                )
-                taken = self._take(key, file, may_seek)
+                taken = self._take_file(key, candidate.path, file, magic)
         except UnreadableError as error:
-            if Path(path).exists():
+            if Path(candidate.path).exists():
                 self._fail(key, str(error))
             return
         if not taken:
-            self.copies.append(Copy(key, Seen(candidate.signature, False, self.detectors, NOT_A_TRANSCRIPT)))
+            self.copies.append(Copy(key, Seen(candidate.signature, self.detectors, NOT_A_TRANSCRIPT)))
             if candidate.named and candidate.size:
                 self.failures.append((key.path, self.advice or NOT_A_TRANSCRIPT))
 
@@ -92,72 +123,114 @@ class _Copier:
         self.failures.append((str(key), error))
 
     def _take_zip(self, candidate: Candidate, file: Member) -> bool:
-        taken, failures, bytes_before = candidate.next_member > 0, len(self.failures), self.bytes
+        taken = candidate.next_member > 0
+        failures_before = len(self.failures)
+        bytes_before = self.bytes
         nested = False
         with file.open() as bundle:
-            members = containers.members(self.root, bundle, containers.Allowance(file.size))
+            is_excluded = partial(self.exclusions.covers_member, candidate.path)
+            members = containers.members(bundle, containers.Allowance(file.size), is_excluded)
             for number, member in islice(enumerate(members), candidate.next_member, None):
                 # A nested ZIP would have to be unpacked again, so the job does not end inside or after one.
                 nested = nested or ".zip/" in member.name.lower()
-                if self.bytes - bytes_before >= self.job.budget and not nested and failures == len(self.failures):
+                if (
+                    self.bytes - bytes_before >= self.job.budget
+                    and not nested
+                    and failures_before == len(self.failures)
+                ):
                     self.unfinished.append(candidate._replace(next_member=number))
                     return True
                 key = candidate.key._replace(member=printable(member.name))
                 try:
-                    taken |= catalog.seen_file(self.db, key).signature == member.signature or self._take(key, member)
+                    taken |= self._take_member(key, member)
                 except UnreadableError as error:
                     self._fail(key, str(error))
-        whole = failures == len(self.failures)
+        whole = failures_before == len(self.failures)
         if taken or not whole:
-            self.copies.append(Copy(candidate.key, Seen(candidate.signature if whole else None, False, self.detectors)))
+            self.copies.append(Copy(candidate.key, Seen(candidate.signature if whole else None, self.detectors)))
         return taken or not whole
 
-    def _take(self, key: FileKey, file: Member, may_spot_check: bool = False) -> bool:
-        """False if the file is none of our business."""
-        latest = catalog.latest_version(self.db, key)
-        if latest and self._extend(key, file, latest, may_spot_check):
+    def _take_member(self, key: FileKey, member: Member) -> bool:
+        magic = containers.magic(member.open)
+        before = catalog.seen_file(self.db, key)
+        # Rows are made of other members too, which this one's signature does not cover.
+        if before and before.signature == member.signature and not databases.holds_rows(str(key), magic):
             return True
-        blocks, read = plain_blocks(file.open, file.size), list[bytes]()
-        source, head = identify(str(key), _noting(blocks, read), self.job.max_record_bytes)
-        if source is None or (source.beside and not file.has_neighbour(source.beside)):
+        return self._take_file(key, str(key), member, magic)
+
+    def _take_file(self, key: FileKey, path: str, file: Member, magic: bytes) -> bool:
+        """False if the file is none of our business."""
+        if not databases.holds_rows(path, magic):
+            is_compressed = magic.startswith((containers.ZSTD_MAGIC, containers.GZIP_MAGIC))
+            return self._take(key, file, is_plain=not is_compressed)
+        with databases.as_text(path, file) as rows:
+            return rows is not None and self._take(key, rows[1], is_plain=False)
+
+    def _take(self, key: FileKey, file: Member, is_plain: bool) -> bool:
+        def read(start: int) -> Iterator[bytes]:
+            if not is_plain:
+                return skip(plain_blocks(file.open, file.size), start)
+            blocks = plain_blocks(file.open, file.size, start)
+            # Bytes that are appended after the screen has looked wait for the next pass.
+            return up_to(blocks, file.size - start) if self.screen else blocks
+
+        content = Content(str(key), read)
+        latest = catalog.latest_version(self.db, key)
+        if latest and self._extend(key, file, content, latest):
+            return True
+        blocks = read(0)
+        noted: list[bytes] = []
+        source, head = identify(content.path, _noting(blocks, noted), self.job.settings.max_record_bytes)
+        if source is None or (source.beside and not file.neighbours.has_near(source.beside)):
             self.advice = self.advice or sources.advice(head)
             return False
+        redaction = self.screen(content, None) if self.screen else None
+        if redaction and redaction.drops_file:
+            if not key.member:
+                self.copies.append(Copy(key, Seen(file.signature, self.detectors, FORGOTTEN)))
+            return True
         # A head that took long to find is read again, not held.
-        content = chain(read, blocks) if len(read) < _MOST_NOTED else plain_blocks(file.open, file.size)
+        whole = chain(noted, blocks) if len(noted) < _MOST_NOTED else read(0)
         shape = shape_of(head.data) if source.layout == "json" else "lines"
-        self.copies.append(Copy(key, Seen(file.signature), pieces=self._store(cut(content, shape, source.starts))))
+        pieces = self._store(cut(whole, shape, source.starts), 0, redaction)
+        self.copies.append(Copy(key, Seen(file.signature), pieces=pieces))
         return True
 
-    def _extend(self, key: FileKey, file: Member, latest: Version, may_spot_check: bool) -> bool:
+    def _extend(self, key: FileKey, file: Member, content: Content, latest: Version) -> bool:
         """Store what was appended. False if the file no longer starts with the version's bytes."""
-        spot_check = may_spot_check and SPOT_CHECK_ABOVE < latest.size < file.size
-        tail = list(blobs.ranges(self.db, latest.id, max(latest.size - containers.BLOCK_BYTES, 0)))
-        if spot_check:
-            first = islice(blobs.ranges(self.db, latest.id), 1)
-            same_start = _after(plain_blocks(file.open, file.size), first) is not None
-            rest = _after(plain_blocks(file.open, file.size, tail[0].offset), tail) if same_start else None
-        else:
-            rest = _after(plain_blocks(file.open, file.size), blobs.ranges(self.db, latest.id))
+        rest = _after(content.read(0), blobs.ranges(self.db, latest.id))
         if rest is None:
             return False
-        small = list(takewhile(lambda piece: piece.size < _SMALL_PIECE and not piece.original, reversed(tail)))[::-1]
-        again = small if len(small) >= _MOST_SMALL_PIECES and file.size > latest.size else []
-        stored = [data for piece in again if (data := blobs.sound_piece(self.root, piece))]
-        if len(stored) < len(again):
-            again, stored = [], []
-        pieces = self._store(cut(chain(stored, rest), "lines"))
-        start = again[0].offset if again else latest.size
-        self.copies.append(Copy(key, Seen(file.signature, spot_check), latest.id, start, pieces))
+        first = next(filter(None, rest), None)
+        if first is None:
+            self.copies.append(Copy(key, Seen(file.signature)))
+            return True
+        start, merged = self._small_end(latest)
+        redaction = self.screen(content, latest) if self.screen else None
+        pieces = self._store(cut(chain(merged, [first], rest), "lines"), start, redaction)
+        self.copies.append(Copy(key, Seen(file.signature), latest.id, start, pieces))
         return True
 
-    def _store(self, pieces: Iterable[bytes]) -> list[tuple[bytes, int]]:
-        stored = [(self.writer.add(piece), len(piece)) for piece in pieces]
-        self.bytes += sum(size for _, size in stored)
+    def _small_end(self, version: Version) -> tuple[int, list[bytes]]:
+        """Where to store from, and the bytes of the small pieces after that, if they are many enough to merge."""
+        tail = list(blobs.ranges(self.db, version.id, max(version.size - containers.BLOCK_BYTES, 0)))
+        small = list(takewhile(lambda piece: piece.size < _SMALL_PIECE and not piece.original, reversed(tail)))[::-1]
+        if len(small) >= _MOST_SMALL_PIECES:
+            stored = [data for piece in small if (data := blobs.sound_piece(self.root, piece))]
+            if len(stored) == len(small):
+                return small[0].offset, stored
+        return version.size, []
+
+    def _store(self, pieces: Iterable[bytes], offset: int, redaction: Redaction | None) -> list[Piece]:
+        stored = []
+        for piece in pieces:
+            original = None
+            if redaction:
+                piece, original = redaction.apply(piece, offset)
+            stored.append(Piece(self.writer.add(piece), len(piece), original))
+            offset += len(piece)
+            self.bytes += len(piece)
         return stored
-
-
-def opener(path: str) -> containers.Opener:
-    return lambda: Path(path).open("rb")
 
 
 def _noting(blocks: Iterator[bytes], noted: list[bytes]) -> Iterator[bytes]:
@@ -169,11 +242,13 @@ def _noting(blocks: Iterator[bytes], noted: list[bytes]) -> Iterator[bytes]:
 
 def _after(blocks: Iterator[bytes], pieces: Iterable[Range]) -> Iterator[bytes] | None:
     """What follows `pieces` in `blocks`, or None if it does not start with them."""
-    held, at = b"", 0
+    held = b""
+    at = 0
     for piece in pieces:
         while len(held) - at < piece.size and (block := next(blocks, b"")):
-            held, at = held[at:] + block, 0
-        if sha256(memoryview(held)[at : at + piece.size]).digest() != (piece.original or piece.hash):
+            held = held[at:] + block
+            at = 0
+        if not piece.is_copy_of(memoryview(held)[at : at + piece.size]):
             return None
         at += piece.size
     return chain([held[at:]], blocks)

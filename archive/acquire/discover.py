@@ -1,30 +1,29 @@
 """Finding the files that are new or changed. An unchanged file costs one stat."""
 
 import errno
-import fnmatch
 import os
-import re
 import socket
 import sqlite3
 import stat
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from threadkeep.archive import sources
+from threadkeep.archive import sources, stalls
+from threadkeep.archive.acquire.containers import is_read_last
+from threadkeep.archive.acquire.exclusions import Exclusions
+from threadkeep.archive.errors import StalledError
 from threadkeep.archive.ids import digest63, public
 from threadkeep.archive.store import catalog
 from threadkeep.archive.store.catalog import FileKey, Seen
+from threadkeep.archive.store.files import ARCHIVE_MARKS
 from threadkeep.schemas.settings import Settings, SourceFolder
 
-# A large file that grew was only spot-checked. Once it has rested this long, all of it is compared.
-REST_SECONDS = 600
 _USUAL_EXPANSION = 4
 NEVER_ENTERED = {".git", "node_modules", "__pycache__"}
-_ARCHIVE_MARKS = ("source.db", "pipeline.lock", "threadkeep-inventory.json")  # Another archive, or a backup.
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
@@ -32,6 +31,7 @@ class Place(NamedTuple):
     path: Path
     host: str
     named: bool = False  # The user asked for it, so it is an error if it cannot be read.
+    configured: bool = False  # It is in the settings, so the user is told if it is not there.
 
 
 class Candidate(NamedTuple):
@@ -41,7 +41,7 @@ class Candidate(NamedTuple):
     size: int
     new_bytes: int  # An estimate of the work in it.
     named: bool = False
-    may_spot_check: bool = False
+    folder: str = ""  # The place in which it was found.
     next_member: int = 0  # Where to go on from, in a ZIP.
 
 
@@ -51,11 +51,12 @@ class Scan:
     changed: list[Candidate] = field(default_factory=list)
     paths: set[str] = field(default_factory=set)  # Every file met that is not known to be something else.
     failures: list[tuple[str, str]] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
 
 
-def detectors() -> str:
-    """Changes whenever a file that was passed over might now be recognised."""
-    return public(digest63(sources.versions().encode()))
+def detectors(exclude: Sequence[str]) -> str:
+    """Changes whenever a file that was passed over might now be taken."""
+    return public(digest63(repr((sources.versions(), *exclude)).encode()))
 
 
 def printable(path: str) -> str:
@@ -70,7 +71,7 @@ def local_host(db: sqlite3.Connection, settings: Settings) -> str:
 def places(paths: Sequence[Path], settings: Settings, host: str) -> list[Place]:
     """The named paths; with none, every tool's usual folders and the configured ones."""
     folders = [entry if isinstance(entry, SourceFolder) else SourceFolder(path=entry) for entry in settings.sources]
-    configured = [Place(_absolute(folder.path), folder.host or host) for folder in folders]
+    configured = [Place(_absolute(folder.path), folder.host or host, configured=True) for folder in folders]
     if paths:
         hosts = [*sorted(configured, key=lambda place: -len(place.path.parts)), Place(Path(), host)]
         return [
@@ -87,31 +88,66 @@ def _absolute(path: Path) -> Path:
 
 def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Settings, *, few: bool = False) -> Scan:
     """With `few`, each file is looked up by itself, which beats loading them all."""
-    result, seen, current = Scan(where), None if few else catalog.seen_files(db), detectors()
-    walker = Walker(root, settings.exclude, result.failures)
+    result = Scan(where)
+    look_up = partial(catalog.seen_file, db) if few else catalog.seen_files(db).get
+    current = detectors(settings.exclude)
+    walker = Walker(root, Exclusions(settings.exclude), result.failures)
     for place in where:
-        for path, status in walker.files(place):
+        try:
+            files = stalls.guarded(partial(walker.all_files, place), settings.stall_seconds)
+        except StalledError as error:
+            result.failures.append((printable(str(place.path)), str(error)))
+            continue
+        if place.configured and not files and _is_missing(db, place):
+            result.missing.append(printable(str(place.path)))
+        for path, status in files:
             key = FileKey(place.host, printable(path))
             if key.path in result.paths:
                 continue
             named = place.named and path == str(place.path)
             signature = _signature(path, status)
-            before = catalog.seen_file(db, key) if seen is None else seen.get(key, Seen(None))
-            rested = time.time() - status.st_mtime > REST_SECONDS
-            stale = before.ignored_by not in (None, current) or (before.spot_checked and rested)
+            before = look_up(key) or look_up(key.hidden()) or Seen(None)
+            stale = before.ignored_by not in (None, current)
             if signature != before.signature or stale or (named and before.error):
-                inode, size = map(int, (before.signature or "-1:0").split(":")[:2])
-                grew = inode == status.st_ino and size < status.st_size
-                new_bytes = (status.st_size - size * grew) * (
-                    _USUAL_EXPANSION if path.endswith((".zip", ".zst", ".gz")) else 1
-                )
+                new_bytes = _new_bytes(path, status, before)
                 result.changed.append(
-                    Candidate(path, key, signature, status.st_size, new_bytes, named, grew and not rested)
+                    Candidate(path, key, signature, status.st_size, new_bytes, named, str(place.path))
                 )
             elif before.ignored_by and before.error:
                 continue
             result.paths.add(key.path)
+    result.changed.sort(key=lambda candidate: is_read_last(candidate.path))
     return result
+
+
+def _new_bytes(path: str, status: os.stat_result, before: Seen) -> int:
+    inode, size = map(int, (before.signature or "-1:0").split(":")[:2])
+    grew = inode == status.st_ino and size < status.st_size
+    new_bytes = status.st_size - size if grew else status.st_size
+    return new_bytes * _USUAL_EXPANSION if path.endswith((".zip", ".zst", ".gz")) else new_bytes
+
+
+def _is_missing(db: sqlite3.Connection | None, place: Place) -> bool:
+    """It is not there, or it is empty although files came from it, as a mount point is without its drive."""
+    try:
+        is_empty = place.path.is_dir() and not os.listdir(place.path)
+        if is_empty and db:
+            return catalog.holds_files_under(db, printable(f"{place.path}{os.sep}"))
+        return not place.path.exists()
+    except OSError:
+        return True
+
+
+def missing_sources(db: sqlite3.Connection | None, settings: Settings) -> list[str]:
+    """The configured folders that are not there, or do not answer."""
+    missing = []
+    for place in places((), settings, "") if settings.sources else ():
+        try:
+            if place.configured and stalls.guarded(partial(_is_missing, db, place), settings.stall_seconds):
+                missing.append(printable(str(place.path)))
+        except StalledError:
+            missing.append(printable(str(place.path)))
+    return missing
 
 
 def _signature(path: str, status: os.stat_result) -> str:
@@ -125,25 +161,24 @@ def _signature(path: str, status: os.stat_result) -> str:
 
 
 class Walker:
-    def __init__(self, root: Path, exclude: Sequence[str], failures: list[tuple[str, str]]) -> None:
+    def __init__(self, root: Path, exclusions: Exclusions, failures: list[tuple[str, str]]) -> None:
+        self._exclusions = exclusions
         self._failures = failures
-        globs = [os.path.expanduser(pattern).replace("\\", "/").rstrip("/") for pattern in exclude]
-        either = "|".join(
-            fnmatch.translate(f"{start}{g}{end}") for g in globs for start in ("", "*/") for end in ("", "/*")
-        )
-        self._excluded = re.compile(either).match if either else None
-        own = root.stat()
-        self._entered = {(own.st_dev, own.st_ino)}
+        self._entered = {_folder_identity(str(root), root.stat())} if root.exists() else set()
+
+    def all_files(self, place: Place) -> list[tuple[str, os.stat_result]]:
+        return list(self.files(place))
 
     def files(self, place: Place) -> Iterator[tuple[str, os.stat_result]]:
         top = str(place.path)
         todo = [top]
         while todo:
             path = todo.pop()
-            if self._excluded and self._excluded(path.replace("\\", "/")):
+            if self._exclusions.covers(path):
                 continue
             try:
                 status = os.stat(path)
+                stalls.progress()
                 if stat.S_ISREG(status.st_mode):
                     yield path, status
                 elif stat.S_ISDIR(status.st_mode):
@@ -156,10 +191,16 @@ class Walker:
                     self._failures.append((printable(path), error.strerror or str(error)))
 
     def _inside(self, folder: str, status: os.stat_result) -> list[str]:
-        if (status.st_dev, status.st_ino) in self._entered:
+        identity = _folder_identity(folder, status)
+        if identity in self._entered:
             return []
-        self._entered.add((status.st_dev, status.st_ino))
+        self._entered.add(identity)
         names = set(os.listdir(folder)) - NEVER_ENTERED
-        if not names.isdisjoint(_ARCHIVE_MARKS) and "blobs" in names:  # They would pass for compressed transcripts.
+        if "blobs" in names and not names.isdisjoint(ARCHIVE_MARKS):  # They would pass for compressed transcripts.
             return []
         return [f"{folder.rstrip(os.sep)}{os.sep}{name}" for name in sorted(names, reverse=True)]
+
+
+def _folder_identity(path: str, status: os.stat_result) -> tuple[int, int] | str:
+    """Some network and FAT file systems give every folder the inode 0."""
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)

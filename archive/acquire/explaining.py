@@ -1,14 +1,14 @@
 """What acquire would take each file for, found without storing anything."""
 
 import os
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from threadkeep.archive import sources
-from threadkeep.archive.acquire import containers, copying, databases, discover
+from threadkeep.archive.acquire import containers, databases, discover
 from threadkeep.archive.acquire.containers import Member
+from threadkeep.archive.acquire.exclusions import Exclusions
 from threadkeep.archive.errors import UnreadableError
 from threadkeep.archive.home import load_settings
 from threadkeep.archive.parse.heads import identify
@@ -54,48 +54,49 @@ def _folder(root: Path, place: discover.Place, settings: Settings) -> SourceFold
 
 
 def _in_place(root: Path, place: discover.Place, settings: Settings) -> Iterator[Explanation]:
-    failures, folders = list[tuple[str, str]](), containers.Folders()
-    with tempfile.TemporaryDirectory() as scratch:
-        (Path(scratch) / "staging").mkdir()
-        walker = discover.Walker(root if root.exists() else Path(scratch), settings.exclude, failures)
-        for path, status in walker.files(place):
-            file = Member("", "", status.st_size, copying.opener(path), partial(folders.near, path))
-            try:
-                yield from _in_file(Path(scratch), path, file, settings.max_record_bytes)
-            except UnreadableError as error:
-                failures.append((discover.printable(path), str(error)))
+    failures: list[tuple[str, str]] = []
+    exclusions = Exclusions(settings.exclude)
+    disk = containers.Disk(exclusions.covers)
+    for path, status in discover.Walker(root, exclusions, failures).files(place):
+        try:
+            yield from _in_file(path, disk.member(path, status.st_size), exclusions, settings.max_record_bytes)
+        except UnreadableError as error:
+            failures.append((discover.printable(path), str(error)))
     yield from (Explanation(path=path, reason=f"It cannot be read: {error}") for path, error in failures)
 
 
-def _in_file(scratch: Path, path: str, file: Member, cap: int) -> Iterator[Explanation]:
-    magic, shown = containers.magic(file.open), discover.printable(path)
-    if magic.startswith(containers.ZIP_MAGIC):
-        with file.open() as bundle:
-            for member in containers.members(scratch, bundle, containers.Allowance(file.size)):
-                yield _judge(f"{shown}/{discover.printable(member.name)}", member, cap)
-    elif databases.holds_rows(path, magic):
-        source = databases.source_of(path)
-        reason = (
-            "Its transcript rows are read." if source else "Its rows are not those of a tool that Threadkeep knows."
-        )
-        yield _verdict(shown, file, source, reason)
-    else:
-        yield _judge(shown, file, cap)
+def _in_file(path: str, file: Member, exclusions: Exclusions, cap: int) -> Iterator[Explanation]:
+    if not containers.magic(file.open).startswith(containers.ZIP_MAGIC):
+        yield _judge(path, file, cap)
+        return
+    with file.open() as bundle:
+        is_excluded = partial(exclusions.covers_member, path)
+        for member in containers.members(bundle, containers.Allowance(file.size), is_excluded):
+            yield _judge(f"{path}/{member.name}", member, cap)
+
+
+def _judge_rows(path: str, file: Member) -> Explanation:
+    with databases.as_text(path, file) as rows:
+        if rows is None:
+            return _verdict(path, file, None, "Its rows are not those of a tool that Threadkeep knows.")
+        return _verdict(path, file, rows[0], "Its transcript rows are read.")
 
 
 def _verdict(path: str, file: Member, source: Source | None, reason: str) -> Explanation:
     name, origin = (source.name, source.origin) if source else (None, None)
-    return Explanation(path=path, bytes=file.size, format=name, origin=origin, reason=reason)
+    return Explanation(path=discover.printable(path), bytes=file.size, format=name, origin=origin, reason=reason)
 
 
 def _judge(path: str, file: Member, cap: int) -> Explanation:
     try:
-        source, head = identify(path, containers.plain_blocks(file.open, file.size), cap)
+        if databases.holds_rows(path, containers.magic(file.open)):
+            return _judge_rows(path, file)
+        source, head = identify(discover.printable(path), containers.plain_blocks(file.open, file.size), cap)
     except UnreadableError as error:
         return _verdict(path, file, None, f"It cannot be read: {error}")
     if source is None:
         return _verdict(path, file, None, sources.advice(head) or _why_not(head))
-    if source.beside and not file.has_neighbour(source.beside):
+    if source.beside and not file.neighbours.has_near(source.beside):
         return _verdict(path, file, None, f"It is named like a file of a {source.origin} export, but none is near.")
     if not source.detect(head):
         return _verdict(path, file, source, "Its content is not recognised, but the tool writes transcripts here.")
@@ -107,8 +108,6 @@ def _judge(path: str, file: Member, cap: int) -> Explanation:
 def _why_not(head: Head) -> str:
     if not head.data.strip(b"[] \t\r\n"):
         return "It is empty."
-    if head.data.startswith(databases.MAGIC):
-        return "A database is not read inside a ZIP. Unpack it first."
     if not head.records:
         return "It has no JSON record, and is no other format that Threadkeep knows."
     keys = [*head.records[0]]

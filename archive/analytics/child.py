@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from threadkeep.archive import errors
-from threadkeep.archive.analytics import confinement, engine
+from threadkeep.archive.analytics import confinement, engine, read_only
 from threadkeep.archive.analytics.engine import Parameters as Parameters
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ def _table(root: Path, sql: str, parameters: Parameters, confined: bool, max_row
     try:
         # A connection for each query holds no snapshot open between them, and follows a rebuild.
         with engine.connect(root, sql, spill=not confined) as db:
-            engine.check_is_query(db, sql)
+            read_only.check(db, sql)
             if confined:
                 confinement.confine(db, sql)
             reader = db.execute(sql, parameters).to_arrow_reader(100_000 if max_rows is None else max(max_rows, 1))

@@ -13,10 +13,11 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from threadkeep.archive.analytics.zones import zone_name
+from threadkeep.archive.analytics import read_only
 from threadkeep.archive.errors import ThreadkeepError, UsageError
 from threadkeep.archive.store import derived
 from threadkeep.archive.store.statements import SCHEMAS, ddl
+from threadkeep.archive.zones import zone_name
 
 if TYPE_CHECKING:
     import duckdb
@@ -128,6 +129,7 @@ def connect(root: Path, query: str | None = None, *, spill: bool = True) -> Iter
         "python_enable_replacements": False,
         "temp_directory": str(spill_folder(root, os.getpid())) if spill else "",
     }
+    read_only.check_length(query or "")
     needed = _needed_for(query)
     history = "\n".join(definition for definition in needed if "tk_ops" in definition)
     with translated_errors(), derived.pinned(derived.current(root)) as generation, duckdb.connect(config=config) as db:
@@ -166,10 +168,3 @@ def rows(root: Path, sql: str, parameters: Parameters = None) -> list[Row]:
 def fetch(db: "duckdb.DuckDBPyConnection", sql: str, parameters: Parameters) -> list[Row]:
     names = [column[0] for column in db.execute(sql, encodable(parameters)).description]
     return [dict(zip(names, row, strict=True)) for row in db.fetchall()]
-
-
-def check_is_query(db: "duckdb.DuckDBPyConnection", query: str) -> None:
-    # PIVOT expands to a CREATE that has no text of its own.
-    kinds = {part.type.name for part in db.extract_statements(query) if part.query or part.type.name != "CREATE"}
-    if not kinds or not kinds <= {"SELECT", "EXPLAIN"}:
-        raise UsageError("The archive is read-only here: give a query, such as SELECT, SHOW TABLES or DESCRIBE.")

@@ -1,13 +1,15 @@
 """The views as Parquet files, for other tools."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from threadkeep.archive.analytics import engine
 from threadkeep.archive.errors import ThreadkeepError, UsageError
-from threadkeep.archive.store.files import create_private, make_folder
+from threadkeep.archive.store.files import create_private, make_folder, outside_archive
 
 if TYPE_CHECKING:
     import duckdb
@@ -32,11 +34,16 @@ def write(db: "duckdb.DuckDBPyConnection", query: str, path: Path) -> None:
 
 
 def export_views(root: Path, folder: Path) -> list[Path]:
+    outside_archive(root, folder)
+    return write_views(root, folder, partial(outside_archive, root))
+
+
+def write_views(root: Path, folder: Path, locate: Callable[[Path], Path] = Path) -> list[Path]:
     paths = [folder / f"{view}.parquet" for view in engine.view_descriptions()]
     with engine.connect(root) as db:
         make_folder(folder)
         for path in paths:
-            write(db, f"FROM {path.stem}", path)
+            write(db, f"FROM {path.stem}", locate(path))
     return paths
 
 

@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 
 from threadkeep.archive.analytics import engine
 from threadkeep.archive.analytics.engine import Row
-from threadkeep.archive.analytics.zones import zone_name
 from threadkeep.archive.errors import UsageError
 from threadkeep.archive.reading.filters import Filters, given, moment, where
 from threadkeep.archive.store import derived
 from threadkeep.archive.store.statements import statements
+from threadkeep.archive.zones import zone_name
 
 SQL = statements(__file__)
 
@@ -130,7 +130,7 @@ def _conditions(root: Path, subject: str, zone: ZoneInfo, filters: Filters) -> t
     rest = given(filters)
     values = {name: rest.pop(name) for name in ("since", "until", *SUBJECTS[subject].filters) if name in rest}
     for name in values.keys() & {"since", "until"}:
-        values[name] = moment(values[name], end_of_day=name == "until", zone=zone)
+        values[name] = moment(values[name], zone, end_of_day=name == "until")
     has_model = "model" in SUBJECTS[subject].dimensions
     conditions = [SQL["where_caller" if name == "model" and not has_model else f"where_{name}"] for name in values]
     if rest:

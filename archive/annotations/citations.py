@@ -14,6 +14,7 @@ from unicodedata import normalize
 
 from threadkeep.archive import times
 from threadkeep.archive.annotations.checks import clean_text
+from threadkeep.archive.annotations.former_ids import present_id
 from threadkeep.archive.annotations.marks import editing
 from threadkeep.archive.errors import NotFoundError, UsageError
 from threadkeep.archive.ids import digest63, identity, public
@@ -74,9 +75,10 @@ def resolve(db: Connection, citation: str) -> Citation:
     if not (parts := _CITATION.fullmatch(citation.strip().lower())):
         raise UsageError(f"{citation[:80]!r} is not a citation. One looks like {PREFIX}0123456789abcdef:0123456789ab.")
     missing = "The cited message is not in this archive."
-    for cited in _blocks_of_every_copy(db, int(parts[2], 16)):
-        if cited.citation == parts[1]:
-            return cited
+    block_hash = parts[1].rpartition(":")[2]
+    for cited in _blocks_of_every_copy(db, present_id(db, int(parts[2], 16))):
+        if cited.citation.endswith(block_hash):
+            return cited.model_copy(update={"citation": parts[1]})
         missing = f"Message {parts[2]} is in this archive, but no copy of it has the cited block."
     raise NotFoundError(missing)
 

@@ -1,5 +1,6 @@
 """Removing what the user added to sessions that are being forgotten."""
 
+import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,13 +11,17 @@ from threadkeep.archive.store.statements import statements
 
 def purge(root: Path, sessions: Iterable[int]) -> None:
     """Afterwards no byte of these sessions' notes or text is in user.db or its log. It is safe to repeat."""
-    sql = statements(__file__)
     with durable.connect(root, "user") as db:
-        db.execute(sql["doomed"])
-        with durable.transaction(db):
-            db.executemany(sql["doom"], [(session,) for session in sessions])
-            for statement in sql["delete"].split(";"):
-                db.execute(statement)
-        db.execute("VACUUM")
-        if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-            raise LockedError("Another program is reading user.db, so its log still holds the notes. Try again.")
+        purge_database(db, sessions)
+
+
+def purge_database(db: sqlite3.Connection, sessions: Iterable[int]) -> None:
+    sql = statements(__file__)
+    db.execute(sql["doomed"])
+    with durable.transaction(db):
+        db.executemany(sql["doom"], [(session,) for session in sessions])
+        for statement in sql["delete"].split(";"):
+            db.execute(statement)
+    db.execute("VACUUM")
+    if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        raise LockedError("Another program is reading user.db, so its log still holds the notes. Try again.")

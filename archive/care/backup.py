@@ -10,29 +10,53 @@ from pathlib import Path
 
 from threadkeep.archive import times
 from threadkeep.archive.acquire.discover import printable
-from threadkeep.archive.care import erasing, healing, inventory, restoring
-from threadkeep.archive.care.inventory import DECLARABLE, INVENTORY, RECEIPT, Inventory, entry_of, tier_name
+from threadkeep.archive.annotations.purging import purge_database
+from threadkeep.archive.care import destination, inventory, restoring
+from threadkeep.archive.care.inventory import (
+    DECLARABLE,
+    INVENTORY,
+    RECEIPT,
+    Earlier,
+    Entry,
+    Inventory,
+    entry_of,
+    tier_name,
+)
+from threadkeep.archive.erasure import cleanup
 from threadkeep.archive.errors import DamagedError, ThreadkeepError, UsageError
-from threadkeep.archive.store import blobs, durable
+from threadkeep.archive.repair import blobs as blob_repair
+from threadkeep.archive.repair import recovery
+from threadkeep.archive.store import blobs, derived, durable, markers
 from threadkeep.archive.store.files import create_private, make_folder, sync_folder, write_durably
 from threadkeep.archive.store.lock import pipeline_lock
 from threadkeep.archive.store.statements import statements
 from threadkeep.schemas.care import BackupMade
 
 SQL = statements(__file__)
+EARLIER_SNAPSHOTS = 7
 _OURS = re.compile(rf"(?:{DECLARABLE}|{INVENTORY}|{RECEIPT})(?:\.[0-9a-f]+\.tmp|-wal|-shm|-journal)?")
 
 
-def backup(root: Path, folder: Path, on_wait: Callable[[str], None] | None = None) -> BackupMade:
+def backup(root: Path, folder: Path, on_wait: Callable[[str], None] | None = None, force: bool = False) -> BackupMade:
     """Copy what `folder` lacks. Raises, once all else is copied, if the archive has lost some bytes."""
     folder = folder.expanduser().resolve()
     if folder.is_relative_to(root) or root.is_relative_to(folder):
         raise UsageError(f"A backup needs a folder apart from the archive, which is at {root}.")
     with durable.connect(root, "source") as source, pipeline_lock(root, on_wait):
-        _check_destination(source, folder)
-        healed = healing.heal(root, source)
-        erasing.finish(root, source)
-        made = _take(root, source, folder)
+        recovery.reconcile(root, source)
+        last = destination.last_backup(source, folder, force=force)
+        lost_rows = destination.rows_lost(root, folder, last) if last else 0
+        if last and lost_rows and not force:
+            raise UsageError(
+                f"The backup holds notes, tags or prices that this archive's user.db lacks ({lost_rows:,}). To have "
+                f"them back, copy {folder / tier_name(last.snapshot, 'user.db')} over {root / 'user.db'}. "
+                "To back up without them, add --force: the backup then keeps its own as an earlier snapshot."
+            )
+        healed = blob_repair.heal(root, source)
+        if last and blob_repair.take_back(root, source, folder) and (index := derived.pointed_at(root, "current")):
+            derived.condemn(index)  # It was built without those bytes.
+        cleanup.finish(root, source)
+        made = _take(root, source, folder, last, pin_last=bool(lost_rows))
     if healed.lost:
         raise DamagedError(
             f"The backup was made, but the archive has lost part of {len(healed.lost)} files, such as "
@@ -46,7 +70,7 @@ def before_upgrade(root: Path, versions: dict[durable.Tier, int]) -> None:
     folder = root / "backups" / "-".join(["before-upgrade", *(f"{tier}{n}" for tier, n in versions.items())])
     try:
         with closing(durable.open_database(root / "source.db")) as source:
-            _take(root, source, folder)
+            _take(root, source, folder, None, pin_last=False)
         restoring.verify(folder, scratch=folder.parent)
     except (ThreadkeepError, OSError, sqlite3.Error) as error:
         raise ThreadkeepError(
@@ -54,29 +78,16 @@ def before_upgrade(root: Path, versions: dict[durable.Tier, int]) -> None:
         ) from error
 
 
-def _check_destination(source: sqlite3.Connection, folder: Path) -> None:
-    if not folder.exists():
-        return
-    if not folder.is_dir():
-        raise UsageError(f"{folder} is a file. A backup needs a folder.")
-    names, links = restoring.contents(folder)
-    if links:
-        raise UsageError(f"{folder / links[0]} is a link, which a backup cannot hold. Choose another folder.")
-    if INVENTORY in names:
-        if not source.execute(SQL["is_ours"], (inventory.read(folder).snapshot,)).fetchone():
-            raise UsageError(
-                f"{folder} holds a backup of another archive, or of a later state of this one, and would lose it. "
-                "Choose another folder, or bring that one back with `threadkeep restore`."
-            )
-    elif names and folder not in inventory.backup_folders(source):
-        raise UsageError(f"{folder} holds other files. A backup needs a new or empty folder.")
-
-
-def _take(root: Path, source: sqlite3.Connection, folder: Path) -> BackupMade:
+def _take(
+    root: Path, source: sqlite3.Connection, folder: Path, last: Inventory | None, *, pin_last: bool
+) -> BackupMade:
     snapshot = os.urandom(8).hex()
     tiers = (folder / tier_name(snapshot, "source.db")).parent
     make_folder(tiers)
     source.execute(SQL["begin"], (snapshot, os.fsencode(folder), times.now()))
+    with closing(durable.open_database(root / "user.db")) as user:
+        if durable.version(user) > 1:
+            user.execute(SQL["note_in_user_db"], (snapshot,))
     for tier in durable.TIERS:
         _copy_database(root / f"{tier}.db", tiers / f"{tier}.db")
     if (root / "settings.toml").exists():
@@ -98,13 +109,47 @@ def _take(root: Path, source: sqlite3.Connection, folder: Path) -> BackupMade:
                 damaged.append(blob)
             if theirs.exists():
                 files[name] = entry_of(theirs)
-    taken = Inventory(inventory.FORMAT, snapshot, datetime.now(UTC), files, damaged)
+    earlier = _keep_earlier(root, folder, last, pin_last, files) if last else []
+    taken = Inventory(inventory.FORMAT, snapshot, datetime.now(UTC), files, damaged, earlier)
     inventory.write(folder, taken)
+    if durable.version(source) > 1:
+        source.execute(SQL["finish"], (snapshot,))
     _remove_undeclared(folder, taken)
     return BackupMade(
         folder=printable(str(folder)), files=len(files), bytes=taken.bytes, copied_files=len(copied),
         copied_bytes=sum(files[name].size for name in copied),
     )  # fmt: skip
+
+
+def _keep_earlier(root: Path, folder: Path, last: Inventory, pin_last: bool, files: dict[str, Entry]) -> list[Earlier]:
+    """Choose the earlier snapshots that stay, and declare their files in `files`."""
+    forgotten = set(markers.sessions(root))
+    kept = []
+    for number, earlier in enumerate([Earlier(last.snapshot, last.taken_at, pin_last), *last.earlier]):
+        names = [name for name in last.files if name.startswith(tier_name(earlier.snapshot, ""))]
+        sound = [name for name in names if (folder / name).is_file() and entry_of(folder / name) == last.files[name]]
+        if tier_name(earlier.snapshot, "user.db") not in sound or not (earlier.pinned or number < EARLIER_SNAPSHOTS):
+            continue
+        with closing(inventory.open_tier(folder, earlier.snapshot, "user")) as user:
+            is_current = forgotten <= {session for (session,) in user.execute(SQL["forgotten"])}
+        if is_current:
+            files.update({name: last.files[name] for name in sound})
+        else:
+            earlier = _without_forgotten(folder, earlier, forgotten, files)
+        kept.append(earlier)
+    return kept
+
+
+def _without_forgotten(folder: Path, earlier: Earlier, forgotten: set[int], files: dict[str, Entry]) -> Earlier:
+    """A purged copy of the snapshot's user.db. Its source.db names the forgotten files, so that is not kept."""
+    copy = Earlier(os.urandom(8).hex(), earlier.taken_at, earlier.pinned)
+    name = tier_name(copy.snapshot, "user.db")
+    write_durably(folder / name, [(folder / tier_name(earlier.snapshot, "user.db")).read_bytes()])
+    with closing(durable.open_database(folder / name)) as user:
+        markers.mark_in(user, forgotten)
+        purge_database(user, forgotten)
+    files[name] = entry_of(folder / name)
+    return copy
 
 
 def _copy_database(path: Path, target: Path) -> None:

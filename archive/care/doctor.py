@@ -13,11 +13,15 @@ from typing import Any
 import apsw
 
 from threadkeep.archive import status
-from threadkeep.archive.care import erasing, forgetting, healing, packing, restoring, retention
+from threadkeep.archive.acquire import discover
+from threadkeep.archive.care import forgetting, restoring, retention
 from threadkeep.archive.care.inventory import known_backups
-from threadkeep.archive.care.logs import usable_index
+from threadkeep.archive.erasure import cleanup
 from threadkeep.archive.errors import DamagedError, ThreadkeepError, UsageError
+from threadkeep.archive.home import load_settings
 from threadkeep.archive.pipeline import passes
+from threadkeep.archive.repair import blobs as blob_repair
+from threadkeep.archive.repair import recovery, strays
 from threadkeep.archive.search import indexing
 from threadkeep.archive.store import blobs, derived, durable
 from threadkeep.archive.store.derived import scalar
@@ -56,6 +60,8 @@ def examine(root: Path) -> Checkup:
         return report
     with durable.connect(root, "source") as source:
         passes_check("blobs", partial(_blobs, root, source))
+        passes_check("unknown bytes", partial(_unknown_bytes, root, source))
+        passes_check("sources", partial(_sources, root, source))
         if index_ok:
             report.status = status.status(root)
             passes_check("raw data", partial(_unindexed, report.status.owed))
@@ -70,16 +76,19 @@ def examine(root: Path) -> Checkup:
 def _durable(root: Path, tier: durable.Tier, report: Checkup) -> Finding:
     path = root / f"{tier}.db"
     if faults := restoring.tier_faults(path) if path.exists() else ["it is missing"]:
-        return "failed", f"Damaged: {faults[0]}. Bring back a backup with `threadkeep restore`."
+        advice = _REPAIR if tier == "user" and not path.exists() else "Bring back a backup with `threadkeep restore`."
+        return "failed", f"Damaged: {faults[0]}. {advice}"
     with closing(durable.open_database(path)) as db:
         report.tiers[tier] = durable.version(db)
     return "ok", f"Version {report.tiers[tier]}, intact."
 
 
 def _generation(root: Path) -> Path:
-    if generation := usable_index(root):
-        return generation
-    raise DamagedError(f"The index is missing or damaged; nothing is lost. {_REPAIR}")
+    generation = derived.pointed_at(root, "current")
+    fault = derived.fault_of(generation) if generation else "is missing"
+    if generation is None or fault:
+        raise DamagedError(f"The index {fault}; nothing is lost. {_REPAIR}")
+    return generation
 
 
 def _derived(root: Path, tier: str, report: Checkup) -> Finding:
@@ -112,10 +121,22 @@ def _blobs(root: Path, source: sqlite3.Connection) -> Finding:
     known = set(blobs.all_blobs(source))  # A pass may have packed some anew meanwhile.
     if damaged := damaged & known:
         return "failed", f"{len(damaged):,} of {len(known):,} are missing or corrupt, such as {min(damaged)}. {_REPAIR}"
-    spare = sum(path.name not in known for path in packing.files(root))
-    return "ok", f"All {len(known):,} match their hashes." + (
-        f" `threadkeep gc` can remove {spare:,} more." * bool(spare)
-    )
+    return "ok", f"All {len(known):,} match their hashes."
+
+
+def _unknown_bytes(root: Path, source: sqlite3.Connection) -> Finding:
+    if unknown := strays.unknown_blobs(root, source):
+        return "warning", f"Blobs that source.db does not know: {len(unknown):,}. `threadkeep gc` sorts them out."
+    if files := strays.set_aside(root):
+        size = sum(path.stat().st_size for path in files)
+        return "warning", f"{size:,} bytes that no stored file accounts for are in {files[0].parent}. Sync that folder."
+    return "ok", "Every stored byte belongs to a file."
+
+
+def _sources(root: Path, source: sqlite3.Connection) -> Finding:
+    if missing := discover.missing_sources(source, load_settings(root)):
+        return "warning", f"Not there, or not mounted: {', '.join(missing)}. See `sources` in settings.toml."
+    return "ok", "No configured folder is missing."
 
 
 def _unindexed(owed: Debt) -> Finding:
@@ -130,7 +151,7 @@ def _convergence(owed: Debt) -> Finding:
 
 
 def _forgotten(root: Path, source: sqlite3.Connection) -> Finding:
-    if erasing.owed(root, source):
+    if cleanup.pending(root, source):
         return "warning", f"Forgotten sessions are not wholly removed yet. {_SYNC}"
     if files := forgetting.inseparable(source):
         return "warning", f"Their raw records could not be taken out of: {', '.join(files)}"
@@ -161,14 +182,30 @@ def repair(root: Path, also: Sequence[Path], give_up: bool, observer: passes.Obs
     """Mend the blobs, then build the index anew if it is damaged or stands for bytes that were given up."""
     if missing := [path for path in also if not path.exists()]:
         raise UsageError(f"There is no file or folder {missing[0]}.")
-    if give_up and (found := durable.versions(root))["source"] and not found["user"]:
-        durable.migrate(root, "user")
-    with durable.connect(root, "source") as source, pipeline_lock(root, observer.note if observer else None):
-        healed = healing.heal(root, source, also, give_up)
+    note = observer.note if observer else None
+    found = durable.versions(root)
+    if found["source"] and not found["user"]:
+        _replace_user_db(root, give_up, note)
+    with durable.connect(root, "source") as source, pipeline_lock(root, note):
+        recovery.reconcile(root, source)
+        healed = blob_repair.heal(root, source, also, give_up)
     failed = {check.name for check in examine(root).checks if check.state == "failed"}
     if "blobs" not in failed and (failed.intersection(_INDEX_CHECKS) or (give_up and healed.lost)):
         passes.rebuild(root, observer)
     return healed
+
+
+def _replace_user_db(root: Path, give_up: bool, note: Callable[[str], None] | None) -> None:
+    with pipeline_lock(root, note), closing(durable.open_database(root / "source.db")) as source:
+        backup = restoring.restore_user_db(root, source)
+    if backup and note:
+        note(f"user.db was missing, and is brought back from the backup at {backup}.")
+    if not backup and not give_up:
+        raise DamagedError(
+            "user.db is missing, and no backup that can be read now has it. Plug in the backup's drive, "
+            "or add --give-up to go on without your notes, tags and prices."
+        )
+    durable.migrate(root, "user")
 
 
 def compare(before: Path, after: Path) -> list[Difference]:

@@ -6,15 +6,16 @@ import re
 import sqlite3
 from pathlib import Path
 
-from threadkeep.archive import times
-from threadkeep.archive.care import erasing, healing
 from threadkeep.archive.care.inventory import known_backups
-from threadkeep.archive.care.scrubbing import Scrubber
+from threadkeep.archive.erasure import cleanup, versions
+from threadkeep.archive.erasure.traces import Traces
 from threadkeep.archive.errors import DamagedError
 from threadkeep.archive.ids import identity, public
 from threadkeep.archive.lineage import families, threads
 from threadkeep.archive.pipeline import passes
 from threadkeep.archive.reading.lookup import find_session
+from threadkeep.archive.repair import blobs as blob_repair
+from threadkeep.archive.search.query import parse_query
 from threadkeep.archive.store import catalog, derived, durable, markers
 from threadkeep.archive.store.derived import Connection, scalar
 from threadkeep.archive.store.statements import statements
@@ -28,11 +29,11 @@ def forget(root: Path, name: str, dry_run: bool, observer: passes.Observer | Non
     with durable.connect(root, "source") as source:
         with passes.begin(root, "forget", None, observer) as current:
             current.run()  # The plan is only as good as the index.
-            if not dry_run and (lost := healing.heal(root, source).lost):
+            if not dry_run and (lost := blob_repair.heal(root, source).lost):
                 raise DamagedError(
                     f"Part of {lost[0]} is lost, so the index cannot be built anew. Run `threadkeep doctor --repair`."
                 )
-            with derived.reading(current.work.generation) as index:
+            with derived.reading(current.work.generation, search=True) as index:
                 plan = _Plan(index, find_session(index, name))
                 result = plan.describe(root, source)
                 if dry_run:
@@ -50,31 +51,49 @@ def inseparable(source: sqlite3.Connection) -> list[str]:
 
 class _Plan:
     def __init__(self, index: Connection, session: int) -> None:
-        self.index, self.sessions = index, [session]
+        self.index = index
+        self.sessions = [session]
         self.inherited: dict[int, set[int]] = {}  # For each fork, the entries that it has from these sessions.
-        self.bequests: set[tuple[int, str]] = set()
-        for parent in self.sessions:
-            for child, relation, base, started_at in index.execute(SQL["children"], (parent,)).fetchall():
-                key = self._key(child)
-                if relation == "subagent" or (relation == "compaction" and key is None):
-                    self.sessions += [] if child in self.sessions else [child]
-                elif base is not None and key is not None:
-                    self.inherited[child] = self._before(parent, base, started_at)
-                    self.bequests |= {(entry, key) for entry in (parent, *self.inherited[child])}
+        self.new = markers.Markers()
+        self._add_descendants()
         held = set().union(*map(self._entries, self.sessions))
         relatives = {member for own in self.sessions for member in families.family_of(index, own)}
         for relative in sorted(relatives - set(self.sessions)):
             if shared := self._entries(relative) & held:
                 self.inherited.setdefault(relative, set()).update(shared)
-        spills = [row for row in index.execute(SQL["spills"]) if row[1] in held]
+        spills = [(spill, message) for spill, message in index.execute(SQL["spills"]) if message in held]
         for fork, entries in self.inherited.items():
             if key := self._key(fork):
-                self.bequests |= {(spill, key) for spill, message in spills if message in entries}
+                self._bequeath([spill for spill, message in spills if message in entries], key)
         going = held.difference(*self.inherited.values())
         attached = index.execute(SQL["attached"]).fetchall()
-        still_used = {asset for asset, message, _ in attached if message not in going}
-        self.assets = {asset: version for asset, _, version in attached if asset not in still_used}
-        self.parts = {*self.assets, *(message for (message,) in index.execute(SQL["titled"]) if message in going)}
+        self.used_assets = {asset for asset, message in attached if message not in going}
+        self.new.parts = {asset: session for asset, _ in attached if asset not in self.used_assets}
+        self.new.messages = dict.fromkeys([*going, *self.sessions, *self._title_digests()], session)
+        # A session is also forgotten under the ids that earlier parsers gave it, to which notes may be tied.
+        former = index.execute(SQL["former_ids"], (json.dumps(self.sessions),))
+        self.marked = [*self.sessions, *(former_id for (former_id,) in former)]
+
+    def _add_descendants(self) -> None:
+        """Subagents go too. A fork that only points at its history inherits that."""
+        for parent in self.sessions:
+            for child, relation, base, started_at in self.index.execute(SQL["children"], (parent,)).fetchall():
+                key = self._key(child)
+                if relation == "subagent" or (relation == "compaction" and key is None):
+                    if child not in self.sessions:
+                        self.sessions.append(child)
+                elif base is not None and key is not None:
+                    self.inherited[child] = self._before(parent, base, started_at)
+                    self._bequeath([parent, *self.inherited[child]], key)
+
+    def _bequeath(self, entries: list[int], heir: str) -> None:
+        for entry in entries:
+            self.new.heirs.setdefault(entry, []).append(heir)
+
+    def _title_digests(self) -> list[int]:
+        """A title that a session which stays has too says nothing of whose a damaged record is."""
+        titles = self.index.execute(SQL["own_titles"], {"sessions": json.dumps(self.sessions)})
+        return [markers.title_digest(title) for (title,) in titles]
 
     def _key(self, session: int) -> str | None:
         """What its parser calls it, unless that is scoped by another session."""
@@ -98,37 +117,57 @@ class _Plan:
         return SessionName(session_id=public(session), native_id=native_id, title=title, messages=messages)
 
     def _names(self) -> list[tuple[int, str]]:
-        names = ((session, self._named(session).native_id) for session in self.sessions)
-        return [(session, name) for session, name in names if _UNMISTAKABLE.fullmatch(name)]
+        """The provider's ids. Where a chat has none, its title stands in, and that must not be kept."""
+        named = [(session, self._named(session)) for session in self.sessions]
+        return [
+            (session, name.native_id)
+            for session, name in named
+            if _UNMISTAKABLE.fullmatch(name.native_id) and name.native_id != name.title
+        ]
+
+    def _mentioning(self) -> list[int]:
+        """The sessions that stay, and whose own messages give the id of one that goes."""
+        query = parse_query(
+            " OR ".join(f'"{name}"' for name in (*(n for _, n in self._names()[:50]), public(self.sessions[0])))
+        )
+        found = {session for (session,) in self.index.execute(SQL["mentioning"], (query.expression,))}
+        return sorted(found - set(self.sessions) - self.inherited.keys())
 
     def describe(self, root: Path, source: sqlite3.Connection) -> Forgetting:
-        """It judges the files by the same code that will change them."""
-        before = markers.load(root)
-        after = before._replace(sessions=before.sessions | set(self.sessions))
-        after.parts.update(dict.fromkeys(self.parts, self.sessions[0]))
-        for entry, heir in self.bequests:
-            after.heirs.setdefault(entry, []).append(heir)
+        """It judges the files by the same code that will change them, and learns of more attached files on the way."""
+        after = markers.load(root)
+        after.sessions.update(self.marked)
+        after.parts |= self.new.parts
+        after.messages |= self.new.messages
+        for entry, heirs in self.new.heirs.items():
+            after.heirs.setdefault(entry, []).extend(heirs)
         names = [name for _, name in self._names()]
+        known = Traces(after, source, self.index)
+        known.names.update(name.encode() for name in names)
+        known.used_assets = self.used_assets
         named = {version.id for version in catalog.versions(source) if any(name in version.path for name in names)}
-        holding = erasing.holding(self.index, self.sessions) | set(filter(None, self.assets.values()))
-        verdicts = list(Scrubber(root, source, self.index, after).verdicts(holding, named))
+        parents = [parent for (parent,) in self.index.execute(SQL["parents"], (json.dumps(self.sessions),))]
+        holding = cleanup.suspects(self.index, [*self.sessions, *self.inherited, *parents], [], everywhere=False)
+        found = dict(versions.redactions(root, source, known, holding, named))
+        self.new.parts |= known.learned.parts
+        others = cleanup.suspects(self.index, [], list(self.new.parts), everywhere=True) - holding - named
+        found |= versions.redactions(root, source, known, others, set())
         on_disk = dict(source.execute(SQL["paths"]))
         return Forgetting(
             done=False,
             sessions=[self._named(session) for session in self.sessions],
             forks=[self._named(fork, entries) for fork, entries in self.inherited.items()],
-            removed_files=sorted({version.path for version, verdict in verdicts if verdict.drop}),
-            shared_files=sorted({version.path for version, verdict in verdicts if not verdict.drop}),
+            removed_files=sorted({version.path for version, redaction in found.items() if redaction.drops_file}),
+            shared_files=sorted({version.path for version, redaction in found.items() if not redaction.drops_file}),
             inseparable_files=[],
-            originals=sorted(filter(os.path.exists, {on_disk[version.id] for version, _ in verdicts})),
+            originals=sorted(filter(os.path.exists, {on_disk[version.id] for version in found})),
             backups=known_backups(source),
+            mentioned_in=[self._named(session) for session in self._mentioning()],
         )
 
     def mark(self, root: Path, source: sqlite3.Connection) -> None:
         """The rows in source.db do nothing until those in user.db are there."""
         with durable.transaction(source):
             source.executemany(SQL["add_name"], self._names())
-            source.executemany(SQL["add_part"], [(part, self.sessions[0]) for part in self.parts])
-            source.executemany(SQL["add_bequest"], self.bequests)
-        with durable.connect(root, "user") as user, durable.transaction(user):
-            user.executemany(SQL["mark"], [(session, times.now()) for session in self.sessions])
+            markers.add(source, self.new, met_later=False)
+        markers.mark(root, self.marked)

@@ -14,11 +14,21 @@ SELECT count(*) FROM json_each(?) AS j JOIN copies AS c ON c.id = j.value AND c.
 SELECT id, message FROM spills;
 
 -- name: attached
-SELECT a.asset, a.message, assets.version FROM attachments AS a LEFT JOIN assets ON assets.id = a.asset
-WHERE a.asset NOTNULL;
+SELECT asset, message FROM attachments WHERE asset NOTNULL;
 
--- name: titled
-SELECT message FROM leaf_titles;
+-- name: parents
+SELECT claimed_parent FROM sessions WHERE id IN (SELECT value FROM json_each(?)) AND claimed_parent NOTNULL;
+
+-- name: former_ids
+SELECT former FROM former_ids WHERE id IN (SELECT value FROM json_each(?));
+
+-- name: own_titles
+SELECT title FROM sessions WHERE id IN (SELECT value FROM json_each(:sessions)) AND title NOTNULL
+EXCEPT SELECT title FROM sessions WHERE id NOT IN (SELECT value FROM json_each(:sessions));
+
+-- name: mentioning
+SELECT DISTINCT s.id FROM words JOIN copies AS c ON c.doc = words.rowid JOIN sessions AS s ON s.id = c.session
+WHERE words MATCH ?;
 
 -- name: paths
 SELECT v.id, f.path FROM versions AS v JOIN files AS f ON f.id = v.file;
@@ -28,12 +38,3 @@ SELECT DISTINCT path FROM file_versions WHERE id IN (SELECT id FROM versions WHE
 
 -- name: add_name
 INSERT OR REPLACE INTO forgotten_names VALUES (?, ?);
-
--- name: add_part
-INSERT OR REPLACE INTO forgotten_parts VALUES (?, ?);
-
--- name: add_bequest
-INSERT OR IGNORE INTO bequests VALUES (?, ?);
-
--- name: mark
-INSERT OR IGNORE INTO forgotten (session, forgotten_at) VALUES (?, ?);

@@ -4,9 +4,10 @@ import sqlite3
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from threadkeep.archive.care import erasing, packing
+from threadkeep.archive.care import packing
 from threadkeep.archive.care.logs import fold_logs
-from threadkeep.archive.store import durable
+from threadkeep.archive.erasure import cleanup
+from threadkeep.archive.store import blobs, catalog, durable
 from threadkeep.archive.store.lock import pipeline_lock
 
 if TYPE_CHECKING:
@@ -18,33 +19,41 @@ SMALL_BLOB_BYTES, MOST_SMALL_BLOBS = 256 << 10, 64
 
 def tidy(root: Path, source: sqlite3.Connection) -> None:
     """The end of a pass, with the lock held: remove what is forgotten, and merge the small blobs of a watcher."""
-    erasing.finish(root, source)
+    cleanup.finish(root, source)
     if len(small := packing.small(source, SMALL_BLOB_BYTES)) > MOST_SMALL_BLOBS:
         packing.repack(root, source, small)
 
 
 def collect(root: Path, observer: "Observer | None" = None) -> "Collected":
-    """Mend damaged blobs, and remove every byte that no version needs."""
-    from threadkeep.archive.care import healing
+    """Mend damaged blobs, and remove every byte that no version needs. Bytes that are unaccounted for are set aside."""
+    from threadkeep.archive.repair import blobs as blob_repair
+    from threadkeep.archive.repair import recovery, strays
     from threadkeep.schemas.care import Collected
 
     with durable.connect(root, "source") as source, pipeline_lock(root, observer.note if observer else None):
-        healed = healing.heal(root, source)
-        before = {path: path.stat().st_size for path in packing.files(root)}
-        erasing.finish(root, source)
+        recovery.reconcile(root, source)
+        healed = blob_repair.heal(root, source)
+        before = {path: path.stat().st_size for path in blobs.blob_files(root)}
+        cleanup.finish(root, source)
         small = packing.small(source, SMALL_BLOB_BYTES)
         packing.repack(root, source, dict.fromkeys(packing.wasteful(source) + (small if len(small) > 1 else [])))
-        packing.sweep(root, source)
-        after = {path: path.stat().st_size for path in packing.files(root)}
+        set_aside = strays.sweep(root, source)
+        after = {path: path.stat().st_size for path in blobs.blob_files(root)}
+        catalog.prune_changes(source)
         fold_logs(root)
-        unfinished = erasing.owed(root, source)
+        unfinished = cleanup.pending(root, source)
     if unfinished and not healed.lost:  # An interrupted `forget` still needs its new index.
         from threadkeep.archive.pipeline import passes
 
         with passes.begin(root, "gc", None, observer) as current:
             current.run()
     freed = max(sum(before.values()) - sum(after.values()), 0)
-    return Collected(removed_blobs=len(before.keys() - after.keys()), freed_bytes=freed, healed=healed)
+    return Collected(
+        removed_blobs=len(before.keys() - after.keys()),
+        freed_bytes=freed,
+        healed=healed,
+        set_aside=[str(path) for path in set_aside],
+    )
 
 
 def checkpoint(root: Path) -> None:

@@ -5,7 +5,8 @@ import hmac
 import os
 import re
 import sqlite3
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -31,12 +32,24 @@ class Entry(msgspec.Struct):
     sha256: str
 
 
+Snapshot = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+
+
+class Earlier(msgspec.Struct):
+    """An earlier snapshot of the small tiers."""
+
+    snapshot: Snapshot
+    taken_at: datetime
+    pinned: bool = False  # A poorer one was forced in its place, so it is never dropped for its age.
+
+
 class Inventory(msgspec.Struct):
     format: Annotated[int, msgspec.Meta(ge=1)]
-    snapshot: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+    snapshot: Snapshot
     taken_at: datetime
     files: dict[str, Entry]
     damaged: list[str]
+    earlier: list[Earlier] = []  # The latest first.
 
     @property
     def bytes(self) -> int:
@@ -68,6 +81,17 @@ def read(folder: Path) -> Inventory:
     if any(tier_name(inventory.snapshot, file) not in inventory.files for file in ("source.db", "user.db")):
         raise DamagedError(f"{path} does not name both source.db and user.db.")
     return inventory
+
+
+def open_tier(folder: Path, snapshot: str, tier: str) -> sqlite3.Connection:
+    """Read one of a backup's databases in place, and leave no file beside it."""
+    return sqlite3.connect(f"{(folder / tier_name(snapshot, f'{tier}.db')).absolute().as_uri()}?immutable=1", uri=True)
+
+
+@contextmanager
+def catalog_of(folder: Path) -> Iterator[sqlite3.Connection]:
+    with closing(open_tier(folder, read(folder).snapshot, "source")) as db:
+        yield db
 
 
 def write(folder: Path, inventory: Inventory) -> None:
@@ -111,8 +135,9 @@ def receipt_of(folder: Path) -> Receipt | None:
     return receipt
 
 
-def backup_folders(source: sqlite3.Connection) -> list[Path]:
-    return [Path(os.fsdecode(folder)) for (folder,) in source.execute(SQL["folders"])]
+def backup_folders(source: sqlite3.Connection, *, finished_only: bool = False) -> list[Path]:
+    """The latest first."""
+    return [Path(os.fsdecode(folder)) for (folder,) in source.execute(SQL["finished" if finished_only else "folders"])]
 
 
 def known_backups(source: sqlite3.Connection) -> list[KnownBackup]:

@@ -33,8 +33,15 @@ def repack(root: Path, db: sqlite3.Connection, names: Iterable[str]) -> None:
             blobs.record_blobs(db, packed)
             db.executemany(SQL["drop_dead_pieces"], [(name,) for name in emptied])
             gone = [name for name in emptied if db.execute(SQL["drop_if_empty"], (name,)).rowcount]
-        for name in gone:
-            _remove(blobs.blob_path(root, name))
+            db.executemany(SQL["discard"], [(name,) for name in gone])
+        remove_discarded(root, db)
+
+
+def remove_discarded(root: Path, db: sqlite3.Connection) -> None:
+    for (name,) in db.execute(SQL["discarded"]).fetchall():
+        with suppress(PermissionError):  # Windows keeps what a reader has open. A later call gets it.
+            blobs.blob_path(root, name).unlink(missing_ok=True)
+            db.execute(SQL["removed"], (name,))
 
 
 def small(db: sqlite3.Connection, below: int) -> list[str]:
@@ -44,20 +51,3 @@ def small(db: sqlite3.Connection, below: int) -> list[str]:
 def wasteful(db: sqlite3.Connection) -> list[str]:
     """The blobs that hold bytes which no version needs, whether or not a row still names them."""
     return [name for (name,) in db.execute(SQL["wasteful"])]
-
-
-def files(root: Path) -> list[Path]:
-    return list((root / "blobs").glob("[0-9a-f][0-9a-f]/" + "[0-9a-f]" * 64 + "*"))
-
-
-def sweep(root: Path, db: sqlite3.Connection) -> None:
-    """Remove the files that an interrupted run wrote and never recorded."""
-    known = set(blobs.all_blobs(db))
-    for path in files(root):
-        if path.name not in known:
-            _remove(path)
-
-
-def _remove(path: Path) -> None:
-    with suppress(FileNotFoundError, PermissionError):  # Windows keeps what a reader has open; a later sweep gets it.
-        path.unlink()

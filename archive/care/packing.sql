@@ -13,3 +13,12 @@ WHERE blob = (SELECT id FROM blobs WHERE hash = ?) AND NOT EXISTS (SELECT 1 FROM
 
 -- name: drop_if_empty
 DELETE FROM blobs WHERE hash = ? AND NOT EXISTS (SELECT 1 FROM pieces WHERE blob = blobs.id);
+
+-- name: discard
+INSERT OR IGNORE INTO discarded_blobs VALUES (?);
+
+-- name: discarded
+SELECT hash FROM discarded_blobs;
+
+-- name: removed
+DELETE FROM discarded_blobs WHERE hash = ?;

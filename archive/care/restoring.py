@@ -5,13 +5,13 @@ import sqlite3
 import stat
 import tempfile
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from threadkeep.archive.care import inventory
 from threadkeep.archive.care.inventory import INVENTORY, RECEIPT, Inventory, entry_of, tier_name
-from threadkeep.archive.errors import DamagedError, UsageError
+from threadkeep.archive.errors import DamagedError, ThreadkeepError, UsageError
 from threadkeep.archive.store import blobs, durable
 from threadkeep.archive.store.files import make_folder, sync_folder, write_durably
 from threadkeep.archive.store.lock import pipeline_lock
@@ -20,6 +20,7 @@ from threadkeep.schemas.care import Receipt, Restored
 
 SQL = statements(__file__)
 _MOST_NAMED = 10
+_UNFINISHED = "restoring"  # A file that names the snapshot, until the index is built.
 
 
 def contents(folder: Path) -> tuple[list[str], list[str]]:
@@ -101,7 +102,12 @@ def verify(folder: Path, scratch: Path | None = None) -> Receipt:
         faults.append(f"{name} is {'a SQLite sidecar' if sidecar else 'not in the inventory'}")
     _refuse(folder, faults + [f"{name} is missing" for name in sorted(taken.files.keys() - {*files, *links})])
     inventory.receipt_of(folder)
+    earlier = [name for name in taken.files if name.startswith("tiers-") and taken.snapshot not in name]
     try:
+        _refuse(
+            folder,
+            [f"{name} does not match its hash" for name in earlier if entry_of(folder / name) != taken.files[name]],
+        )
         with tempfile.TemporaryDirectory(prefix="threadkeep-verify-", dir=scratch) as temporary:
             _copy_tiers(folder, taken, Path(temporary))
             damaged = _copy_blobs(folder, taken, Path(temporary, "source.db"), Path(temporary))
@@ -122,33 +128,53 @@ def restore(root: Path, folder: Path, on_wait: Callable[[str], None] | None = No
     inventory.receipt_of(folder)
     if root.is_relative_to(folder):
         raise UsageError("An archive cannot be restored inside its own backup.")
+    damaged: dict[str, str] = {}
+    notes: list[str] = []
     with pipeline_lock(root, on_wait):
-        # An interrupted restore leaves the backup's own user.db, and can be run again.
-        user = root / "user.db"
-        if (root / "source.db").exists() or (
-            user.exists() and entry_of(user) != taken.files[tier_name(taken.snapshot, "user.db")]
-        ):
+        unfinished = root / _UNFINISHED
+        is_resumed = unfinished.exists() and unfinished.read_text("ascii", "replace") == taken.snapshot
+        if not is_resumed and any((root / f"{tier}.db").exists() for tier in durable.TIERS):
             raise UsageError(f"There is an archive at {root} already. Move it away, or restore with --archive DIR.")
-        root.chmod(0o700)
-        make_folder(tiers := root / "staging" / "restore")
-        (tiers / "settings.toml").unlink(missing_ok=True)
-        _copy_tiers(folder, taken, tiers)
-        damaged = _copy_blobs(folder, taken, tiers / "source.db", root)
-        notes = _place_settings(root, tiers / "settings.toml")
-        for tier in ("user", "source"):  # Once source.db is there, the archive is.
-            for sidecar in root.glob(f"{tier}.db-*"):
-                sidecar.unlink()
-            if tier == "source":
-                with closing(sqlite3.connect(tiers / "source.db")) as db:
-                    db.execute("PRAGMA journal_mode = WAL")
-            (tiers / f"{tier}.db").replace(root / f"{tier}.db")
-            sync_folder(root)
-        with closing(durable.open_database(user)) as db:
-            db.execute("PRAGMA journal_mode = WAL")
+        if not (root / "source.db").exists():
+            root.chmod(0o700)
+            make_folder(tiers := root / "staging" / "restore")
+            (tiers / "settings.toml").unlink(missing_ok=True)
+            _copy_tiers(folder, taken, tiers)
+            write_durably(unfinished, [taken.snapshot.encode()])
+            damaged = _copy_blobs(folder, taken, tiers / "source.db", root)
+            notes = _place_settings(root, tiers / "settings.toml")
+            for tier in ("user", "source"):  # Once source.db is there, the archive is.
+                _place_tier(root, tiers / f"{tier}.db")
     return Restored(
         archive=str(root), taken_at=taken.taken_at, files=len(taken.files), bytes=taken.bytes,
         damaged=list(damaged.values()), notes=notes,
     )  # fmt: skip
+
+
+def finish(root: Path) -> None:
+    """From now on `restore` takes this for an archive in use."""
+    (root / _UNFINISHED).unlink(missing_ok=True)
+
+
+def restore_user_db(root: Path, source: sqlite3.Connection) -> Path | None:
+    """With the lock held: bring back a lost user.db from the latest backup that has a sound one, and name that."""
+    for folder in inventory.backup_folders(source):
+        with suppress(ThreadkeepError, OSError):
+            taken = inventory.read(folder)
+            copy = root / "staging" / "user.db"
+            if not _copy(folder, taken, tier_name(taken.snapshot, "user.db"), copy) and not tier_faults(copy):
+                _place_tier(root, copy)
+                return folder
+    return None
+
+
+def _place_tier(root: Path, copy: Path) -> None:
+    for sidecar in root.glob(f"{copy.name}-*"):
+        sidecar.unlink()
+    with closing(sqlite3.connect(copy)) as db:
+        db.execute("PRAGMA journal_mode = WAL")
+    copy.replace(root / copy.name)
+    sync_folder(root)
 
 
 def _place_settings(root: Path, restored: Path) -> list[str]:

@@ -4,6 +4,7 @@ Only what needs text, or a walk through a session in order, is stored. The rest 
 """
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ BATCH_MESSAGES = 150_000
 class Converged(NamedTuple):
     sessions: int
     more: bool
+    failed: dict[int, str]  # Sessions that met a bug, and where.
 
 
 def owed(db: Connection, skip: frozenset[int] = frozenset()) -> int:
@@ -37,16 +39,24 @@ def converge(generation: Path, skip: frozenset[int] = frozenset()) -> Converged:
         waiting = db.execute(SQL["next"].format(owed=SQL["owed"]), _owed_values(skip)).fetchall()
         bodies, finder = Bodies(db), refs.Finder(db)
         done = messages = 0
-        for session, input_hash, size, cwd, worktree in waiting:
-            if messages >= BATCH_MESSAGES:
-                break
-            paths = edits.record(db, bodies, session, edits.Place(cwd, worktree), VERSION)
+        failed = {}
+
+        def work_out(session: int, input_hash: str, place: edits.Place) -> None:
+            paths = edits.record(db, bodies, session, place, VERSION)
             profiles.record(db, session, paths)
             finder.read(bodies, session)
             db.execute(SQL["receipt"], (session, input_hash, VERSION))
-            done, messages = done + 1, messages + size + 20
+
+        for session, input_hash, size, cwd, worktree in waiting:
+            if messages >= BATCH_MESSAGES:
+                break
+            if bug := derived.attempt(db, partial(work_out, session, input_hash, edits.Place(cwd, worktree))):
+                failed[session] = bug
+            finder.flush_if_full()
+            done += 1
+            messages += size + 20
         finder.flush()
-    return Converged(done, done < len(waiting))
+    return Converged(done, done < len(waiting), failed)
 
 
 def _owed_values(skip: frozenset[int]) -> dict[str, str]:

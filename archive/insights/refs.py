@@ -53,6 +53,8 @@ class Finder:
     def _add(self, session: int, message: int | None, at: int | None, place: str, text: str) -> None:
         self._texts.append((session, message, at, place, text))
         self._characters += len(text) + 100
+
+    def flush_if_full(self) -> None:
         if self._characters >= _BATCH_CHARACTERS:
             self.flush()
 

@@ -1,9 +1,8 @@
 """The lineage stage: bring each changed session's own row up to date with what it now contains."""
 
-import sqlite3
 import struct
 from collections.abc import Iterable
-from functools import cache
+from functools import partial
 from hashlib import sha256
 from itertools import chain, islice
 from pathlib import Path
@@ -26,40 +25,40 @@ class Settled(NamedTuple):
     updated: list[int]
     sessions: int
     more: bool
+    failed: dict[int, str]  # Sessions that met a bug, and where.
 
 
 def owed(db: Connection) -> int:
     return int(scalar(db, SQL["count_owed"]))
 
 
-def settle(root: Path, generation: Path, skip: frozenset[int] = frozenset()) -> Settled:
+def settle(root: Path, generation: Path, stall_seconds: float, skip: frozenset[int] = frozenset()) -> Settled:
     """One bounded batch. The sessions in `skip` stay owed, unless a relative of theirs is settled."""
     with derived.writing(generation) as db, durable.connect(root, "source") as source:
-        settler, more = _Settler(db, source), False
+        settler = _Settler(db, projects.Projects(source, db, stall_seconds))
+        more = False
+        failed: dict[int, str] = {}
         for (session,) in db.execute(SQL["owed"]).fetchall():
             if session in settler.done or session in skip:
                 continue
             if more := settler.messages >= BATCH_MESSAGES:
                 break
-            settler.settle_family(session)
+            if bug := derived.attempt(db, partial(settler.settle_family, session)):
+                failed[session] = bug
         if settler.relink:
             families.link_roots(db)
-        return Settled(settler.new, settler.updated, len(settler.done), more)
+        settler.projects.save()
+        return Settled(settler.new, settler.updated, len(settler.done), more, failed)
 
 
 class _Settler:
-    def __init__(self, db: Connection, source: sqlite3.Connection) -> None:
-        self.db, self.source = db, source
+    def __init__(self, db: Connection, known_projects: projects.Projects) -> None:
+        self.db = db
+        self.projects = known_projects
         self.done: set[int] = set()
         self.new: list[int] = []
         self.updated: list[int] = []
         self.messages, self.relink = 0, False
-        self.project_of = cache(self._look_up_project)
-
-    def _look_up_project(self, cwd: str | None) -> projects.Project:
-        if cwd:
-            projects.observe(self.source, cwd)
-        return projects.project_of(self.source, cwd)
 
     def settle_family(self, session: int) -> None:
         family = families.family_of(self.db, session)
@@ -87,7 +86,7 @@ class _Settler:
         title = self._title(session, attributes, is_merged)
         parent = given.get("parent", inherits_from)
         relation = given.get("relation", "fork") if parent else None
-        project = self.project_of(given.get("cwd"))
+        project = self.projects.of(session, given.get("cwd"))
         content = sha256(normalize("NFC", title or "").encode() + held).hexdigest()
         figures = db.execute(SQL["usage_figures"], (session,)).fetchall()
         inputs = repr((content, parent, project, sorted(sides), layout, times, figures, sorted(given.items()))).encode()

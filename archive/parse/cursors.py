@@ -1,9 +1,26 @@
 """What is left to parse, and the messages between the pass and its parse workers."""
 
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
+import msgspec
+
+from threadkeep.archive.parse.framing import Framer
+from threadkeep.archive.sources.contract import Source
 from threadkeep.archive.store.catalog import Version
 from threadkeep.archive.store.derived import Connection
+
+# For each session lately seen in the file: its last entry, how many entries it has had, and their latest time.
+Tails = dict[int, tuple[int, int, int]]
+
+
+class Saved(msgspec.Struct, array_like=True):
+    """All that is carried from one chunk of a file to the next."""
+
+    parser: msgspec.Raw
+    tails: Tails
+    framer: Framer
+    problems: int  # How many the file has had so far.
 
 
 class Cursor(NamedTuple):
@@ -11,10 +28,19 @@ class Cursor(NamedTuple):
     offset: int = 0
     source: str | None = None
     state: bytes | None = None
+    repeated: int = 0  # How many of its first bytes an earlier version of the file has too.
 
     @property
     def remaining(self) -> int:
         return max(self.version.size - self.offset, 0)
+
+    def resume(self, source: Source) -> tuple[Saved | None, Any]:
+        """What was saved, and the parser's state. With nothing saved that it can use, it starts from the first byte."""
+        if self.state and source.layout in ("json", "marked"):
+            with suppress(msgspec.ValidationError):  # Another version of the parser saved it.
+                saved = msgspec.msgpack.decode(self.state, type=Saved)
+                return saved, msgspec.msgpack.decode(saved.parser, type=source.state)
+        return None, source.state()
 
 
 class ParseJob(NamedTuple):
@@ -24,11 +50,21 @@ class ParseJob(NamedTuple):
     max_record_bytes: int
 
 
+class Unparsed(NamedTuple):
+    """A version that stays pending, for a reason that is not in its own bytes."""
+
+    path: str
+    error: str
+    is_damaged: bool  # Some of its blobs are missing or corrupt. Otherwise it met a bug.
+
+
 class Parsed(NamedTuple):
     packages: list[str]
     unfinished: list[Cursor]
     bytes: int
     rows: int
+    problems: int
+    failures: list[Unparsed]
 
 
 def owed(index: Connection, versions: list[Version]) -> list[Cursor]:

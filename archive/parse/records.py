@@ -20,6 +20,18 @@ def misshapen(error: Exception) -> Problem:
     return Problem("bad_record", str(error) if isinstance(error, msgspec.MsgspecError) else type(error).__name__)
 
 
+def misfit_in(items: list[Item]) -> Problem | None:
+    """Parsers pass on what a record holds. This finds a value that is of the wrong type, or nested too deep."""
+    try:
+        for item in items:
+            msgspec.msgpack.decode(msgspec.msgpack.encode(item), type=type(item))
+    except RecursionError:
+        return Problem(*NESTED_TOO_DEEP)
+    except (ValueError, OverflowError) as error:
+        return misshapen(error)
+    return None
+
+
 def parse_record(source: Source, record: Record, state: Any) -> list[Parsed]:
     """Each record in these bytes, with its items. A damaged line can hold more than one."""
     if source.layout != "json":

@@ -1,7 +1,7 @@
 """Turning a parser's items into the rows of a staging package."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from hashlib import sha256
 from typing import Any
 from unicodedata import is_normalized, normalize
@@ -9,15 +9,14 @@ from unicodedata import is_normalized, normalize
 import msgspec
 
 from threadkeep.archive.ids import digest63, identity
+from threadkeep.archive.parse.cursors import Cursor, Tails
 from threadkeep.archive.sources.contract import Record, Source
 from threadkeep.archive.store import pages
-from threadkeep.archive.store.catalog import Version
 from threadkeep.archive.store.markers import Markers
+from threadkeep.archive.texts import flattened
 from threadkeep.schemas import records as r
 from threadkeep.schemas.arrow import PACKAGE
 
-# For each session lately seen in the file: its last entry, and how many entries it has had.
-Tails = dict[int, tuple[int, int]]
 ROOT_ID = 0
 _MOST_TAILS = 64
 _PREVIEW, _DETAIL = 80, 2000
@@ -55,37 +54,49 @@ class Rows:
         self.tables: dict[str, list[tuple[Any, ...]]] = {name: [] for name in PACKAGE}
         self._forgotten = forgotten if forgotten and forgotten.sessions else None
         self._entries, self._copies = self.tables["entries"], self.tables["copies"]
-        self._attributes: dict[tuple[int, str], tuple[int, int, str]] = {}
+        self._attributes: dict[tuple[int, str], tuple[int, int, int, str]] = {}
+        self._problems: list[r.Problem] = []
         self._page: list[msgspec.Raw] = []
         self._page_bytes = self._records = 0
         self._handlers: dict[type, Callable[[Any], None]] = {
             r.Message: self._message, r.Usage: self._usage, r.Link: self._link, r.Event: self._event,
             r.Session: self._session, r.Spill: self._spill, r.Asset: self._asset, r.LeafTitle: self._leaf_title,
             r.Fact: self._fact, r.Origin: self._switch_origin, r.Problem: self._problem,
+            r.FormerKey: self._former_key, r.Replay: lambda _: None,
         }  # fmt: skip
 
     def __len__(self) -> int:
         """About how many rows its longest table has."""
         return len(self._entries) + self._records
 
-    def begin_file(self, version: Version, source: Source, tails: Tails) -> None:
-        self._version, self._source, self._tails = version, source, tails
+    def begin_file(self, cursor: Cursor, source: Source, tails: Tails) -> None:
+        self._version = cursor.version
+        self._repeated = cursor.repeated
+        self._source = source
+        self._tails = tails
         self._origin = source.origin
         self._session_ids: dict[str, int] = {}
         self._declared: set[int] = set()
         self._last: tuple[str | None, int] = (None, 0)
 
-    def add(self, record: Record, size: int, items: Iterable[r.Item]) -> None:
-        """`size` is the record's length in the file."""
-        self._record, self._size = record, size
+    def add(self, record: Record, size: int, items: list[r.Item]) -> list[r.Problem]:
+        """`size` is the record's length in the file. Returns its problems."""
+        self._record = record
+        self._size = size
         self._records += 1
-        self._order = self._version.number << 40 | record.offset
-        for item in self._remembered(self._forgotten, items) if self._forgotten else items:
-            self._handlers[type(item)](item)
-        if self._origin != self._source.origin:
-            self._switch_origin(r.Origin(self._source.origin))
+        self._problems = []
+        # What an earlier version of the file said too is no newer for being said again.
+        number = 0 if record.offset + size <= self._repeated else self._version.number
+        self._order = number << 40 | record.offset
+        try:
+            for item in self._remembered(self._forgotten, items) if self._forgotten else items:
+                self._handlers[type(item)](item)
+        finally:
+            if self._origin != self._source.origin:
+                self._switch_origin(r.Origin(self._source.origin))
+        return self._problems
 
-    def problem(self, version: int, offset: int, kind: str, detail: str) -> None:
+    def problem(self, version: int, offset: int | None, kind: str, detail: str) -> None:
         self._records += 1
         self.tables["problems"].append((version, offset, kind, _sql_text(detail[:_DETAIL])))
 
@@ -94,15 +105,13 @@ class Rows:
         self.tables["attributes"] = [(*key, *value) for key, value in self._attributes.items()]
         return self.tables
 
-    def _remembered(self, forgotten: Markers, items: Iterable[r.Item]) -> Iterator[r.Item]:
-        for item in items:
-            if (session := forgotten.forgotten_with(self._origin, item)) is None:
-                yield item
-                continue
-            if session not in self._declared:  # This row is what has its raw bytes removed, at the end of the pass.
-                self._declared.add(session)
-                self.tables["session_files"].append((session, self._version.id))
-            yield from forgotten.bequeathed(self._origin, item)
+    def _remembered(self, forgotten: Markers, items: list[r.Item]) -> list[r.Item]:
+        found = forgotten.sort(self._origin, items, self._version.id)
+        if found.session and found.session not in self._declared:
+            self._declared.add(found.session)
+            # This row is what has its raw bytes removed, at the end of the pass.
+            self.tables["session_files"].append((found.session, self._version.id))
+        return found.staying + found.inherited
 
     def _switch_origin(self, origin: r.Origin) -> None:
         self._origin, self._session_ids, self._last = origin.name, {}, (None, 0)
@@ -126,8 +135,8 @@ class Rows:
     def _enter(self, session: int, key: str, parent: str | None, at: int | None, glued: bool, depth: int) -> int:
         parent_id = None if parent is None else self._message_id(parent) if parent else ROOT_ID
         entry = identity(self._origin, "message", key)
-        previous, position = self._tails.pop(session, (None, 0))
-        self._tails[session] = (entry, position + 1)
+        previous, position, clock = self._tails.pop(session, (None, 0, 0))
+        self._tails[session] = (entry, position + 1, at if at and at > clock else clock)
         if len(self._tails) > _MOST_TAILS:
             del self._tails[next(iter(self._tails))]
         self._entries.append((session, entry, parent_id, previous, position, at, glued, depth))
@@ -143,6 +152,8 @@ class Rows:
         for block in m.blocks:
             if type(block) is r.Attachment:
                 self._attachment(message, block)
+            elif type(block) is r.ToolCall:
+                block.input = flattened(block.input)
         richness = self._copy(message, session, m.blocks, m.revision, m.at, m.role, m.author, m.model)
         for block in m.blocks:
             if type(block) is r.ToolCall:
@@ -235,8 +246,11 @@ class Rows:
         for name, kind in _ID_FIELDS.items():
             if key := getattr(s, name):
                 values[name] = str(identity(self._origin, kind, key))
+        # Time comes before the version's number, since a later version may be an older copy of the file.
+        clock = self._tails[session][2] if session in self._tails else 0
+        revision = clock if s.revision is None else s.revision
         for name, value in values.items():
-            offer = (s.weight, self._order if s.revision is None else s.revision, value.replace("\0", "\ufffd"))
+            offer = (s.weight, revision, self._order, value.replace("\0", "\ufffd"))
             self._attributes[session, name] = max(offer, self._attributes.get((session, name), offer))
 
     def _spill(self, spill: r.Spill) -> None:
@@ -253,8 +267,12 @@ class Rows:
     def _fact(self, fact: r.Fact) -> None:
         session = self._session_id(fact.session) if fact.session else None
         revision = self._order if fact.revision is None else fact.revision
-        data = msgspec.json.encode(fact.data, order="sorted").decode()
+        data = msgspec.json.encode(flattened(fact.data), order="sorted").decode()
         self.tables["facts"].append((fact.kind, fact.key, session, fact.at, revision, data))
 
+    def _former_key(self, item: r.FormerKey) -> None:
+        row = (identity(self._origin, item.kind, item.former), identity(self._origin, item.kind, item.key))
+        self.tables["former_ids"].append(row)
+
     def _problem(self, problem: r.Problem) -> None:
-        self.problem(self._version.id, self._record.offset, problem.kind, problem.detail)
+        self._problems.append(problem)

@@ -3,8 +3,21 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from threadkeep.archive.acquire import copying
+from threadkeep.archive.store import durable, markers
+
 if TYPE_CHECKING:
     from threadkeep.archive.parse.cursors import Parsed, ParseJob
+
+
+def acquire(root: Path, generation: Path, job: copying.AcquireJob) -> copying.Acquired:
+    with durable.connect(root, "source") as source:
+        if not markers.sessions(root):
+            return copying.acquire(root, source, job, None)
+        from threadkeep.archive.erasure.screen import screening
+
+        with screening(root, source, generation, job.settings.max_record_bytes) as screen:
+            return copying.acquire(root, source, job, screen)
 
 
 def parse(root: Path, job: "ParseJob") -> "Parsed":
@@ -13,7 +26,7 @@ def parse(root: Path, job: "ParseJob") -> "Parsed":
     return chunks.parse(root, job)
 
 
-def commit(root: Path, generation: Path, packages: list[str]) -> tuple[int, int]:
+def commit(root: Path, generation: Path, packages: list[str]) -> int:
     from threadkeep.archive.store import commit
 
     return commit.commit(root, generation, packages)

@@ -4,9 +4,12 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import CancelledError
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from threadkeep.archive import stalls
+from threadkeep.archive.errors import StalledError
 from threadkeep.archive.parse.cursors import Parsed, ParseJob
 
 if TYPE_CHECKING:
@@ -28,7 +31,8 @@ class Cluster(Protocol):
 class Lanes:
     """With `workers` = 0, everything runs in this process: starting others would cost more than a little work."""
 
-    def __init__(self, workers: int) -> None:
+    def __init__(self, workers: int, timeout: float) -> None:
+        self._timeout = timeout
         self.in_process = not workers
         self.widths: dict[Lane, int] = {"workers": workers, "index": 1, "search": 1} if workers else {"here": 1}
         self.cluster: Cluster | None = None
@@ -46,12 +50,15 @@ class Lanes:
     def run(self, lane: Lane, function: Callable[..., Any], *arguments: Any) -> Any:
         """The caller keeps within the lane's width."""
         if lane == "here":
-            return function(*arguments)
+            return stalls.guarded(partial(function, *arguments), self._timeout)
         if lane == "cluster" and self.cluster:
             return self.cluster.parse(*arguments)
         worker = self._take(lane)
         try:
-            return worker.call(function, *arguments)
+            return worker.call(stalls.guarded, partial(function, *arguments), self._timeout)
+        except StalledError:
+            worker.close()
+            raise
         finally:
             if worker.is_alive:  # Otherwise a retry gets a new one.
                 self._idle[lane].append(worker)

@@ -9,36 +9,35 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from threadkeep.archive import insights, sources, times
+from threadkeep.archive import insights, times
 from threadkeep.archive.acquire import discover
 from threadkeep.archive.acquire.discover import Place
+from threadkeep.archive.annotations import former_ids
 from threadkeep.archive.care import gc
 from threadkeep.archive.errors import DamagedError, ThreadkeepError
 from threadkeep.archive.home import load_settings
 from threadkeep.archive.lineage import settle
 from threadkeep.archive.meaning import embedding
 from threadkeep.archive.parse import cursors
-from threadkeep.archive.pipeline import stages
+from threadkeep.archive.parse.cursors import Unparsed
+from threadkeep.archive.pipeline import recipes, stages
 from threadkeep.archive.pipeline.lanes import Lanes
 from threadkeep.archive.pipeline.running import Dispatcher, Runner, run_directly
 from threadkeep.archive.pipeline.running import Observer as Observer
 from threadkeep.archive.pipeline.stages import Work
-from threadkeep.archive.search import indexing, normal
-from threadkeep.archive.store import catalog, derived, durable, history, markers
+from threadkeep.archive.repair import recovery
+from threadkeep.archive.search import indexing
+from threadkeep.archive.store import catalog, derived, durable, history
 from threadkeep.archive.store.files import make_folder
 from threadkeep.archive.store.lock import pipeline_lock
 from threadkeep.schemas.settings import MIB, Settings
 from threadkeep.schemas.tallies import Failure, Tally
 
-READING_VERSION = 1  # Raise it when framing, row building or lineage would give other rows from the same bytes.
 PROCESSES_ABOVE = 24 * MIB
-
-
-def recipe(settings: Settings) -> str:
-    """Everything that the derived tiers are a function of, apart from the durable ones."""
-    return f"reading={READING_VERSION} search={normal.VERSION} cap={settings.max_record_bytes} {sources.versions()}"
+BATCH_STALLS = 30  # A batch that reads only the archive may take this many times `stall_seconds`.
+_OPTIONAL_STAGES = {"insights", "embedding"}  # An index can be searched and read without them.
 
 
 class Plan(NamedTuple):
@@ -48,10 +47,12 @@ class Plan(NamedTuple):
 
 
 class Pass(Dispatcher):
-    def __init__(self, plan: Callable[[], Plan], observer: Observer | None, began: float) -> None:
-        self.scan, work, size = plan()
+    def __init__(self, plan: Callable[[Path], Plan], generation: Path, observer: Observer | None, began: float) -> None:
+        self.scan, work, size = plan(generation)
         workers = work.settings.workers or min(os.cpu_count() or 1, 8)
-        super().__init__(work, Lanes(workers if size > PROCESSES_ABOVE else 0), observer)
+        super().__init__(
+            work, Lanes(workers if size > PROCESSES_ABOVE else 0, work.settings.stall_seconds * BATCH_STALLS), observer
+        )
         work.search_rests_below = size // 24 if workers <= 2 else 0
         self._plan, self._began = plan, began
         self.flow_run_id: str | None = None
@@ -63,18 +64,33 @@ class Pass(Dispatcher):
 
     def run(self, runner: Runner = run_directly) -> None:
         """A damaged blob is mended from the source files, if they still have its bytes, and the pass goes on."""
-        try:
-            super().run(runner)
-        except DamagedError:
-            from threadkeep.archive.care import healing
+        super().run(runner)
+        if any(failure.is_damaged for failure in self.work.unparsed):
+            from threadkeep.archive.repair import blobs as blob_repair
 
-            healed = healing.heal(self.work.root, self.work.source)
-            if healed.lost or not healed.blobs:
-                raise
-            problems, (self.scan, self.work, _) = self.work.problems, self._plan()
-            self.work.problems = problems
-            self.lanes.reopen()
-            super().run(runner)
+            if blob_repair.heal(self.work.root, self.work.source).blobs:
+                self._run_again(self.work.generation, runner, [])
+        root = self.work.root
+        current = derived.pointed_at(root, "current")
+        is_incomplete = bool(self.work.unparsed) and current != self.work.generation
+        if is_incomplete and current and recipes.can_extend(current, recipes.recipe(root, self.work.settings)):
+            # The new index would lack what the current one has, so new rows go on into the current one.
+            self._run_again(current, runner, self.work.unparsed)
+
+    def _run_again(self, generation: Path, runner: Runner, unparsed: list[Unparsed]) -> None:
+        before = self.work
+        _, self.work, _ = self._plan(generation)
+        self.work.problems = before.problems
+        if generation == before.generation:
+            self.work.new = before.new
+        super().run(runner)
+        self.work.failures = list(dict.fromkeys(before.failures + self.work.failures))
+        self.work.unparsed = list(dict.fromkeys(unparsed + self.work.unparsed))
+
+    @property
+    def is_readable(self) -> bool:
+        """Whether all that can be parsed now can also be searched and shown."""
+        return not self.work.is_landing() and self.work.owed <= _OPTIONAL_STAGES
 
     def sessions_met(self) -> set[int]:
         """Those in the files that it looked at."""
@@ -91,20 +107,20 @@ class Pass(Dispatcher):
         work = self.work
         return Tally(
             new=len(work.new), updated=len(work.updated - work.new), unchanged=self._unchanged, problems=work.problems,
-            files=len(self.scan.paths), failed=[Failure(path=path, error=error) for path, error in work.failures],
+            files=len(self.scan.paths), failed=[Failure(path=path, error=error) for path, error in work.all_failures()],
+            missing=self.scan.missing,
             looked_in=[discover.printable(str(place.path)) for place in self.scan.places],
             stages=[timing for timing in self.timings.values() if timing.batches],
             seconds=time.perf_counter() - self._began,
         )  # fmt: skip
 
 
-def _generation(root: Path, source: sqlite3.Connection, wanted: str, rebuild: bool) -> Path:
+def _generation(root: Path, source: sqlite3.Connection, wanted: dict[str, Any], rebuild: bool) -> Path:
     """The generation to write to. Readers stay on a usable current one until its successor is whole."""
-    current, unfinished = derived.pointed_at(root, "current"), derived.pointed_at(root, "next")
-    if unfinished and not rebuild and derived.is_built_by(unfinished, wanted):
-        return unfinished
-    if current and not rebuild and derived.is_built_by(current, wanted):
-        return current
+    current = derived.pointed_at(root, "current")
+    for candidate in () if rebuild else (derived.pointed_at(root, "next"), current):
+        if candidate and derived.recipe_of(candidate) == wanted:
+            return candidate
     generation = derived.begin_generation(root, wanted)
     if current is None and not catalog.versions(source):
         derived.switch_to(root, generation)
@@ -112,7 +128,7 @@ def _generation(root: Path, source: sqlite3.Connection, wanted: str, rebuild: bo
 
 
 def _plan(
-    root: Path, generation: Path, settings: Settings, source: sqlite3.Connection, places: list[Place], few: bool
+    root: Path, settings: Settings, source: sqlite3.Connection, places: list[Place], few: bool, generation: Path
 ) -> Plan:
     """With `few`, it reads nothing that grows with the archive, and so leaves older debts to the next whole pass."""
     scan = discover.scan(root, source, places, settings, few=few)
@@ -144,11 +160,12 @@ def _file_of(path: str, files: set[str]) -> bool:
 @contextmanager
 def begin(
     root: Path, command: str, paths: Sequence[Path] | None, observer: Observer | None = None, *,
-    rebuild: bool = False, only: list[Place] | None = None,
+    rebuild: bool = False, only: list[Place] | None = None, wrote_before: bool = False,
 ) -> Iterator[Pass]:  # fmt: skip
     """With no `paths`, the usual and configured folders are read; with None, nothing is acquired.
 
     `only` narrows the pass to what the watcher saw change. Such a pass is recorded only if it fails.
+    `wrote_before` is for a process that runs many passes, which must stop once another version has written.
     """
     began, started_at, settings = time.perf_counter(), times.now(), load_settings(root)
     with pipeline_lock(root, observer.note if observer else None):
@@ -156,25 +173,52 @@ def begin(
         shutil.rmtree(root / "staging", ignore_errors=True)
         make_folder(root / "staging")
         with durable.connect(root, "source") as source:
+            recipes.claim(source, take_over=rebuild, wrote_before=wrote_before)
+            recovered = recovery.reconcile(root, source)
+            if recovered and observer:
+                observer.note(f"source.db was older than the index. Files that were brought back: {recovered:,}.")
             in_use = derived.pointed_at(root, "current")
-            generation = _generation(root, source, f"{recipe(settings)} forgotten={markers.stamp(root)}", rebuild)
+            generation = _generation(root, source, recipes.recipe(root, settings), rebuild)
             few = only is not None and generation == in_use
             places = [] if paths is None else discover.places(paths, settings, discover.local_host(source, settings))
             places = (only or []) if few else places
-            current = Pass(partial(_plan, root, generation, settings, source, places, few), observer, began)
+            current = Pass(partial(_plan, root, settings, source, places, few), generation, observer, began)
             had_work, error = current.has_work, None
             try:
-                with derived.logs_kept(generation), closing(current.lanes):
-                    yield current
-                if not few and not current.has_work:
-                    derived.switch_to(root, generation)
-                gc.tidy(root, source)
+                try:
+                    with derived.logs_kept(generation), closing(current.lanes):
+                        yield current
+                except Exception:
+                    if current.failed_stages and current.is_readable:
+                        _conclude(current, few)
+                    raise
+                _conclude(current, few)
             except BaseException as failure:
                 error = _told(failure)
                 raise
             finally:
                 if had_work and (error or not few):
                     history.record(root, command, current.flow_run_id, started_at, current.figures(), error)
+
+
+def _conclude(finished: Pass, few: bool) -> None:
+    work = finished.work
+    root = work.root
+    in_use = derived.pointed_at(root, "current")
+    has_lost_bytes = any(failure.is_damaged for failure in work.unparsed)
+    if work.generation == in_use and work.unparsed:
+        # An unfinished successor is tried again by the next pass, unless it would only be the same.
+        if derived.recipe_of(derived.pointed_at(root, "next")) == derived.recipe_of(in_use):
+            derived.switch_to(root, work.generation)
+    elif not few and finished.is_readable:
+        if not has_lost_bytes:
+            derived.point(root, "kept", None)
+        elif derived.pointed_at(root, "kept") is None:
+            derived.point(root, "kept", in_use)
+        derived.switch_to(root, work.generation)
+    if work.new or work.updated:
+        former_ids.follow(root, work.generation)
+    gc.tidy(root, work.source)
 
 
 def _told(failure: BaseException) -> str:
@@ -193,4 +237,9 @@ def sync(root: Path, paths: Sequence[Path] = (), observer: Observer | None = Non
 def rebuild(root: Path, observer: Observer | None = None) -> Tally:
     with durable.connect(root, "source"), begin(root, "rebuild", None, observer, rebuild=True) as current:
         current.run()
-        return current.summary()
+        summary = current.summary()
+    if current.work.unparsed:
+        first = current.work.unparsed[0]
+        failure = DamagedError if first.is_damaged else ThreadkeepError
+        raise failure(f"The index could not be built whole, because of {first.path}: {first.error}")
+    return summary

@@ -41,12 +41,13 @@ class Dispatcher:
         self.early_batches = Counter[str]()
         self._running: dict[Future[Any], _Running] = {}
         self._idle_since: dict[str, float] = {}
-        self._failed: dict[str, Exception] = {}
+        self.failed_stages: dict[str, Exception] = {}
         self._end_head_start: Callable[[], object] = bool
 
     def run(self, runner: Runner = run_directly) -> None:
         """Until nothing is left. A convergence stage that fails stays owed, and the others finish first."""
         self._end_head_start()
+        self.failed_stages.clear()
         with self._threads() as threads:
             while True:
                 self._fill(threads, runner, STAGES)
@@ -57,16 +58,16 @@ class Dispatcher:
                     if error and is_early:  # The runner knows how to retry.
                         self._submit(threads, runner, _Running(stage, batch, False))
                     elif isinstance(error, Exception) and stage.name not in LANDING:
-                        self._failed[stage.name] = error
+                        self.failed_stages[stage.name] = error
                         self.work.running[stage.name] -= 1
                         self.work.owed.add(stage.name)
                     else:
                         self._finish(stage, is_early, *future.result())
         if self._observer:
-            for name in self._failed:
+            for name in self.failed_stages:
                 self._observer.note(f"The {name} stage failed. Its work is still owed, and the next run will do it.")
-        if self._failed:
-            raise next(iter(self._failed.values()))
+        if self.failed_stages:
+            raise next(iter(self.failed_stages.values()))
 
     @contextmanager
     def head_start(self) -> Iterator[None]:
@@ -117,7 +118,7 @@ class Dispatcher:
     def _start(self, stage: Stage) -> Call | None:
         lane = self.lanes.place(stage.name, stage.lane)
         in_lane = sum(self.lanes.place(other.name, other.lane) == lane for other, *_ in self._running.values())
-        if in_lane >= self.lanes.widths[lane] or stage.name in self._failed:
+        if in_lane >= self.lanes.widths[lane] or stage.name in self.failed_stages:
             return None
         if not (batch := stage.next_batch(self.work)):
             return None

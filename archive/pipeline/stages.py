@@ -10,10 +10,11 @@ from typing import Any, NamedTuple, TypeVar
 from threadkeep.archive import insights
 from threadkeep.archive.acquire import copying
 from threadkeep.archive.acquire.discover import Candidate
+from threadkeep.archive.ids import public
 from threadkeep.archive.lineage import settle
 from threadkeep.archive.meaning import embedding
-from threadkeep.archive.parse import cursors
-from threadkeep.archive.parse.cursors import Cursor, Parsed, ParseJob
+from threadkeep.archive.parse import cursors, repeats
+from threadkeep.archive.parse.cursors import Cursor, Parsed, ParseJob, Unparsed
 from threadkeep.archive.pipeline import batches
 from threadkeep.archive.pipeline.lanes import Lane
 from threadkeep.archive.search import indexing
@@ -49,6 +50,8 @@ class Work:
     new: set[int] = field(default_factory=set)
     updated: set[int] = field(default_factory=set)
     failures: list[tuple[str, str]] = field(default_factory=list)
+    unparsed: list[Unparsed] = field(default_factory=list)
+    failed_sessions: dict[int, str] = field(default_factory=dict)  # They stay pending, and this pass leaves them be.
     problems: int = 0
     grown: set[int] = field(default_factory=set)  # Versions.
     # Under the watcher, the versions that grew lately. Work on the whole of their sessions, and of `grown`, waits.
@@ -58,6 +61,11 @@ class Work:
 
     def bytes_left(self) -> int:
         return sum(file.new_bytes for file in self.to_acquire) + sum(cursor.remaining for cursor in self.to_parse)
+
+    def all_failures(self) -> list[tuple[str, str]]:
+        unparsed = [(failure.path, failure.error) for failure in self.unparsed]
+        sessions = [(f"session {public(session)}", error) for session, error in self.failed_sessions.items()]
+        return self.failures + unparsed + sessions
 
     def is_landing(self) -> bool:
         """Whether more rows may yet be committed in this pass."""
@@ -94,8 +102,8 @@ def _next_acquire(work: Work) -> Batch | None:
     if not work.to_acquire:
         return None
     candidates = _take(work.to_acquire, lambda candidate: candidate.new_bytes, work.batch_bytes)
-    job = copying.AcquireJob(candidates, work.batch_bytes, work.settings.max_record_bytes)
-    return Batch(copying.acquire, (work.root, job))
+    job = copying.AcquireJob(candidates, work.batch_bytes, work.settings)
+    return Batch(batches.acquire, (work.root, work.generation, job))
 
 
 def _finish_acquire(work: Work, acquired: copying.Acquired) -> Amount:
@@ -118,12 +126,15 @@ def _next_parse(work: Work) -> Batch | None:
     taken, settings = _take(work.to_parse, lambda cursor: cursor.remaining, work.batch_bytes), work.settings
     # A job that stopped short of its last small file would make a batch of that file alone.
     budget = work.batch_bytes * 3 // 2
+    taken = [c._replace(repeated=repeats.repeated_bytes(work.root, work.source, c.version)) for c in taken]
     job = ParseJob(taken, budget, settings.chunk_bytes, settings.max_record_bytes)
     return Batch(batches.parse, (work.root, job))
 
 
 def _finish_parse(work: Work, parsed: Parsed) -> Amount:
     work.to_commit += parsed.packages
+    work.problems += parsed.problems
+    work.unparsed += parsed.failures
     work.to_parse.extendleft(reversed(parsed.unfinished))
     return Amount(parsed.bytes, parsed.rows)
 
@@ -133,9 +144,7 @@ def _next_commit(work: Work) -> Batch | None:
     return Batch(batches.commit, (work.root, work.generation, packages)) if packages else None
 
 
-def _finish_commit(work: Work, committed: tuple[int, int]) -> Amount:
-    rows, problems = committed
-    work.problems += problems
+def _finish_commit(work: Work, rows: int) -> Amount:
     work.owed |= {"search", "lineage", "embedding"} if work.settings.embedding_model else {"search", "lineage"}
     return Amount(rows=rows)
 
@@ -149,19 +158,29 @@ def _if_owed(work: Work, stage: str, function: Callable[..., Any], *arguments: A
 
 def _unquiet_sessions(work: Work, least_messages: int = 0) -> frozenset[int]:
     if work.unquiet is None:
-        return frozenset()
+        return frozenset(work.failed_sessions)
     versions = str(list(work.unquiet | work.grown))
     with derived.reading(work.generation) as index:
-        return frozenset(session for (session,) in index.execute(SQL["sessions_in"], (versions, least_messages)))
+        unquiet = {session for (session,) in index.execute(SQL["sessions_in"], (versions, least_messages))}
+    return frozenset(unquiet | work.failed_sessions.keys())
 
 
 def _next_lineage(work: Work) -> Batch | None:
     if work.is_landing() or "lineage" not in work.owed:
         return None
-    return _if_owed(work, "lineage", settle.settle, work.root, work.generation, _unquiet_sessions(work, LONG_SESSION))
+    return _if_owed(
+        work,
+        "lineage",
+        settle.settle,
+        work.root,
+        work.generation,
+        work.settings.stall_seconds,
+        _unquiet_sessions(work, LONG_SESSION),
+    )
 
 
 def _finish_lineage(work: Work, settled: settle.Settled) -> Amount:
+    work.failed_sessions |= settled.failed
     work.new.update(settled.new)
     work.updated.update(settled.updated)
     work.owed |= {"insights", "lineage"} if settled.more else {"insights"}
@@ -186,6 +205,7 @@ def _next_insights(work: Work) -> Batch | None:
 
 
 def _finish_insights(work: Work, converged: insights.Converged) -> Amount:
+    work.failed_sessions |= converged.failed
     work.owed |= {"insights"} if converged.more else set()
     return Amount(rows=converged.sessions)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from threadkeep.archive.acquire import discover
-from threadkeep.archive.errors import NotFoundError, ThreadkeepError
+from threadkeep.archive.errors import NotFoundError, OutdatedError, ThreadkeepError
 from threadkeep.archive.home import load_settings
 from threadkeep.archive.pipeline import changes, passes
 from threadkeep.archive.pipeline.faults import STORAGE_ERRORS
@@ -27,9 +27,10 @@ class Watcher:
         self._stop = stop or threading.Event()
         self._written_at: dict[int, float] = {}  # The versions whose sessions are owed something once they are quiet.
         self._failures = 0
+        self._has_written = False
 
     def run(self) -> None:
-        """Only its start can fail. After that it reports a failure, waits, and tries again."""
+        """After its start it reports a failure, waits, and tries again. It ends if another version takes over."""
         if missing := [path for path in self._paths if not path.expanduser().exists()]:
             raise NotFoundError(f"There is no {discover.printable(str(missing[0]))} to watch.")
         self._whole_pass()
@@ -41,6 +42,8 @@ class Watcher:
                 except changes.Unwatchable as error:
                     self._whole_pass()
                     raise ThreadkeepError(f"Changes are not being announced: {error}") from error
+            except OutdatedError:
+                raise
             except (ThreadkeepError, *STORAGE_ERRORS) as error:
                 pause = RETRY_SECONDS[min(self._failures, len(RETRY_SECONDS) - 1)]
                 self._failures += 1
@@ -60,7 +63,8 @@ class Watcher:
                 self._narrow_pass(changed, now)
 
     def _whole_pass(self) -> None:
-        with passes.begin(self._root, "watch", self._paths, self._observer) as current:
+        with passes.begin(self._root, "watch", self._paths, self._observer, wrote_before=self._has_written) as current:
+            self._has_written = True
             current.run()
             summary = current.summary()
         self._written_at.clear()
@@ -70,7 +74,7 @@ class Watcher:
         quiet = [version for version, at in self._written_at.items() if now - at >= QUIET_SECONDS]
         for version in quiet:
             del self._written_at[version]
-        with passes.begin(self._root, "watch", self._paths, self._observer, only=changed) as current:
+        with passes.begin(self._root, "watch", self._paths, self._observer, only=changed, wrote_before=True) as current:
             work = current.work
             if work.unquiet is not None:
                 work.unquiet |= self._written_at.keys()

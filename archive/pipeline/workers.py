@@ -19,6 +19,7 @@ from functools import partial
 from typing import IO, Any, TypeVar
 
 T = TypeVar("T")
+_EXIT_SECONDS = 10
 # Each batch needs the memory that the last one freed. glibc would hand it back, and fault every page in again.
 _MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}
 
@@ -62,7 +63,8 @@ class Worker:
     def close(self) -> None:
         """Ends it at once. Any moment is a safe one."""
         self._process.kill()
-        self._process.wait()
+        with suppress(subprocess.TimeoutExpired):  # One that waits on a dead drive ends only when that answers.
+            self._process.wait(_EXIT_SECONDS)
         for pipe in filter(None, (self._process.stdin, self._process.stdout)):
             with suppress(OSError):
                 pipe.close()

@@ -12,6 +12,7 @@ from threadkeep.archive.errors import UsageError
 from threadkeep.archive.reading.lookup import find_session, root_of
 from threadkeep.archive.store.derived import Connection, scalar
 from threadkeep.archive.store.statements import statements
+from threadkeep.archive.zones import chosen_zone
 
 SQL = statements(__file__)
 _AGO = re.compile(r"(\d{1,5})([hdw])")
@@ -69,7 +70,7 @@ def where(
     for name, value in given(filters).items():
         condition = SQL.get(f"{subject}_{name}") or SQL.get(name)
         if name in ("since", "until"):
-            value = moment(value, end_of_day=name == "until")
+            value = moment(value, chosen_zone(root_of(db)), end_of_day=name == "until")
         elif name == "project":
             value = _projects_named(db, value)
         elif name in SCOPES or (subject, name, value) == ("session", "author", "note"):
@@ -110,8 +111,8 @@ def _uncopied_history(db: Connection, sessions: str) -> set[int]:
     return found
 
 
-def moment(value: Moment, *, end_of_day: bool = False, zone: tzinfo | None = None) -> int:
-    """A date, or a time with no zone, is in `zone`; by default the user's own."""
+def moment(value: Moment, zone: tzinfo | None, *, end_of_day: bool = False) -> int:
+    """A date, or a time with no zone, is in `zone`; None is this machine's."""
     try:
         if isinstance(value, str):
             if ago := _AGO.fullmatch(value):

@@ -24,6 +24,8 @@ def find_session(db: Connection, name: str, *, whole: bool = False) -> int:
     low, high = id_range(name.lower())
     rows = db.execute(SQL["candidates"], {"name": name, "low": low, "high": high}).fetchall() if name else []
     rows = [row for row in rows if row[1]] or ([] if whole else rows)
+    if not rows and (moved := _by_former_id(db, low, low if whole else high)):
+        return moved
     if not rows and whole:
         raise NotFoundError(f"No session has the id {name[:80]!r}.")
     if not rows:
@@ -32,6 +34,11 @@ def find_session(db: Connection, name: str, *, whole: bool = False) -> int:
         choices = "".join(f"\n  {public(session)}  {origin}  {title or ''}" for session, _, origin, title in rows)
         raise UsageError(f"{name!r} could be more than one session:{choices}")
     return int(rows[0][0])
+
+
+def _by_former_id(db: Connection, low: int, high: int) -> int | None:
+    rows = db.execute(SQL["former_sessions"], {"low": low, "high": high}).fetchall()
+    return int(rows[0][0]) if len(rows) == 1 else None
 
 
 def find_by_id(db: Connection, sql: str, name: str, noun: str, **values: object) -> int:

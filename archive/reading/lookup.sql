@@ -4,12 +4,16 @@ FROM sessions
 WHERE id BETWEEN :low AND :high OR (native_id >= :name AND native_id < :name || char(1114111))
 ORDER BY exact DESC, id LIMIT 6;
 
+-- name: former_sessions
+SELECT DISTINCT id FROM former_ids JOIN sessions USING (id) WHERE former BETWEEN :low AND :high LIMIT 2;
+
 -- name: messages
 WITH RECURSIVE line (id) AS (
     SELECT :session UNION SELECT s.parent FROM sessions AS s JOIN line USING (id) WHERE s.base NOTNULL
 )
 SELECT c.id FROM copies AS c
-WHERE c.id BETWEEN :low AND :high AND c.current AND c.author NOTNULL
+WHERE (c.id BETWEEN :low AND :high OR c.id IN (SELECT id FROM former_ids WHERE former BETWEEN :low AND :high))
+  AND c.current AND c.author NOTNULL
   AND (:session ISNULL OR EXISTS (SELECT 1 FROM entries WHERE session IN line AND id = c.id))
 LIMIT 2;
 

@@ -20,12 +20,12 @@ from pygments import token
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 
+from threadkeep.archive.texts import inert
+
 MOST_MARKDOWN = 100_000
 MOST_HIGHLIGHTED = 40_000
 MOST_COMPARED_LINES = 400
 _CPU_SECONDS = 0.25
-_UNSEEN = re.compile(r"\x1b\[[0-9;?]{0,40}[@-~]|\r(?=\n)")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 # One regular expression cannot be interrupted, and lexers backtrack on long lines and on long runs of space.
 _HARD_TO_LEX = re.compile(r"^.{500}|\s{160}", re.MULTILINE)
 _FORMULA = re.compile(r"\\\(.{1,2000}?\\\)|\\\[\s.{1,2000}?\\\]|\$\$.{1,2000}?\$\$", re.DOTALL)
@@ -54,13 +54,8 @@ _CLEANER = nh3.Cleaner(
 )  # fmt: skip
 
 
-def visible(text: str) -> str:
-    """Without terminal colours, and without characters that hide or reorder what is shown."""
-    return _CONTROLS.sub("\ufffd", _UNSEEN.sub("", text))
-
-
 def plain(text: str) -> str:
-    return f'<pre class="code">{escape(visible(text))}</pre>'
+    return f'<pre class="code">{escape(inert(text))}</pre>'
 
 
 def markdown(text: str) -> str:
@@ -69,7 +64,7 @@ def markdown(text: str) -> str:
         return plain(text)
     parser, state = _parser(), {"deadline": time.thread_time() + _CPU_SECONDS}
     try:
-        tokens = parser.parse(visible(text), state)
+        tokens = parser.parse(inert(text), state)
     except TimeoutError:
         return plain(text)
     # A link defined once can be used thousands of times.
@@ -137,7 +132,7 @@ def code(text: str, language: str | None = None) -> str:
     name = re.split(r"[./\\]", (language or "")[-200:].lower())[-1]
     if name in ("diff", "patch"):
         return patch(text)
-    if name not in _LEXERS or len(text) > MOST_HIGHLIGHTED or _HARD_TO_LEX.search(shown := visible(text)):
+    if name not in _LEXERS or len(text) > MOST_HIGHLIGHTED or _HARD_TO_LEX.search(shown := inert(text)):
         return plain(text)
     deadline, parts = time.thread_time() + _CPU_SECONDS, []
     for kind, piece in _lexer(_LEXERS[name]).get_tokens(shown):
@@ -161,7 +156,7 @@ def _token_class(kind: Any) -> str:
 
 def diff(old: str, new: str, *, compare: bool = True) -> str:
     """What an edit changed, line by line. Without `compare`, every old line goes and every new one comes."""
-    before, after = visible(old).splitlines(), visible(new).splitlines()
+    before, after = inert(old).splitlines(), inert(new).splitlines()
     # Comparing takes worse than quadratic time.
     if not compare or max(len(before), len(after)) > MOST_COMPARED_LINES:
         return _lines([*("-" + line for line in before), *("+" + line for line in after)])
@@ -176,7 +171,7 @@ def diff(old: str, new: str, *, compare: bool = True) -> str:
 
 def patch(text: str) -> str:
     """A unified diff, or a patch in Codex's format."""
-    return _lines(visible(text).splitlines(), headings=("@@", "*** ", "+++ ", "--- ", "diff "))
+    return _lines(inert(text).splitlines(), headings=("@@", "*** ", "+++ ", "--- ", "diff "))
 
 
 def _lines(lines: Iterable[str], headings: tuple[str, ...] = ()) -> str:
@@ -204,14 +199,14 @@ def _arguments(value: Any, path: str | None) -> Iterator[str]:
     if names := _edit(rest):
         edits = [*edits, {name: rest.pop(name) for name in names}]
     for name, argument in rest.items():
-        label = f'<span class="name">{escape(visible(str(name)))}</span>'
+        label = f'<span class="name">{escape(inert(str(name)))}</span>'
         language = "bash" if name in ("command", "cmd") else path if name in ("content", "file_text") else None
         text = argument if isinstance(argument, str) else json.dumps(argument, ensure_ascii=False)
         if language or len(text) > 160 or "\n" in text:
             shown = _value(argument, language) if time.thread_time() < deadline else plain(text)
             yield f'<div class="argument">{label}{shown}</div>'
         else:
-            yield f'<div class="argument short">{label}<code>{escape(visible(text))}</code></div>'
+            yield f'<div class="argument short">{label}<code>{escape(inert(text))}</code></div>'
     for edit in edits:
         yield diff(*(edit[name] for name in _edit(edit)), compare=time.thread_time() < deadline)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from threadkeep.archive.errors import NotFoundError
 from threadkeep.archive.parse import jsontext
-from threadkeep.archive.parse.chunks import text_from
+from threadkeep.archive.parse.content import stored, text_from
 from threadkeep.archive.reading.lookup import find_session
 from threadkeep.archive.store import blobs, catalog, derived, durable
 from threadkeep.archive.store.catalog import Version
@@ -42,7 +42,7 @@ def attachment(root: Path, attachment_id: str) -> tuple[bytes, str | None, str |
             if asset_version:
                 return b"".join(blobs.read_version(root, source, asset_version)), name, media_type
             record = bytearray()
-            for block in text_from(root, source, catalog.version(source, version), offset):
+            for block in text_from(stored(root, source, catalog.version(source, version)), offset):
                 record += block[: size - len(record)]
                 if len(record) >= size:
                     break

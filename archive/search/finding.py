@@ -24,7 +24,6 @@ from threadkeep.archive.store.statements import ddl, statements
 SQL = statements(__file__)
 Field = Literal["prose", "thinking", "tool"]
 FIELDS: tuple[Field, ...] = ("prose", "thinking", "tool")
-MOST_TERMS = 200
 SPARE_ROWS = 100  # Fetched past the last hit wanted, for its ties and for further copies of a message.
 
 
@@ -82,8 +81,6 @@ def matches(
     db: Connection, notes: dict[int, marks.NoteRow], query: Query, wanted: int, field: Field | None, filters: Filters
 ) -> list[Match]:
     """The best `wanted`: notes first, then messages. `db` has search.db attached."""
-    if query.expression.count('"') > 2 * MOST_TERMS:
-        raise UsageError(f"A query can have {MOST_TERMS} words or phrases at most.")
     if field not in (None, *FIELDS):
         raise UsageError(f"The field is one of {', '.join(FIELDS)}.")
     conditions = where(db, "message", filters)

@@ -3,8 +3,12 @@
 import re
 from typing import NamedTuple
 
+from threadkeep.archive.errors import UsageError
 from threadkeep.archive.search.normal import searchable
 
+MAX_CHARACTERS = 20_000
+MAX_TERMS = 200
+MAX_WORDS = 500  # In all its terms. Each word of a phrase costs as much as a term does.
 TOKEN = re.compile(r"(?:[^\W_]|[\ue000-\ue002])+")
 _TERM = re.compile(r'"([^"]*)"(\*?)|\S+')
 
@@ -24,6 +28,7 @@ class Query(NamedTuple):
 
 def parse_query(text: str) -> Query:
     """As in FTS5, NOT binds tightest and OR loosest. An operator with nothing to act on is a plain word."""
+    check_length(text)
     pieces = [(found[0], term) for found in _TERM.finditer(text) if (term := _term(found)).tokens]
     groups: list[tuple[list[Term], list[Term]]] = [([], [])]
     negate = False
@@ -42,7 +47,16 @@ def parse_query(text: str) -> Query:
         for wanted, unwanted in groups
         if wanted
     ]
-    return Query(" OR ".join(dict.fromkeys(parts)), [term for wanted, _ in groups for term in wanted])
+    expression = " OR ".join(dict.fromkeys(parts))
+    phrases = expression.split('"')[1::2]
+    if len(phrases) > MAX_TERMS or sum(len(phrase.split()) for phrase in phrases) > MAX_WORDS:
+        raise UsageError(f"A query can have {MAX_TERMS} words or phrases at most, and {MAX_WORDS} words in all.")
+    return Query(expression, list(dict.fromkeys(term for wanted, _ in groups for term in wanted)))
+
+
+def check_length(text: str) -> None:
+    if len(text) > MAX_CHARACTERS:
+        raise UsageError(f"A query can have {MAX_CHARACTERS:,} characters at most.")
 
 
 def _any(terms: list[Term]) -> str:

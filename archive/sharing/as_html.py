@@ -10,6 +10,7 @@ from pathlib import Path
 from threadkeep.archive.errors import ThreadkeepError
 from threadkeep.archive.reading import markup
 from threadkeep.archive.sharing.selection import Selection, gist, label, outcome, particulars, with_headings
+from threadkeep.archive.texts import inert
 from threadkeep.schemas.results import AttachmentFile, TranscriptBlock
 
 Fetch = Callable[[str], AttachmentFile]
@@ -41,7 +42,7 @@ def document(selections: Iterable[Selection], fetch: Fetch) -> Iterator[str]:
 
 
 def _text(text: str) -> str:
-    return escape(markup.visible(text))
+    return escape(inert(text))
 
 
 def _block(block: TranscriptBlock, author: str, fetch: Fetch) -> str:

@@ -7,8 +7,9 @@ from functools import cache
 
 from markdown_it import MarkdownIt
 
-from threadkeep.archive.reading.markup import MOST_MARKDOWN, visible
+from threadkeep.archive.reading.markup import MOST_MARKDOWN
 from threadkeep.archive.sharing.selection import Selection, label, outcome, particulars, with_headings
+from threadkeep.archive.texts import inert
 from threadkeep.schemas.results import TranscriptBlock
 
 _SPECIAL = re.compile(r"[\\`*\[\]<>&|~#!$]|(?<![^\W_])_|_(?![^\W_])")
@@ -29,7 +30,7 @@ def document(selections: Iterable[Selection]) -> Iterator[str]:
 
 
 def _block(block: TranscriptBlock, author: str) -> str:
-    text = visible(block.text or "").replace("\r", "\n").strip("\n")
+    text = inert(block.text or "").replace("\r", "\n").strip("\n")
     if block.kind == "text":
         return _prose(text) if author in ("human", "assistant") else _fenced(text)
     if block.kind == "tool_call":
@@ -43,11 +44,11 @@ def _block(block: TranscriptBlock, author: str) -> str:
 
 
 def _inline(text: str) -> str:
-    return _SPECIAL.sub(r"\\\g<0>", " ".join(visible(text).split()))
+    return _SPECIAL.sub(r"\\\g<0>", " ".join(inert(text).split()))
 
 
 def _fenced(text: str, language: str = "") -> str:
-    text = visible(text).replace("\r", "\n")
+    text = inert(text).replace("\r", "\n")
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}{language}\n{text}\n{fence}"
 

@@ -1,4 +1,4 @@
-"""Where the secrets in a text are, by Kingfisher's rules and a few of our own.
+"""Where the secrets in a text are, by Kingfisher's rules and by the label or the place that a value has.
 
 Only its scanner is used, which opens no connection. Its validator, which would try keys on their providers, is not.
 """
@@ -8,12 +8,15 @@ from collections.abc import Iterator
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
 
 import kingfisher_sdk
 
+from threadkeep.archive.sharing import values
+from threadkeep.archive.sharing.labels import Span, labelled_secrets
+from threadkeep.archive.sharing.places import placed_secrets
+
 _OWN_RULES = Path(__file__).with_name("rules.yml")
-VERSION = f"1 {kingfisher_sdk.__version__} {sha256(_OWN_RULES.read_bytes()).hexdigest()[:12]}"
+VERSION = f"2 {kingfisher_sdk.__version__} {sha256(_OWN_RULES.read_bytes()).hexdigest()[:12]}"
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 # Most rules want a space or a quote after a key. In prose and in JSON it may be followed by anything.
@@ -23,25 +26,9 @@ _SEPARATORS = (b"\\n", b"\\r", b"\\t", b'\\"', b"..", b". ", b".\n", b'."', b": 
 # Some rules only support others, with a host or an account's name. Those with these words match secrets.
 _SECRET_PART = re.compile("secret(?!s/)|passphrase|security-token")
 _RULE_FAMILY = re.compile(r"^\w+\.(secrets/)?")
-_PLACEHOLDER = re.compile(
-    r"(?i)[$%<{\[(*…]|~?/\w+/|(.)\1*$|.*(\$\{|\{\{|xxxx|\.\.\.$)|(your|example|placeholder|redacted|process\.env|os\.)"
-    r"|(pass(word|wd)?|pwd|secret|true|false|none|null|string|undefined|required)\W*$"
-)
-_CODE = re.compile(
-    r"[A-Za-z_]+\d{0,3}(?:\.(?:[A-Z]?[a-z_]++\d{0,3}+){1,6})*(?:[(\[].*|\.(?:[A-Z]?[a-z_]++\d{0,3}+){1,6}\W*)"
-)
-_MIXED = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])|(?:.*?[a-z][A-Z]){5}")
-_WORDS = re.compile(r"(?:[a-z]{2,12}[-_]){3}[a-z0-9_-]{0,24}|.*(?:PrivateKey.*|[._-](?:key|token))")
-_CHOSEN_BY_PEOPLE = ("url-password", "password.quoted", "password.setting")
 _KEY_EDGE = re.compile(rb"PRIVATE KEY(?: BLOCK)?-----")
 _KEY_LINES = re.compile(rb"(?s)(?>.{0,100}?[A-Za-z0-9+/=]{40,})+")
 _LONGEST_KEY = 16_384
-
-
-class Span(NamedTuple):
-    start: int
-    end: int
-    kind: str
 
 
 @cache
@@ -71,7 +58,7 @@ def find_secrets(text: str) -> list[Span]:
         first = characters + _characters(data[at:start])
         at, characters = end, first + _characters(data[start:end])
         spans.append(Span(first, characters, kind))
-    return spans
+    return merged([*spans, *labelled_secrets(text), *placed_secrets(text)])
 
 
 def merged(spans: list[Span]) -> list[Span]:
@@ -96,7 +83,7 @@ def _matches(data: bytes, *, own: bool) -> Iterator[Span]:
         if finding.rule_id.startswith("threadkeep."):
             is_secret = own and _is_literal(finding.secret, rule)
         elif rule == "generic-credential-uri":
-            is_secret = not _PLACEHOLDER.match(finding.secret)
+            is_secret = not values.is_placeholder(finding.secret)
         else:
             is_secret = finding.visible or bool(_SECRET_PART.search(rule))
         if is_secret:
@@ -104,11 +91,9 @@ def _matches(data: bytes, *, own: bool) -> Iterator[Span]:
 
 
 def _is_literal(value: str, rule: str) -> bool:
-    if _PLACEHOLDER.match(value):
+    if values.is_placeholder(value):
         return False
-    if rule in _CHOSEN_BY_PEOPLE or rule == "aws-access-key-id":
-        return rule != "password.setting" or not _CODE.fullmatch(value)
-    return bool(_MIXED.match(value)) and not _CODE.fullmatch(value) and not _WORDS.fullmatch(value)
+    return rule in ("url-password", "aws-access-key-id") or values.could_be_key(value, shortest=12)
 
 
 def _cut_private_keys(data: bytes) -> Iterator[Span]:

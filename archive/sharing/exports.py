@@ -61,9 +61,3 @@ def write(target: Path, form: str | None, selections: Iterable[Selection], fetch
         write_durably(path, (piece.encode("utf-8", "replace") for piece in document(form, contents, fetch)))
         written.append(path)
     return written
-
-
-def outside(root: Path, path: Path) -> Path:
-    if (path := path.expanduser().resolve()).is_relative_to(root):
-        raise UsageError(f"{path} is inside the archive. Export to another place.")
-    return path

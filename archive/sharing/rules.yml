@@ -1,5 +1,5 @@
 # Kingfisher's own rules are made for alerts on source code, so they pass over what they cannot verify.
-# These add what a terminal or a pasted .env file shows. detection.py weeds out their matches that are only code.
+# These add shapes that a terminal shows. Secrets with no shape are found by labels.py and places.py.
 rules:
   - id: threadkeep.anthropic-key
     name: Any Anthropic key or OAuth token, whole or cut short
@@ -16,15 +16,3 @@ rules:
   - id: threadkeep.url-password
     name: A password in a URL, however weak
     pattern: '://[^\s:/@"'']{0,64}:([^\s/"'']{3,})@[A-Za-z0-9\[]'
-  - id: threadkeep.password.quoted
-    name: A quoted value named as a password
-    pattern: '(?i)pass(?:word|wd|phrase)\\?["'']?[ \t]{0,4}[:=][ \t]{0,4}\\?["'']([^\s"''\\]{4,})\\?["'']'
-  - id: threadkeep.password.setting
-    name: A password in an environment variable or a command's option
-    pattern: '(?:(?:PASSWORD|PASSWD|PASSPHRASE|_PASS|_PWD)(?:=|: )|--password=)([^\s"''`\\]{4,})'
-  - id: threadkeep.password.bare
-    name: An unquoted value named as a password
-    pattern: '(?i)(?:pass(?:word|wd|phrase)(?:[ \t]{0,4}[:=][ \t]{0,4}| is )|--password )([^\s"''`\\,;]{8,})'
-  - id: threadkeep.named-secret
-    name: A value named as a key, a token or a secret
-    pattern: '(?i)(?:(?:api|access|account|secret|private|signing|encryption|master)[_ -]?key(?:_base)?|secret|token)\\?["'']?[ \t]{0,4}[:=][ \t]{0,4}\\?["'']?([a-z0-9+/_.~=!@#%^*-]{16,})'

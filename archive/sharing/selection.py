@@ -1,11 +1,16 @@
 """What of a session goes into an export, a window at a time."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from threadkeep.archive.ids import public
+from threadkeep.archive.reading.sessions import session_info
+from threadkeep.archive.reading.transcripts import Reader, outline
+from threadkeep.archive.store.derived import Connection
 from threadkeep.archive.texts import strings_in
-from threadkeep.schemas.results import SessionInfo, Transcript, TranscriptBlock, TranscriptMessage
+from threadkeep.schemas.results import SessionInfo, TranscriptBlock, TranscriptMessage
 
 WINDOW = 2000
 
@@ -23,21 +28,29 @@ class Selection(NamedTuple):
     messages: Iterator[TranscriptMessage]
 
 
-def select(read: Callable[..., Transcript], session: str, choices: Choices, mask: Callable[[Any], Any]) -> Selection:
-    """`read` is Archive.transcript."""
-    first = read(session, limit=WINDOW, branches=choices.branches)
+def select(
+    open_index: Callable[[], AbstractContextManager[Connection]],
+    session: int,
+    choices: Choices,
+    mask: Callable[[Any], Any],
+) -> Selection:
+    with open_index() as db:
+        info = session_info(db, session)
+        shape = outline(db, session)
+    path = shape.order if choices.branches else shape.of(None)
     # A subagent's task comes from another agent, and its answers make no sense without it.
-    opening = first.messages[0].message_id if first.relation == "subagent" and first.messages else None
+    opening = public(path[0]) if info.relation == "subagent" and path else None
 
     def messages() -> Iterator[TranscriptMessage]:
-        for offset in range(0, first.total, WINDOW):
-            window = read(first.session_id, offset=offset, limit=WINDOW, branches=choices.branches) if offset else first
-            for message in window.messages:
+        for offset in range(0, len(path), WINDOW):
+            with open_index() as db:  # No snapshot stays open while the caller writes.
+                window = Reader(db, session, info.origin).messages(path[offset : offset + WINDOW], shape.branch_of)
+            for message in window:
                 speaks = choices.injected or message.author != "injected" or message.message_id == opening
                 if blocks := [block for block in message.blocks if _is_wanted(block, message, speaks, choices)]:
                     yield mask(message.model_copy(update={"blocks": blocks, "text": message.text if speaks else ""}))
 
-    return Selection(mask(SessionInfo(**dict(first))), messages())
+    return Selection(mask(info), messages())
 
 
 def _is_wanted(block: TranscriptBlock, message: TranscriptMessage, speaks: bool, choices: Choices) -> bool:

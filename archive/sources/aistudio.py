@@ -1,5 +1,6 @@
 """Google AI Studio prompts: a file for each chat, which as a rule has no id, title or extension."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +13,9 @@ from threadkeep.archive.texts import strings_in
 from threadkeep.archive.times import from_iso
 from threadkeep.schemas import records as r
 
-VERSION = 1
+VERSION = 2
+# What a browser or a file manager adds to the name of a second copy.
+_COPY_SUFFIX = re.compile(r"(?: ?\(\d{1,3}\)| - Copy| copy(?: \d{1,3})?)+$")
 
 _FILES = ("inlineImage", "inlineFile", "inlineAudio", "inlineVideo")
 _LINKS = ("driveDocument", "driveImage", "driveAudio", "driveVideo", "youtubeVideo")
@@ -23,28 +26,39 @@ def detect(head: Head) -> bool:
 
 
 def parse(record: Record, _: NoState) -> Iterator[r.Item]:
-    chat, name = msgspec.json.decode(record.data), record.path.name.removesuffix(".json")
+    chat = msgspec.json.decode(record.data)
+    file_name = record.path.name.removesuffix(".json")
+    name = _plain_name(file_name)
     listed = as_list(chat["chunkedPrompt"].get("chunks"))
     if len(chunks := [chunk for chunk in listed if isinstance(chunk, dict)]) < len(listed):
         yield r.Problem("bad_record", "A chunk is not an object.")
     opening = fingerprint(*(_identity(chunk) for chunk in chunks[:1]))  # It tells apart chats that have one name.
     session = as_name(chat.get("id")) or r.scoped(opening, name)
+    former_session = as_name(chat.get("id")) or r.scoped(opening, file_name)
+    if former_session != session:
+        yield r.FormerKey("session", former_session, session)
+    # Chunks with no time are known by the first exchange, which a renamed copy or a branch has too.
+    exchange = fingerprint(*map(_identity, chunks[:2])) if len(chunks) > 1 else session
     settings = as_dict(chat.get("runSettings"))
     model = as_text(settings.get("model")).removeprefix("models/") or None
     if settings:
         yield r.Event(session, "run_settings", detail=as_text(settings))
     instruction = as_dict(chat.get("systemInstruction"))
     if blocks := prose(_words(instruction)):
-        key = r.scoped(session, fingerprint(_words(instruction)))
+        key = r.scoped(exchange, fingerprint(_words(instruction)))
+        yield r.FormerKey("message", r.scoped(former_session, fingerprint(_words(instruction))), key)
         yield r.Message(session, key, "system", "injected", blocks, parent=r.ROOT, glued=True)
     last, keys, seen = r.ROOT, dict[str, str](), dict[str, int]()
     for chunk in chunks:
         at = from_iso(chunk.get("createTime"))
-        # "Branch from here" copies a chat into a new file. Only with their times are the copies known for the same.
-        key = r.scoped("" if at else session, common.numbered(seen, _identity(chunk)))
+        numbered = common.numbered(seen, _identity(chunk))
+        key = r.scoped("" if at else exchange, numbered)
+        if not at:
+            yield r.FormerKey("message", r.scoped(former_session, numbered), key)
         origin = as_dict(chunk.get("branchParent"))
-        if origin.get("promptId") and as_name(origin.get("displayName")) not in (None, name):
-            yield r.Session(session, parent=r.scoped(opening, origin["displayName"]), relation="fork", revision=at)
+        parent_name = _plain_name(as_text(origin.get("displayName")))
+        if origin.get("promptId") and parent_name not in ("", name):
+            yield r.Session(session, parent=r.scoped(opening, parent_name), relation="fork", revision=at)
         if chunk.get("errorMessage"):
             yield r.Event(session, "error", at, as_text(chunk["errorMessage"]))
         if blocks := _blocks(chunk, key, last):
@@ -54,8 +68,12 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
             keys[as_text(chunk.get("id"))] = last = key
     yield r.Session(
         session, as_name(chat.get("displayName")) or name, leaf=last, started_at=from_iso(chat.get("createTime")),
-        revision=max((at for chunk in chunks if (at := from_iso(chunk.get("createTime")))), default=None), exists=True,
+        revision=max(from_iso(chunk.get("createTime")) or len(chunks) for chunk in chunks or [{}]), exists=True,
     )  # fmt: skip
+
+
+def _plain_name(file_name: str) -> str:
+    return _COPY_SUFFIX.sub("", file_name) or file_name
 
 
 def _words(chunk: dict[str, Any]) -> str:

@@ -17,6 +17,7 @@ from threadkeep.schemas import records as r
 VERSION = 1
 
 _ASSET_NAME = re.compile(r"file[-_][A-Za-z0-9]+(?=[-.]|$)")
+ASSET_KEYS = rb"file[-_][A-Za-z0-9]{8,}"
 _CONTEXT_TYPES = ("user_editable_context", "model_editable_context")
 _BRANCHED_FROM = "branching_from_conversation_id"
 _REASONING_TOOL = "a8km123"  # o1-preview filed its reasoning as this tool's output.
@@ -187,7 +188,7 @@ def parse_asset(record: Record, _: NoState) -> Iterator[r.Item]:
         yield r.Asset(name[0])
 
 
-SOURCE = Source("chatgpt", "chatgpt", VERSION, detect, parse)
+SOURCE = Source("chatgpt", "chatgpt", VERSION, detect, parse, asset_keys=ASSET_KEYS)
 ASSETS = Source(
     "chatgpt-asset", "chatgpt", VERSION, detect_asset, parse_asset, layout="opaque", side_file=True,
     beside=r"conversations(-\d+)?\.json",

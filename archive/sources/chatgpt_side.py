@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from threadkeep.archive.sources.chatgpt import ASSET_KEYS
 from threadkeep.archive.sources.common import as_dict, as_list, as_name, as_text, prose
 from threadkeep.archive.sources.contract import Head, NoState, Record, Source
 from threadkeep.archive.texts import strings_in
@@ -43,5 +44,7 @@ def parse_task(record: Record, _: NoState) -> Iterator[r.Item]:
     yield r.Session(session, as_name(task.get("title")), agent="codex-cloud", exists=True)
 
 
-MANIFEST = Source("chatgpt-manifest", "chatgpt", VERSION, detect_manifest, parse_manifest, side_file=True)
+MANIFEST = Source(
+    "chatgpt-manifest", "chatgpt", VERSION, detect_manifest, parse_manifest, side_file=True, asset_keys=ASSET_KEYS
+)
 TASKS = Source("chatgpt-codex-tasks", "chatgpt", VERSION, detect_tasks, parse_task)

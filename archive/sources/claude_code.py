@@ -12,6 +12,7 @@ from threadkeep.archive.sources.claude_code_lines import (
     Body,
     Line,
     Part,
+    Progress,
     body_of,
     first_text,
     media_block,
@@ -26,7 +27,7 @@ from threadkeep.archive.texts import strings_in
 from threadkeep.archive.times import from_iso
 from threadkeep.schemas import records as r
 
-VERSION = 1
+VERSION = 2
 
 _TITLE_WEIGHTS = {"custom-title": 4, "ai-title": 3, "agent-name": 1, "summary": 2}
 _BOOKKEEPING = {"last-prompt", "file-history-snapshot"}
@@ -43,6 +44,7 @@ _EVENTS = {
 _OWN_TYPES = {*_TITLE_WEIGHTS, *_BOOKKEEPING, "queue-operation"}
 _NOT_SHELLS = ("SlashCommand", "Skill", "str_replace_based_edit_tool")
 _REMEMBERED = 256
+_APPROVED_PLAN = "Implement the following plan:"
 
 
 class State(Struct):
@@ -90,6 +92,8 @@ def parse(record: Record, state: State) -> Iterator[r.Item]:
         yield from problems
     at = from_iso(line.timestamp)
     main = _main_session(record.path, line, state)
+    if replayed := _replayed_session(line, main):
+        yield r.Replay(replayed)
     if not line.uuid and line.type not in ("user", "assistant"):
         yield from _unchained(record, line, state.current or main, at, state)
         return
@@ -144,6 +148,18 @@ def _main_session(path: PurePosixPath, line: Line, state: State) -> str:
     if line.session_id and not state.named_by_path:
         state.main = line.session_id
     return state.main
+
+
+def _replayed_session(line: Line, main: str) -> str | None:
+    if line.forked_from:
+        return common.as_name(line.forked_from.get("sessionId"))
+    if isinstance(line.data, Progress) and line.data.agent_id:  # A subagent's work, as its parent's screen showed it.
+        return r.scoped(main, line.data.agent_id)
+    if line.session_id in (None, main):
+        return None
+    # A plan is approved in one session and opens the next. It bears the first one's id, but is not in its file.
+    is_plan = isinstance(line.message, Body) and first_text(line.message).startswith(_APPROVED_PLAN)
+    return None if is_plan else line.session_id
 
 
 def _subagent(

@@ -51,6 +51,10 @@ class Outcome(Struct, gc=False, rename="camel"):
     agent_id: Any = None
 
 
+class Progress(Struct, gc=False, rename="camel"):
+    agent_id: Any = None
+
+
 class Line(Struct, gc=False, rename="camel"):
     type: str
     uuid: str | None = None
@@ -72,6 +76,7 @@ class Line(Struct, gc=False, rename="camel"):
     subtype: str | None = None
     content: Any = None
     attachment: Any = None
+    data: Progress | str | list[msgspec.Raw] | bool | float | None = None
 
 
 def parts_of(content: str | list[Part | str] | None) -> list[Part]:

@@ -69,6 +69,8 @@ class Source:
     side_file: bool = False  # It adds to sessions that have a transcript of their own.
     beside: str | None = None  # Keep it only in or below a folder that has a file whose name matches this regex.
     starts: bytes | None = None  # A regex for the start of a record. Stored copies are cut there, to share pieces.
+    # A regex for the keys of attached files, which a record may name anywhere. `forget` follows them.
+    asset_keys: bytes | None = None
     tables: tuple[Table, ...] = ()  # For a database. Each row is a record: {"source", "table", "row"}.
     # As a rule the richest copy of a message is shown. With this, the one with the highest `revision`, a small count.
     revisions_replace: bool = False

@@ -15,7 +15,7 @@ from threadkeep.archive.texts import strings_in
 from threadkeep.archive.times import from_iso
 from threadkeep.schemas import records as r
 
-VERSION = 1
+VERSION = 2
 
 _INJECTED = ("<session_context>", "<hook_context>", "<state_snapshot>", "System: Please continue.")
 _EXIT_CODE = r"(?m)^Exit Code: (-?\d{1,9})$"
@@ -58,7 +58,9 @@ def parse(record: Record, state: State) -> Iterator[r.Item]:
     elif "$set" in line or "sessionId" in line:
         fields = line.get("$set", line)
         if summary := as_name(fields.get("summary")):
-            yield r.Session(state.session, summary)
+            yield r.Session(
+                state.session, summary, revision=from_iso(fields.get("lastUpdated")) if "messages" in fields else None
+            )
         if "messages" in fields:
             state.live = {}
             for message in fields["messages"]:

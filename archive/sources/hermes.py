@@ -15,7 +15,7 @@ from threadkeep.archive.sources.contract import Head, Record, Source, Table
 from threadkeep.archive.times import from_seconds
 from threadkeep.schemas import records as r
 
-VERSION = 1
+VERSION = 2
 
 TABLES = (
     Table("system_prompts", ()),
@@ -31,6 +31,7 @@ class State(Struct):
     models: list[dict[str, Any]] = field(default_factory=list)
     branches: dict[str, tuple[str, int]] = field(default_factory=dict)  # The parent, and how many rows came from it.
     session: str = ""
+    title: str | None = None
     model: str | None = None
     is_subagent: bool = False
     copied_until: int | None = None
@@ -63,10 +64,13 @@ def parse(record: Record, state: State) -> Iterator[r.Item]:
         yield from _session(row, state)
     elif table == "messages":
         yield from _messages(row, state)
+        if state.title:  # Said again after each message, it outranks the title in an older copy of the database.
+            yield r.Session(state.session, state.title, weight=1)
 
 
 def _begin(session: str, state: State) -> None:
     state.session, state.model, state.is_subagent, state.copied_until, state.rows = session, None, False, None, 0
+    state.title = None
     state.last = state.last_live = r.ROOT
     state.seen, state.compacted, state.was_compacted, state.replaying = {}, {}, False, False
 
@@ -76,6 +80,7 @@ def _session(row: dict[str, Any], state: State) -> Iterator[r.Item]:
     marks = as_dict(common.json_or_text(row.get("model_config")))
     _begin(session, state)
     state.model = as_name(row.get("model"))
+    state.title = as_name(row.get("title"))
     state.is_subagent = row.get("source") == "subagent" or (bool(parent) and marks.get("_delegate_from") == parent)
     relation: r.Relation = "subagent" if state.is_subagent else "resume"
     if parent and marks.get("_branched_from") == parent:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import zstandard
+from xxhash import xxh3_128_digest
 
 from threadkeep.archive.errors import DamagedError
 from threadkeep.archive.store.files import write_durably
@@ -16,6 +17,7 @@ from threadkeep.archive.store.statements import statements
 
 SQL = statements(__file__)
 BLOB_BYTES = 8 << 20  # Stored bytes at which a blob is closed.
+_SCAN_STEP = 16 << 10
 # About 30% less CPU than level 3, for 5% more bytes.
 _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(
     1, window_log=20, hash_log=15, write_checksum=True, write_content_size=True
@@ -27,6 +29,7 @@ class Frame(NamedTuple):
     size: int
     stored_offset: int
     stored_size: int
+    checksum: bytes
 
 
 class Blob(NamedTuple):
@@ -44,6 +47,13 @@ class Range(NamedTuple):
     stored_offset: int
     stored_size: int
     original: bytes | None = None  # If `forget` blanked some of it, the hash of what the source file has here.
+    checksum: bytes | None = None
+
+    def is_copy_of(self, data: bytes | memoryview) -> bool:
+        """Whether the source file had these bytes here."""
+        if self.checksum and not self.original:
+            return xxh3_128_digest(data) == self.checksum
+        return sha256(data).digest() == (self.original or self.hash)
 
 
 def blob_path(root: Path, digest: str) -> Path:
@@ -72,7 +82,7 @@ class BlobWriter:
         # A copy, because the original keeps the plain size allocated.
         frame = bytes(memoryview(self._compressor.compress(piece)))
         self._added.add(digest)
-        self._frames.append(Frame(digest, len(piece), self._stored, len(frame)))
+        self._frames.append(Frame(digest, len(piece), self._stored, len(frame), xxh3_128_digest(piece)))
         self._parts.append(frame)
         self._hash.update(piece)
         self._stored += len(frame)
@@ -82,9 +92,9 @@ class BlobWriter:
 
     def _is_stored(self, digest: bytes, piece: bytes) -> bool:
         """A row alone is not believed: if its blob is damaged, these bytes are the way to mend it."""
-        row = self._known.execute(SQL["piece"], (digest,)).fetchone() if self._known else None
+        stored = find_piece(self._known, digest) if self._known else None
         try:
-            return row is not None and list(read_pieces(self._root, [Range(*row)])) == [piece]
+            return stored is not None and list(read_pieces(self._root, [stored])) == [piece]
         except DamagedError:
             return False
 
@@ -113,6 +123,37 @@ def record_blobs(db: sqlite3.Connection, blobs: Iterable[Blob]) -> None:
         size = sum(frame.stored_size for frame in blob.frames)
         (blob_id,) = db.execute(SQL["add_blob"], (blob.hash, size)).fetchone()
         db.executemany(SQL["add_piece"], [(*frame, blob_id) for frame in blob.frames])
+        db.execute(SQL["keep_blob"], (blob.hash,))
+
+
+def find_piece(db: sqlite3.Connection, digest: bytes) -> Range | None:
+    row = db.execute(SQL["piece"], (digest,)).fetchone()
+    return Range(*row) if row else None
+
+
+def blob_files(root: Path) -> list[Path]:
+    """The files under blobs/, known or not, and those that a crash left half written."""
+    return sorted((root / "blobs").glob("[0-9a-f][0-9a-f]/" + "[0-9a-f]" * 64 + "*"))
+
+
+def pieces_in(path: Path) -> Iterator[bytes]:
+    """The pieces of a file of frames, found without source.db. Raises DamagedError at one that is corrupt."""
+    stored = memoryview(path.read_bytes())
+    decompressor = zstandard.ZstdDecompressor()
+    offset = 0
+    while offset < len(stored):
+        frame = decompressor.decompressobj()
+        parts = []
+        try:
+            while not frame.eof and offset < len(stored):
+                step = stored[offset : offset + _SCAN_STEP]
+                parts.append(frame.decompress(step))
+                offset += len(step) - len(frame.unused_data)
+        except zstandard.ZstdError as error:
+            raise DamagedError(f"{path} is corrupt.") from error
+        if not frame.eof:
+            raise DamagedError(f"{path} is cut short.")
+        yield b"".join(parts)
 
 
 def ranges(db: sqlite3.Connection, version: int, start: int = 0) -> Iterator[Range]:

@@ -7,12 +7,16 @@ INSERT INTO blobs (hash, stored_size) VALUES (?, ?)
 ON CONFLICT (hash) DO UPDATE SET stored_size = excluded.stored_size RETURNING id;
 
 -- name: add_piece
-INSERT INTO pieces (hash, size, stored_offset, stored_size, blob) VALUES (?, ?, ?, ?, ?)
+INSERT INTO pieces (hash, size, stored_offset, stored_size, checksum, blob) VALUES (?, ?, ?, ?, ?, ?)
 ON CONFLICT (hash) DO UPDATE
-SET blob = excluded.blob, stored_offset = excluded.stored_offset, stored_size = excluded.stored_size;
+SET blob = excluded.blob, stored_offset = excluded.stored_offset, stored_size = excluded.stored_size,
+    checksum = excluded.checksum;
+
+-- name: keep_blob
+DELETE FROM discarded_blobs WHERE hash = ?;
 
 -- name: ranges
-SELECT r.offset, p.size, p.hash, b.hash, p.stored_offset, p.stored_size, r.original
+SELECT r.offset, p.size, p.hash, b.hash, p.stored_offset, p.stored_size, r.original, p.checksum
 FROM ranges AS r JOIN pieces AS p ON p.id = r.piece JOIN blobs AS b ON b.id = p.blob
 WHERE r.version = :version AND r.offset + p.size > :start
   AND r.offset >= coalesce((SELECT max(offset) FROM ranges WHERE version = :version AND offset <= :start), 0)

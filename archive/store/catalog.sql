@@ -1,11 +1,11 @@
 -- name: seen_files
-SELECT host, path, member, signature, spot_checked, ignored_by, error FROM files WHERE member = '';
+SELECT host, path, member, signature, ignored_by, error FROM files WHERE member = '';
 
 -- name: see_file
-INSERT INTO files (host, path, member, signature, spot_checked, ignored_by, error)
-VALUES (:host, :path, :member, :signature, :spot_checked, :ignored_by, :error)
+INSERT INTO files (host, path, member, signature, ignored_by, error)
+VALUES (:host, :path, :member, :signature, :ignored_by, :error)
 ON CONFLICT (path, member, host) DO UPDATE
-SET signature = :signature, spot_checked = :spot_checked, ignored_by = :ignored_by, error = :error
+SET signature = :signature, ignored_by = :ignored_by, error = :error
 RETURNING id;
 
 -- name: latest_version
@@ -28,7 +28,7 @@ RETURNING id;
 DELETE FROM ranges WHERE version = ? AND offset >= ?;
 
 -- name: add_range
-INSERT INTO ranges (version, offset, piece) VALUES (?, ?, (SELECT id FROM pieces WHERE hash = ?));
+INSERT INTO ranges (version, offset, piece, original) VALUES (?, ?, (SELECT id FROM pieces WHERE hash = ?), ?);
 
 -- name: resize
 UPDATE versions SET size = ?, acquired_at = ? WHERE id = ?;
@@ -43,7 +43,33 @@ INSERT OR IGNORE INTO meta VALUES (?, ?);
 INSERT OR REPLACE INTO meta VALUES (?, ?);
 
 -- name: seen_file
-SELECT signature, spot_checked, ignored_by, error FROM files WHERE path = :path AND member = :member AND host = :host;
+SELECT signature, ignored_by, error FROM files WHERE path = :path AND member = :member AND host = :host;
 
 -- name: version_paths
 SELECT v.id, f.path FROM versions AS v JOIN files AS f ON f.id = v.file;
+
+-- name: drop_file
+DELETE FROM files WHERE path = :path AND member = '' AND host = :host;
+
+-- name: files_under
+SELECT 1 FROM files WHERE path > :folder AND path < :folder || char(1114111) LIMIT 1;
+
+-- name: add_change
+INSERT INTO changes (digest) VALUES (?);
+
+-- name: last_change
+SELECT id, digest FROM changes ORDER BY id DESC LIMIT 1;
+
+-- name: has_change
+SELECT 1 FROM changes WHERE id = ? AND digest = ?;
+
+-- name: prune_changes
+DELETE FROM changes WHERE id < (SELECT max(id) FROM changes) - ?;
+
+-- name: largest_before
+SELECT earlier.id FROM versions AS v JOIN versions AS earlier ON earlier.file = v.file AND earlier.number < v.number
+WHERE v.id = :version ORDER BY earlier.size DESC, earlier.number LIMIT :limit;
+
+-- name: versions_of
+SELECT id FROM versions WHERE file = (SELECT id FROM files WHERE path = :path AND member = :member AND host = :host)
+ORDER BY number DESC;

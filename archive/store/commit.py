@@ -4,12 +4,13 @@ Every merge is commutative and idempotent, so neither the order of arrival nor a
 """
 
 import json
+import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from threadkeep.archive.store import derived, pages, staging
+from threadkeep.archive.store import derived, durable, pages, receipts, staging
 from threadkeep.archive.store.derived import Connection, scalar
 from threadkeep.archive.store.staging import Columns
 from threadkeep.archive.store.statements import statements
@@ -17,24 +18,29 @@ from threadkeep.archive.store.statements import statements
 SQL = statements(__file__) | statements(str(Path(__file__).with_name("children")))
 
 
-def commit(root: Path, generation: Path, packages: Sequence[str]) -> tuple[int, int]:
-    """Returns how many rows and how many problems the packages held."""
-    rows = problems = 0
-    with derived.writing(generation) as db:
+def commit(root: Path, generation: Path, packages: Sequence[str]) -> int:
+    """Returns how many rows the packages held."""
+    rows = 0
+    with derived.writing(generation) as db, durable.connect(root, "source") as source:
         for package in packages:
             tables = staging.read_package(root, package)
             rows += sum(len(columns[0]) for columns in tables.values())
-            problems += len(tables["problems"][0]) if "problems" in tables else 0
+            _note_receipts(db, source, tables.get("receipts", []))
             _apply(db, tables)
+        receipts.note_last_change(db, source)
         db.execute(SQL["choose_children"])
     for package in packages:
         staging.discard(root, package)
-    return rows, problems
+    return rows
+
+
+def _note_receipts(db: Connection, source: sqlite3.Connection, columns: Columns) -> None:
+    for version, start, _, seen, *_ in zip(*columns, strict=True):
+        db.execute(SQL["reopen"], {"version": version, "start": start})
+        receipts.note_content(db, source, version, start, seen)
 
 
 def _apply(db: Connection, tables: dict[str, Columns]) -> None:
-    versions, starts, *_ = tables["receipts"]
-    db.executemany(SQL["reopen"], zip(versions, starts, strict=True))
     (page_data,) = tables.pop("pages", [[]])
     if "copies" in tables:
         _add_copies(db, tables.pop("copies"), page_data)

@@ -1,6 +1,6 @@
 -- name: reopen
 -- Bytes that are parsed again, such as an end that was cut short, are judged again.
-DELETE FROM problems WHERE version = ? AND offset >= ?;
+DELETE FROM problems WHERE version = :version AND (offset >= :start OR kind = 'more_problems');
 
 -- name: receipts
 INSERT OR REPLACE INTO receipts (version, offset, seen, source, state) VALUES (?1, ?3, ?4, ?5, ?6);
@@ -21,8 +21,9 @@ UPDATE sessions SET changes = changes + 1
 WHERE id IN (SELECT c.session FROM json_each(?) AS j JOIN copies AS c ON c.id = j.value);
 
 -- name: attributes
-INSERT INTO attributes VALUES (?1, ?2, ?3, ?4, ?5)
-ON CONFLICT DO UPDATE SET weight = ?3, revision = ?4, value = ?5 WHERE (?3, ?4, ?5) > (weight, revision, value);
+INSERT INTO attributes VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+ON CONFLICT DO UPDATE SET weight = ?3, revision = ?4, place = ?5, value = ?6
+WHERE (?3, ?4, ?5, ?6) > (weight, revision, place, value);
 
 -- name: session_files
 INSERT OR IGNORE INTO session_files VALUES (?, ?);
@@ -114,6 +115,9 @@ INSERT INTO spills VALUES (?1, ?2) ON CONFLICT DO UPDATE SET message = min(messa
 
 -- name: leaf_titles
 INSERT INTO leaf_titles VALUES (?1, ?2) ON CONFLICT DO UPDATE SET title = max(title, ?2);
+
+-- name: former_ids
+INSERT INTO former_ids VALUES (?1, ?2) ON CONFLICT DO UPDATE SET id = min(id, ?2);
 
 -- name: facts
 INSERT INTO facts VALUES (?1, ?2, ?3, ?4, ?5, ?6)

@@ -1,26 +1,31 @@
 """Generations of index.db and search.db. They use apsw, whose SQLite is the same on every platform."""
 
+import json
 import os
 import re
 import shutil
+import sqlite3
 import sys
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, get_args
 
 import apsw
 
-from threadkeep.archive.errors import DamagedError, NotFoundError
+from threadkeep.archive.errors import DamagedError, NotFoundError, ThreadkeepError, describe_bug
+from threadkeep.archive.store import catalog
 from threadkeep.archive.store.files import create_private, make_folder, write_durably
 from threadkeep.archive.store.statements import ddl
 
 Tier = Literal["index", "search"]
-Pointer = Literal["current", "next"]
+# `kept` is an index that holds text whose raw bytes are lost, and that had to make way for a new one.
+Pointer = Literal["current", "next", "kept"]
 # Any change to the DDL makes the next pass rebuild. Raise a number too when readers cannot use the old tier meanwhile.
-SCHEMA_VERSIONS: dict[Tier, int] = {"index": 1, "search": 1}
+SCHEMA_VERSIONS: dict[Tier, int] = {"index": 2, "search": 1}
+_OTHER_SOURCE = "was built from another source.db, or from a later state of this one"
 MOST_WAL_BYTES = 128 << 20
 _READER_GRACE_MS = 3000
 _DAMAGE = (apsw.CorruptError, apsw.NotADBError)
@@ -60,7 +65,7 @@ def current(root: Path, *, mend: bool = True) -> Path:
         generation = pointed_at(root, "current")
         if generation is None and not (root / "source.db").exists():
             raise NotFoundError(f"There is no archive at {root} yet. Run `threadkeep ingest` to start one.")
-        fault = _fault_of(generation) if generation else "is missing"
+        fault = fault_of(generation) if generation else "is missing"
         if generation and not fault:
             return generation
         if generation != pointed_at(root, "current"):
@@ -82,13 +87,15 @@ def current(root: Path, *, mend: bool = True) -> Path:
         mend = False
 
 
-def _fault_of(generation: Path) -> str | None:
+def fault_of(generation: Path) -> str | None:
     if (generation / "damaged").exists():
         return "is damaged"
     for tier, wanted in SCHEMA_VERSIONS.items():
         try:
             with closing(_open(generation, tier)) as db:
                 found = scalar(db, "PRAGMA user_version")
+                if tier == "index" and found == wanted and not _matches_source(generation, db):
+                    return _OTHER_SOURCE
         except apsw.CantOpenError:
             if (generation / f"{tier}.db").exists():
                 raise
@@ -96,10 +103,30 @@ def _fault_of(generation: Path) -> str | None:
         except _DAMAGE:
             return "is damaged"
         if found > wanted:  # A server that outlived an upgrade must not undo it.
-            raise DamagedError("A newer Threadkeep built the index. Use that one, or run `threadkeep sync` with this.")
+            raise DamagedError("A newer Threadkeep built the index. Use that one, or `threadkeep rebuild` with this.")
         if found < wanted:
             return "is from an older version" if found else "is damaged"
     return None
+
+
+def has_other_source(generation: Path) -> bool:
+    try:
+        return fault_of(generation) == _OTHER_SOURCE
+    except DamagedError:
+        return False
+
+
+def _matches_source(generation: Path, index: Connection) -> bool:
+    """An older source.db gives out version ids again, and the index would take them for those that it knows."""
+    change = scalar(index, "SELECT value FROM meta WHERE name = 'source_change'")
+    path = generation.parents[1] / "source.db"
+    if not change or not path.exists():
+        return True
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as source:
+            return catalog.has_change(source, change)
+    except sqlite3.DatabaseError:  # Whatever needs source.db will say that it is damaged.
+        return True
 
 
 def _open(generation: Path, tier: Tier) -> apsw.Connection:
@@ -138,6 +165,22 @@ def writing(generation: Path, tier: Tier = "index") -> Iterator[Connection]:
         if (generation / f"{tier}.db-wal").stat().st_size > MOST_WAL_BYTES:
             db.set_busy_timeout(_READER_GRACE_MS)
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+
+def attempt(db: Connection, work: Callable[[], object]) -> str | None:
+    """Run one session's work inside a transaction. A bug undoes that work alone, and is described in the result."""
+    db.execute("SAVEPOINT attempt")
+    try:
+        work()
+    except (ThreadkeepError, OSError, MemoryError, sqlite3.OperationalError):
+        raise
+    except Exception as error:
+        if isinstance(error, apsw.Error) and not isinstance(error, apsw.ConstraintError | apsw.SQLError):
+            raise
+        db.execute("ROLLBACK TO attempt; RELEASE attempt")
+        return describe_bug(error)
+    db.execute("RELEASE attempt")
+    return None
 
 
 @contextmanager
@@ -198,23 +241,23 @@ def _folder_lock(folder: Path, *, alone: bool) -> Iterator[bool]:
             os.close(descriptor)
 
 
-def _with_schemas(recipe: str) -> str:
+def schema_digest() -> str:
     code = re.sub(r"--.*|\s", "", ddl("index") + ddl("insights") + ddl("search"))
-    return f"{recipe} ddl={zlib.crc32(code.encode()):08x}"
+    return f"{zlib.crc32(code.encode()):08x}"
 
 
-def is_built_by(generation: Path | None, recipe: str) -> bool:
-    """Whether both tiers are there, made by the schemas and parsers that `recipe` names."""
+def recipe_of(generation: Path | None) -> dict[str, Any]:
+    """What it was built by and from. Empty if it cannot be used."""
     try:
-        if generation is None or _fault_of(generation):
-            return False
+        if generation is None or fault_of(generation):
+            return {}
         with reading(generation, search=True) as db:
-            return bool(scalar(db, "SELECT value FROM meta WHERE name = 'recipe'") == _with_schemas(recipe))
+            return dict(json.loads(scalar(db, "SELECT value FROM meta WHERE name = 'recipe'")))
     except DamagedError:
-        return False
+        return {}
 
 
-def begin_generation(root: Path, recipe: str) -> Path:
+def begin_generation(root: Path, recipe: dict[str, Any]) -> Path:
     """Make empty tiers beside the current ones. `next` points at them, so an interrupted build goes on."""
     generation = root / "derived" / os.urandom(6).hex()
     make_folder(generation)
@@ -225,24 +268,31 @@ def begin_generation(root: Path, recipe: str) -> Path:
             db.execute(f"BEGIN; {ddl(tier)} PRAGMA user_version = {version}")
             if tier == "index":
                 db.execute(ddl("insights"))
-                db.execute("INSERT INTO meta VALUES ('recipe', ?)", (_with_schemas(recipe),))
+                db.execute("INSERT INTO meta VALUES ('recipe', ?)", (json.dumps(recipe),))
             db.execute("COMMIT")
-    write_durably(root / "derived" / "next", [generation.name.encode()])
+    point(root, "next", generation)
     remove_unused(root)
     return generation
+
+
+def point(root: Path, pointer: Pointer, generation: Path | None) -> None:
+    if generation:
+        write_durably(root / "derived" / pointer, [generation.name.encode()])
+    else:
+        (root / "derived" / pointer).unlink(missing_ok=True)
 
 
 def switch_to(root: Path, generation: Path) -> None:
     """Make it the current one, if it is not yet, and clear away every other."""
     if generation != pointed_at(root, "current"):
-        write_durably(root / "derived" / "current", [generation.name.encode()])
-    (root / "derived" / "next").unlink(missing_ok=True)
+        point(root, "current", generation)
+    point(root, "next", None)
     remove_unused(root)
 
 
 def remove_unused(root: Path) -> None:
     """Call with the pipeline lock."""
-    used = {pointed_at(root, "current"), pointed_at(root, "next")}
+    used = {pointed_at(root, pointer) for pointer in get_args(Pointer)}
     for path in (root / "derived").iterdir():
         if path.suffix == ".tmp":
             path.unlink()

@@ -94,7 +94,7 @@ def _refuse_if_lost(root: Path, tier: Tier) -> None:
         raise DamagedError(
             f"{root} has blobs, but its {tier}.db is missing or empty. "
             "Put the file back, or bring back a backup with `threadkeep restore`."
-            + " `threadkeep doctor --repair --give-up` starts an empty one."
+            + " `threadkeep doctor --repair` looks in your backups, and with --give-up starts an empty one."
             * (tier == "user")
         )
 

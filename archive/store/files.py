@@ -6,6 +6,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from threadkeep.archive.errors import UsageError
+
+ARCHIVE_MARKS = ("source.db", "pipeline.lock", "threadkeep-inventory.json")  # With blobs/: an archive, or a backup.
+
 
 def _flush(descriptor: int) -> None:
     os.fsync(descriptor)
@@ -57,3 +61,14 @@ def write_durably(path: Path, parts: Iterable[bytes]) -> None:
     finally:
         temporary.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def outside_archive(root: Path, path: Path) -> Path:
+    """The path of a command's output, with its links resolved. Raises if that is in an archive or a backup."""
+    target = path.expanduser().resolve()
+    for folder in (target, *target.parents):
+        is_ours = folder == root or (folder.exists() and root.exists() and folder.samefile(root))
+        if is_ours or ((folder / "blobs").is_dir() and any((folder / mark).exists() for mark in ARCHIVE_MARKS)):
+            what = "the archive" if is_ours else "another archive, or a backup"
+            raise UsageError(f"{target} is inside {what}. Write to another place.")
+    return target

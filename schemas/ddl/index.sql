@@ -36,7 +36,7 @@ CREATE INDEX sessions_by_parent ON sessions (claimed_parent) WHERE claimed_paren
 CREATE INDEX sessions_by_call ON sessions (spawned_by) WHERE spawned_by IS NOT NULL;
 
 CREATE TABLE attributes (
-    session INTEGER, name TEXT, weight INTEGER NOT NULL, revision INTEGER NOT NULL, value TEXT,
+    session INTEGER, name TEXT, weight INTEGER NOT NULL, revision INTEGER NOT NULL, place INTEGER NOT NULL, value TEXT,
     PRIMARY KEY (session, name)
 ) WITHOUT ROWID;
 CREATE INDEX attributes_by_cwd_of ON attributes (value) WHERE name = 'cwd_of';
@@ -114,6 +114,9 @@ CREATE TABLE assets (id INTEGER PRIMARY KEY, version INTEGER NOT NULL);
 CREATE TABLE spills (id INTEGER PRIMARY KEY, message INTEGER NOT NULL);
 CREATE TABLE leaf_titles (message INTEGER PRIMARY KEY, title TEXT);
 
+-- The id that an earlier parser gave a session or a message. Notes and citations may still name it.
+CREATE TABLE former_ids (former INTEGER PRIMARY KEY, id INTEGER NOT NULL);
+
 CREATE TABLE facts (
     kind TEXT, key TEXT, session INTEGER, at INTEGER, revision INTEGER NOT NULL, data TEXT,
     PRIMARY KEY (kind, key)
@@ -123,3 +126,9 @@ CREATE TABLE problems (version INTEGER, offset INTEGER, kind TEXT, detail TEXT, 
 
 -- How far each version is parsed: up to `offset`, having seen its first `seen` bytes.
 CREATE TABLE receipts (version INTEGER PRIMARY KEY, offset INTEGER NOT NULL, seen INTEGER NOT NULL, source TEXT, state BLOB);
+
+-- The content that each receipt stands for. If an older source.db is put back, its lost rows come back from here.
+CREATE TABLE receipt_files (version INTEGER PRIMARY KEY, host TEXT NOT NULL, path TEXT NOT NULL, member TEXT NOT NULL);
+CREATE TABLE receipt_pieces (
+    version INTEGER, offset INTEGER, hash BLOB NOT NULL, original BLOB, PRIMARY KEY (version, offset)
+) WITHOUT ROWID;

@@ -1,47 +1,75 @@
-"""Makes version_1.zip: the durable tiers of a small archive. Once version 1 is released, it must not be run again."""
+"""Makes released_1.zip: an archive with its index, and a verified backup, as commit 934f766 writes them.
+
+Run it with that commit installed, and name a new folder to serve as the home: `make_version_1.py /home/dev`.
+"""
 
 import json
 import os
+import shutil
 import sys
-import tempfile
 import zipfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from builders import Claude, chatgpt, put
+from builders import Claude, Codex, chatgpt, put
 from helpers import configure
 
 from threadkeep import Archive
-from threadkeep.archive.store import durable
 
 
-def make(folder, target):
-    archive, home = Archive(folder / "archive"), folder / "home"
-    configure(archive, 'host = "laptop"\n')
+def write_history(home):
     session = Claude()
     session.exchange("Why is the wombat test slow?", "It sleeps.")
-    session.save(home)
+    session.bash("pytest -q", "1 failed", failed=True)
+    rollout = Codex()
+    rollout.exchange("Rename the bilby module")
+    gone = Claude()
+    gone.exchange("Shared opening")
+    fork = gone.fork()
+    fork.exchange("The fork goes on")
+    gone.exchange("The private dunnart")
+    for transcript in (session, rollout, gone, fork):
+        transcript.save(home)
     chats = [chatgpt(("q", "root", "user", f"What is a {name}?"), id=name) for name in ("quokka", "numbat")]
-    put(home / "conversations.json", json.dumps(chats).encode())
+    put(home / "exports/conversations.json", json.dumps(chats).encode())
+    for name, question in (("Garden (1)", "Will an echidna dig?"), ("Private potoroo", "Is a potoroo a pet?")):
+        chunks = [{"role": "user", "text": question}, {"role": "model", "text": "It may."}]
+        put(home / "exports" / name, json.dumps({"chunkedPrompt": {"chunks": chunks}}).encode())
+    return session, gone
+
+
+def make(home, target):
+    archive = Archive(home / "archive")
+    configure(archive, 'host = "laptop"\n')
+    session, gone = write_history(home)
     archive.sync(home)
-    session.records.pop()  # A second version of the file.
+    del session.records[-2:]  # A second version of the file.
     session.exchange("Then wake it.")
     archive.sync(session.save(home))
-    archive.note("quokka", "Seen on an island.")
-    archive.tag("quokka", "animals")
-    archive.forget("numbat", dry_run=False)
-    assert durable.versions(archive.root) == {"source": 1, "user": 1}
-    with durable.connect(archive.root, "source") as db:
-        db.execute("UPDATE files SET path = replace(path, ?, '/home/dev')", (str(home),))
-        db.execute("VACUUM")
+    citations = {}
+    for word in ("wombat", "bilby", "quokka", "echidna"):
+        (hit,) = archive.search(word)
+        citations[word] = archive.cite(hit.message_id).model_dump(include={"citation", "session_id", "text"})
+        archive.note(hit.session_id, f"A remark of {len(word)} letters.", message=hit.message_id)
+        archive.tag(hit.session_id, "animals")
+    for name in ("numbat", gone.id, "Private potoroo"):
+        archive.forget(name, dry_run=False)
+    archive.backup(home / "backup")
+    archive.verify_backup(home / "backup")
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as bundle:
-        for pattern in ("source.db", "user.db", "settings.toml", "blobs/*/*"):
-            for path in sorted(archive.root.glob(pattern)):
-                bundle.write(path, path.relative_to(archive.root))
+        bundle.writestr("citations.json", json.dumps(citations, indent=1))
+        for folder in ("archive", "backup", "exports", ".claude"):
+            for path in sorted((home / folder).rglob("*")):
+                if path.is_file() and not path.name.startswith(("pipeline.", "upgrade.")):
+                    bundle.write(path, path.relative_to(home))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["HOME"] = os.environ["USERPROFILE"] = scratch
-        make(Path(scratch).resolve(), Path(__file__).with_name("version_1.zip"))
+    folder = Path(sys.argv[1])
+    folder.mkdir()
+    os.environ["HOME"] = os.environ["USERPROFILE"] = str(folder)
+    try:
+        make(folder, Path(__file__).with_name("released_1.zip"))
+    finally:
+        shutil.rmtree(folder)

@@ -85,9 +85,9 @@ def test_only_new_blobs_are_copied_and_a_rotten_one_is_replaced(archive, folder,
     talk("a second").save(home)
     archive.sync()
     made = archive.backup(folder)
-    assert (made.files, made.copied_files) == (4, 3) and first.stat().st_mtime_ns == written
+    assert (made.files, made.copied_files) == (6, 3) and first.stat().st_mtime_ns == written
     flip(first)
-    assert archive.backup(folder).copied_files == 3 and archive.verify_backup(folder).files == 4
+    assert archive.backup(folder).copied_files == 3 and archive.verify_backup(folder).files == 8
 
 
 def test_the_receipt_is_an_hmac_under_a_key_outside_the_backup(archive, folder):

@@ -44,7 +44,7 @@ def test_a_watcher_leaves_few_files_and_gc_leaves_each_byte_once(archive, home, 
     assert len(plain) == len(session.data) and failures(archive) == []
 
 
-def test_gc_waits_for_a_running_ingest_and_takes_only_what_that_did_not_record(archive, home):
+def test_gc_waits_for_a_running_ingest_and_sets_aside_what_that_did_not_record(archive, home):
     watched(archive, home, 0)
     with pipeline_lock(archive.root), durable.connect(archive.root, "source") as db:
         abandoned, writer = blobs.BlobWriter(archive.root, db), blobs.BlobWriter(archive.root, db)
@@ -53,10 +53,15 @@ def test_gc_waits_for_a_running_ingest_and_takes_only_what_that_did_not_record(a
         collector = threading.Thread(target=archive.gc)
         collector.start()
         collector.join(0.5)
-        catalog.record(db, written, [catalog.Copy(catalog.FileKey("h", "/f"), catalog.Seen(None), pieces=[(piece, 9)])])
+        catalog.record(
+            db,
+            written,
+            [catalog.Copy(catalog.FileKey("h", "/f"), catalog.Seen(None), pieces=[catalog.Piece(piece, 9)])],
+        )
     collector.join()
     assert stored(archive)["/f"] == b"in flight"
-    assert holders(archive.root, "never recorded") == holders(archive.root, "nothing uses") == []
+    assert holders(archive.root, "nothing uses") == []
+    assert [path.partition(os.sep)[0] for path in holders(archive.root, "never recorded")] == ["set-aside"]
 
 
 def test_a_reader_goes_on_while_its_blobs_are_packed_anew(archive, home):
@@ -112,7 +117,7 @@ def test_a_pass_mends_the_blob_that_it_cannot_read(archive, home):
 
 
 def test_a_copy_of_the_file_is_not_taken_for_stored_when_its_blob_is_gone(archive, home, tmp_path, monkeypatch):
-    monkeypatch.delattr("threadkeep.archive.care.healing.heal")  # The file may be gone by the time that it would look.
+    monkeypatch.delattr("threadkeep.archive.repair.blobs.heal")  # The file may be gone by the time that it would look.
     session = watched(archive, home, 0)
     os.unlink(*blob_files(archive.root))
     archive.sync(session.path(home).rename(tmp_path / "moved.jsonl"))

@@ -12,7 +12,7 @@ from faults.test_crashes import killed_at
 from helpers import configure, found, thread, threadkeep
 
 from threadkeep import Archive, ThreadkeepError
-from threadkeep.archive.care import spans
+from threadkeep.archive.erasure import spans
 
 WORD = "zyxquokka"
 
@@ -87,6 +87,7 @@ def test_it_does_not_come_back_from_the_same_a_grown_a_moved_or_a_compressed_fil
     path = gone.save(home)
     archive.sync()
     forget(archive, gone.id)
+    archive.sync()
     assert archive.sync().stages == []
     gone.exchange(f"more {WORD}")
     if builder is Claude:  # The parser carries queued text in its saved state.

@@ -1,6 +1,7 @@
 """An old archive is upgraded behind a verified backup, and a newer one is left alone."""
 
 import io
+import json
 import shutil
 import sqlite3
 import zipfile
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import click
 import pytest
-from care.looking import blob_files, failures, run_sql, stored
+from care.looking import blob_files, failures, holders, run_sql, stored
 from helpers import found, threadkeep
 
 from threadkeep import Archive, ThreadkeepError
@@ -21,8 +22,8 @@ from threadkeep.cli import cli
 
 @pytest.fixture
 def root(tmp_path):
-    with zipfile.ZipFile(Path(__file__).with_name("version_1.zip")) as bundle:
-        bundle.extractall(tmp_path / "archive")
+    with zipfile.ZipFile(Path(__file__).with_name("released_1.zip")) as bundle:
+        bundle.extractall(tmp_path)
     return tmp_path / "archive"
 
 
@@ -46,9 +47,35 @@ def schema(path):
 
 
 def assert_whole(archive):
-    assert len(found(archive, "wombat")) == len(found(archive, "sleeps")) == 1 and found(archive, "numbat") == []
-    assert [note.text for note in archive.notes("quokka")] == ["Seen on an island."]
-    assert found(archive, "quokka", tag="animals") == ["quokka"] and failures(archive) == []
+    """It holds what make_version_1.py put there."""
+    cited = json.loads((archive.root.parent / "citations.json").read_text())
+    for word, before in cited.items():
+        session = archive.session(before["session_id"])
+        assert archive.resolve_citation(before["citation"]).text == before["text"]
+        (note,) = archive.notes(before["session_id"])
+        assert note.text == f"A remark of {len(word)} letters." and session.tags == ["animals"]
+        assert word in archive.message(note.message_id).text and found(archive, word) == [session.native_id]
+    assert len(found(archive, "sleeps")) == len(found(archive, "wake")) == len(found(archive, '"shared opening"')) == 1
+    assert len(archive.sessions()) == 5 and failures(archive) == []
+    assert [word for word in ("numbat", "dunnart", "potoroo") if found(archive, word)] == []
+
+
+def test_a_version_1_backup_verifies_and_restores_whole(root, tmp_path):
+    restored = Archive(tmp_path / "restored")
+    restored.verify_backup(tmp_path / "backup")
+    restored.restore(tmp_path / "backup")
+    assert_whole(restored)
+    restored.backup(tmp_path / "backup")
+    restored.verify_backup(tmp_path / "backup")
+
+
+def test_what_version_1_forgot_stays_forgotten_and_loses_its_file_name(root, tmp_path):
+    archive = Archive(root)
+    shutil.copy(tmp_path / "exports/Private potoroo", tmp_path / "exports/Private potoroo (1)")
+    archive.sync(tmp_path / "exports", tmp_path / ".claude")
+    assert_whole(archive)
+    shutil.rmtree(root / "backups")  # The one that the upgrade took.
+    assert holders(root, "potoroo") == holders(root, "dunnart") == []
 
 
 def test_a_version_1_archive_opens_and_gets_the_schema_of_a_new_one(root, tmp_path):
@@ -68,7 +95,7 @@ def test_an_upgrade_takes_its_own_verified_backup_first(root, add_migration, tmp
     archive = Archive(root)
     assert durable.versions(root) == {tier: len(durable.migrations(tier)) for tier in durable.TIERS}
     assert_whole(archive)
-    (taken,) = archive.doctor().backups
+    taken, _ = archive.doctor().backups
     assert taken.verified_at and restoring.restore(tmp_path / "as-it-was", Path(taken.folder)).damaged == []
     assert durable.versions(tmp_path / "as-it-was") == {"source": 1, "user": 1}
     assert stored(Archive(tmp_path / "as-it-was")) == stored(archive)

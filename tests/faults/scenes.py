@@ -15,7 +15,8 @@ from threadkeep.archive.store import blobs, catalog, derived, durable
 
 # They say when or where a row was stored, and nothing of what it means.
 _BOOKKEEPING_TABLES = {"pages", "prose", "receipts", "overlaps", "meta", "session_files", "problems"}
-_BOOKKEEPING_COLUMNS = {"doc", "page", "slot", "changes", "settled", "version", "offset", "size", "revision"}
+_BOOKKEEPING_TABLES |= {"receipt_files", "receipt_pieces"}
+_BOOKKEEPING_COLUMNS = {"doc", "page", "slot", "changes", "settled", "version", "offset", "size", "revision", "place"}
 _archives = count()
 
 
@@ -94,7 +95,7 @@ def contents(archive):
 
 def problems(archive):
     with derived.reading(derived.current(archive.root, mend=False)) as db:
-        return sorted(db.execute("SELECT offset, kind FROM problems"))
+        return db.execute("SELECT offset, kind FROM problems ORDER BY offset, kind").fetchall()
 
 
 def originals(archive):

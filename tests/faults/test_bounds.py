@@ -40,7 +40,9 @@ def cursor(archive):
 def parsed(monkeypatch):
     """The sizes of the blocks that parsing has read."""
     sizes, read = [], blobs.read_version
-    monkeypatch.setattr(blobs, "read_version", lambda *a: (sizes.append(len(block)) or block for block in read(*a)))
+    monkeypatch.setattr(
+        blobs, "read_version", lambda *a, **k: (sizes.append(len(block)) or block for block in read(*a, **k))
+    )
     return sizes
 
 
@@ -118,7 +120,8 @@ def test_a_record_that_trips_a_detector_costs_nothing_else(archive, home, monkey
     assert texts(archive) == ["one", "About one."]
 
 
-def test_whole_records_behind_a_torn_one_are_recovered_wherever_it_tore(archive, home):
+def test_whole_records_behind_a_torn_one_are_recovered_wherever_it_tore(archive, home, monkeypatch):
+    monkeypatch.setattr("threadkeep.archive.parse.chunks.MAX_PROBLEM_ROWS", 10_000)
     session, log, expected = Claude(), [], []
     torn = jsonl(session.assistant('lost "words": [')).rstrip()
     for cut in range(1, len(torn)):

@@ -179,14 +179,14 @@ def test_an_upgrade_rebuilds_beside_the_old_index_while_readers_go_on(upgrade, a
 
 def test_a_new_insight_version_is_caught_up_with_in_place(archive, session, monkeypatch):
     old = generation(archive)
-    monkeypatch.setattr(insights, "VERSION", "next")
+    monkeypatch.setattr(insights, "VERSION", "99")
     assert archive.status().owed.insight_sessions == 1
     assert [stage.stage for stage in archive.sync().stages] == ["insights"]
     assert (generation(archive), archive.status().owed.insight_sessions) == (old, 0)
 
 
 def test_an_abandoned_build_is_cleared_away(archive, session):
-    abandoned = derived.begin_generation(archive.root, "another recipe")
+    abandoned = derived.begin_generation(archive.root, {"another": "recipe"})
     archive.sync()
     assert not abandoned.exists()
 

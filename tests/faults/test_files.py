@@ -15,7 +15,7 @@ from builders import Claude, append, jsonl, put
 from faults.scenes import contents, fresh, history, originals, problems, talk, texts, write
 from helpers import configure, found, one, rows, thread, threadkeep
 
-from threadkeep.archive.acquire import copying, discover
+from threadkeep.archive.acquire import discover
 
 SAID = ["first", "About first.", "second", "About second."]
 
@@ -81,15 +81,11 @@ def test_a_copy_from_another_machine_adds_only_what_it_has_more(archive, home, t
     assert one(archive, "SELECT count(DISTINCT host) FROM session_files") == 2
 
 
-def test_a_large_file_changed_in_its_middle_as_it_grew_is_caught_once_it_rests(archive, home, monkeypatch):
-    monkeypatch.setattr(copying, "SPOT_CHECK_ABOVE", 1 << 20)
+def test_a_large_file_changed_in_its_middle_as_it_grew_is_caught_at_once(archive, home):
     session = talk("x" * 1_500_000, "middle", "y" * 2_500_000)
     archive.sync(path := session.save(home))
     session.exchange("appended")
     archive.sync(put(path, session.data.replace(b"middle", b"centre")))
-    assert found(archive, "appended") and not found(archive, "centre")
-    monkeypatch.setattr(discover, "REST_SECONDS", -1)
-    archive.sync()
     assert found(archive, "middle") and found(archive, "centre")
 
 

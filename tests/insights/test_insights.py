@@ -98,9 +98,9 @@ def test_a_new_version_is_owed_in_bounded_batches_and_busy_sessions_wait(archive
     archive.sync()
     before, generation = views(archive, INSIGHTS), derived.current(archive.root)
     busy = frozenset({int(archive.sessions()[0].session_id, 16)})
-    monkeypatch.setattr(insights, "VERSION", "next")
+    monkeypatch.setattr(insights, "VERSION", "99")
     monkeypatch.setattr(insights, "BATCH_MESSAGES", 1)
-    assert [insights.converge(generation, busy) for _ in range(2)] == [(1, True), (1, False)]
+    assert [insights.converge(generation, busy) for _ in range(2)] == [(1, True, {}), (1, False, {})]
     with derived.reading(generation) as db:
         assert (insights.owed(db, skip=busy), insights.owed(db)) == (0, 1)
     assert views(archive, INSIGHTS) == before

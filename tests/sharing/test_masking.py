@@ -1,10 +1,12 @@
 import json
 from base64 import b64encode
 
+import pyarrow.parquet as pq
 import pytest
 from builders import Claude, append, jsonl
 from helpers import threadkeep
 from invented_keys import KEYS, PEM_BODY, PEM_END, PEM_TOP, leaks, noise, shown
+from sharing.planted import planted
 
 from threadkeep.archive.sharing import secrets
 from threadkeep.archive.sharing.masking import Masker
@@ -53,6 +55,9 @@ def test_only_the_secret_is_replaced():
         "postgres://user:password@localhost:5432/db http://localhost:8080/@me git@github.com:shop/api.git",
         "commit 3f786850e387550fdab836ed7e6dc881de23001b, id 175ac5ff-49bf-543e-89d9-ad2b38be7f36",
         "Authorization: Bearer $TOKEN, the bearer authentication scheme, task-scheduler-configuration-file-2",
+        "Now pass `userPrompt` on. The tests pass (`shop/a23136d`), and the signature of LoadPriceList changed.",
+        "Restored from key: deps-linux-x64-3f786850e387550fdab836ed7e6dc881de23001b, password_hash=5f4dcc3b5aa765d6",
+        "The token expires at 2026-02-04T05:09:16Z; the password is hashed with argon2id, or sha256.",
         f"A key starts with {PEM_TOP} and sk-ant-api03- is a prefix. The password is required.",
     ],
 )
@@ -96,7 +101,7 @@ def test_any_cut_of_a_known_secret_is_masked(archive, home):
     cuts = [secret[at : at + 24] for secret in random for at in range(0, max(len(secret) - 24, 1), 5)]
     assert [cut for cut, masked in zip(cuts, archive.mask(cuts), strict=True) if leaks(masked, 16)] == []
     bare = KEYS["password"][0]
-    assert archive.mask(f"mysql -p{bare} shop; {bare.upper()}") == "mysql [masked: password] shop; [masked: password]"
+    assert archive.mask(f"mysql -p{bare} shop; {bare.upper()}") == "mysql -p[masked: password] shop; [masked: password]"
     assert archive.mask("sk-ant-api03- and the shop's db.internal") == "sk-ant-api03- and the shop's db.internal"
 
 
@@ -130,3 +135,32 @@ def test_each_message_is_scanned_once_and_new_ones_are_noticed(archive, home, mo
     assert [found.kinds for found in archive.secrets()] == [["named-secret"]]
     assert scanned == [shown("assignment")]
     assert not leaks(archive.mask(KEYS["assignment"][0]))
+
+
+@pytest.mark.parametrize("kept_aside", [False, True])
+def test_labelled_secrets_are_masked_as_people_write_them(kept_aside):
+    cases = [case for seed in range(4) for case in planted(seed) if case.is_kept_aside == kept_aside]
+    missed = [case.text for case in cases if case.leaks_from(Masker().text(case.text))]
+    assert len(missed) <= 0.05 * len(cases), len(missed) / len(cases)
+
+
+def test_a_prefix_of_words_or_a_chance_likeness_masks_nothing_elsewhere():
+    masker = Masker()
+    masker.learn([("e2e-test-login-secret-42", "named-secret"), ("staging-v2-" + noise(20), "named-secret")])
+    masker.learn([("7c1e9a40b2d85f36e07a91c4d2b8f653", "named-secret")])
+    text = "git checkout e2e-test-login && ls tests/e2e-test/ staging-v2-notes ff40b2d85f3a"
+    assert masker.text(text) == text
+
+
+@pytest.mark.parametrize("form", ["markdown", "html", "jsonl"])
+def test_an_anonymised_export_has_no_home_path_user_name_or_address(archive, home, tmp_path, form):
+    session = Claude("/Users/a.tester/shop")
+    session.exchange("Mail me@corp.example, or see C:\\Users\\Second Tester\\a.txt", "In /home/thirdtester/.claude")
+    session.bash("ls -l", "-rw-r--r-- a.tester staff -Users-a-tester-shop\nAuthor: A Tester <me@corp.example>")
+    session.exchange("Keep git@example.org:shop.git, icon@2x.png and src/home/index.ts")
+    archive.sync(session.save(home))
+    text = threadkeep("export", session.id, "--tools", "--anonymise", "--format", form).stdout.decode()
+    assert "tester" not in text.lower() and "corp.example" not in text
+    assert all(kept in text for kept in ("git@example.org:shop.git", "icon@2x.png", "src/home/index.ts", "/home/user/"))
+    tables = archive.export_tables(tmp_path / "tables", anonymise=True)
+    assert [path.name for path in tables if "tester" in str(pq.read_table(path).to_pylist()).lower()] == []

@@ -1,13 +1,16 @@
 import random
+import shutil
 import sqlite3
 from contextlib import closing
 
 import format_fixtures as fixtures
 import pytest
-from helpers import found, one, rows, thread
+from builders import put, zipped
+from helpers import found, one, rows, thread, views
 
+from threadkeep import Archive
 from threadkeep.archive.acquire import databases
-from threadkeep.archive.acquire.containers import Member
+from threadkeep.archive.acquire.containers import Disk
 
 ADD = "INSERT INTO messages (session_id, role, timestamp, content) VALUES (?, 'user', 1772355700, ?)"
 
@@ -30,7 +33,7 @@ def test_commits_that_are_only_in_the_log_are_read_and_an_open_transaction_is_no
     assert rows(archive, "SELECT text FROM messages WHERE text IN ('committed', 'pending')") == [("committed",)]
 
 
-def test_a_dump_is_one_snapshot(home, live, tmp_path, monkeypatch):
+def test_a_dump_is_one_snapshot(home, live, monkeypatch):
     read_table = databases._rows
 
     def writing_between_tables(db, table):
@@ -38,9 +41,8 @@ def test_a_dump_is_one_snapshot(home, live, tmp_path, monkeypatch):
         yield from read_table(db, table)
 
     monkeypatch.setattr(databases, "_rows", writing_between_tables)
-    (tmp_path / "staging").mkdir()
-    dump = databases.as_text(tmp_path, str(home / ".hermes" / "state.db"), Member("", "", 0, None, None))
-    with dump.open() as text:
+    path = str(home / ".hermes" / "state.db")
+    with databases.as_text(path, Disk(lambda _: False).member(path, 0)) as (_, dump), dump.open() as text:
         data = text.read()
     assert b"Locate the parcel" in data and b"before " not in data
 
@@ -111,3 +113,18 @@ def test_each_line_of_a_hermes_tool_result_can_be_found(archive, live):
     live.execute(ADD.replace("'user'", "'tool'"), ("3child_feed0000", result))
     archive.sync()
     assert found(archive, "zeppelin warning") == ["3child_feed0000"]
+
+
+def test_a_database_in_a_zip_is_read_with_its_log(archive, live, home, tmp_path):
+    live.execute(ADD, ("3child_feed0000", "only in the log"))
+    files = {f".hermes/{path.name}": path.read_bytes() for path in (home / ".hermes").glob("state.db*")}
+    archive.sync(put(tmp_path / "laptop.zip", zipped(files)))
+    assert len(found(archive, '"only in the log"')) == 1 and found(archive, '"Locate the parcel"')
+
+
+def test_a_zip_of_opencodes_folder_gives_what_the_folder_does(archive, tmp_path):
+    folder = fixtures.lay_out(tmp_path / "input", ["opencode"])
+    archive.sync(shutil.make_archive(tmp_path / "laptop", "zip", folder))
+    unzipped = Archive(tmp_path / "unzipped")
+    unzipped.sync(folder)
+    assert views(archive) == views(unzipped) and len(archive.sessions()) > 1

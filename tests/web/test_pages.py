@@ -2,6 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 from builders import Claude
+from helpers import configure
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -52,3 +53,11 @@ def test_a_chart_accounts_for_every_dollar_and_fits_its_frame(spent):
     assert drawn + chart.left_out == pytest.approx(total, abs=top * len(segments) / 10_000)
     assert sum(usd for _, usd in chart.series) == pytest.approx(total)
     assert all(y >= 0 for _, y, _ in segments) and len(chart.columns) <= charts.MOST_COLUMNS
+
+
+def test_times_are_shown_in_the_archives_zone(archive, home, client):
+    made = Claude()
+    made.exchange("Hello")
+    archive.sync(made.save(home))
+    configure(archive, "timezone = 'Pacific/Honolulu'")
+    assert "28 Feb" in client.get("/parts/list", params={"until": "2026-02-28"}).text

@@ -5,18 +5,20 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
 from threadkeep.archive.acquire import containers, databases
-from threadkeep.archive.acquire.copying import opener
+from threadkeep.archive.acquire.exclusions import Exclusions
 from threadkeep.archive.care import packing
-from threadkeep.archive.care.inventory import backup_folders
-from threadkeep.archive.errors import UnreadableError
+from threadkeep.archive.care.inventory import backup_folders, catalog_of
+from threadkeep.archive.errors import ThreadkeepError, UnreadableError
+from threadkeep.archive.home import load_settings
 from threadkeep.archive.parse.heads import portable
+from threadkeep.archive.repair import strays
 from threadkeep.archive.store import blobs
 from threadkeep.archive.store.durable import transaction
-from threadkeep.archive.store.files import make_folder
 from threadkeep.archive.store.statements import statements
 from threadkeep.schemas.care import Healed
 
@@ -29,7 +31,6 @@ def heal(root: Path, db: sqlite3.Connection, also: Sequence[Path] = (), give_up:
     damaged = [blob for blob in blobs.all_blobs(db) if not blobs.is_whole(root, db, blob)]
     if not damaged:
         return Healed(blobs=0, lost=[])
-    make_folder(root / "staging")
     pieces = (piece for blob in damaged for piece in blobs.live_pieces(db, blob))
     lost = {piece.hash: piece for piece in pieces if blobs.sound_piece(root, piece) is None}
     writer = blobs.BlobWriter(root, None)
@@ -47,14 +48,38 @@ def heal(root: Path, db: sqlite3.Connection, also: Sequence[Path] = (), give_up:
     return Healed(blobs=sum(blob not in left or blobs.is_whole(root, db, blob) for blob in damaged), lost=files)
 
 
+def take_back(root: Path, db: sqlite3.Connection, folder: Path) -> bool:
+    """Put back the pieces that were given up for lost and that this backup has. True if there were any."""
+    writer = blobs.BlobWriter(root, db)
+    swaps = []
+    with catalog_of(folder) as theirs:
+        for version, offset, size, digest in db.execute(SQL["maybe_given_up"]).fetchall():
+            if digest != sha256(b"\n" * size).digest():
+                continue
+            row = theirs.execute(SQL["piece_at"], (version, offset, size)).fetchone()
+            data = blobs.sound_piece(folder, blobs.Range(*row)) if row else None
+            if data and not data.isspace():
+                swaps.append((writer.add(data), version, offset))
+    written = writer.close()
+    with transaction(db):
+        blobs.record_blobs(db, written)
+        db.executemany(SQL["put_back"], swaps)
+    return bool(swaps)
+
+
 def _candidates(
     root: Path, db: sqlite3.Connection, lost: dict[bytes, blobs.Range], also: Sequence[Path]
 ) -> Iterator[bytes]:
     """Stretches that may be lost pieces. The caller takes from `lost` as it finds them."""
+    yield from strays.pieces(root, db)
     for folder in [*backup_folders(db), *also]:
         for piece in list(lost.values()):
             with suppress(OSError):
                 yield blobs.sound_piece(folder, piece) or b""
+        # The archive may have packed the piece into another blob since that backup.
+        with suppress(ThreadkeepError, OSError, sqlite3.Error), catalog_of(folder) as theirs:
+            for found in filter(None, [blobs.find_piece(theirs, digest) for digest in lost]):
+                yield blobs.sound_piece(folder, found) or b""
     # A file that was moved or compressed keeps its name, and its bytes keep their offsets.
     spans: dict[str, set[Span]] = defaultdict(set)
     for digest, piece in lost.items():
@@ -63,25 +88,35 @@ def _candidates(
     known = [path for path, whole in db.execute(SQL["files"]) if portable(whole).name in spans]
     named = [str(file) for path in also for file in (path, *path.rglob("*"))]
     everywhere = set().union(*spans.values())
+    exclusions = Exclusions(load_settings(root).exclude)
     for path in dict.fromkeys(known + named):
-        if lost and os.path.isfile(path):
+        if lost and not exclusions.covers(path) and os.path.isfile(path):
             with suppress(UnreadableError):
-                for name, file in _contents(root, path):
+                for name, file in _contents(path, exclusions):
                     if wanted := spans.get(portable(name).name, everywhere if path not in known else None):
                         yield from _stretches(containers.plain_blocks(file.open, file.size), wanted)
 
 
-def _contents(root: Path, path: str) -> Iterator[tuple[str, containers.Member]]:
+def _contents(path: str, exclusions: Exclusions) -> Iterator[tuple[str, containers.Member]]:
     """The file as acquire would read it."""
-    file = containers.Member("", "", os.path.getsize(path), opener(path), lambda _: True)
-    magic = containers.magic(file.open)
-    if magic.startswith(containers.ZIP_MAGIC):
-        with file.open() as bundle:
-            yield from ((m.name, m) for m in containers.members(root, bundle, containers.Allowance(file.size)))
-    elif not databases.holds_rows(path, magic):
+    file = containers.Disk(exclusions.covers).member(path, os.path.getsize(path))
+    if not containers.magic(file.open).startswith(containers.ZIP_MAGIC):
+        yield from _as_stored(path, file)
+        return
+    with file.open() as bundle:
+        for member in containers.members(
+            bundle, containers.Allowance(file.size), partial(exclusions.covers_member, path)
+        ):
+            yield from _as_stored(f"{path}/{member.name}", member)
+
+
+def _as_stored(path: str, file: containers.Member) -> Iterator[tuple[str, containers.Member]]:
+    if not databases.holds_rows(path, containers.magic(file.open)):
         yield path, file
-    elif rows := databases.as_text(root, path, file):
-        yield path, rows
+        return
+    with databases.as_text(path, file) as rows:
+        if rows:
+            yield path, rows[1]
 
 
 def _stretches(blocks: Iterator[bytes], spans: Iterable[Span]) -> Iterator[bytes]:

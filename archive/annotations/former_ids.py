@@ -1,0 +1,27 @@
+"""Moving notes, tags and the like to a session or a message whose id a parser's fix has changed."""
+
+from pathlib import Path
+
+from threadkeep.archive.store import derived, durable
+from threadkeep.archive.store.derived import Connection, scalar
+from threadkeep.archive.store.statements import statements
+
+SQL = statements(__file__)
+
+
+def follow(root: Path, generation: Path) -> None:
+    with derived.reading(generation) as index:
+        if not scalar(index, SQL["any"]):
+            return
+        with durable.connect(root, "user") as user:
+            for table, column in user.execute(SQL["id_columns"]).fetchall():
+                used = user.execute(SQL["used"].format(table=table, column=column)).fetchall()
+                moves = [(present, former) for (former,) in used if (present := present_id(index, former)) != former]
+                if moves:
+                    with durable.transaction(user):
+                        user.executemany(SQL["move"].format(table=table, column=column), moves)
+
+
+def present_id(index: Connection, former: int) -> int:
+    """The id that a session or a message has now."""
+    return int(scalar(index, SQL["present"], {"former": former}) or former)

@@ -1,2 +1,0 @@
--- name: has_message
-SELECT 1 FROM copies WHERE id = ?;

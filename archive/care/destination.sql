@@ -1,0 +1,5 @@
+-- name: has_backup
+SELECT 1 FROM backups WHERE snapshot = ?;
+
+-- name: user_tables
+SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('backups', 'forgotten') AND name NOT GLOB 'sqlite_*';

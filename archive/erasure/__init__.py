@@ -1,0 +1,1 @@
+"""Keeping forgotten sessions out of the raw bytes."""

@@ -1,0 +1,105 @@
+"""Finishing what `forget` began. What is pending is a query, so any pass or gc after a crash takes it up."""
+
+import json
+import sqlite3
+from pathlib import Path
+from typing import NamedTuple
+
+from threadkeep.archive.care import packing
+from threadkeep.archive.care.logs import fold_logs, usable_index
+from threadkeep.archive.store import catalog, derived, markers, receipts
+from threadkeep.archive.store.derived import Connection, scalar
+from threadkeep.archive.store.statements import statements
+
+SQL = statements(__file__)
+VERSION = 2  # Raise it when erasure finds more, and each archive is searched again.
+_PROGRESS = "erased"  # In source.db's meta: the markers that were last seen through, and the newest version then.
+
+
+class Pending(NamedTuple):
+    suspects: set[int]  # Versions that may hold something forgotten.
+    named: set[int]  # New versions with a forgotten session's id in their path.
+    new_markers: bool
+    still_indexed: bool
+
+
+def _stamp(root: Path) -> str:
+    return f"{VERSION}-{markers.stamp(root)}"
+
+
+def pending(root: Path, source: sqlite3.Connection) -> Pending | None:
+    sessions = markers.sessions(root)
+    generation = usable_index(root) if sessions else None
+    if generation is None:
+        return None
+    stamp, _, through = (catalog.noted(source, _PROGRESS) or "").partition(":")
+    new_markers = stamp != _stamp(root)
+    ids = json.dumps(sessions)
+    named = {version for (version,) in source.execute(SQL["named"], (0 if new_markers else int(through), ids))}
+    assets = [asset for (asset,) in source.execute(SQL["assets"], (ids,))]
+    with derived.reading(generation) as index:
+        still_indexed = bool(scalar(index, SQL["indexed"], (ids,)))
+        found = Pending(suspects(index, sessions, assets, new_markers), named, new_markers, still_indexed)
+    return found if any(found) else None
+
+
+def suspects(index: Connection, sessions: list[int], assets: list[int], everywhere: bool) -> set[int]:
+    """The versions that hold these sessions or attached files. With `everywhere`, also those that may speak of them."""
+    values = {"sessions": json.dumps(sessions), "assets": json.dumps(assets), "everywhere": everywhere}
+    return {version for (version,) in index.execute(SQL["suspects"], values)}
+
+
+def finish(root: Path, source: sqlite3.Connection) -> None:
+    """With the lock held. The index itself is purged by the pass that builds its next generation."""
+    generation = usable_index(root) if markers.sessions(root) else None
+    if generation is None:
+        return
+    derived.remove_unused(root)  # A crash, or a reader that was killed, can leave the old generation behind.
+    work = pending(root, source)
+    if work is None:
+        return
+    from threadkeep.archive import annotations
+    from threadkeep.archive.erasure import names
+    from threadkeep.archive.meaning import embedding
+
+    catalog.note(source, _PROGRESS, "")
+    markers.reconcile(root, source)
+    changed = _erase_raw_bytes(root, source, generation, work)
+    if work.still_indexed:
+        return
+    sessions = markers.sessions(root)
+    with derived.writing(generation) as index:
+        kept = {version.id: version for version in catalog.versions(source)}
+        # A receipt carries a parser's state, which can hold a line or two of text.
+        index.execute(SQL["unlist"], {"sessions": json.dumps(sessions), "kept": json.dumps(list(kept))}).fetchall()
+        for version in kept.keys() & changed:
+            receipts.note_content(index, source, version, 0, kept[version].size)
+        receipts.note_last_change(index, source)
+        if work.new_markers:
+            names.remove_from_catalog(source, index, sessions)
+    if work.new_markers:
+        annotations.purge(root, sessions)
+        embedding.prune(root, generation)
+    fold_logs(root)
+    catalog.note(source, _PROGRESS, f"{_stamp(root)}:{source.execute(SQL['newest']).fetchone()[0]}")
+
+
+def _erase_raw_bytes(root: Path, source: sqlite3.Connection, generation: Path, work: Pending) -> set[int]:
+    """Returns the versions that it changed."""
+    from threadkeep.archive.erasure import names, versions
+    from threadkeep.archive.erasure.redactor import redaction_of
+    from threadkeep.archive.erasure.traces import Traces
+    from threadkeep.archive.repair import strays
+
+    with derived.reading(generation) as index:
+        known = Traces(markers.load(root), source, index)
+        found = list(versions.redactions(root, source, known, work.suspects, work.named))
+        names.remove_from_runs(root, [version.path for version, redaction in found if redaction.drops_file])
+        for version, redaction in found:
+            versions.apply(root, source, version, redaction)
+        packing.repack(root, source, packing.wasteful(source))
+        for path in strays.sweep(root, source):
+            content = strays.content_of(path)
+            if blanks := redaction_of(known, content, 0):
+                strays.replace(path, [] if blanks.drops_file else blanks.applied_to(content).read(0))
+    return {version.id for version, _ in found}

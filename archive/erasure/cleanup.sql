@@ -1,0 +1,29 @@
+-- name: named
+SELECT v.id FROM file_versions AS v JOIN forgotten_names AS n ON instr(v.path, n.name)
+WHERE v.id > ? AND n.session IN (SELECT value FROM json_each(?));
+
+-- name: assets
+SELECT id FROM forgotten_parts WHERE session IN (SELECT value FROM json_each(?));
+
+-- name: suspects
+SELECT version FROM session_files WHERE session IN (SELECT value FROM json_each(:sessions))
+UNION SELECT version FROM assets WHERE id IN (SELECT value FROM json_each(:assets))
+-- Bytes that gave no record may be any session's, and an export's list of files names the attached ones.
+UNION SELECT version FROM problems WHERE :everywhere
+UNION SELECT version FROM receipts
+WHERE :everywhere AND ((offset > 0 AND offset + 2 < seen) OR source = 'chatgpt-manifest');
+
+-- name: indexed
+SELECT 1 FROM sessions WHERE id IN (SELECT value FROM json_each(?));
+
+-- name: unlist
+PRAGMA secure_delete = ON;
+DELETE FROM session_files WHERE session IN (SELECT value FROM json_each(:sessions));
+DELETE FROM receipts WHERE version NOT IN (SELECT value FROM json_each(:kept));
+DELETE FROM receipt_files WHERE version NOT IN (SELECT value FROM json_each(:kept));
+DELETE FROM receipt_pieces WHERE version NOT IN (SELECT value FROM json_each(:kept));
+DELETE FROM assets WHERE version NOT IN (SELECT value FROM json_each(:kept));
+DELETE FROM problems WHERE version NOT IN (SELECT value FROM json_each(:kept));
+
+-- name: newest
+SELECT coalesce(max(id), 0) FROM versions;

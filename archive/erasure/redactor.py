@@ -1,0 +1,100 @@
+"""Deciding what of a file to keep out of the archive.
+
+A file that is a forgotten session's alone is dropped. In a shared one its records become spaces, so no offset moves.
+"""
+
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import NamedTuple
+
+from threadkeep.archive.erasure import spans
+from threadkeep.archive.erasure.ownership import END, Survey
+from threadkeep.archive.erasure.spans import Span
+from threadkeep.archive.erasure.traces import Traces
+from threadkeep.archive.parse.content import Content, text_from
+from threadkeep.archive.parse.cursors import Cursor
+from threadkeep.archive.parse.framing import encoding_of
+from threadkeep.schemas.settings import MIB
+
+# A record that is too large to index is still parsed here, to learn whose it is.
+_LEAST_CAP = 256 * MIB
+
+
+class Redaction(NamedTuple):
+    drops_file: bool
+    blanks: list[Span]  # In order, as offsets of the file's own bytes.
+    space: bytes = b" "
+    has_open_end: bool = False  # The last blank is a record that is not finished.
+    leaves_forgotten: bool = False  # Some records stay, as another session cannot be read without them.
+
+    def apply(self, piece: bytes, offset: int) -> tuple[bytes, bytes | None]:
+        """The piece with its blanks, and if it has any, the hash by which to know the source file's own bytes."""
+        blanked = spans.blanked(piece, offset, self.blanks, self.space)
+        # An unfinished record may prove to be another session's. With no hash, the finished file is a new version.
+        is_open = self.has_open_end and offset + len(piece) > self.blanks[-1][0]
+        return blanked, None if blanked == piece or is_open else sha256(piece).digest()
+
+    def applied_to(self, content: Content) -> Content:
+        def read(offset: int) -> Iterator[bytes]:
+            for block in content.read(offset):
+                yield spans.blanked(block, offset, self.blanks, self.space)
+                offset += len(block)
+
+        return content._replace(read=read)
+
+
+DROP = Redaction(True, [])
+
+
+def redaction_of(
+    known: Traces, content: Content, cap: int, *, presumed: bool = False, cursor: Cursor | None = None
+) -> Redaction | None:
+    """None if the file has nothing forgotten. A `presumed` file is a forgotten session's unless it shows otherwise."""
+    cap = max(cap, _LEAST_CAP)
+    survey = Survey(known, content, cap, cursor)
+    choices = _choices(survey, presumed)
+    if choices is None:
+        return DROP
+    if not choices[0] and not survey.has_unwanted:
+        return None
+    for choice in choices:
+        redaction = _blanking(content, choice)
+        after = Survey(known, redaction.applied_to(content), cap, cursor)
+        if after.survivors == survey.survivors:  # Otherwise another session would lose something.
+            return redaction._replace(leaves_forgotten=after.has_unwanted)
+    return Redaction(False, [], leaves_forgotten=True)
+
+
+def _choices(survey: Survey, presumed: bool) -> list[list[Span]] | None:
+    """What could be blanked, the most thorough first. None if the whole file goes."""
+    until = survey.inherited_until
+    is_theirs = (survey.theirs and not survey.has_unread) or (presumed and not survey.theirs)
+    if is_theirs and not survey.shared:
+        if not until and not survey.titles:
+            return None
+        if survey.theirs and not survey.in_array:
+            return [list(spans.all_but([(0, until), *survey.titles], END))]
+    # A parser carries state, so a fork's history is kept from the file's start.
+    own = survey.own_records(until) + survey.damaged
+    mentions = [span for span in survey.mentions if span[0] >= until and survey.theirs and not survey.in_array]
+    echoes = [span for span in survey.echoes if span[0] >= until]
+    choices = [
+        own + survey.parts + echoes + mentions,
+        own + survey.parts + echoes,
+        own + survey.parts,
+        own,
+        survey.own_records(survey.repeated_until),  # The last resort keeps what a fork in the same file repeats.
+    ]
+    return [choice for number, choice in enumerate(choices) if choice not in choices[:number]]
+
+
+def _blanking(content: Content, wanted: list[Span]) -> Redaction:
+    blanks = spans.merged(wanted)
+    has_open_end = bool(blanks) and blanks[-1][1] == END
+    first = content.first_bytes()
+    encoding = encoding_of(first)
+    if encoding is None:
+        return Redaction(False, blanks, b" ", has_open_end)
+    encoding, mark = spans.exact_encoding(first, encoding)
+    blanks = spans.as_stored(blanks, text_from(content, 0), encoding, mark)
+    return Redaction(False, blanks, " ".encode(encoding), has_open_end)

@@ -1,0 +1,48 @@
+"""Keeping forgotten sessions out of new bytes, before any of them is written."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from threadkeep.archive.erasure.redactor import Redaction, redaction_of
+from threadkeep.archive.erasure.traces import Traces
+from threadkeep.archive.parse import cursors
+from threadkeep.archive.parse.content import Content
+from threadkeep.archive.store import derived, durable, markers
+from threadkeep.archive.store.catalog import Version
+from threadkeep.archive.store.derived import Connection
+
+
+class Screen:
+    def __init__(self, known: Traces, receipts: Connection, cap: int) -> None:
+        self._known = known
+        self._receipts = receipts
+        self._cap = cap
+
+    def __call__(self, content: Content, extended: Version | None) -> Redaction | None:
+        if extended is None:
+            presumed = any(name.decode() in content.path for name in self._known.names)
+            return redaction_of(self._known, content, self._cap, presumed=presumed)
+        cursor = cursors.cursor(self._receipts, extended)
+        redaction = redaction_of(self._known, content, self._cap, cursor=cursor)
+        # A record that began in the stored bytes is left whole, so that the end of the pass finds it and removes it.
+        return redaction and redaction._replace(
+            blanks=[span for span in redaction.blanks if span[0] >= extended.size], has_open_end=False
+        )
+
+
+@contextmanager
+def screening(root: Path, source: sqlite3.Connection, generation: Path, cap: int) -> Iterator[Screen]:
+    """The markers that it learns are recorded as it closes."""
+    with ExitStack() as stack:
+        receipts = stack.enter_context(derived.reading(generation))
+        # While a new generation is being built, the current one says what the archive keeps.
+        current = derived.pointed_at(root, "current")
+        is_rebuilding = current is not None and current != generation and not derived.fault_of(current)
+        index = stack.enter_context(derived.reading(current)) if current and is_rebuilding else receipts
+        known = Traces(markers.load(root, met_later=True), source, index)
+        yield Screen(known, receipts, cap)
+    if known.learned.messages or known.learned.parts:
+        with durable.transaction(source):
+            markers.add(source, known.learned, met_later=True)

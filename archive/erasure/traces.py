@@ -1,0 +1,123 @@
+"""What a forgotten session is known by, wherever it turns up: its ids, its titles, its words and its files."""
+
+import re
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from threadkeep.archive import sources
+from threadkeep.archive.erasure.spans import Span
+from threadkeep.archive.ids import identity
+from threadkeep.archive.parse import jsontext
+from threadkeep.archive.sources.contract import Record, Source
+from threadkeep.archive.store.derived import Connection, scalar
+from threadkeep.archive.store.markers import Markers, SortedItems, entry_key, title_digest
+from threadkeep.archive.store.statements import statements
+from threadkeep.archive.texts import strings_in
+from threadkeep.schemas import records as r
+
+SQL = statements(__file__)
+MOST_SEARCHED = 64 << 20  # Bytes of one unreadable stretch. A chat's ids are spread all through it.
+SHORTEST_ECHO = 8  # A shorter string may be the same by chance.
+_ID = re.compile(rb'"([\w.:-]{6,80})"')
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"(\s*:)?', re.S)
+
+
+class Traces:
+    """`learned` gathers the markers that the files themselves add, such as the id of a subagent that came later."""
+
+    def __init__(self, markers: Markers, source: sqlite3.Connection, index: Connection | None) -> None:
+        self.markers = markers
+        self.learned = Markers()
+        self.names = {name.encode() for session, name in source.execute(SQL["names"]) if session in markers.sessions}
+        self._index = index
+
+    @cached_property
+    def used_assets(self) -> set[int]:
+        """The attached files of the sessions that stay."""
+        return {asset for (asset,) in self._index.execute(SQL["used_assets"])} if self._index else set()
+
+    def is_kept(self, message: int) -> bool:
+        return self._index is not None and scalar(self._index, SQL["has_message"], (message,)) is not None
+
+    def sort(self, origin: str, items: list[r.Item], version: int | None) -> SortedItems:
+        if version is not None:  # What is stored already is judged as the index was.
+            return self.markers.sort(origin, items, version)
+        for item in items:
+            if type(item) is r.Session and item.parent and item.relation in ("subagent", "compaction"):
+                self._learn_subagent(origin, item.session, item.parent)
+        found = self.markers.sort(origin, items, None, self.is_kept)
+        if found.session and not found.inherited:
+            for key in {entry_key(item) for item in found.going if type(item) is r.Message}:
+                message = identity(found.origin, "message", str(key))
+                if message not in self.markers.messages and not self.is_kept(message):
+                    self.markers.messages[message] = self.learned.messages[message] = found.session
+        return found
+
+    def _learn_subagent(self, origin: str, key: str, parent: str) -> None:
+        owner = self.markers.covering(origin, parent)
+        session = identity(origin, "session", key)
+        if owner and not (self._index and scalar(self._index, SQL["has_session"], (session,))):
+            self.markers.messages[session] = self.learned.messages[session] = owner
+
+    def learn_assets(self, assets: dict[int, int]) -> None:
+        for asset, session in assets.items():
+            if asset not in self.markers.parts and asset not in self.used_assets:
+                self.markers.parts[asset] = self.learned.parts[asset] = session
+
+    def is_named_in(self, blocks: Iterable[bytes], origin: str | None, names: Iterable[bytes] = ()) -> bool:
+        """Whether these bytes hold the id of a forgotten session or message, of this origin or of any."""
+        data = b"".join(blocks)
+        if any(name in data for name in {*self.names, *names}):
+            return True
+        origins = [origin] if origin else {source.origin for source in sources.registry().values()}
+        for word in set(_ID.findall(data)):
+            for name in origins:
+                key = word.decode()
+                if self.markers.covering(name, key) or identity(name, "message", key) in self.markers.messages:
+                    return True
+        return False
+
+    def titles_in(self, data: bytes, offset: int) -> list[Span]:
+        return list(strings_where(data, offset, lambda text: title_digest(text) in self.markers.messages))
+
+    def echoes_in(self, record: Record, source: Source, texts: set[int]) -> Iterator[Span]:
+        """The strings that have one of these hashes, or that name a forgotten attachment."""
+
+        def is_echo(text: str) -> bool:
+            assets = assets_in(source, source.origin, [], text.encode("utf-8", "replace"))
+            return hash(text) in texts or not assets.isdisjoint(self.markers.parts)
+
+        if texts or source.asset_keys:
+            yield from strings_where(record.data, record.offset, is_echo, names_too=bool(source.asset_keys))
+
+
+def strings_where(data: bytes, offset: int, wanted: Callable[[str], bool], names_too: bool = False) -> Iterator[Span]:
+    """The insides of the JSON strings that are `wanted`. `data` starts at `offset` in its file."""
+    for found in _STRING.finditer(data):
+        end = found.start(1) if found[1] else found.end()
+        if names_too or not found[1]:
+            with suppress(ValueError):
+                text = jsontext.loads(data[found.start() : end]).encode("utf-8", "replace").decode()
+                if text.strip() and wanted(text):
+                    yield offset + found.start() + 1, offset + end - 1
+
+
+def texts_of(items: list[r.Item]) -> set[str]:
+    """The words of the messages, and the titles."""
+    values: list[object] = [getattr(item, "title", None) for item in items]
+    for item in items:
+        for block in item.blocks if isinstance(item, r.Message) else ():
+            values += [getattr(block, field, None) for field in ("text", "input", "data")]
+            values.append(block.name if isinstance(block, r.Attachment) else None)
+    return set(strings_in(values))
+
+
+def assets_in(source: Source, origin: str, items: list[r.Item], data: bytes) -> set[int]:
+    """The attached files that the messages have, or that the bytes name."""
+    blocks = (block for item in items if isinstance(item, r.Message) for block in item.blocks)
+    keys = {block.asset for block in blocks if isinstance(block, r.Attachment) and block.asset}
+    if source.asset_keys:
+        keys |= {key.decode() for key in re.findall(source.asset_keys, data)}
+    return {identity(origin, "asset", key) for key in keys}

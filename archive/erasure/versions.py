@@ -1,0 +1,69 @@
+"""Taking forgotten sessions out of the versions that are stored."""
+
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from threadkeep.archive.erasure.redactor import Redaction, redaction_of
+from threadkeep.archive.erasure.traces import Traces
+from threadkeep.archive.errors import DamagedError
+from threadkeep.archive.home import load_settings
+from threadkeep.archive.parse.content import stored
+from threadkeep.archive.store import blobs, catalog
+from threadkeep.archive.store.catalog import Version
+from threadkeep.archive.store.durable import transaction
+from threadkeep.archive.store.statements import statements
+
+SQL = statements(__file__)
+
+
+def redactions(
+    root: Path, source: sqlite3.Connection, known: Traces, suspects: set[int], named: set[int]
+) -> Iterator[tuple[Version, Redaction]]:
+    """A `named` version is theirs unless it shows otherwise, and so are the other versions of a file that is."""
+    cap = load_settings(root).max_record_bytes
+    pending = [(version, version in named) for version in sorted(suspects | named)]
+    done = set()
+    while pending:
+        version_id, presumed = pending.pop()
+        if version_id in done or not source.execute(SQL["exists"], (version_id,)).fetchone():
+            continue
+        done.add(version_id)
+        version = catalog.version(source, version_id)
+        try:
+            redaction = redaction_of(known, stored(root, source, version), cap, presumed=presumed)
+        except DamagedError:  # `doctor` names it, and it is judged when it is mended and parsed.
+            continue
+        if redaction is None:
+            continue
+        if redaction.drops_file:
+            pending += [(sibling, True) for (sibling,) in source.execute(SQL["siblings"], (version_id,))]
+        yield version, redaction
+
+
+def apply(root: Path, source: sqlite3.Connection, version: Version, redaction: Redaction) -> None:
+    """The old pieces stay in their blobs until those are packed anew."""
+    with transaction(source):
+        if redaction.drops_file:
+            source.execute(SQL["drop_ranges"], (version.id,))
+            (file,) = source.execute(SQL["drop_version"], (version.id,)).fetchone()
+            source.execute(SQL["drop_file"], (file,))
+        else:
+            _blank(root, source, version, redaction)
+            source.execute(SQL["flag"], (redaction.leaves_forgotten, version.id))
+        catalog.note_change(source, f"forgot in {version.id}".encode())
+
+
+def _blank(root: Path, source: sqlite3.Connection, version: Version, redaction: Redaction) -> None:
+    writer = blobs.BlobWriter(root, source)
+    pieces = list(blobs.ranges(source, version.id))
+    swaps = []
+    for piece, data in zip(pieces, blobs.read_pieces(root, pieces), strict=True):
+        blanked, original = redaction.apply(data, piece.offset)
+        if blanked != data:
+            original = original and (piece.original or original)
+            swaps.append(
+                {"version": version.id, "offset": piece.offset, "blanked": writer.add(blanked), "original": original}
+            )
+    blobs.record_blobs(source, writer.close())
+    source.executemany(SQL["swap_piece"], swaps)

@@ -1,0 +1,41 @@
+"""How much of a version only repeats an earlier one, as where an older copy of a file was put back."""
+
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+
+from threadkeep.archive.errors import DamagedError
+from threadkeep.archive.store import blobs, catalog
+from threadkeep.archive.store.catalog import Version
+
+_VERSIONS_COMPARED = 8  # The largest. A document that is rewritten at every turn has thousands.
+
+
+def repeated_bytes(root: Path, db: sqlite3.Connection, version: Version) -> int:
+    longest = 0
+    if version.number > 1:
+        for earlier in catalog.largest_before(db, version, _VERSIONS_COMPARED):
+            with suppress(DamagedError):
+                longest = max(longest, _common_start(root, db, version.id, earlier))
+    return longest
+
+
+def _common_start(root: Path, db: sqlite3.Connection, one: int, other: int) -> int:
+    offset = 0
+    for ours, theirs in zip(blobs.ranges(db, one), blobs.ranges(db, other), strict=False):
+        if ours.hash != theirs.hash:
+            break
+        offset += ours.size
+    left = blobs.read_version(root, db, one, offset)
+    right = blobs.read_version(root, db, other, offset)
+    a = b = b""
+    while (a := a or next(left, b"")) and (b := b or next(right, b"")):
+        size = min(len(a), len(b))
+        if a[:size] != b[:size]:
+            # The highest bit that differs is in the first byte that does.
+            difference = int.from_bytes(a[:size]) ^ int.from_bytes(b[:size])
+            return offset + (size * 8 - difference.bit_length()) // 8
+        offset += size
+        a = a[size:]
+        b = b[size:]
+    return offset

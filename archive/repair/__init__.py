@@ -1,0 +1,1 @@
+"""Bringing back what the durable tiers have lost."""

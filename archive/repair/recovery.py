@@ -1,0 +1,56 @@
+"""Making the durable tiers agree again, after an older copy of one was put back."""
+
+import sqlite3
+from hashlib import sha256
+from pathlib import Path
+
+from threadkeep.archive.repair import strays
+from threadkeep.archive.store import blobs, catalog, derived, markers, receipts
+from threadkeep.archive.store.catalog import Copy, Piece, Seen
+from threadkeep.archive.store.durable import transaction
+from threadkeep.archive.store.receipts import ParsedFile
+
+
+def reconcile(root: Path, source: sqlite3.Connection) -> int:
+    """With the lock held, before anything else is written. Returns how many versions of files it brought back."""
+    markers.reconcile(root, source)
+    recovered = 0
+    for generation in (derived.pointed_at(root, "current"), derived.pointed_at(root, "next")):
+        if generation and derived.has_other_source(generation):
+            with derived.reading(generation) as index:
+                recovered += _recover(root, source, list(receipts.parsed_files(index)))
+    return recovered
+
+
+def _recover(root: Path, source: sqlite3.Connection, parsed: list[ParsedFile]) -> int:
+    """The index lists the pieces of each version that it has read, and the blobs still hold them."""
+    wanted = {digest for file in parsed for digest, _ in file.pieces}
+    writer = blobs.BlobWriter(root, source)
+    for piece in strays.pieces(root, source):
+        if sha256(piece).digest() in wanted:
+            writer.add(piece)
+    written = writer.close()
+    with transaction(source):
+        blobs.record_blobs(source, written)
+    copies = (_lost_version(source, file) for file in parsed)
+    return sum(len(catalog.record(source, [], [copy])) for copy in copies if copy)
+
+
+def _lost_version(source: sqlite3.Connection, file: ParsedFile) -> Copy | None:
+    pieces = []
+    for digest, original in file.pieces:
+        stored = blobs.find_piece(source, digest)
+        if stored is None:
+            return None
+        pieces.append(Piece(digest, stored.size, original))
+    wanted = [piece.hash for piece in pieces]
+    for version in catalog.versions_of(source, file.key):
+        held = list(blobs.ranges(source, version))
+        if [piece.hash for piece in held[: len(wanted)]] == wanted:
+            return None
+        # It has grown since, or `forget` has blanked some of it.
+        if len(held) <= len(pieces) and all(
+            old.hash in (new.hash, new.original) for old, new in zip(held, pieces, strict=False)
+        ):
+            return Copy(file.key, Seen(None), version, 0, pieces)
+    return Copy(file.key, Seen(None), pieces=pieces)
