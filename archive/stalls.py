@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from threadkeep.archive.errors import StalledError
+from .errors import StalledError
 
 T = TypeVar("T")
 _WAITS = 4

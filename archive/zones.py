@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from threadkeep.archive.errors import UsageError
-from threadkeep.archive.home import load_settings
+from .config import load_settings
+from .errors import UsageError
 
 if TYPE_CHECKING:
     from zoneinfo import ZoneInfo

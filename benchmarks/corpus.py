@@ -116,11 +116,19 @@ class ClaudeSession:
 
     def add(self, kind: str, **fields: Any) -> None:
         record = {
-            "parentUuid": self.last, "isSidechain": bool(self.agent), "userType": "external",
-            "cwd": self.cwd, "sessionId": self.id, "version": "2.1.39", "gitBranch": "main",
+            "parentUuid": self.last,
+            "isSidechain": bool(self.agent),
+            "userType": "external",
+            "cwd": self.cwd,
+            "sessionId": self.id,
+            "version": "2.1.39",
+            "gitBranch": "main",
             **({"agentId": self.agent} if self.agent else {}),
-            "type": kind, **fields, "uuid": self.a.id(), "timestamp": self.a.tick(),
-        }  # fmt: skip
+            "type": kind,
+            **fields,
+            "uuid": self.a.id(),
+            "timestamp": self.a.tick(),
+        }
         self.last = record["uuid"]
         self.records.append(record)
 
@@ -134,18 +142,28 @@ class ClaudeSession:
             "service_tier": "standard",
         }
         self.tally.update(
-            input_tokens=usage["input_tokens"], output_tokens=usage["output_tokens"],
+            input_tokens=usage["input_tokens"],
+            output_tokens=usage["output_tokens"],
             cache_write_tokens=usage["cache_creation_input_tokens"],
             cache_read_tokens=usage["cache_read_input_tokens"],
-        )  # fmt: skip
+        )
         message_id, request_id = self.a.token("msg"), self.a.token("req")
         for block in blocks:
             final = block is blocks[-1]  # earlier lines hold a partial output count
-            self.add("assistant", requestId=request_id, message={
-                "model": self.model, "id": message_id, "type": "message", "role": "assistant",
-                "content": [block], "stop_reason": stop if final else None, "stop_sequence": None,
-                "usage": usage if final else {**usage, "output_tokens": 2},
-            })  # fmt: skip
+            self.add(
+                "assistant",
+                requestId=request_id,
+                message={
+                    "model": self.model,
+                    "id": message_id,
+                    "type": "message",
+                    "role": "assistant",
+                    "content": [block],
+                    "stop_reason": stop if final else None,
+                    "stop_sequence": None,
+                    "usage": usage if final else {**usage, "output_tokens": 2},
+                },
+            )
 
     def tool(self) -> tuple[str, Record, Any, Record]:
         """A call's name and input, the output that the model saw, and the tool's own copy."""
@@ -161,8 +179,13 @@ class ClaudeSession:
             return "Read", {"file_path": path}, shown, {"file": {"filePath": path, "content": body}}
         if roll < 0.985 or self.agent:
             old, new = a.code(180), a.code(300)
-            copy = {"filePath": path, "oldString": old, "newString": new,
-                    "originalFile": a.code(3000), "userModified": False}  # fmt: skip
+            copy = {
+                "filePath": path,
+                "oldString": old,
+                "newString": new,
+                "originalFile": a.code(3000),
+                "userModified": False,
+            }
             edit = {"file_path": path, "old_string": old, "new_string": new}
             return "Edit", edit, f"The file {path} has been updated successfully.", copy
         if roll < 0.988:
@@ -263,19 +286,31 @@ def codex_session(a: Author, home: Path) -> int:
 
     def count() -> None:
         cached, fresh, out = (a.rng.randrange(20, n) for n in (120_000, 6000, 900))
-        last = {"input_tokens": cached + fresh, "cached_input_tokens": cached, "output_tokens": out,
-                "reasoning_output_tokens": out // 3, "total_tokens": cached + fresh + out}  # fmt: skip
+        last = {
+            "input_tokens": cached + fresh,
+            "cached_input_tokens": cached,
+            "output_tokens": out,
+            "reasoning_output_tokens": out // 3,
+            "total_tokens": cached + fresh + out,
+        }
         total.update(last)
         tally.update(input_tokens=fresh, cache_read_tokens=cached, output_tokens=out)
-        info = {"total_token_usage": dict(total), "last_token_usage": last,
-                "model_context_window": 258400}  # fmt: skip
+        info = {"total_token_usage": dict(total), "last_token_usage": last, "model_context_window": 258400}
         for _ in range(2):
             add("event_msg", type="token_count", info=info, rate_limits={"limit_id": "codex"})
 
     tally["sessions"] += 1
-    add("session_meta", id=session, timestamp=a.tick(), cwd=cwd, originator="codex_cli_rs",
-        cli_version="0.106.0", source="cli", model_provider="openai",
-        base_instructions={"text": a.prose_pool[:12000]})  # fmt: skip
+    add(
+        "session_meta",
+        id=session,
+        timestamp=a.tick(),
+        cwd=cwd,
+        originator="codex_cli_rs",
+        cli_version="0.106.0",
+        source="cli",
+        model_provider="openai",
+        base_instructions={"text": a.prose_pool[:12000]},
+    )
     say("user", f"<environment_context>\n  <cwd>{cwd}</cwd>\n</environment_context>")
     for _ in range(a.turns()):
         prompt = a.plant(a.prose(140), session, "prompt", 0.01)
@@ -287,14 +322,30 @@ def codex_session(a: Author, home: Path) -> int:
             call, failed, thought = a.token("call"), a.rng.random() < 0.1, a.prose(50)
             tally.update(tool_calls=1, failed_tool_calls=int(failed))
             add("event_msg", type="agent_reasoning", text=thought)
-            add("response_item", type="reasoning", content=None, encrypted_content=a.noise(1200),
-                summary=[{"type": "summary_text", "text": thought}])  # fmt: skip
-            add("response_item", type="function_call", name="exec_command", call_id=call,
-                arguments=json.dumps({"cmd": a.rng.choice(COMMANDS), "workdir": cwd}))  # fmt: skip
+            add(
+                "response_item",
+                type="reasoning",
+                content=None,
+                encrypted_content=a.noise(1200),
+                summary=[{"type": "summary_text", "text": thought}],
+            )
+            add(
+                "response_item",
+                type="function_call",
+                name="exec_command",
+                call_id=call,
+                arguments=json.dumps({"cmd": a.rng.choice(COMMANDS), "workdir": cwd}),
+            )
             output = a.plant(a.code(1200), session, "tool_output", 0.001)
-            add("response_item", type="function_call_output", call_id=call, output=(
-                f"Chunk ID: {call[-6:]}\nWall time: 0.05 seconds\nProcess exited with code "
-                f"{int(failed)}\nOriginal token count: {len(output) // 4}\nOutput:\n{output}"))  # fmt: skip
+            add(
+                "response_item",
+                type="function_call_output",
+                call_id=call,
+                output=(
+                    f"Chunk ID: {call[-6:]}\nWall time: 0.05 seconds\nProcess exited with code "
+                    f"{int(failed)}\nOriginal token count: {len(output) // 4}\nOutput:\n{output}"
+                ),
+            )
             count()
         answer = a.plant(a.prose(600), session, "answer", 0.01)
         add("event_msg", type="agent_message", message=answer)
@@ -312,13 +363,25 @@ def chatgpt_conversation(a: Author) -> Record:
     def add(parent: str | None, role: str | None, text: str = "") -> str:
         node = a.id()
         a.tick()
-        mapping[node] = {"id": node, "parent": parent, "children": [], "message": role and {
-            "id": node, "author": {"role": role, "name": None, "metadata": {}},
-            "create_time": a.now.timestamp(), "update_time": None,
-            "content": {"content_type": "text", "parts": [text]},
-            "status": "finished_successfully", "end_turn": role == "assistant", "weight": 1.0,
-            "metadata": {"model_slug": "gpt-4o"} if role == "assistant" else {},
-            "recipient": "all", "channel": None}}  # fmt: skip
+        mapping[node] = {
+            "id": node,
+            "parent": parent,
+            "children": [],
+            "message": role
+            and {
+                "id": node,
+                "author": {"role": role, "name": None, "metadata": {}},
+                "create_time": a.now.timestamp(),
+                "update_time": None,
+                "content": {"content_type": "text", "parts": [text]},
+                "status": "finished_successfully",
+                "end_turn": role == "assistant",
+                "weight": 1.0,
+                "metadata": {"model_slug": "gpt-4o"} if role == "assistant" else {},
+                "recipient": "all",
+                "channel": None,
+            },
+        }
         if parent:
             mapping[parent]["children"].append(node)
         return node
@@ -331,9 +394,17 @@ def chatgpt_conversation(a: Author) -> Record:
         if a.rng.random() < 0.1:
             add(node, "assistant", a.plant(a.prose(900), conversation, "side_branch", 0.01))
         node = add(node, "assistant", a.plant(a.prose(900), conversation, "answer", 0.002))
-    return {"title": a.prose(15), "create_time": began, "update_time": a.now.timestamp(),
-            "mapping": mapping, "current_node": node, "conversation_id": conversation,
-            "id": conversation, "default_model_slug": "gpt-4o", "is_archived": False}  # fmt: skip
+    return {
+        "title": a.prose(15),
+        "create_time": began,
+        "update_time": a.now.timestamp(),
+        "mapping": mapping,
+        "current_node": node,
+        "conversation_id": conversation,
+        "id": conversation,
+        "default_model_slug": "gpt-4o",
+        "is_archived": False,
+    }
 
 
 def chatgpt_export(author: Author, path: Path, size: int) -> None:

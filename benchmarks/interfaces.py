@@ -38,11 +38,16 @@ def questions(archive: Archive) -> dict[str, tuple[Any, ...]]:
         "Search `the`": search("the"),
         "List": (["list"], archive.sessions, ("list_sessions", {}), "/parts/list"),
         "Open the longest session": (
-            ["show", longest, "--limit", 50], partial(archive.transcript, longest, limit=50), ("read_session", one),
+            ["show", longest, "--limit", 50],
+            partial(archive.transcript, longest, limit=50),
+            ("read_session", one),
             f"/parts/sessions/{longest}",
         ),
         "Its tree": (
-            ["tree", longest], partial(archive.tree, longest), ("session_tree", one), f"/api/sessions/{longest}/tree",
+            ["tree", longest],
+            partial(archive.tree, longest),
+            ("session_tree", one),
+            f"/api/sessions/{longest}/tree",
         ),
         "Cost by day": report("cost"),
         "Failing commands": report("commands"),
@@ -51,7 +56,7 @@ def questions(archive: Archive) -> dict[str, tuple[Any, ...]]:
         "Context pack": (None, None, ("context_pack", {"topic": "timeout"}), None),
         "Dashboard": (None, None, None, "/parts/dashboard"),
         "Status": (["status"], archive.status, None, "/api/status"),
-    }  # fmt: skip
+    }
 
 
 def main(history: Path, folder: Path) -> None:

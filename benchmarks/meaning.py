@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from threadkeep import Archive
-from threadkeep.archive.sharing.context import any_word
+from threadkeep.archive.export.context import any_word
 
 HERE = Path(__file__).parent
 

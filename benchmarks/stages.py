@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from threadkeep.archive.pipeline import passes
+from threadkeep.archive.pipeline import run
 
 spent = Counter()
 
@@ -21,8 +21,8 @@ def run_and_count(stage, batch):
     return result
 
 
-passes.PROCESSES_ABOVE = sys.maxsize
-with tempfile.TemporaryDirectory() as scratch, passes.begin(Path(scratch), "sync", [Path(sys.argv[1])]) as current:
+run.PROCESSES_ABOVE = sys.maxsize
+with tempfile.TemporaryDirectory() as scratch, run.begin(Path(scratch), "sync", [Path(sys.argv[1])]) as current:
     current.run(run_and_count)
     gigabytes = current.timings["parse"].bytes / 1e9
 print(f"{gigabytes:.2f} GB")

@@ -6,11 +6,11 @@ from pathlib import Path
 from prefect import flow
 from prefect.runtime import flow_run
 
-from threadkeep.archive.acquire.discover import printable
-from threadkeep.archive.pipeline import backfills, passes
-from threadkeep.flows import steps
-from threadkeep.schemas.operations import BackfilledFile
-from threadkeep.tasks.failures import withholding
+from ..archive.acquire.scanner import printable
+from ..archive.pipeline import backfills, run
+from ..schemas.operations import BackfilledFile
+from ..tasks.failures import withholding
+from . import steps
 
 
 @flow(name="backfill", persist_result=False)
@@ -21,7 +21,7 @@ def backfill(paths: list[str], archive: str | None = None) -> list[BackfilledFil
 
     @flow(name="backfill-export", flow_run_name=lambda: flow_run.parameters["name"], persist_result=False)
     def take(number: int, name: str) -> None:
-        with withholding(), passes.begin(launch.root, "backfill", [exports[number]], launch.observer) as current:
+        with withholding(), run.begin(launch.root, "backfill", [exports[number]], launch.observer) as current:
             steps.run_pass(current)
             row = ledger.row(current)
         launch.backfilled.append(row)

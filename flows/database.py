@@ -42,7 +42,7 @@ def mark_current(path: Path) -> None:
 
 def migrated(folder: Path) -> Path:
     """A new database, made by Prefect's own migrations."""
-    from threadkeep.flows.server import home_of, new_password, private_environment
+    from .server import home_of, new_password, private_environment
 
     home_of(folder).mkdir(parents=True)
     upgrade = [sys.executable, "-m", "prefect", "server", "database", "upgrade", "--yes"]

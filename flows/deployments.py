@@ -13,7 +13,7 @@ DEPLOYMENTS: tuple[tuple[str, str, str | None, str], ...] = (
 
 def prefect_yaml(timezone: str = "UTC", command: str | None = None) -> str:
     """`command` is what a worker starts for each run, in place of its own choice."""
-    import yaml  # type: ignore[import-untyped]
+    import yaml
 
     deployments = [_deployment(timezone, *defined) for defined in DEPLOYMENTS]
     for deployment in deployments if command else ():

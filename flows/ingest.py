@@ -4,17 +4,17 @@ from contextlib import nullcontext
 
 from prefect import flow
 
-from threadkeep.archive.pipeline import passes
-from threadkeep.flows import steps
-from threadkeep.schemas.tallies import Tally
-from threadkeep.tasks.failures import withholding
+from ..archive.pipeline import run
+from ..schemas.tallies import Tally
+from ..tasks.failures import withholding
+from . import steps
 
 
 @flow(name="ingest", persist_result=False)
 def ingest(paths: list[str] | None = None, archive: str | None = None) -> Tally:
     """Bring the archive up to date with these files and folders; by default, with every tool's usual ones."""
     launch = steps.launch_of(paths, archive)
-    beginning = nullcontext(launch.begun) if launch.begun else passes.begin(launch.root, "ingest", launch.paths)
+    beginning = nullcontext(launch.begun) if launch.begun else run.begin(launch.root, "ingest", launch.paths)
     with withholding(), beginning as current:
         steps.run_pass(current)
         summary = current.summary()

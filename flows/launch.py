@@ -10,21 +10,21 @@ from contextlib import ExitStack, chdir, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from threadkeep.archive.acquire.discover import printable
-from threadkeep.archive.errors import ThreadkeepError
-from threadkeep.archive.pipeline import passes
-from threadkeep.schemas.tallies import Tally
+from ..archive.acquire.scanner import printable
+from ..archive.errors import ThreadkeepError
+from ..archive.pipeline import run
+from ..schemas.tallies import Tally
 
 if TYPE_CHECKING:
-    from threadkeep.schemas.operations import BackfilledFile
+    from ..schemas.operations import BackfilledFile
 
 T = TypeVar("T")
-Launcher = Callable[[Path, Sequence[Path], passes.Observer | None], T]
+Launcher = Callable[[Path, Sequence[Path], run.Observer | None], T]
 
 
-def apart(launcher: Launcher[T], root: Path, paths: Sequence[Path], observer: passes.Observer | None) -> T:
+def apart(launcher: Launcher[T], root: Path, paths: Sequence[Path], observer: run.Observer | None) -> T:
     """Leaves the caller's own Prefect, logging and environment as they were."""
-    from threadkeep.archive.pipeline.workers import Worker
+    from ..archive.workers import Worker
 
     with closing(Worker()) as worker:
         if observer is None:
@@ -32,24 +32,24 @@ def apart(launcher: Launcher[T], root: Path, paths: Sequence[Path], observer: pa
         return worker.call(launcher, root, paths, observer=observer)
 
 
-def ingest(root: Path, paths: Sequence[Path], observer: passes.Observer | None) -> Tally:
-    with passes.begin(root, "ingest", paths, observer) as current:
+def ingest(root: Path, paths: Sequence[Path], observer: run.Observer | None) -> Tally:
+    with run.begin(root, "ingest", paths, observer) as current:
         if not current.has_work:
             return current.summary()
         with current.head_start(), _prefect(root):
-            from threadkeep.flows import ingest, steps
+            from . import ingest, steps
 
             with steps.launched(steps.Launch(root, paths, observer, current)):
                 ingest.ingest(_shown(paths), *_shown([root]))
         return current.figures()
 
 
-def backfill(root: Path, paths: Sequence[Path], observer: passes.Observer | None) -> list["BackfilledFile"]:
-    from threadkeep.archive.pipeline import backfills
+def backfill(root: Path, paths: Sequence[Path], observer: run.Observer | None) -> list["BackfilledFile"]:
+    from ..archive.pipeline import backfills
 
     backfills.exports_in(paths)  # Refuse before a server starts.
     with _prefect(root):
-        from threadkeep.flows import backfill, steps
+        from . import backfill, steps
 
         with steps.launched(steps.Launch(root, paths, observer)) as launch:
             backfill.backfill(_shown(paths), *_shown([root]))
@@ -64,20 +64,23 @@ def _shown(paths: Sequence[Path]) -> list[str]:
 @contextmanager
 def _prefect(root: Path) -> Iterator[None]:
     """Load Prefect, pointed at the server of `threadkeep up`, or else at a temporary one that starts meanwhile."""
-    from threadkeep.flows import server
+    from . import server
 
     with ExitStack() as stack:
         address, temporary = server.running(root), None
         if address is None:
             temporary = stack.enter_context(server.started(root, "temporary", server.new_password()))
             address = temporary.address
-        server.replace_environment(server.private_environment(root, address.password) | {
-            "PREFECT_API_URL": address.api_url,
-            "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
-            "PREFECT_CLIENT_MAX_RETRIES": "1" if temporary else "2",  # With more, a lost server costs minutes.
-            "PREFECT_LOGGING_LEVEL": "CRITICAL",
-            "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
-        })  # fmt: skip
+        server.replace_environment(
+            server.private_environment(root, address.password)
+            | {
+                "PREFECT_API_URL": address.api_url,
+                "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
+                "PREFECT_CLIENT_MAX_RETRIES": "1" if temporary else "2",  # With more, a lost server costs minutes.
+                "PREFECT_LOGGING_LEVEL": "CRITICAL",
+                "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
+            }
+        )
         gc.disable()
         with chdir(server.home_of(root)):  # Prefect also reads .env, prefect.toml and pyproject.toml from here.
             import httpx

@@ -4,17 +4,18 @@ from collections.abc import Callable
 
 from prefect import flow
 
-from threadkeep.archive.errors import ThreadkeepError
-from threadkeep.archive.home import load_settings, locate
-from threadkeep.flows import steps
-from threadkeep.tasks import care
-from threadkeep.tasks.failures import Withheld, withholding
+from ..archive.admin.upgrade import open_root
+from ..archive.config import load_settings
+from ..archive.errors import ThreadkeepError
+from ..tasks import care
+from ..tasks.failures import Withheld, withholding
+from . import steps
 
 
 @flow(name="maintenance", persist_result=False)
 def maintenance(archive: str | None = None) -> None:
     """Back up, if `backup_folder` is set; collect garbage; prune the run history; checkpoint the databases."""
-    root = locate(archive)
+    root = open_root(archive)
     folder = load_settings(root).backup_folder
 
     def back_up() -> str:

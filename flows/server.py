@@ -12,9 +12,9 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
-from threadkeep.archive.errors import ThreadkeepError
-from threadkeep.archive.store.files import make_folder, private
-from threadkeep.schemas.operations import PrefectServer
+from ..archive.errors import ThreadkeepError
+from ..archive.store.files import make_folder, private
+from ..schemas.operations import PrefectServer
 
 Kind = Literal["temporary", "lasting"]
 STOP_SECONDS = 30
@@ -62,9 +62,10 @@ class Server:
         if line.isdigit() or line == "ready":
             return line
         raise ThreadkeepError(
-            line or f"Prefect's server did not start; see {self.log}. That folder holds only past runs, and can be "
+            line
+            or f"Prefect's server did not start; see {self.log}. That folder holds only past runs, and can be "
             "deleted. `threadkeep sync` needs no server."
-        )  # fmt: skip
+        )
 
 
 @contextmanager
@@ -76,9 +77,14 @@ def started(root: Path, kind: Kind, password: str, port: int = 0, **environment:
     with open(log, "wb", opener=private) as file:
         # The server ends when its standard input closes, so it cannot outlive us however we end.
         process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=file, cwd=home, start_new_session=True,
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=file,
+            cwd=home,
+            start_new_session=True,
             env=private_environment(root, password) | environment,
-        )  # fmt: skip
+        )
     try:
         yield Server(process, password, log)
     finally:

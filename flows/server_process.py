@@ -8,8 +8,8 @@ import threading
 from pathlib import Path
 from typing import IO, Any
 
-from threadkeep.archive.pipeline.workers import take_standard_streams
-from threadkeep.flows import database
+from ..archive.workers import take_standard_streams
+from . import database
 
 _SERVICES = "PREFECT_SERVER_SERVICES_"
 # A temporary server has one client, no UI and no automations. It writes task runs in bulk, and the last as it stops.
@@ -39,7 +39,7 @@ def _say(parent: IO[bytes], line: object) -> None:
 
 
 def _end_everything() -> None:
-    from threadkeep.flows.server import end_group
+    from .server import end_group
 
     end_group(os.getpid())
 
@@ -97,7 +97,7 @@ def main(is_temporary: bool, port: int) -> None:
                 announce()
                 orphaned.wait()
             else:
-                from threadkeep.flows import serving
+                from . import serving
 
                 serving.work(home, announce, orphaned)
         finally:

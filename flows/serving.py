@@ -15,9 +15,9 @@ from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
 from prefect.client.schemas.objects import StateType
 from prefect.states import Crashed
 
-from threadkeep.archive.errors import LockedError
-from threadkeep.archive.store.lock import pipeline_lock
-from threadkeep.flows.deployments import DEPLOYMENTS, POOL, prefect_yaml
+from ..archive.errors import LockedError
+from ..archive.store.lock import pipeline_lock
+from .deployments import DEPLOYMENTS, POOL, prefect_yaml
 
 _PREFECT = (sys.executable, "-P", "-m", "prefect", "--no-prompt")
 

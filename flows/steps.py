@@ -11,12 +11,12 @@ from prefect import get_run_logger
 from prefect.artifacts import create_table_artifact
 from prefect.runtime import flow_run
 
-from threadkeep.archive.home import locate
-from threadkeep.archive.pipeline import passes
-from threadkeep.schemas.operations import BackfilledFile
-from threadkeep.schemas.tallies import StageTiming
-from threadkeep.tasks.failures import Withheld
-from threadkeep.tasks.stages import run_as_task
+from ..archive.admin.upgrade import open_root
+from ..archive.pipeline import run
+from ..schemas.operations import BackfilledFile
+from ..schemas.tallies import StageTiming
+from ..tasks.failures import Withheld
+from ..tasks.stages import run_as_task
 
 
 class FilesFailed(Exception):
@@ -32,8 +32,8 @@ class Launch:
 
     root: Path
     paths: Sequence[Path]
-    observer: passes.Observer | None = None
-    begun: passes.Pass | None = None  # The command line begins the pass, so that with no work it never loads Prefect.
+    observer: run.Observer | None = None
+    begun: run.Pass | None = None  # The command line begins the pass, so that with no work it never loads Prefect.
     backfilled: list[BackfilledFile] = field(default_factory=list)
 
 
@@ -42,7 +42,7 @@ _LAUNCH: ContextVar[Launch | None] = ContextVar("launch", default=None)
 
 def launch_of(paths: list[str] | None, archive: str | None) -> Launch:
     """The command line's; under a worker, one made from the flow's parameters."""
-    return _LAUNCH.get() or Launch(locate(archive), [*map(Path, paths or ())])
+    return _LAUNCH.get() or Launch(open_root(archive), [*map(Path, paths or ())])
 
 
 @contextmanager
@@ -58,10 +58,10 @@ def launched(launch: Launch) -> Iterator[Launch]:
         _LAUNCH.reset(token)
 
 
-def run_pass(current: passes.Pass) -> None:
+def run_pass(current: run.Pass) -> None:
     current.flow_run_id = flow_run.id
     if current.work.is_landing() and (address := current.work.settings.dask_scheduler):
-        from threadkeep.tasks.cluster import DaskCluster
+        from ..tasks.cluster import DaskCluster
 
         current.lanes.parse_on(DaskCluster(address))
     for folder in current.scan.missing:
@@ -80,9 +80,14 @@ def report(key: str, rows: Sequence[dict[str, Any]], description: str) -> None:
 def _timing_row(timing: StageTiming) -> dict[str, Any]:
     rate = round(timing.bytes / 1e6 / timing.busy_seconds, 1) if timing.bytes else ""
     return {
-        "stage": timing.stage, "batches": timing.batches, "bytes": timing.bytes or "", "rows": timing.rows,
-        "MB/s": rate, "busy s": round(timing.busy_seconds, 3), "waiting s": round(timing.waiting_seconds, 3),
-    }  # fmt: skip
+        "stage": timing.stage,
+        "batches": timing.batches,
+        "bytes": timing.bytes or "",
+        "rows": timing.rows,
+        "MB/s": rate,
+        "busy s": round(timing.busy_seconds, 3),
+        "waiting s": round(timing.waiting_seconds, 3),
+    }
 
 
 def _timing_notes(early_batches: Mapping[str, int]) -> str:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from threadkeep.archive.errors import ThreadkeepError
-from threadkeep.archive.store.files import make_folder, write_durably
-from threadkeep.archive.store.history import KEPT_DAYS
-from threadkeep.archive.zones import zone_name
-from threadkeep.flows import server
-from threadkeep.schemas.operations import PrefectServer
+from ..archive.errors import ThreadkeepError
+from ..archive.store.files import make_folder, write_durably
+from ..archive.store.history import KEPT_DAYS
+from ..archive.zones import zone_name
+from ..schemas.operations import PrefectServer
+from . import server
 
 
 def up(root: Path, port: int, on_ready: Callable[[PrefectServer], None]) -> None:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from threadkeep.schemas.results import Result
+from .results import Result
 
 QueryKind = Literal["search", "sessions", "sql"]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
-from threadkeep.schemas.results import Result
+from .results import Result
 
 Time = Annotated[datetime, AfterValidator(lambda moment: moment.replace(tzinfo=moment.tzinfo or UTC))]
 UsageStatus = Literal["complete", "lower_bound", "missing"]

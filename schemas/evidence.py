@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from threadkeep.schemas.results import Result
+from .results import Result
 
 Verdict = Literal["supported", "superseded", "contradicted", "missing", "unevaluated"]
 

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from threadkeep.schemas.results import Result
-from threadkeep.schemas.tallies import StageTiming
+from .results import Result
+from .tallies import StageTiming
 
 
 class Run(Result):

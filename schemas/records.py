@@ -9,7 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 Author = Literal["human", "assistant", "tool", "injected"]
-Relation = Literal["fork", "resume", "subagent", "compaction"]
+Relation = Literal["fork", "resume", "subagent", "compaction", "document"]
 
 ROOT = ""  # As a `parent`: this starts the conversation afresh. None means "follows the line before".
 SCOPE_SEPARATOR = "\x1f"
@@ -85,6 +85,7 @@ class Session(Struct, gc=False):
     revision: int | None = None  # By default, the time of the session's last entry.
     exists: bool = False  # True makes it a session even with no message.
     cwd_of: str | None = None  # Where another file names the folder: the key of the Session item that has its `cwd`.
+    tool_version: str | None = None  # The release of the tool that wrote it.
 
 
 class Message(Struct, gc=False):
@@ -143,6 +144,8 @@ class Usage(Struct, gc=False):
     final: bool = True  # False where the counts are only a lower bound.
     reported_cost: float | None = None
     cost_source: str | None = None
+    tier: str | None = None  # In lower case, where it is not the standard one: "fast", "priority", "flex" or "batch".
+    provider: str | None = None  # Who served it, as the tool names them: "ollama", "openrouter", "amazon-bedrock".
 
 
 class Spill(Struct, gc=False):
@@ -197,11 +200,30 @@ class FormerKey(Struct, gc=False):
     key: str
 
 
+class PassedOver(Struct, gc=False):
+    """This record gives no row, on purpose. `kind` is a key of its source's `passed_over`, which has the reason."""
+
+    kind: str
+
+
 class Problem(Struct, gc=False):
     kind: str
     detail: str
 
 
 Item = (
-    Session | Message | Link | Event | Usage | Spill | Asset | LeafTitle | Fact | Origin | Replay | FormerKey | Problem
+    Session
+    | Message
+    | Link
+    | Event
+    | Usage
+    | Spill
+    | Asset
+    | LeafTitle
+    | Fact
+    | Origin
+    | Replay
+    | FormerKey
+    | PassedOver
+    | Problem
 )

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from threadkeep.schemas.tallies import Tally
+from .tallies import Tally
 
 
 class Result(BaseModel):

@@ -1,6 +1,6 @@
 """What the API says of sources and of the files that it is shown."""
 
-from threadkeep.schemas.results import Result
+from .results import Result
 
 
 class Explanation(Result):

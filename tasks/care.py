@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from threadkeep.archive.care import backup, gc
-from threadkeep.archive.store import history
-from threadkeep.tasks.stages import run_as_task
+from ..archive.admin import gc
+from ..archive.backup import create
+from ..archive.store import history
+from .stages import run_as_task
 
 
 def back_up(root: Path, folder: Path) -> None:
-    run_as_task("backup", lambda: backup.backup(root, folder))
+    run_as_task("backup", lambda: create.backup(root, folder))
 
 
 def collect_garbage(root: Path) -> int:

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from threadkeep.archive.errors import ThreadkeepError
-from threadkeep.archive.parse.cursors import Parsed, ParseJob
-from threadkeep.archive.pipeline import remote, workers
+from ..archive import workers
+from ..archive.errors import ThreadkeepError
+from ..archive.parse.cursors import Parsed, ParseJob
+from ..archive.pipeline import remote
 
 CONNECT_SECONDS = 5
 NO_WORKER_SECONDS = 60

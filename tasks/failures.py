@@ -6,8 +6,8 @@ from pathlib import Path
 from traceback import extract_tb
 from typing import Any
 
-from threadkeep.archive.errors import ThreadkeepError
-from threadkeep.archive.pipeline.faults import STORAGE_ERRORS, is_transient
+from ..archive.errors import ThreadkeepError
+from ..archive.pipeline.retry_policy import STORAGE_ERRORS, is_transient
 
 RETRY_DELAYS = [0.5, 2.0, 8.0]
 

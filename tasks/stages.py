@@ -7,7 +7,7 @@ from typing import Any
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 
-from threadkeep.tasks.failures import RETRY_DELAYS, Withheld, may_pass, withholding
+from .failures import RETRY_DELAYS, Withheld, may_pass, withholding
 
 
 def _run(batch: Callable[[], Any]) -> Callable[[], Any]:
@@ -20,9 +20,16 @@ def _run(batch: Callable[[], Any]) -> Callable[[], Any]:
 @cache
 def _task(name: str) -> Task[..., Any]:
     return Task(
-        _run, name=name, task_run_name=name, description=f"One batch of {name}.", cache_policy=NO_CACHE,
-        persist_result=False, retries=len(RETRY_DELAYS), retry_delay_seconds=RETRY_DELAYS, retry_condition_fn=may_pass,
-    )  # fmt: skip
+        _run,
+        name=name,
+        task_run_name=name,
+        description=f"One batch of {name}.",
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(RETRY_DELAYS),
+        retry_delay_seconds=RETRY_DELAYS,
+        retry_condition_fn=may_pass,
+    )
 
 
 def run_as_task(name: str, batch: Callable[[], Any]) -> Any:

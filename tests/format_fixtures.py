@@ -21,7 +21,7 @@ from threadkeep import Archive
 from threadkeep.archive import sources
 from threadkeep.archive.acquire import databases
 from threadkeep.archive.acquire.containers import Disk
-from threadkeep.archive.parse import marked
+from threadkeep.archive.parse import splitter
 from threadkeep.archive.parse.framing import Framer, shape_of
 from threadkeep.archive.parse.records import parse_record
 from threadkeep.archive.sources.contract import Record
@@ -113,7 +113,7 @@ def records(folder, file):
             data = text.read()
     framer = Framer(1 << 20)
     if source.layout == "marked":
-        frames = marked.frames([data], 0, source.starts, framer.cap)
+        frames = splitter.frames([data], 0, source.starts, framer.cap)
     elif source.layout != "json":
         frames = [(0, 0, data)]
     else:

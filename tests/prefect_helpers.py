@@ -44,12 +44,14 @@ def script(folder, text):
 
 def failing_search(folder, error, times):
     """The command line, with a search stage that raises `error` so many times."""
-    return script(folder, f"""
+    return script(
+        folder,
+        f"""
 import apsw
-from threadkeep.archive.search import indexing
-from threadkeep.cli import main
+from threadkeep.archive.search import indexer
+from threadkeep.app.cli import main
 
-real, left = indexing.index_batch, {times}
+real, left = indexer.index_batch, {times}
 
 def index_batch(generation):
     global left
@@ -57,9 +59,10 @@ def index_batch(generation):
         raise {error}
     return real(generation)
 
-indexing.index_batch = index_batch
+indexer.index_batch = index_batch
 main()
-""")  # fmt: skip
+""",
+    )
 
 
 def run(*command, status=0, cwd=None, **environment):

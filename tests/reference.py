@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 
 from threadkeep import Archive
+from threadkeep.app.cli import cli
 from threadkeep.archive.analytics.engine import view_descriptions
-from threadkeep.cli import cli
 from threadkeep.schemas.settings import Settings
 
 DOCS = Path(__file__).parents[1] / "docs"

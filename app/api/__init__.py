@@ -1,16 +1,16 @@
 """The Python API. The command line, the web reader and the MCP server all stand on it."""
 
-from threadkeep.api.annotating import Annotating
-from threadkeep.api.answering import Answering
-from threadkeep.api.caring import Caring
-from threadkeep.api.ingesting import Ingesting
-from threadkeep.api.meaning import Meaning
-from threadkeep.api.operating import Operating
-from threadkeep.api.querying import Querying
-from threadkeep.api.reading import Reading
-from threadkeep.api.sharing import Sharing
-from threadkeep.api.sourcing import Sourcing
-from threadkeep.archive.errors import ThreadkeepError
+from ...archive.errors import ThreadkeepError
+from .annotating import Annotating
+from .answering import Answering
+from .caring import Caring
+from .ingesting import Ingesting
+from .meaning import Meaning
+from .operating import Operating
+from .querying import Querying
+from .reading import Reading
+from .sharing import Sharing
+from .sourcing import Sourcing
 
 __all__ = ["Archive", "ThreadkeepError"]
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
-from threadkeep.api.collecting import Collecting
-from threadkeep.api.labelling import Labelling
-from threadkeep.api.weighing import Weighing
-from threadkeep.archive.errors import UsageError
-from threadkeep.archive.reading.lookup import find_message, find_session
+from ...archive.errors import UsageError
+from ...archive.store.lookup import find_message, find_session
+from .collecting import Collecting
+from .labelling import Labelling
+from .weighing import Weighing
 
 if TYPE_CHECKING:
-    from threadkeep.schemas.annotations import Annotations, Citation, Note, TagCount
+    from ...schemas.annotations import Annotations, Citation, Note, TagCount
 
 
 def _several(tags: str | Iterable[str]) -> list[str]:
@@ -20,8 +20,8 @@ def _several(tags: str | Iterable[str]) -> list[str]:
 class Annotating(Collecting, Labelling, Weighing):
     def annotations(self, session: str) -> "Annotations":
         """Everything that you added to a session, and the suggested tags that await your verdict."""
-        from threadkeep.archive.annotations import marks, notes
-        from threadkeep.schemas.annotations import Annotations
+        from ...archive.annotations import marks, notes
+        from ...schemas.annotations import Annotations
 
         with self._index() as db:
             suggested = marks.suggested_tags(db, number := find_session(db, session))
@@ -29,7 +29,7 @@ class Annotating(Collecting, Labelling, Weighing):
 
     def tag(self, session: str, *tags: str) -> "Annotations":
         """Add tags. They are kept in lower case."""
-        from threadkeep.archive.annotations import marks
+        from ...archive.annotations import marks
 
         number = self._session_number(session)
         with marks.editing(self.root, [number]) as db:
@@ -38,7 +38,7 @@ class Annotating(Collecting, Labelling, Weighing):
 
     def untag(self, session: str, *tags: str) -> "Annotations":
         """Take tags away. One that the session lacks is passed over."""
-        from threadkeep.archive.annotations import marks
+        from ...archive.annotations import marks
 
         number = self._session_number(session)
         with marks.editing(self.root) as db:
@@ -47,8 +47,8 @@ class Annotating(Collecting, Labelling, Weighing):
 
     def tags(self) -> "list[TagCount]":
         """Your tags, the most used first."""
-        from threadkeep.archive.annotations import marks
-        from threadkeep.schemas.annotations import TagCount
+        from ...archive.annotations import marks
+        from ...schemas.annotations import TagCount
 
         return [TagCount(tag=tag, sessions=sessions) for tag, sessions in marks.tag_counts(self.root)]
 
@@ -58,17 +58,22 @@ class Annotating(Collecting, Labelling, Weighing):
 
     def rename(self, session: str, title: str | None) -> "Annotations":
         """Give a session your own title. None goes back to the original."""
-        from threadkeep.archive.annotations.checks import clean_line
+        from ...archive.annotations.checks import clean_line
 
         return self._mark(session, "title", None if title is None else clean_line(title, "title"))
 
     def correct(
-        self, session: str, *, accept: str | Iterable[str] = (), reject: str | Iterable[str] = (),
-        summary: str | None = None, reset: bool = False,
-    ) -> "Annotations":  # fmt: skip
+        self,
+        session: str,
+        *,
+        accept: str | Iterable[str] = (),
+        reject: str | Iterable[str] = (),
+        summary: str | None = None,
+        reset: bool = False,
+    ) -> "Annotations":
         """Accept or reject suggested tags, or replace the summary. `reset` first drops your earlier corrections."""
-        from threadkeep.archive.annotations import marks
-        from threadkeep.archive.annotations.checks import clean_tag, clean_text
+        from ...archive.annotations import marks
+        from ...archive.annotations.checks import clean_tag, clean_text
 
         before = self.annotations(session)
         number = int(before.session_id, 16)
@@ -91,7 +96,7 @@ class Annotating(Collecting, Labelling, Weighing):
 
     def note(self, session: str, text: str, *, message: str | None = None, written_by: str = "user") -> "Note":
         """Add a note to a session, or to one of its messages. Search finds it at once."""
-        from threadkeep.archive.annotations import notes
+        from ...archive.annotations import notes
 
         with self._index() as db:
             number = find_session(db, session)
@@ -100,49 +105,55 @@ class Annotating(Collecting, Labelling, Weighing):
 
     def notes(self, session: str | None = None) -> "list[Note]":
         """The notes of one session or of all, oldest first."""
-        from threadkeep.archive.annotations import notes
+        from ...archive.annotations import notes
 
         return notes.notes_of(self.root, None if session is None else self._session_number(session))
 
     def edit_note(self, note_id: str, text: str) -> "Note":
         """Replace a note's text. An unambiguous prefix of its id will do."""
-        from threadkeep.archive.annotations import notes
+        from ...archive.annotations import notes
 
         return notes.edit(self.root, note_id, text)
 
     def remove_note(self, note_id: str) -> "Note":
         """Delete a note, and return it."""
-        from threadkeep.archive.annotations import notes
+        from ...archive.annotations import notes
 
         return notes.remove(self.root, note_id)
 
     def cite(self, message: str, block: int | None = None) -> "Citation":
         """A lasting reference to `blocks[block]` of a message; by default its first prose. Nothing is written."""
-        from threadkeep.archive.annotations import citations
+        from ...archive.annotations import citations
 
         with self._index() as db:
             return citations.cite(db, find_message(db, message), block)
 
     def citations(self, message: str) -> "list[Citation]":
         """A citation for each block of a message."""
-        from threadkeep.archive.annotations import citations
+        from ...archive.annotations import citations
 
         with self._index() as db:
             return citations.citations_of(db, find_message(db, message))
 
     def resolve_citation(self, citation: str) -> "Citation":
         """The cited block, with the text that it had when it was cited."""
-        from threadkeep.archive.annotations import citations
+        from ...archive.annotations import citations
 
         with self._index() as db:
             return citations.resolve(db, citation)
 
     def record_context_receipt(
-        self, topic: str, citations: Iterable[str], *, budget_tokens: int, used_tokens: int, left_out: int = 0,
+        self,
+        topic: str,
+        citations: Iterable[str],
+        *,
+        budget_tokens: int,
+        used_tokens: int,
+        left_out: int = 0,
         client: str | None = None,
-    ) -> str:  # fmt: skip
+    ) -> str:
         """Record that a context pack was delivered, for the `context_receipts` view. Returns the receipt's id."""
-        from threadkeep.archive.annotations.citations import record_receipt, resolve
+        from ...archive.annotations.citations import record_receipt, resolve
 
         with self._index() as db:
             cited = [resolve(db, citation) for citation in citations]
@@ -153,7 +164,7 @@ class Annotating(Collecting, Labelling, Weighing):
             return find_session(db, session)
 
     def _mark(self, session: str, mark: Literal["star", "title", "summary"], value: object) -> "Annotations":
-        from threadkeep.archive.annotations import marks
+        from ...archive.annotations import marks
 
         number = self._session_number(session)
         with marks.editing(self.root, [number]) as db:

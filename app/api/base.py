@@ -3,18 +3,19 @@
 import os
 from contextlib import AbstractContextManager
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from threadkeep.archive.home import locate
-from threadkeep.archive.store import derived
+from ...archive.admin.upgrade import open_root, with_index
+from ...archive.store import generations
 
 if TYPE_CHECKING:
-    from threadkeep.archive.analytics.child import SqlChild
+    from ...archive.analytics.sql_process import SqlChild
 
 
 class Base:
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        self.root = locate(folder)
+        self.root = open_root(folder)
 
     def __repr__(self) -> str:
         return f"Archive({str(self.root)!r})"
@@ -27,14 +28,23 @@ class Base:
 
     def close(self) -> None:
         """Stop the SQL process, if one was started. It also ends with this one."""
-        if "_sql" in vars(self):
-            self._sql.close()
+        if "_sql_process" in vars(self):
+            self._sql_process.close()
+
+    @property
+    def _indexed_root(self) -> Path:
+        return with_index(self.root)
+
+    @property
+    def _sql(self) -> "SqlChild":
+        with_index(self.root)
+        return self._sql_process
 
     @cached_property
-    def _sql(self) -> "SqlChild":
-        from threadkeep.archive.analytics.child import SqlChild
+    def _sql_process(self) -> "SqlChild":
+        from ...archive.analytics.sql_process import SqlChild
 
         return SqlChild(self.root)
 
-    def _index(self) -> AbstractContextManager[derived.Connection]:
-        return derived.reading(derived.current(self.root))
+    def _index(self) -> AbstractContextManager[generations.Connection]:
+        return generations.reading(generations.current(self._indexed_root))

@@ -2,26 +2,31 @@
 
 from typing import TYPE_CHECKING, Any, Unpack
 
-from threadkeep.api.base import Base
-from threadkeep.archive.errors import UsageError
-from threadkeep.archive.ids import public
-from threadkeep.archive.reading.filters import Filters, check_window, given, where
-from threadkeep.archive.reading.lookup import find_session
+from ...archive.errors import UsageError
+from ...archive.ids import public
+from ...archive.store.lookup import find_session
+from ...archive.transcripts.filters import Filters, check_window, given, where
+from .base import Base
 
 if TYPE_CHECKING:
-    from threadkeep.archive.search.finding import Field
-    from threadkeep.schemas.annotations import Collection, CollectionInfo, SavedQuery
+    from ...archive.search.ranker import Field
+    from ...schemas.annotations import Collection, CollectionInfo, SavedQuery
 
 
 class Collecting(Base):
     def save_query(
-        self, name: str, search: str | None = None, *, sql: str | None = None, field: "Field | None" = None,
+        self,
+        name: str,
+        search: str | None = None,
+        *,
+        sql: str | None = None,
+        field: "Field | None" = None,
         **filters: Unpack[Filters],
-    ) -> "SavedQuery":  # fmt: skip
+    ) -> "SavedQuery":
         """Save a search, a SQL query, or with neither the sessions that pass the filters. It is tried first."""
-        from threadkeep.archive.annotations import queries
-        from threadkeep.archive.annotations.checks import clean_line, clean_tag, clean_text
-        from threadkeep.archive.search.finding import find
+        from ...archive.annotations import queries
+        from ...archive.annotations.checks import clean_line, clean_tag, clean_text
+        from ...archive.search.ranker import find
 
         chosen = given(filters)
         if sql is not None:
@@ -39,31 +44,31 @@ class Collecting(Base):
             if field:
                 raise UsageError("A field needs words to search for.")
             return queries.save(self.root, name, "sessions", "", chosen)
-        find(self.root, search := clean_line(search, "query", 10_000), 0, 0, field, {})
+        find(self._indexed_root, search := clean_line(search, "query", 10_000), 0, 0, field, {})
         return queries.save(self.root, name, "search", search, chosen | ({"field": field} if field else {}))
 
     def saved_queries(self) -> "list[SavedQuery]":
         """The queries that have a name."""
-        from threadkeep.archive.annotations import queries
+        from ...archive.annotations import queries
 
         return queries.saved(self.root)
 
     def saved_query(self, query: str) -> "SavedQuery":
         """One query, by its name or its id."""
-        from threadkeep.archive.annotations import queries
+        from ...archive.annotations import queries
 
         return queries.find(self.root, query)
 
     def remove_query(self, query: str) -> "SavedQuery":
         """Remove a saved query. Collections that were pinned from it stay."""
-        from threadkeep.archive.annotations import queries
+        from ...archive.annotations import queries
 
         return queries.remove(self.root, query)
 
     def run_query(self, query: str, *, limit: int = 50) -> list[dict[str, Any]]:
         """A saved query's rows as of now: hits, sessions, or the rows of its SQL."""
-        from threadkeep.archive.reading.sessions import list_sessions
-        from threadkeep.archive.search.finding import find
+        from ...archive.search.ranker import find
+        from ...archive.transcripts.sessions import list_sessions
 
         check_window(limit, 0)
         saved = self.saved_query(query)
@@ -71,21 +76,21 @@ class Collecting(Base):
         if saved.kind == "sql":
             return list(self._sql.query(saved.text, max_rows=limit).to_pylist())
         if saved.kind == "search":
-            return find(self.root, saved.text, limit, 0, filters.pop("field", None), filters).hits
+            return find(self._indexed_root, saved.text, limit, 0, filters.pop("field", None), filters).hits
         with self._index() as db:
             return [dict(session) for session in list_sessions(db, limit, 0, False, filters)]
 
     def pin(self, name: str, query: str, *, limit: int | None = None, replace: bool = False) -> "Collection":
         """Keep a saved query's present results, or the first `limit` of them, as a collection."""
-        from threadkeep.archive.annotations import queries
-        from threadkeep.archive.search.finding import places
+        from ...archive.annotations import queries
+        from ...archive.search.ranker import places
 
         saved, most = self.saved_query(query), queries.MOST_MEMBERS
         wanted = most + 1 if limit is None else min(limit, most + 1)
         check_window(wanted, 0)
         if saved.kind == "search":
             filters: Any = dict(saved.filters)
-            found = places(self.root, saved.text, wanted, filters.pop("field", None), filters)
+            found = places(self._indexed_root, saved.text, wanted, filters.pop("field", None), filters)
         else:
             rows = self.run_query(saved.query_id, limit=wanted)
             with self._index() as db:
@@ -97,7 +102,7 @@ class Collecting(Base):
 
     def collect(self, name: str, *sessions: str) -> "Collection":
         """Add sessions to a collection, which is made if need be."""
-        from threadkeep.archive.annotations import queries
+        from ...archive.annotations import queries
 
         with self._index() as db:
             queries.add(self.root, name, [find_session(db, session) for session in sessions])
@@ -105,7 +110,7 @@ class Collecting(Base):
 
     def uncollect(self, name: str, *sessions: str) -> "Collection":
         """Take sessions, and their messages, out of a collection."""
-        from threadkeep.archive.annotations import queries
+        from ...archive.annotations import queries
 
         with self._index() as db:
             queries.take_out(self.root, name, [find_session(db, session) for session in sessions])
@@ -113,19 +118,19 @@ class Collecting(Base):
 
     def collections(self) -> "list[CollectionInfo]":
         """Every collection, without its members."""
-        from threadkeep.archive.annotations import queries
+        from ...archive.annotations import queries
 
         return queries.collections(self.root)
 
     def collection(self, name: str) -> "Collection":
         """One collection, with its members in the order in which they were pinned."""
-        from threadkeep.archive.annotations import queries
+        from ...archive.annotations import queries
 
         with self._index() as db:
             return queries.collection(self.root, db, name)
 
     def remove_collection(self, name: str) -> "CollectionInfo":
         """Remove a collection. Its sessions stay in the archive."""
-        from threadkeep.archive.annotations import queries
+        from ...archive.annotations import queries
 
         return queries.drop(self.root, name)

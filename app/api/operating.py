@@ -4,42 +4,45 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from threadkeep.api.base import Base
+from .base import Base
 
 if TYPE_CHECKING:
     from collections.abc import Callable
     from threading import Event
 
-    from threadkeep.archive.pipeline.passes import Observer
-    from threadkeep.schemas.operations import BackfilledFile, PrefectServer, Run
-    from threadkeep.schemas.tallies import Tally
+    from ...archive.pipeline.run import Observer
+    from ...schemas.operations import BackfilledFile, PrefectServer, Run
+    from ...schemas.tallies import Tally
 
 
 class Operating(Base):
     def backfill(self, *paths: str | os.PathLike[str], observer: "Observer | None" = None) -> "list[BackfilledFile]":
         """Run the `backfill` flow over these exports, and every ZIP in these folders. A bad one fails alone."""
-        from threadkeep.flows import launch
+        from ...flows import launch
 
         return launch.apart(launch.backfill, self.root, [*map(Path, paths)], observer)
 
     def watch(
-        self, *paths: str | os.PathLike[str], on_pass: "Callable[[Tally], None] | None" = None,
-        stop: "Event | None" = None, observer: "Observer | None" = None,
-    ) -> None:  # fmt: skip
+        self,
+        *paths: str | os.PathLike[str],
+        on_pass: "Callable[[Tally], None] | None" = None,
+        stop: "Event | None" = None,
+        observer: "Observer | None" = None,
+    ) -> None:
         """Sync, and then archive each change as it is written, until `stop` is set."""
-        from threadkeep.archive.pipeline.watching import Watcher
+        from ...archive.pipeline.watcher import Watcher
 
         Watcher(self.root, [*map(Path, paths)], on_pass, observer, stop).run()
 
     def runs(self, limit: int = 20) -> "list[Run]":
         """The latest passes that had work to do, newest first, with their stage timings."""
-        from threadkeep.archive.store import history
-        from threadkeep.schemas.operations import Run
+        from ...archive.store import history
+        from ...schemas.operations import Run
 
         return [Run(**run) for run in history.runs(self.root, limit)]
 
     def prefect_server(self) -> "PrefectServer | None":
         """Where `threadkeep up` listens, if it is running."""
-        from threadkeep.flows import server
+        from ...flows import server
 
         return server.running(self.root)

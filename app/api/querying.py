@@ -2,18 +2,18 @@
 
 from typing import TYPE_CHECKING, Any
 
-from threadkeep.api.base import Base
-from threadkeep.archive.errors import UsageError
-from threadkeep.archive.reading.filters import Moment, moment
-from threadkeep.archive.store import overrides
-from threadkeep.archive.times import to_datetime
-from threadkeep.archive.zones import chosen_zone
+from ...archive.errors import UsageError
+from ...archive.store import prices
+from ...archive.times import to_datetime
+from ...archive.transcripts.filters import Moment, moment
+from ...archive.zones import chosen_zone
+from .base import Base
 
 if TYPE_CHECKING:
     import polars as pl
     import pyarrow as pa
 
-    from threadkeep.archive.analytics.child import Parameters
+    from ...archive.analytics.sql_process import Parameters
 
 
 class Querying(Base):
@@ -24,32 +24,44 @@ class Querying(Base):
         return pl.DataFrame(self.arrow(query, parameters))
 
     def arrow(
-        self, query: str, parameters: "Parameters" = None, *, confined: bool = False, max_rows: int | None = None,
+        self,
+        query: str,
+        parameters: "Parameters" = None,
+        *,
+        confined: bool = False,
+        max_rows: int | None = None,
         timeout: float | None = None,
-    ) -> "pa.Table":  # fmt: skip
+    ) -> "pa.Table":
         """As `sql`, but an Arrow table. A `confined` query can read no other file and load no extension."""
         return self._sql.query(query, parameters, confined=confined, max_rows=max_rows, timeout=timeout)
 
     def set_price(
-        self, model: str, *, input: float, output: float, cache_read: float | None = None,
-        cache_write: float | None = None, cache_write_1h: float | None = None, since: Moment | None = None,
-    ) -> None:  # fmt: skip
+        self,
+        model: str,
+        *,
+        input: float,
+        output: float,
+        cache_read: float | None = None,
+        cache_write: float | None = None,
+        cache_write_1h: float | None = None,
+        since: Moment | None = None,
+    ) -> None:
         """Price a model yourself, in US dollars per million tokens. Cache lanes default to the input price."""
         read, write = (input if rate is None else rate for rate in (cache_read, cache_write))
         hour = write if cache_write_1h is None else cache_write_1h
         if not all(0 <= rate <= 1e6 for rate in (input, output, read, write, hour)):
             raise UsageError("A price is a number of dollars from 0 to 1,000,000.")
-        overrides.set_price(
+        prices.set_price(
             self.root,
-            overrides.Price(
+            prices.Price(
                 model, moment(since, chosen_zone(self.root)) if since else 0, input, output, read, write, hour
             ),
         )
 
     def unset_price(self, model: str) -> bool:
         """Go back to the built-in price. False if you had set none."""
-        return bool(overrides.unset_price(self.root, model))
+        return bool(prices.unset_price(self.root, model))
 
     def own_prices(self) -> list[dict[str, Any]]:
         """The prices that you have set."""
-        return [price._asdict() | {"since": to_datetime(price.since or None)} for price in overrides.prices(self.root)]
+        return [price._asdict() | {"since": to_datetime(price.since or None)} for price in prices.prices(self.root)]

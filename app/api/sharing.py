@@ -6,21 +6,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypedDict, TypeVar, Unpack, cast
 
-from threadkeep.api.base import Base
-from threadkeep.archive.errors import UsageError
-from threadkeep.archive.home import load_settings
-from threadkeep.archive.reading.filters import Filters
-from threadkeep.archive.search.finding import Field, find
-from threadkeep.archive.store import derived
-from threadkeep.archive.store.files import outside_archive
-from threadkeep.schemas.results import Hit
+from ...archive.admin.upgrade import with_index
+from ...archive.config import load_settings
+from ...archive.errors import UsageError
+from ...archive.search.ranker import Field, find
+from ...archive.store import generations
+from ...archive.store.files import outside_archive
+from ...archive.transcripts.filters import Filters
+from ...schemas.results import Hit
+from .base import Base
 
 if TYPE_CHECKING:
-    from threadkeep.api import Archive
-    from threadkeep.archive.sharing.masking import Masker
-    from threadkeep.archive.sharing.secrets import KnownSecrets
-    from threadkeep.archive.sharing.selection import Selection
-    from threadkeep.schemas.sharing import ContextPack, SecretsInSession
+    from ...archive.export.masker import Masker
+    from ...archive.export.secrets import KnownSecrets
+    from ...archive.export.selection import Selection
+    from ...schemas.export import ContextPack, SecretsInSession
+    from . import Archive
 
 T = TypeVar("T")
 Format = Literal["markdown", "html", "jsonl"]
@@ -42,22 +43,31 @@ class Sharing(Base):
 
     def masker(self) -> "Masker":
         """For masking many things. It knows the secrets that the archive holds now."""
+        with_index(self.root)
         return self._known_secrets.masker()
 
     def secrets(self, **filters: Unpack[Filters]) -> "list[SecretsInSession]":
         """The sessions that hold keys, tokens or passwords. The secrets themselves are not given."""
-        from threadkeep.archive.sharing.secrets import sessions_with_secrets
+        from ...archive.export.secrets import sessions_with_secrets
 
-        return self.mask(sessions_with_secrets(derived.current(self.root), filters))
+        return self.mask(sessions_with_secrets(generations.current(self._indexed_root), filters))
 
     def masked_search(
-        self, query: str, *, by: Literal["words", "meaning", "both"] = "words", limit: int = 20, offset: int = 0,
-        field: Field | None = None, **filters: Unpack[Filters],
-    ) -> list[Hit]:  # fmt: skip
+        self,
+        query: str,
+        *,
+        by: Literal["words", "meaning", "both"] = "words",
+        limit: int = 20,
+        offset: int = 0,
+        field: Field | None = None,
+        **filters: Unpack[Filters],
+    ) -> list[Hit]:
         """As `search` or `semantic_search`, with each text masked before its snippet is cut."""
         masker = self.masker()
         if by == "words":
-            hits = [Hit(**hit) for hit in find(self.root, query, limit, offset, field, filters, masker.text).hits]
+            hits = [
+                Hit(**hit) for hit in find(self._indexed_root, query, limit, offset, field, filters, masker.text).hits
+            ]
         elif field:
             raise UsageError("Only a search by words can keep to one field.")
         else:
@@ -68,7 +78,7 @@ class Sharing(Base):
 
     def context_pack(self, topic: str, *, budget_tokens: int = 4000, **filters: Unpack[Filters]) -> "ContextPack":
         """The excerpts that bear most on a topic and fit the budget, each with a citation, and what was left out."""
-        from threadkeep.archive.sharing import context
+        from ...archive.export import context
 
         context.check(topic, budget_tokens)
         most, loosely = context.MOST_HITS + 1, context.any_word(topic)
@@ -90,35 +100,46 @@ class Sharing(Base):
 
     def sessions_matching(self, query: str, **filters: Unpack[Filters]) -> list[str]:
         """The id of every session with a hit, in the order of their best hits."""
-        from threadkeep.archive.annotations import marks
-        from threadkeep.archive.ids import public
-        from threadkeep.archive.search.finding import matches
-        from threadkeep.archive.search.query import parse_query
+        from ...archive.annotations import marks
+        from ...archive.ids import public
+        from ...archive.search.query import parse_query
+        from ...archive.search.ranker import matches
 
-        with derived.reading(derived.current(self.root), search=True) as db:
+        with generations.reading(generations.current(self._indexed_root), search=True) as db:
             found = matches(db, marks.notes(self.root), parse_query(query), 1 << 40, None, filters)
         return [public(session) for session in dict.fromkeys(match.session for match in found)]
 
     def export(
-        self, sessions: str | Iterable[str], *, format: Format = "markdown", mask: bool = True, anonymise: bool = False,
+        self,
+        sessions: str | Iterable[str],
+        *,
+        format: Format = "markdown",
+        mask: bool = True,
+        anonymise: bool = False,
         **contents: Unpack[Contents],
-    ) -> Iterator[str]:  # fmt: skip
+    ) -> Iterator[str]:
         """One document of these sessions, in pieces. `anonymise` hides home paths, user names and addresses."""
-        from threadkeep.archive.sharing import exports
+        from ...archive.export import writer
 
-        return exports.document(
+        return writer.document(
             format, self._selections(sessions, self._hider(mask, anonymise), contents), self._whole.attachment
         )
 
     def export_files(
-        self, sessions: str | Iterable[str], to: str | os.PathLike[str], *, format: Format | None = None,
-        mask: bool = True, anonymise: bool = False, **contents: Unpack[Contents],
-    ) -> list[Path]:  # fmt: skip
+        self,
+        sessions: str | Iterable[str],
+        to: str | os.PathLike[str],
+        *,
+        format: Format | None = None,
+        mask: bool = True,
+        anonymise: bool = False,
+        **contents: Unpack[Contents],
+    ) -> list[Path]:
         """Write one file if `to` ends in .md, .html or .jsonl; else a folder, with a file for each session."""
-        from threadkeep.archive.sharing import exports
+        from ...archive.export import writer
 
         target = outside_archive(self.root, Path(to))
-        return exports.write(
+        return writer.write(
             target, format, self._selections(sessions, self._hider(mask, anonymise), contents), self._whole.attachment
         )
 
@@ -128,16 +149,16 @@ class Sharing(Base):
         """As `export_parquet`, with secrets masked."""
         from tempfile import TemporaryDirectory
 
-        from threadkeep.archive.analytics import parquet
-        from threadkeep.archive.sharing import tables
-        from threadkeep.archive.store.files import make_folder
+        from ...archive.analytics import parquet
+        from ...archive.export import tables
+        from ...archive.store.files import make_folder
 
         target = outside_archive(self.root, Path(folder))
         hide = self._hider(mask, anonymise)
         if hide is None:
             return self._whole.export_parquet(target)
         # The unmasked files never leave the archive, and what a crash leaves of them goes with the generation.
-        with TemporaryDirectory(dir=derived.current(self.root)) as unmasked:
+        with TemporaryDirectory(dir=generations.current(self._indexed_root)) as unmasked:
             sources = self._sql.call(parquet.write_views, Path(unmasked))
             make_folder(target)
             for source in sources:
@@ -147,7 +168,7 @@ class Sharing(Base):
     def _hider(self, mask: bool, anonymise: bool) -> Callable[[str, object], str] | None:
         if not anonymise:
             return self.masker().text if mask else None
-        from threadkeep.archive.sharing.anonymiser import Anonymiser
+        from ...archive.export.anonymiser import Anonymiser
 
         anonymous = Anonymiser(session.cwd or "" for session in self._whole.sessions(limit=1 << 30))
         masked = self.masker().text if mask else lambda text, _: text
@@ -156,8 +177,8 @@ class Sharing(Base):
     def _selections(
         self, sessions: str | Iterable[str], hide: Callable[[str, object], str] | None, contents: Contents
     ) -> "Iterator[Selection]":
-        from threadkeep.archive.sharing.masking import with_strings
-        from threadkeep.archive.sharing.selection import Choices, select
+        from ...archive.export.masker import with_strings
+        from ...archive.export.selection import Choices, select
 
         # Every name is checked before anything is written.
         names = [sessions] if isinstance(sessions, str) else sessions
@@ -177,6 +198,6 @@ class Sharing(Base):
 
     @cached_property
     def _known_secrets(self) -> "KnownSecrets":
-        from threadkeep.archive.sharing.secrets import KnownSecrets
+        from ...archive.export.secrets import KnownSecrets
 
         return KnownSecrets(self.root)

@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from threadkeep.api.base import Base
-from threadkeep.archive.errors import NotFoundError
+from ...archive.errors import NotFoundError
+from .base import Base
 
 if TYPE_CHECKING:
-    from threadkeep.schemas.evidence import Evidence
+    from ...schemas.evidence import Evidence
 
 
 class Weighing(Base):
@@ -19,18 +19,18 @@ class Weighing(Base):
 
         `repository` is where to look, in place of the folders that the session names.
         """
-        from threadkeep.archive.evidence import graph, saving
+        from ...archive.evidence import graph, saved_graphs
 
         folder = None if repository is None else Path(repository).expanduser().resolve()
         if folder and not folder.is_dir():
             raise NotFoundError(f"{folder} is not a folder.")
         with self._index() as db:
             found = graph.build(db, self._sql.rows, graph.find_subject(db, session), folder)
-        return saving.save(self.root, found) if save else found
+        return saved_graphs.save(self.root, found) if save else found
 
     def saved_evidence(self, session: str) -> "Evidence":
         """The graph that was last saved for a session, with the verdicts that it had then."""
-        from threadkeep.archive.evidence import graph, saving
+        from ...archive.evidence import graph, saved_graphs
 
         with self._index() as db:
-            return saving.load(self.root, graph.find_subject(db, session))
+            return saved_graphs.load(self.root, graph.find_subject(db, session))

@@ -7,8 +7,8 @@ import sys
 
 import click
 
-from threadkeep.archive.errors import ThreadkeepError, UsageError
-from threadkeep.cli.common import archive_option, warn
+from ...archive.errors import ThreadkeepError, UsageError
+from .common import archive_option, warn
 
 # The commands, in the order of --help, under the module of this package that defines them.
 _MODULES = {
@@ -71,7 +71,7 @@ def main() -> None:
         warn(f"Error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except Exception as error:
-        from threadkeep.archive.pipeline.faults import STORAGE_ERRORS
+        from ...archive.pipeline.retry_policy import STORAGE_ERRORS
 
         if not isinstance(error, STORAGE_ERRORS):
             raise

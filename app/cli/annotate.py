@@ -6,21 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from threadkeep.archive.ids import SHORT_ID_LENGTH
-from threadkeep.cli.common import (
-    command,
-    dim,
-    inert,
-    json_option,
-    local_time,
-    open_archive,
-    print_json,
-    print_table,
-    warn,
-)
+from ...archive.ids import SHORT_ID_LENGTH
+from .common import command, dim, inert, json_option, local_time, open_archive, print_json, print_table, warn
 
 if TYPE_CHECKING:
-    from threadkeep.schemas.annotations import Annotations, Note
+    from ...schemas.annotations import Annotations, Note
 
 
 def _print_marks(marks: "Annotations", as_json: bool) -> None:
@@ -60,7 +50,7 @@ def tag(session: str | None, tags: tuple[str, ...], remove: bool, as_json: bool)
 
 
 def _text_of(words: tuple[str, ...]) -> str:
-    from threadkeep.archive.annotations.checks import LONGEST_TEXT
+    from ...archive.annotations.checks import LONGEST_TEXT
 
     if words != ("-",):
         return " ".join(words)

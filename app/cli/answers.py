@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from threadkeep.archive.ids import SHORT_ID_LENGTH
-from threadkeep.cli.common import (
+from ...archive.ids import SHORT_ID_LENGTH
+from .common import (
     command,
     counted,
     dim,
@@ -19,10 +19,10 @@ from threadkeep.cli.common import (
     print_table,
     warn,
 )
-from threadkeep.cli.tables import dollars
+from .tables import dollars
 
 if TYPE_CHECKING:
-    from threadkeep.schemas.answers import TreeNode
+    from ...schemas.answers import TreeNode
 
 
 @command()
@@ -78,11 +78,23 @@ def blame(path: str, as_json: bool) -> None:
         warn(f"No edit call in the archive changed {path}.")
     else:
         headings = ("session", "last edit", "origin", "project", "file", "edits", "added", "removed", "title")
-        print_table(headings, (
-            (b.session_id[:SHORT_ID_LENGTH], local_time(b.last_edit_at), b.origin, b.project, b.file, b.edits,
-             b.lines_added, b.lines_removed, one_line(b.title or "", 50))
-            for b in found
-        ))  # fmt: skip
+        print_table(
+            headings,
+            (
+                (
+                    b.session_id[:SHORT_ID_LENGTH],
+                    local_time(b.last_edit_at),
+                    b.origin,
+                    b.project,
+                    b.file,
+                    b.edits,
+                    b.lines_added,
+                    b.lines_removed,
+                    one_line(b.title or "", 50),
+                )
+                for b in found
+            ),
+        )
 
 
 @command()

@@ -6,29 +6,20 @@ from pathlib import Path
 
 import click
 
-from threadkeep.archive.errors import UsageError
-from threadkeep.archive.home import load_settings
-from threadkeep.archive.store.files import outside_archive
-from threadkeep.cli.common import (
-    byte_size,
-    command,
-    counted,
-    inert,
-    json_option,
-    local_time,
-    open_archive,
-    print_json,
-    warn,
-)
-from threadkeep.cli.progress import Display
+from ...archive.config import load_settings
+from ...archive.errors import UsageError
+from ...archive.store.files import outside_archive
+from .common import byte_size, command, counted, inert, json_option, local_time, open_archive, print_json, warn
+from .progress import Display
 
 
 @command()
 @click.argument("words", nargs=-1, metavar="[verify] [DIR]")
 @click.option(
-    "--scratch", type=click.Path(exists=True, file_okay=False),
+    "--scratch",
+    type=click.Path(exists=True, file_okay=False),
     help="Where `verify` restores to. By default, the system's temporary folder.",
-)  # fmt: skip
+)
 @click.option(
     "--force", is_flag=True, help="Go on although the last backup has gone, or holds notes that are lost here."
 )

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from threadkeep.cli.common import (
+from .common import (
     command,
     counted,
     json_option,
@@ -17,7 +17,7 @@ from threadkeep.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from threadkeep.schemas.annotations import Collection
+    from ...schemas.annotations import Collection
 
 
 @command(cls=click.Group)

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from threadkeep.archive.home import locate
-from threadkeep.archive.ids import SHORT_ID_LENGTH
-from threadkeep.archive.texts import CONTROL_CHARACTER
-from threadkeep.archive.texts import inert as inert
-from threadkeep.archive.zones import chosen_zone
+from ...archive.admin.upgrade import open_root, with_index
+from ...archive.ids import SHORT_ID_LENGTH
+from ...archive.texts import CONTROL_CHARACTER
+from ...archive.texts import inert as inert
+from ...archive.zones import chosen_zone
 
 if TYPE_CHECKING:
-    from threadkeep.api import Archive
+    from ..api import Archive
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -28,9 +28,12 @@ def _keep_archive(context: click.Context, _: click.Parameter, value: str | None)
 
 
 archive_option = click.option(
-    "--archive", metavar="DIR", expose_value=False, callback=_keep_archive,
+    "--archive",
+    metavar="DIR",
+    expose_value=False,
+    callback=_keep_archive,
     help="The archive folder. By default THREADKEEP_ARCHIVE, else your user data folder.",
-)  # fmt: skip
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
 
@@ -49,20 +52,25 @@ def command(
 
 
 def filter_options(function: F) -> F:
-    for option in reversed((
-        click.option("--origin", help="Such as claude-code, codex or chatgpt."),
-        click.option("--project", help="The name of a working folder or a repository."),
-        click.option("--since", metavar="WHEN", help="A date, a time, today, yesterday, or an age such as 7d."),
-        click.option("--until", metavar="WHEN", help="The day named is included."),
-        click.option("--author", type=click.Choice(["human", "assistant", "tool", "injected", "note"]),
-                     help="Who really wrote the message."),
-        click.option("--model", help="Part of a model's name."),
-        click.option("--tool", help="A tool's name, such as Bash."),
-        click.option("--session", metavar="SESSION", help="Keep to the work of one session."),
-        click.option("--tag", help="One of your tags."),
-        click.option("--starred", is_flag=True, default=None, help="Only the sessions that you starred."),
-        click.option("--collection", metavar="NAME", help="Only the sessions of this collection."),
-    )):  # fmt: skip
+    for option in reversed(
+        (
+            click.option("--origin", help="Such as claude-code, codex or chatgpt."),
+            click.option("--project", help="The name of a working folder or a repository."),
+            click.option("--since", metavar="WHEN", help="A date, a time, today, yesterday, or an age such as 7d."),
+            click.option("--until", metavar="WHEN", help="The day named is included."),
+            click.option(
+                "--author",
+                type=click.Choice(["human", "assistant", "tool", "injected", "note"]),
+                help="Who really wrote the message.",
+            ),
+            click.option("--model", help="Part of a model's name."),
+            click.option("--tool", help="A tool's name, such as Bash."),
+            click.option("--session", metavar="SESSION", help="Keep to the work of one session."),
+            click.option("--tag", help="One of your tags."),
+            click.option("--starred", is_flag=True, default=None, help="Only the sessions that you starred."),
+            click.option("--collection", metavar="NAME", help="Only the sessions of this collection."),
+        )
+    ):
         function = option(function)
     return function
 
@@ -70,8 +78,13 @@ def filter_options(function: F) -> F:
 def archive_root() -> Path:
     known = click.get_current_context().meta
     if "threadkeep.root" not in known:
-        known["threadkeep.root"] = locate(known.get("threadkeep.archive"))
+        known["threadkeep.root"] = open_root(known.get("threadkeep.archive"))
     return Path(known["threadkeep.root"])
+
+
+def indexed_root() -> Path:
+    """For a command that reads the index without the API."""
+    return with_index(archive_root())
 
 
 def write_bytes(blocks: Iterable[bytes]) -> None:
@@ -83,7 +96,7 @@ def write_bytes(blocks: Iterable[bytes]) -> None:
 
 
 def open_archive() -> "Archive":
-    from threadkeep.api import Archive
+    from ..api import Archive
 
     return click.get_current_context().with_resource(Archive(archive_root()))
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from threadkeep import data
-from threadkeep.archive.home import locate
-from threadkeep.archive.store.files import outside_archive
-from threadkeep.cli.common import print_table
-from threadkeep.cli.progress import print_summary
-from threadkeep.cli.search import print_hits
+from ... import data
+from ...archive.config import locate
+from ...archive.store.files import outside_archive
+from .common import print_table
+from .progress import print_summary
+from .search import print_hits
 
 WORDS = "deadlock"
 QUERY = """SELECT project, model, count(*) AS requests, round(sum(cost_usd), 2) AS usd
@@ -21,7 +21,7 @@ FROM usage JOIN sessions USING (session_id) GROUP BY ALL ORDER BY usd DESC LIMIT
 @click.option("--keep", metavar="DIR", help="Build the demo archive in this new folder, and leave it there.")
 def demo(keep: str | None) -> None:
     """Try Threadkeep on a small invented history, in a throwaway archive."""
-    from threadkeep.api import Archive
+    from ..api import Archive
 
     if keep and Path(keep).exists() and any(Path(keep).iterdir()):
         raise click.UsageError("--keep needs a new or empty folder, so that no demo data lands in a real archive.")

@@ -5,10 +5,10 @@ from contextlib import closing
 
 import click
 
-from threadkeep.archive.errors import UsageError
-from threadkeep.cli.common import command, inert, json_option, open_archive, print_json, print_table
-from threadkeep.cli.forget import report_healing
-from threadkeep.cli.progress import Display
+from ...archive.errors import UsageError
+from .common import command, inert, json_option, open_archive, print_json, print_table
+from .forget import report_healing
+from .progress import Display
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from threadkeep.archive.ids import SHORT_ID_LENGTH
-from threadkeep.cli.common import command, dim, inert, json_option, local_time, one_line, open_archive, print_json
+from ...archive.ids import SHORT_ID_LENGTH
+from .common import command, dim, inert, json_option, local_time, one_line, open_archive, print_json
 
 if TYPE_CHECKING:
-    from threadkeep.schemas.evidence import Claim, Evidence, Node
+    from ...schemas.evidence import Claim, Evidence, Node
 
 _COLOURS = {"supported": "green", "superseded": "yellow", "contradicted": "red", "missing": "red", "unevaluated": None}
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from threadkeep.archive.ids import SHORT_ID_LENGTH
-from threadkeep.cli.common import (
+from ...archive.ids import SHORT_ID_LENGTH
+from .common import (
     command,
     counted,
     filter_options,
@@ -22,8 +22,8 @@ from threadkeep.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from threadkeep.api import Archive
-    from threadkeep.api.sharing import Format
+    from ..api import Archive
+    from ..api.sharing import Format
 
 _EVERY = 10_000_000
 _CONTENTS = ("thinking", "tools", "injected", "branches")
@@ -34,23 +34,43 @@ _CONTENTS = ("thinking", "tools", "injected", "branches")
 @click.option("--search", "query", metavar="QUERY", help="Export the sessions that this search finds.")
 @click.option("--all", "everything", is_flag=True, help="Export every session.")
 @click.option("--limit", type=click.IntRange(1, _EVERY), help="At most this many: the best hits, or the most recent.")
-@click.option("--format", "form", type=click.Choice(["markdown", "html", "jsonl"]),
-              help="By default the output file's, else markdown.")  # fmt: skip
-@click.option("-o", "--output", type=click.Path(path_type=Path),
-              help="A .md, .html or .jsonl file, or a folder for a file per session.")  # fmt: skip
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["markdown", "html", "jsonl"]),
+    help="By default the output file's, else markdown.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    help="A .md, .html or .jsonl file, or a folder for a file per session.",
+)
 @click.option("--thinking", is_flag=True, help="Include the model's thinking.")
 @click.option("--tools", is_flag=True, help="Include tool calls and their output.")
 @click.option("--injected", is_flag=True, help="Include harness text, such as reminders and compaction summaries.")
 @click.option("--branches", is_flag=True, help="Include regenerated, edited-away and rewound messages.")
-@click.option("--parquet", metavar="DIR", type=click.Path(file_okay=False, path_type=Path),
-              help="Instead, write every SQL view of the whole archive to DIR. These are masked too.")  # fmt: skip
+@click.option(
+    "--parquet",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Instead, write every SQL view of the whole archive to DIR. These are masked too.",
+)
 @click.option("--no-mask", is_flag=True, help="Leave keys, tokens and passwords in.")
 @click.option("--anonymise", "--anonymize", is_flag=True, help="Replace home paths, user names and e-mail addresses.")
 @filter_options
 def export(
-    sessions: tuple[str, ...], query: str | None, everything: bool, limit: int | None, form: "Format | None",
-    output: Path | None, parquet: Path | None, no_mask: bool, anonymise: bool, **filters: Any,
-) -> None:  # fmt: skip
+    sessions: tuple[str, ...],
+    query: str | None,
+    everything: bool,
+    limit: int | None,
+    form: "Format | None",
+    output: Path | None,
+    parquet: Path | None,
+    no_mask: bool,
+    anonymise: bool,
+    **filters: Any,
+) -> None:
     """Write sessions as Markdown, self-contained HTML or JSONL, with secrets masked.
 
     Name the sessions, or choose them with --search, --all or filters such as --project and --tag.
@@ -96,9 +116,16 @@ def secrets(as_json: bool, **filters: Any) -> None:
         warn_of_nothing("No secrets found.", filters)
     else:
         rows = (
-            (s.session_id[:SHORT_ID_LENGTH], local_time(s.ended_at), s.project, s.secrets, ", ".join(s.kinds),
-             s.message_ids[0][:SHORT_ID_LENGTH], s.title)
+            (
+                s.session_id[:SHORT_ID_LENGTH],
+                local_time(s.ended_at),
+                s.project,
+                s.secrets,
+                ", ".join(s.kinds),
+                s.message_ids[0][:SHORT_ID_LENGTH],
+                s.title,
+            )
             for s in found
-        )  # fmt: skip
+        )
         print_table(("session", "last active", "project", "secrets", "kinds", "first in", "title"), rows, widest=50)
         warn("\nTo see one: threadkeep show SESSION --around MESSAGE")

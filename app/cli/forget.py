@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from threadkeep.archive.ids import SHORT_ID_LENGTH
-from threadkeep.cli.common import (
+from ...archive.ids import SHORT_ID_LENGTH
+from .common import (
     byte_size,
     command,
     counted,
@@ -20,10 +20,10 @@ from threadkeep.cli.common import (
     print_json,
     warn,
 )
-from threadkeep.cli.progress import Display
+from .progress import Display
 
 if TYPE_CHECKING:
-    from threadkeep.schemas.care import Forgetting, Healed, SessionName
+    from ...schemas.admin import Forgetting, Healed, SessionName
 
 
 @command()

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from threadkeep.cli.common import archive_root, command, json_option, open_archive, warn
-from threadkeep.cli.progress import run_pass, run_watcher
+from .common import archive_root, command, json_option, open_archive, warn
+from .progress import run_pass, run_watcher
 
 if TYPE_CHECKING:
-    from threadkeep.schemas.tallies import Tally
+    from ...schemas.tallies import Tally
 
 
 @command()
@@ -22,11 +22,11 @@ def ingest(paths: tuple[str, ...], explain: bool, as_json: bool) -> None:
     With no PATH: every tool's usual folder, and the sources in settings.toml.
     """
     if explain:
-        from threadkeep.cli import sources
+        from . import sources
 
         sources.explain(paths, as_json)
         return
-    from threadkeep.flows import launch
+    from ...flows import launch
 
     _say_if_empty(run_pass(lambda display: launch.ingest(archive_root(), [*map(Path, paths)], display), as_json))
 
@@ -40,9 +40,9 @@ def sync(paths: tuple[str, ...], watch: bool, as_json: bool) -> None:
     if watch:
         run_watcher(lambda display, report: open_archive().watch(*paths, observer=display, on_pass=report), as_json)
         return
-    from threadkeep.archive.pipeline import passes  # What Archive.sync calls, without loading the rest of the API.
+    from ...archive.pipeline import run
 
-    _say_if_empty(run_pass(lambda display: passes.sync(archive_root(), [*map(Path, paths)], display), as_json))
+    _say_if_empty(run_pass(lambda display: run.sync(archive_root(), [*map(Path, paths)], display), as_json))
 
 
 @command()

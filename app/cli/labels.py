@@ -5,16 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from threadkeep.cli.common import (
-    command,
-    counted,
-    json_option,
-    local_time,
-    open_archive,
-    print_items,
-    print_outcome,
-    short_id,
-)
+from .common import command, counted, json_option, local_time, open_archive, print_items, print_outcome, short_id
 
 if TYPE_CHECKING:
     pass
@@ -73,12 +64,20 @@ def import_labels(file: str, as_json: bool, **options: Any) -> None:
 def list_batches(as_json: bool) -> None:
     """List the imported batches, with where each came from."""
     print_items(
-        open_archive().label_batches(), as_json, "batch schema version labels by method imported file",
+        open_archive().label_batches(),
+        as_json,
+        "batch schema version labels by method imported file",
         lambda b: (
-            short_id(b.batch_id), b.schema_name, b.schema_version, b.size, b.labelled_by, b.method,
-            local_time(b.imported_at), b.file,
+            short_id(b.batch_id),
+            b.schema_name,
+            b.schema_version,
+            b.size,
+            b.labelled_by,
+            b.method,
+            local_time(b.imported_at),
+            b.file,
         ),
-    )  # fmt: skip
+    )
 
 
 @command("list", parent=labels)
@@ -88,12 +87,18 @@ def list_batches(as_json: bool) -> None:
 def list_labels(session: str | None, schema: str | None, as_json: bool) -> None:
     """List the labels of one session, or of all."""
     print_items(
-        open_archive().labels(session, schema=schema), as_json, "session message schema version by value",
+        open_archive().labels(session, schema=schema),
+        as_json,
+        "session message schema version by value",
         lambda label: (
-            short_id(label.session_id), short_id(label.message_id), label.schema_name, label.schema_version,
-            label.labelled_by, json.dumps(label.value, ensure_ascii=False),
+            short_id(label.session_id),
+            short_id(label.message_id),
+            label.schema_name,
+            label.schema_version,
+            label.labelled_by,
+            json.dumps(label.value, ensure_ascii=False),
         ),
-    )  # fmt: skip
+    )
 
 
 @command("remove", parent=labels)

@@ -1,6 +1,6 @@
 """The mcp command."""
 
-from threadkeep.cli.common import command, open_archive
+from .common import command, open_archive
 
 
 @command()
@@ -9,6 +9,6 @@ def mcp() -> None:
 
     Secrets are masked. It is read-only unless the mcp_writes setting is on.
     """
-    from threadkeep.mcp.server import build
+    from ..mcp.server import build
 
     build(open_archive()).run("stdio")

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from threadkeep.archive.errors import NotFoundError
-from threadkeep.archive.home import locate
-from threadkeep.cli.common import (
+from ...archive.config import locate
+from ...archive.errors import NotFoundError
+from .common import (
     archive_root,
     byte_size,
     command,
@@ -19,10 +19,10 @@ from threadkeep.cli.common import (
     print_json,
     print_table,
 )
-from threadkeep.cli.progress import until_stopped
+from .progress import until_stopped
 
 if TYPE_CHECKING:
-    from threadkeep.schemas.operations import PrefectServer, Run
+    from ...schemas.operations import PrefectServer, Run
 
 _ASSIGNMENTS = {"sh": "export {}={}", "fish": "set -gx {} {}", "powershell": "$env:{} = '{}'"}
 
@@ -34,7 +34,7 @@ def up(port: int) -> None:
 
     The server listens on this machine only, behind a generated password. Stop it with Ctrl-C.
     """
-    from threadkeep.flows.up import up
+    from ...flows.up import up
 
     root = archive_root()
     env_command = "threadkeep env" + ("" if root == locate() else f" --archive {shlex.quote(str(root))}")
@@ -53,15 +53,17 @@ def up(port: int) -> None:
 
 @command()
 @click.option(
-    "--shell", type=click.Choice(list(_ASSIGNMENTS)), default="powershell" if sys.platform == "win32" else "sh",
+    "--shell",
+    type=click.Choice(list(_ASSIGNMENTS)),
+    default="powershell" if sys.platform == "win32" else "sh",
     help="Whose syntax to print.",
-)  # fmt: skip
+)
 @click.option("--deployments", is_flag=True, help="Print a prefect.yaml instead, for a Prefect server of your own.")
 @json_option
 def env(shell: str, deployments: bool, as_json: bool) -> None:
     """Print the settings that point `prefect` at `threadkeep up`."""
     if deployments:
-        from threadkeep.flows.deployments import prefect_yaml
+        from ...flows.deployments import prefect_yaml
 
         click.echo(prefect_yaml(), nl=False)
         return
@@ -91,11 +93,23 @@ def runs(number: int | None, limit: int, as_json: bool) -> None:
     elif not found:
         click.echo("No runs yet. A pass with nothing to do is not recorded.")
     else:
-        print_table(("run", "started", "command", "seconds", "new", "updated", "problems", "outcome"), (
-            (r.run_id, local_time(r.started_at), r.command, round(r.seconds, 1), r.new, r.updated, r.problems,
-             _outcome(r))
-            for r in found
-        ), widest=60)  # fmt: skip
+        print_table(
+            ("run", "started", "command", "seconds", "new", "updated", "problems", "outcome"),
+            (
+                (
+                    r.run_id,
+                    local_time(r.started_at),
+                    r.command,
+                    round(r.seconds, 1),
+                    r.new,
+                    r.updated,
+                    r.problems,
+                    _outcome(r),
+                )
+                for r in found
+            ),
+            widest=60,
+        )
         if number is not None:
             _print_stages(found[0])
 
@@ -106,11 +120,20 @@ def _outcome(run: "Run") -> str:
 
 def _print_stages(run: "Run") -> None:
     click.echo()
-    print_table(("stage", "batches", "bytes", "rows", "MB/s", "busy s", "waiting s"), (
-        (s.stage, s.batches, byte_size(s.bytes) if s.bytes else None, s.rows,
-         round(s.bytes / 1e6 / s.busy_seconds, 1) if s.bytes else None,
-         round(s.busy_seconds, 2), round(s.waiting_seconds, 2))
-        for s in run.stages
-    ))  # fmt: skip
+    print_table(
+        ("stage", "batches", "bytes", "rows", "MB/s", "busy s", "waiting s"),
+        (
+            (
+                s.stage,
+                s.batches,
+                byte_size(s.bytes) if s.bytes else None,
+                s.rows,
+                round(s.bytes / 1e6 / s.busy_seconds, 1) if s.bytes else None,
+                round(s.busy_seconds, 2),
+                round(s.waiting_seconds, 2),
+            )
+            for s in run.stages
+        ),
+    )
     if run.error:
         click.echo(f"\n{inert(run.error)}")

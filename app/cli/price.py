@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from threadkeep.cli.common import command, json_option, local_time, open_archive, print_json, print_table, warn
+from .common import command, json_option, local_time, open_archive, print_json, print_table, warn
 
 
 @command(cls=click.Group)

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from threadkeep.cli.common import byte_size, counted, dim, print_json, warn, warn_of_missing
+from .common import byte_size, counted, dim, print_json, warn, warn_of_missing
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from threadkeep.schemas.tallies import Tally
+    from ...schemas.tallies import Tally
 
 
 _LONG_WORK = 20_000_000  # Bytes.
@@ -92,7 +92,7 @@ def run_pass(work: Callable[[Display], "Tally"], as_json: bool) -> "Tally":
 
 def run_watcher(watch: Callable[[Display, Callable[["Tally"], None]], None], as_json: bool) -> None:
     """A line for each pass that stored something. With `as_json`, one summary of them all, at the end."""
-    from threadkeep.schemas.tallies import Tally
+    from ...schemas.tallies import Tally
 
     display, total, began = _WatchDisplay(), Tally(), time.perf_counter()
 

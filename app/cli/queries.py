@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from threadkeep.cli.common import (
+from .common import (
     command,
     filter_options,
     json_option,
@@ -20,7 +20,7 @@ from threadkeep.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from threadkeep.schemas.annotations import SavedQuery
+    from ...schemas.annotations import SavedQuery
 
 
 @command(cls=click.Group)
@@ -69,8 +69,8 @@ def show_query(name: str, as_json: bool) -> None:
 @json_option
 def run_query(name: str, limit: int, as_json: bool) -> None:
     """Run a query, by its name or its id."""
-    from threadkeep.cli.search import print_hits
-    from threadkeep.cli.tables import json_rows
+    from .search import print_hits
+    from .tables import json_rows
 
     archive = open_archive()
     kind, rows = archive.saved_query(name).kind, archive.run_query(name, limit=limit + 1)
@@ -88,9 +88,11 @@ def run_query(name: str, limit: int, as_json: bool) -> None:
         print_table(list(rows[0]), (list(row.values()) for row in rows))
     else:
         print_items(
-            rows, False, "session active origin project title",
+            rows,
+            False,
+            "session active origin project title",
             lambda s: (short_id(s["session_id"]), local_time(s["ended_at"]), s["origin"], s["project"], s["title"]),
-        )  # fmt: skip
+        )
 
 
 @command("remove", parent=query)

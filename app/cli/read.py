@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from threadkeep.archive.ids import SHORT_ID_LENGTH
-from threadkeep.cli.common import (
+from ...archive.ids import SHORT_ID_LENGTH
+from .common import (
     byte_size,
     command,
     dim,
@@ -25,7 +25,7 @@ from threadkeep.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from threadkeep.schemas.results import SessionInfo, Transcript, TranscriptBlock, TranscriptMessage
+    from ...schemas.results import SessionInfo, Transcript, TranscriptBlock, TranscriptMessage
 
 _SPEAKERS = {"human": ("You", "green"), "assistant": ("Assistant", "blue")}
 
@@ -118,7 +118,7 @@ def _block(message: "TranscriptMessage", block: "TranscriptBlock", full: bool) -
 
 
 def _call(block: "TranscriptBlock", full: bool) -> str:
-    from threadkeep.archive.texts import strings_in
+    from ...archive.texts import strings_in
 
     failure = "refused" if block.refused else f"exit {block.exit_code}" if block.exit_code else "failed"
     gist = block.command or block.path or " ".join(strings_in(block.input))

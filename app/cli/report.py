@@ -7,13 +7,14 @@ from typing import Any
 
 import click
 
-from threadkeep.archive.ids import SHORT_ID_LENGTH
-from threadkeep.archive.store.files import outside_archive
-from threadkeep.cli.common import (
+from ...archive.ids import SHORT_ID_LENGTH
+from ...archive.store.files import outside_archive
+from .common import (
     archive_root,
     command,
     dim,
     filter_options,
+    indexed_root,
     inert,
     json_option,
     one_line,
@@ -21,7 +22,7 @@ from threadkeep.cli.common import (
     warn,
     warn_of_nothing,
 )
-from threadkeep.cli.tables import check_one_format, dollars, write_csv
+from .tables import check_one_format, dollars, write_csv
 
 MOST_RANKED_ROWS = 25
 SHORTEST_BARS, LONGEST_BARS, SHORTEST_LABEL, LONGEST_LABEL = 8, 20, 30, 60
@@ -39,23 +40,32 @@ _HEADINGS = {
 @command()
 @click.argument("name", metavar="[REPORT]", default="cost")
 @click.option(
-    "--by", multiple=True, metavar="GROUP[,GROUP]",
+    "--by",
+    multiple=True,
+    metavar="GROUP[,GROUP]",
     help="day, week, month, weekday, hour, project, branch, origin, host, tag, session or logical_session; "
     "and, where the report has it, model, tool, server, command, command_line, file or author.",
-)  # fmt: skip
+)
 @click.option("--timezone", metavar="ZONE", help="Such as Europe/Paris. By default the setting, else this machine's.")
 @click.option(
-    "--limit", type=click.IntRange(1),
+    "--limit",
+    type=click.IntRange(1),
     help=f"The top rows, or the latest days, weeks or months. A table's ranking stops at {MOST_RANKED_ROWS}.",
-)  # fmt: skip
+)
 @filter_options
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @click.option("--parquet", type=click.Path(dir_okay=False, path_type=Path), help="Write the rows to this Parquet file.")
 def report(
-    name: str, by: tuple[str, ...], timezone: str | None, limit: int | None, as_json: bool, as_csv: bool,
-    parquet: Path | None, **filters: Any,
-) -> None:  # fmt: skip
+    name: str,
+    by: tuple[str, ...],
+    timezone: str | None,
+    limit: int | None,
+    as_json: bool,
+    as_csv: bool,
+    parquet: Path | None,
+    **filters: Any,
+) -> None:
     """Report on cost, tools, commands, files or activity.
 
     \b
@@ -69,16 +79,16 @@ def report(
     activity  prompts and messages, by hour
     """
     # No database is open in this process while DuckDB runs, so it can run here and save starting a child.
-    from threadkeep.archive.analytics import reports
+    from ...archive.analytics import reports
 
     check_one_format(as_json, as_csv, parquet)
-    (found,) = reports.reports(archive_root(), [reports.Request(name, by, limit)], timezone, filters)  # type: ignore[arg-type]
+    (found,) = reports.reports(indexed_root(), [reports.Request(name, by, limit)], timezone, filters)  # type: ignore[arg-type]
     if as_json:
         print_json(found)
     elif as_csv:
         write_csv(found["columns"], (list(row.values()) for row in found["rows"]), sys.stdout)
     elif parquet:
-        from threadkeep.archive.analytics.parquet import write_rows
+        from ...archive.analytics.parquet import write_rows
 
         outside_archive(archive_root(), parquet)
         write_rows(found["columns"], found["rows"], parquet)

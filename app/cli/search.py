@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from threadkeep.archive.ids import SHORT_ID_LENGTH
-from threadkeep.cli.common import (
-    archive_root,
+from ...archive.ids import SHORT_ID_LENGTH
+from .common import (
     command,
     dim,
     filter_options,
+    indexed_root,
     inert,
     json_option,
     local_time,
@@ -22,7 +22,7 @@ from threadkeep.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from threadkeep.archive.search.finding import Field
+    from ...archive.search.ranker import Field
 
 
 @command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
@@ -36,9 +36,14 @@ if TYPE_CHECKING:
 @filter_options
 @json_option
 def search(
-    query: tuple[str, ...], limit: int, field: "Field | None", semantic: bool, hybrid: bool, as_json: bool,
+    query: tuple[str, ...],
+    limit: int,
+    field: "Field | None",
+    semantic: bool,
+    hybrid: bool,
+    as_json: bool,
     **filters: Any,
-) -> None:  # fmt: skip
+) -> None:
     """Find messages: prompts, answers, thinking, tool input and tool output.
 
     Words are ANDed within a message. "a phrase", prefix*, OR and NOT work; everything else is literal.
@@ -53,9 +58,9 @@ def search(
         warn_of_debt("Indexing", archive.unindexed() if hybrid else 0)
     else:
         # This is what Archive.search calls. Wrapping its hits in models would take longer than finding them.
-        from threadkeep.archive.search.finding import find
+        from ...archive.search.ranker import find
 
-        hits, unindexed = find(archive_root(), " ".join(query), limit, 0, field, filters)  # type: ignore[arg-type]
+        hits, unindexed = find(indexed_root(), " ".join(query), limit, 0, field, filters)  # type: ignore[arg-type]
         warn_of_debt("Indexing", unindexed)
     if as_json:
         print_json(hits)

@@ -2,7 +2,7 @@
 
 import click
 
-from threadkeep.cli.common import command, open_archive, warn
+from .common import command, open_archive, warn
 
 USUAL_PORT = 7733
 
@@ -17,8 +17,8 @@ def serve(port: int | None, open_browser: bool) -> None:
 
     The address that it prints holds a token, new at each start unless THREADKEEP_TOKEN sets one.
     """
-    from threadkeep.web.guard import choose_token
-    from threadkeep.web.server import listen, run
+    from ..web.guard import choose_token
+    from ..web.server import listen, run
 
     archive, token = open_archive(), choose_token()
     listener = listen([USUAL_PORT, 0] if port is None else [port])

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from threadkeep.archive.ids import SHORT_ID_LENGTH
-from threadkeep.cli.common import (
+from ...archive.ids import SHORT_ID_LENGTH
+from .common import (
     command,
     filter_options,
     json_option,

@@ -7,20 +7,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from threadkeep.cli.common import (
-    byte_size,
-    command,
-    counted,
-    dim,
-    inert,
-    json_option,
-    open_archive,
-    print_json,
-    print_table,
-)
+from .common import byte_size, command, counted, dim, inert, json_option, open_archive, print_json, print_table
 
 if TYPE_CHECKING:
-    from threadkeep.schemas.sources import SourceInfo
+    from ...schemas.sources import SourceInfo
 
 
 @command()

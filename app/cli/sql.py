@@ -10,10 +10,10 @@ from pathlib import Path
 
 import click
 
-from threadkeep.archive.errors import ThreadkeepError
-from threadkeep.archive.store.files import outside_archive
-from threadkeep.cli.common import archive_root, command, inert, json_option, print_json, print_table, warn
-from threadkeep.cli.tables import check_one_format, json_rows, write_csv
+from ...archive.errors import ThreadkeepError
+from ...archive.store.files import outside_archive
+from .common import archive_root, command, indexed_root, inert, json_option, print_json, print_table, warn
+from .tables import check_one_format, json_rows, write_csv
 
 MOST_TABLE_ROWS = 1000
 _GREETING = "End a query with a semicolon. .tables lists the views, DESCRIBE usage; shows one, and .quit leaves."
@@ -33,12 +33,12 @@ def sql(query: str | None, as_json: bool, as_csv: bool, parquet: Path | None, in
     `SHOW TABLES` lists the views, and `DESCRIBE usage` a view's columns.
     """
     # This process opens no database itself, so DuckDB can run here and save starting a child.
-    from threadkeep.archive.analytics import engine
+    from ...archive.analytics import engine
 
     check_one_format(as_json, as_csv, parquet)
     run = partial(_run, as_json=as_json, as_csv=as_csv, parquet=parquet)
     if init:
-        click.echo(engine.init_script(archive_root()))
+        click.echo(engine.init_script(indexed_root()))
     elif query is None and sys.stdin.isatty():
         _prompt(run)
     else:
@@ -46,13 +46,13 @@ def sql(query: str | None, as_json: bool, as_csv: bool, parquet: Path | None, in
 
 
 def _run(query: str, as_json: bool, as_csv: bool, parquet: Path | None) -> None:
-    from threadkeep.archive.analytics import engine, read_only
+    from ...archive.analytics import engine, read_only
 
     query = engine.encodable(query)
-    with engine.connect(archive_root(), query) as db:
+    with engine.connect(indexed_root(), query) as db:
         read_only.check(db, query)
         if parquet:
-            from threadkeep.archive.analytics.parquet import write
+            from ...archive.analytics.parquet import write
 
             outside_archive(archive_root(), parquet)
             write(db, query, parquet)
@@ -73,7 +73,7 @@ def _run(query: str, as_json: bool, as_csv: bool, parquet: Path | None) -> None:
 
 def _prompt(run: Callable[[str], None]) -> None:
     """Each query gets a new connection, so an idle prompt holds nothing open and sees what has been synced since."""
-    from threadkeep.archive.analytics import engine
+    from ...archive.analytics import engine
 
     with suppress(ImportError):  # It gives `input` editing and history. Windows' console has its own.
         import readline  # noqa: F401

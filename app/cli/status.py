@@ -2,7 +2,7 @@
 
 import click
 
-from threadkeep.cli.common import (
+from .common import (
     byte_size,
     command,
     counted,

@@ -7,7 +7,7 @@ from typing import Any, TextIO
 
 import click
 
-from threadkeep.cli.common import inert
+from .common import inert
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from threadkeep.archive.sharing.exports import json_line
-from threadkeep.archive.sharing.masking import Masker
+from ...archive.export.masker import Masker
+from ...archive.export.writer import json_line
 
 MOST_BYTES = 32_000
 _BESIDE_ITEMS = 6_000  # Kept for what a page says of itself.

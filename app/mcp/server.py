@@ -10,13 +10,13 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 
-from threadkeep.api import Archive
-from threadkeep.archive.errors import ThreadkeepError
-from threadkeep.archive.home import load_settings
-from threadkeep.archive.sharing.masking import Masker
-from threadkeep.mcp.answers import Answers, size
-from threadkeep.mcp.reading import Reading
-from threadkeep.mcp.writing import Writing
+from ...archive.config import load_settings
+from ...archive.errors import ThreadkeepError
+from ...archive.export.masker import Masker
+from ..api import Archive
+from .answers import Answers, size
+from .read_tools import Reading
+from .write_tools import Writing
 
 INSTRUCTIONS = """\
 The user's archive of past AI conversations and coding-agent runs, from every tool and project.

@@ -7,15 +7,15 @@ from urllib.parse import quote
 from fastapi import APIRouter, Body, Depends, Query
 from fastapi.responses import Response
 
-from threadkeep.api.sharing import Format
-from threadkeep.archive.search.finding import Field
-from threadkeep.archive.sharing.exports import SUFFIXES
-from threadkeep.schemas.annotations import Annotations, Note, TagCount
-from threadkeep.schemas.answers import Profile, Report, Resume, Tree
-from threadkeep.schemas.operations import Run
-from threadkeep.schemas.reading import Facets, WholeMessage
-from threadkeep.schemas.results import Hit, SessionInfo, Status, Transcript
-from threadkeep.web.parameters import Filtered, Limit, Offset, TheArchive, refuse_unknown
+from ...archive.export.writer import SUFFIXES
+from ...archive.search.ranker import Field
+from ...schemas.annotations import Annotations, Note, TagCount
+from ...schemas.answers import Profile, Report, Resume, Tree
+from ...schemas.operations import Run
+from ...schemas.results import Hit, SessionInfo, Status, Transcript
+from ...schemas.transcripts import Facets, WholeMessage
+from ..api.sharing import Format
+from .parameters import Filtered, Limit, Offset, TheArchive, refuse_unknown
 
 router = APIRouter(prefix="/api", dependencies=[Depends(refuse_unknown)])
 Text = Annotated[str, Body(embed=True)]
@@ -40,9 +40,13 @@ def sessions(
 
 @router.get("/sessions/{session}")
 def transcript(
-    archive: TheArchive, session: str, limit: Limit = 200, offset: Offset = 0, around: str | None = None,
+    archive: TheArchive,
+    session: str,
+    limit: Limit = 200,
+    offset: Offset = 0,
+    around: str | None = None,
     branches: bool = False,
-) -> Transcript:  # fmt: skip
+) -> Transcript:
     """A window of a session's messages. `around` centres it on a message id."""
     return archive.transcript(session, offset=offset, limit=limit, around=around, branches=branches)
 
@@ -146,9 +150,13 @@ def _download(data: bytes, name: str, media_type: str | None = None) -> Response
 
 @router.get("/reports/{name}")
 def report(
-    archive: TheArchive, name: str, filters: Filtered, by: str | None = None, timezone: str | None = None,
+    archive: TheArchive,
+    name: str,
+    filters: Filtered,
+    by: str | None = None,
+    timezone: str | None = None,
     limit: Limit | None = None,
-) -> Report:  # fmt: skip
+) -> Report:
     """What `threadkeep report NAME --by BY` gives."""
     return archive.report(name, by=by, timezone=timezone, limit=limit, **filters)
 

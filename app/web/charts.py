@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from threadkeep.web.rendering import counted, day, money
+from .rendering import counted, day, money
 
 Row = dict[str, Any]
 MOST_SERIES = 6

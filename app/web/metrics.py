@@ -11,10 +11,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from threadkeep.api import Archive
-from threadkeep.archive.errors import ThreadkeepError
-from threadkeep.archive.pipeline.faults import STORAGE_ERRORS
-from threadkeep.web.parameters import TheArchive
+from ...archive.errors import ThreadkeepError
+from ...archive.pipeline.retry_policy import STORAGE_ERRORS
+from ..api import Archive
+from .parameters import TheArchive
 
 router = APIRouter(tags=["monitoring"])
 FAILURES: tuple[type[Exception], ...] = (ThreadkeepError, *STORAGE_ERRORS)

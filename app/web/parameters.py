@@ -4,9 +4,9 @@ from typing import Annotated, Literal, cast
 
 from fastapi import Depends, Query, Request
 
-from threadkeep.api import Archive
-from threadkeep.archive.errors import UsageError
-from threadkeep.archive.reading.filters import Filters
+from ...archive.errors import UsageError
+from ...archive.transcripts.filters import Filters
+from ..api import Archive
 
 
 def _archive(request: Request) -> Archive:

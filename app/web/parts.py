@@ -7,15 +7,15 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Path
 from fastapi.responses import HTMLResponse
 
-from threadkeep.api import Archive
-from threadkeep.archive.errors import NotFoundError, ThreadkeepError
-from threadkeep.archive.search.finding import Field
-from threadkeep.archive.zones import chosen_zone
-from threadkeep.schemas.reading import Page
-from threadkeep.web.dashboard import Split, dashboard
-from threadkeep.web.parameters import Filtered, Limit, Offset, TheArchive
-from threadkeep.web.rendering import ZONE, render
-from threadkeep.web.turns import turns
+from ...archive.errors import NotFoundError, ThreadkeepError
+from ...archive.search.ranker import Field
+from ...archive.zones import chosen_zone
+from ...schemas.transcripts import Page
+from ..api import Archive
+from .dashboard import Split, dashboard
+from .parameters import Filtered, Limit, Offset, TheArchive
+from .rendering import ZONE, render
+from .turns import turns
 
 
 async def _use_archive_zone(archive: TheArchive) -> None:
@@ -51,10 +51,18 @@ def listing(
         found = archive.sessions(limit=LIST_LENGTH + 1, offset=offset, **filters)
         starred = archive.sessions(limit=offset + LIST_LENGTH, **(filters | {"starred": True}))
     return render(
-        "list", found=found[:LIST_LENGTH], has_more=len(found) > LIST_LENGTH, q=q, field=field, filters=filters,
+        "list",
+        found=found[:LIST_LENGTH],
+        has_more=len(found) > LIST_LENGTH,
+        q=q,
+        field=field,
+        filters=filters,
         unindexed=archive.unindexed() if query and not is_empty and not offset else 0,
-        offset=offset, after=after, is_empty=is_empty, starred={session.session_id for session in starred},
-    )  # fmt: skip
+        offset=offset,
+        after=after,
+        is_empty=is_empty,
+        starred={session.session_id for session in starred},
+    )
 
 
 @router.get("/filters")
@@ -90,16 +98,27 @@ def reader(archive: TheArchive, session: str, m: str | None = None, end: bool = 
     with suppress(NotFoundError):
         parent = page.session.parent_session_id and archive.session(page.session.parent_session_id)
     return render(
-        "session", page=page, turns=turns(page), branch=None, edges=("earlier", "later"), size=PAGE_LENGTH,
-        marks=archive.annotations(page.session.session_id), parent=parent,
-    )  # fmt: skip
+        "session",
+        page=page,
+        turns=turns(page),
+        branch=None,
+        edges=("earlier", "later"),
+        size=PAGE_LENGTH,
+        marks=archive.annotations(page.session.session_id),
+        parent=parent,
+    )
 
 
 @router.get("/sessions/{session}/messages")
 def messages(
-    archive: TheArchive, session: str, offset: Offset = 0, limit: Limit = PAGE_LENGTH, m: str | None = None,
-    branch: str | None = None, edge: str | None = None,
-) -> HTMLResponse:  # fmt: skip
+    archive: TheArchive,
+    session: str,
+    offset: Offset = 0,
+    limit: Limit = PAGE_LENGTH,
+    m: str | None = None,
+    branch: str | None = None,
+    edge: str | None = None,
+) -> HTMLResponse:
     """`edge` is the end of the messages on show that these extend."""
     page = _read(archive, session, offset, limit, m, branch)
     edges = [edge] if edge else ["earlier", "later"]

@@ -11,14 +11,18 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from threadkeep.archive.reading import markup
-from threadkeep.archive.texts import inert
-from threadkeep.schemas.results import Hit
+from ...archive.texts import inert
+from ...archive.transcripts import markup
+from ...schemas.results import Hit
 
 _ORIGINS = {
-    "aistudio": "AI Studio", "chatgpt": "ChatGPT", "claude-ai": "Claude.ai", "copilot-cli": "Copilot CLI",
-    "gemini-cli": "Gemini CLI", "opencode": "OpenCode",
-}  # fmt: skip
+    "aistudio": "AI Studio",
+    "chatgpt": "ChatGPT",
+    "claude-ai": "Claude.ai",
+    "copilot-cli": "Copilot CLI",
+    "gemini-cli": "Gemini CLI",
+    "opencode": "OpenCode",
+}
 
 
 def origin_name(origin: str) -> str:
@@ -92,9 +96,13 @@ def _shown(value: Any) -> Any:
 
 
 _templates = Environment(
-    loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True, undefined=StrictUndefined,
-    trim_blocks=True, lstrip_blocks=True, finalize=_shown,
-)  # fmt: skip
+    loader=FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    finalize=_shown,
+)
 _WORDING = (origin_name, money, compact, counted, duration, day, month, day_of_month, clock, marked)
 _templates.filters |= {f.__name__: f for f in _WORDING}
 _templates.filters |= {f.__name__: _trusted(f) for f in (markup.markdown, markup.code, markup.tool_input)}

@@ -15,12 +15,12 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from threadkeep.api import Archive
-from threadkeep.archive.errors import NotFoundError, ThreadkeepError, UsageError
-from threadkeep.archive.reading.markup import highlight_css
-from threadkeep.web import api, metrics, parts
-from threadkeep.web.guard import Guard
-from threadkeep.web.rendering import render
+from ...archive.errors import NotFoundError, ThreadkeepError, UsageError
+from ...archive.transcripts.markup import highlight_css
+from ..api import Archive
+from . import api, metrics, parts
+from .guard import Guard
+from .rendering import render
 
 _STATUS: dict[type, int] = {NotFoundError: 404, UsageError: 400}
 _frame = APIRouter(include_in_schema=False)
@@ -51,11 +51,15 @@ async def _explain_invalid(_: Request, error: RequestValidationError) -> Respons
 
 def create_app(archive: Archive, token: str) -> ASGIApp:
     app = FastAPI(
-        title="Threadkeep", version=version("threadkeep"), openapi_url="/api/openapi.json", docs_url=None,
-        redoc_url=None, exception_handlers={RequestValidationError: _explain_invalid},
+        title="Threadkeep",
+        version=version("threadkeep"),
+        openapi_url="/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        exception_handlers={RequestValidationError: _explain_invalid},
         # Where the environment names an OpenTelemetry collector, it would be sent what was searched for.
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
-    )  # fmt: skip
+    )
     for failure in metrics.FAILURES:
         app.add_exception_handler(failure, _explain)
     app.state.archive = archive
@@ -82,9 +86,15 @@ def run(archive: Archive, listener: socket.socket, token: str) -> None:
     Thread(target=_start_sql, args=(archive,), daemon=True).start()
     # No access log: addresses hold the token and what was searched for.
     config = uvicorn.Config(
-        create_app(archive, token), lifespan="off", ws="none", access_log=False, log_level="warning",
-        proxy_headers=False, server_header=False, timeout_graceful_shutdown=2,
-    )  # fmt: skip
+        create_app(archive, token),
+        lifespan="off",
+        ws="none",
+        access_log=False,
+        log_level="warning",
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=2,
+    )
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from threadkeep.archive.texts import inert, strings_in
-from threadkeep.schemas.reading import Branch, Page
-from threadkeep.schemas.results import TranscriptBlock, TranscriptMessage
+from ...archive.texts import inert, strings_in
+from ...schemas.results import TranscriptBlock, TranscriptMessage
+from ...schemas.transcripts import Branch, Page
 
 _GIST_LENGTH = 200
 _TELLING_ARGUMENTS = ("pattern", "query", "url", "description", "subject", "skill")

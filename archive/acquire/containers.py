@@ -18,8 +18,8 @@ from typing import IO, NamedTuple, NoReturn, Protocol
 
 import zstandard
 
-from threadkeep.archive import stalls
-from threadkeep.archive.errors import UnreadableError
+from .. import stalls
+from ..errors import UnreadableError
 
 MAX_ZIP_NESTING = 4
 MAX_EXPANSION, ALWAYS_ALLOWED_BYTES = 200, 1 << 30

@@ -17,12 +17,12 @@ from typing import IO, Any, cast
 
 import msgspec
 
-from threadkeep.archive import sources, stalls
-from threadkeep.archive.acquire.containers import BLOCK_BYTES, Member, Opener, plain_blocks, reading_source
-from threadkeep.archive.acquire.discover import printable
-from threadkeep.archive.errors import UnreadableError
-from threadkeep.archive.parse.heads import objects_in, portable
-from threadkeep.archive.sources.contract import Source, Table
+from .. import sources, stalls
+from ..errors import UnreadableError
+from ..parse.heads import objects_in, portable
+from ..sources.contract import Source, Table
+from .containers import BLOCK_BYTES, Member, Opener, plain_blocks, reading_source
+from .scanner import printable
 
 MAGIC = b"SQLite format 3\0"
 _USUAL_NAMES = ("state.db", "opencode.db")

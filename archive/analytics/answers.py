@@ -7,19 +7,23 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from threadkeep.archive.analytics.engine import Row, Run
-from threadkeep.archive.errors import NotFoundError, UsageError
-from threadkeep.archive.ids import public
-from threadkeep.archive.store.derived import Connection
-from threadkeep.archive.store.statements import statements
-from threadkeep.schemas.answers import Blame, Profile, Resume, Tree, TreeNode
+from ...schemas.answers import Blame, Profile, Resume, Tree, TreeNode
+from ..errors import NotFoundError, UsageError
+from ..ids import public
+from ..store.generations import Connection
+from ..store.statements import statements
+from .engine import Row, Run
 
 SQL = statements(__file__)
 _RESUME = {
-    "claude-code": "claude --resume", "codex": "codex resume", "gemini-cli": "gemini --resume",
-    "copilot-cli": "copilot --resume", "hermes": "hermes --resume", "opencode": "opencode --session",
+    "claude-code": "claude --resume",
+    "codex": "codex resume",
+    "gemini-cli": "gemini --resume",
+    "copilot-cli": "copilot --resume",
+    "hermes": "hermes --resume",
+    "opencode": "opencode --session",
     "pi": "pi --session",
-}  # fmt: skip
+}
 _ADDRESSES = {"chatgpt": "https://chatgpt.com/c/", "claude-ai": "https://claude.ai/chat/"}
 _PLAIN_ID = re.compile(r"\w[\w.:-]*", re.A)  # So it is never read as an option, or as more than one word.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -42,11 +46,13 @@ def tree(run: Run, session: str) -> Tree:
         waiting += [(child, depth + 1) for child in children[row["session_id"]]]
     costs = [node.cost_usd for node in nodes if node.cost_usd is not None]
     return Tree(
-        session_id=session, nodes=nodes, cost_usd=round(sum(costs), 9) if costs else None,
+        session_id=session,
+        nodes=nodes,
+        cost_usd=round(sum(costs), 9) if costs else None,
         unpriced_tokens=sum(node.unpriced_tokens or 0 for node in nodes),
         lower_bound_sessions=sum(node.usage_status == "lower_bound" for node in nodes),
         missing_usage_sessions=sum(node.usage_status == "missing" for node in nodes),
-    )  # fmt: skip
+    )
 
 
 def blame(run: Run, path: str) -> list[Blame]:

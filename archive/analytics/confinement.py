@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from threadkeep.archive.analytics.engine import view_descriptions
-from threadkeep.archive.errors import UsageError
+from ..errors import UsageError
+from .engine import view_descriptions
 
 if TYPE_CHECKING:
     import duckdb

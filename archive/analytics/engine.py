@@ -13,11 +13,11 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from threadkeep.archive.analytics import read_only
-from threadkeep.archive.errors import ThreadkeepError, UsageError
-from threadkeep.archive.store import derived
-from threadkeep.archive.store.statements import SCHEMAS, ddl
-from threadkeep.archive.zones import zone_name
+from ..errors import ThreadkeepError, UsageError
+from ..store import generations
+from ..store.statements import SCHEMAS, ddl
+from ..zones import zone_name
+from . import read_only
 
 if TYPE_CHECKING:
     import duckdb
@@ -90,7 +90,7 @@ def init_script(root: Path) -> str:
     """Gives any DuckDB the same views."""
     advice = "-- With another version of DuckDB, change the next line to: INSTALL sqlite; LOAD sqlite;\n"
     history = _attach("tk_ops", root / "ops.db") if (root / "ops.db").exists() else _empty_history()
-    return f"{advice}{_load()}{_zone(root)}{_attach_tiers(root, derived.current(root))}{history}\n{views_script()}"
+    return f"{advice}{_load()}{_zone(root)}{_attach_tiers(root, generations.current(root))}{history}\n{views_script()}"
 
 
 def _needed_for(query: str | None) -> list[str]:
@@ -132,7 +132,11 @@ def connect(root: Path, query: str | None = None, *, spill: bool = True) -> Iter
     read_only.check_length(query or "")
     needed = _needed_for(query)
     history = "\n".join(definition for definition in needed if "tk_ops" in definition)
-    with translated_errors(), derived.pinned(derived.current(root)) as generation, duckdb.connect(config=config) as db:
+    with (
+        translated_errors(),
+        generations.pinned(generations.current(root)) as generation,
+        duckdb.connect(config=config) as db,
+    ):
         db.execute(f"{_load()}SET enable_progress_bar = false; {_attach_tiers(root, generation)}")
         if any("user_timezone" in definition for definition in needed):
             db.execute(_zone(root))

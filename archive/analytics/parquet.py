@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from threadkeep.archive.analytics import engine
-from threadkeep.archive.errors import ThreadkeepError, UsageError
-from threadkeep.archive.store.files import create_private, make_folder, outside_archive
+from ..errors import ThreadkeepError, UsageError
+from ..store.files import create_private, make_folder, outside_archive
+from . import engine
 
 if TYPE_CHECKING:
     import duckdb

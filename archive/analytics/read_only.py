@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from threadkeep.archive.errors import UsageError
+from ..errors import UsageError
 
 if TYPE_CHECKING:
     import duckdb

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 from zoneinfo import ZoneInfo
 
-from threadkeep.archive.analytics import engine
-from threadkeep.archive.analytics.engine import Row
-from threadkeep.archive.errors import UsageError
-from threadkeep.archive.reading.filters import Filters, given, moment, where
-from threadkeep.archive.store import derived
-from threadkeep.archive.store.statements import statements
-from threadkeep.archive.zones import zone_name
+from ..errors import UsageError
+from ..store import generations
+from ..store.statements import statements
+from ..transcripts.filters import Filters, given, moment, where
+from ..zones import zone_name
+from . import engine
+from .engine import Row
 
 SQL = statements(__file__)
 
@@ -111,10 +111,16 @@ def _fields(request: Request, zone: str, answer: list[Row]) -> dict[str, Any]:
     first_measure = list(whole).index("is_overall")
     shown = _limited(rows, limit, dimensions[0])
     return {
-        "name": name, "by": dimensions, "timezone": zone, "headline": kind.headline, "columns": columns,
-        "rows": [{column: row[column] for column in columns} for row in shown], "rows_left_out": len(rows) - len(shown),
-        "total": {column: whole[column] for column in columns[first_measure:]}, "caveats": _caveats(whole),
-    }  # fmt: skip
+        "name": name,
+        "by": dimensions,
+        "timezone": zone,
+        "headline": kind.headline,
+        "columns": columns,
+        "rows": [{column: row[column] for column in columns} for row in shown],
+        "rows_left_out": len(rows) - len(shown),
+        "total": {column: whole[column] for column in columns[first_measure:]},
+        "caveats": _caveats(whole),
+    }
 
 
 def _dimensions(request: Request) -> list[str]:
@@ -135,9 +141,9 @@ def _conditions(root: Path, subject: str, zone: ZoneInfo, filters: Filters) -> t
     conditions = [SQL["where_caller" if name == "model" and not has_model else f"where_{name}"] for name in values]
     if rest:
         # The sessions that `list` finds, and a marked one's subagents. SQLite is closed again before DuckDB starts.
-        with derived.reading(derived.current(root)) as db:
+        with generations.reading(generations.current(root)) as db:
             matching = where(db, "session", cast(Filters, rest), subagents=True)
-            values["sessions"] = derived.scalar(db, SQL["matching_sessions"] + matching.sql, matching.values) or ""
+            values["sessions"] = generations.scalar(db, SQL["matching_sessions"] + matching.sql, matching.values) or ""
         conditions.append(SQL["where_sessions"])
     return conditions, values
 

@@ -1,5 +1,1 @@
 """What the user adds. It lives in user.db, hangs on public ids, and never waits for the pipeline."""
-
-from threadkeep.archive.annotations.purging import purge
-
-__all__ = ["purge"]

@@ -3,7 +3,7 @@
 import re
 from unicodedata import normalize
 
-from threadkeep.archive.errors import UsageError
+from ..errors import UsageError
 
 LONGEST_NAME, LONGEST_TITLE, LONGEST_TEXT = 100, 500, 100_000
 

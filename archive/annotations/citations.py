@@ -12,17 +12,17 @@ from hashlib import sha256
 from pathlib import Path
 from unicodedata import normalize
 
-from threadkeep.archive import times
-from threadkeep.archive.annotations.checks import clean_text
-from threadkeep.archive.annotations.former_ids import present_id
-from threadkeep.archive.annotations.marks import editing
-from threadkeep.archive.errors import NotFoundError, UsageError
-from threadkeep.archive.ids import digest63, identity, public
-from threadkeep.archive.store.derived import Connection
-from threadkeep.archive.store.pages import Bodies
-from threadkeep.archive.store.statements import statements
-from threadkeep.schemas import records as r
-from threadkeep.schemas.annotations import Citation
+from ...schemas import records as r
+from ...schemas.annotations import Citation
+from .. import times
+from ..errors import NotFoundError, UsageError
+from ..ids import digest63, identity, public
+from ..store.generations import Connection
+from ..store.pages import Bodies
+from ..store.statements import statements
+from .checks import clean_text
+from .former_ids import present_id
+from .marks import editing
 
 SQL = statements(__file__)
 PREFIX = "tk:"
@@ -52,10 +52,16 @@ def _blocks_of_every_copy(db: Connection, message: int) -> Iterator[Citation]:
                 for place in db.execute(SQL["spill"], (identity(origin, "spill", block.spill),)).fetchall():
                     text = _text(bodies.blocks(place[0], place[1], None)[0])
             yield Citation(
-                citation=reference(message, block), session_id=public(session), message_id=public(message),
-                block=number, kind=str(block.__struct_config__.tag), author=author,
-                occurred_at=times.to_datetime(at), text=text, superseded=not current,
-            )  # fmt: skip
+                citation=reference(message, block),
+                session_id=public(session),
+                message_id=public(message),
+                block=number,
+                kind=str(block.__struct_config__.tag),
+                author=author,
+                occurred_at=times.to_datetime(at),
+                text=text,
+                superseded=not current,
+            )
 
 
 def citations_of(db: Connection, message: int) -> list[Citation]:

@@ -2,23 +2,23 @@
 
 from pathlib import Path
 
-from threadkeep.archive.store import derived, durable
-from threadkeep.archive.store.derived import Connection, scalar
-from threadkeep.archive.store.statements import statements
+from ..store import durable_db, generations
+from ..store.generations import Connection, scalar
+from ..store.statements import statements
 
 SQL = statements(__file__)
 
 
 def follow(root: Path, generation: Path) -> None:
-    with derived.reading(generation) as index:
+    with generations.reading(generation) as index:
         if not scalar(index, SQL["any"]):
             return
-        with durable.connect(root, "user") as user:
+        with durable_db.connect(root, "user") as user:
             for table, column in user.execute(SQL["id_columns"]).fetchall():
                 used = user.execute(SQL["used"].format(table=table, column=column)).fetchall()
                 moves = [(present, former) for (former,) in used if (present := present_id(index, former)) != former]
                 if moves:
-                    with durable.transaction(user):
+                    with durable_db.transaction(user):
                         user.executemany(SQL["move"].format(table=table, column=column), moves)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from threadkeep.archive.errors import UnreadableError
+from ..errors import UnreadableError
 
 MOST_BYTES = 64 << 20
 

@@ -7,16 +7,16 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from threadkeep.archive import times
-from threadkeep.archive.annotations import label_files
-from threadkeep.archive.annotations.checks import clean_line, clean_name
-from threadkeep.archive.annotations.marks import as_datetime, editing, read
-from threadkeep.archive.errors import NotFoundError, ThreadkeepError, UnreadableError, UsageError
-from threadkeep.archive.ids import digest63, public, public_or_none
-from threadkeep.archive.reading.lookup import find_by_id, find_message, find_session
-from threadkeep.archive.store.derived import Connection
-from threadkeep.archive.store.statements import statements
-from threadkeep.schemas.annotations import Label, LabelBatch, LabelSchema
+from ...schemas.annotations import Label, LabelBatch, LabelSchema
+from .. import times
+from ..errors import NotFoundError, ThreadkeepError, UnreadableError, UsageError
+from ..ids import digest63, public, public_or_none
+from ..store.generations import Connection
+from ..store.lookup import find_by_id, find_message, find_session
+from ..store.statements import statements
+from . import label_files
+from .checks import clean_line, clean_name
+from .marks import as_datetime, editing, read
 
 SQL = statements(__file__)
 _MOST_FAULTS = 10
@@ -136,11 +136,18 @@ def _checked_rows(index: Connection, path: Path, data: bytes, schema: LabelSchem
 def batches(root: Path) -> list[LabelBatch]:
     return [
         LabelBatch(
-            batch_id=public(batch), schema_name=name, schema_version=version, labelled_by=by, method=method, file=file,
-            file_sha256=digest, imported_at=as_datetime(at), size=size,
+            batch_id=public(batch),
+            schema_name=name,
+            schema_version=version,
+            labelled_by=by,
+            method=method,
+            file=file,
+            file_sha256=digest,
+            imported_at=as_datetime(at),
+            size=size,
         )
         for batch, name, version, by, method, file, digest, at, size in read(root, SQL["batches"])
-    ]  # fmt: skip
+    ]
 
 
 def remove_batch(root: Path, name: str) -> LabelBatch:
@@ -156,8 +163,14 @@ def labels(root: Path, session: int | None, schema: str | None) -> list[Label]:
     values = {"session": session, "schema": schema and clean_name(schema, "schema's name")}
     return [
         Label(
-            session_id=public(labelled), message_id=public_or_none(message), value=json.loads(value), schema_name=name,
-            schema_version=version, labelled_by=by, batch_id=public(batch), line=line,
+            session_id=public(labelled),
+            message_id=public_or_none(message),
+            value=json.loads(value),
+            schema_name=name,
+            schema_version=version,
+            labelled_by=by,
+            batch_id=public(batch),
+            line=line,
         )
         for batch, line, labelled, message, value, name, version, by in read(root, SQL["labels"], values)
-    ]  # fmt: skip
+    ]

@@ -7,13 +7,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from threadkeep.archive import times
-from threadkeep.archive.annotations.checks import clean_name, clean_tag
-from threadkeep.archive.errors import NotFoundError
-from threadkeep.archive.ids import public
-from threadkeep.archive.store import durable
-from threadkeep.archive.store.derived import Connection
-from threadkeep.archive.store.statements import statements
+from .. import times
+from ..errors import NotFoundError
+from ..ids import public
+from ..store import durable_db
+from ..store.generations import Connection
+from ..store.statements import statements
+from .checks import clean_name, clean_tag
 
 SQL = statements(__file__)
 
@@ -30,14 +30,14 @@ def as_datetime(micros: int) -> datetime:
 
 
 def read(root: Path, sql: str, values: Any = ()) -> list[Any]:
-    with durable.connect(root, "user") as db:
+    with durable_db.connect(root, "user") as db:
         return db.execute(sql, values).fetchall()
 
 
 @contextmanager
 def editing(root: Path, sessions: Iterable[int] = ()) -> Iterator[sqlite3.Connection]:
     """One transaction on user.db. The index lists a session until `forget` ends, and it must gain nothing by then."""
-    with durable.connect(root, "user") as db, durable.transaction(db):
+    with durable_db.connect(root, "user") as db, durable_db.transaction(db):
         for session in sessions:
             if db.execute(SQL["is_forgotten"], (session,)).fetchone():
                 raise NotFoundError(f"Session {public(session)} was forgotten.")
@@ -71,12 +71,15 @@ def marks_of(root: Path, session: int, suggested: Iterable[str]) -> dict[str, An
     sources = dict(read(root, SQL["tags_of"], (session,)))
     ((starred, title, summary),) = read(root, SQL["marks_of"], {"session": session})
     return {
-        "session_id": public(session), "starred": starred, "title": title, "summary": summary,
+        "session_id": public(session),
+        "starred": starred,
+        "title": title,
+        "summary": summary,
         "tags": [tag for tag, source in sources.items() if source != "rejected"],
         "accepted_tags": [tag for tag, source in sources.items() if source == "accepted"],
         "rejected_tags": [tag for tag, source in sources.items() if source == "rejected"],
         "suggested_tags": [tag for tag in suggested if tag not in sources],
-    }  # fmt: skip
+    }
 
 
 def tag_counts(root: Path) -> list[tuple[str, int]]:
@@ -94,7 +97,7 @@ def notes(root: Path) -> dict[int, NoteRow]:
 def listed(root: Path) -> tuple[dict[int, str], dict[int, list[str]], set[int]]:
     """The titles, tags and stars of all sessions."""
     tags: dict[int, list[str]] = {}
-    with durable.connect(root, "user") as db:
+    with durable_db.connect(root, "user") as db:
         for session, tag in db.execute(SQL["tags"]):
             tags.setdefault(session, []).append(tag)
         return dict(db.execute(SQL["titles"])), tags, {session for (session,) in db.execute(SQL["with_starred"])}

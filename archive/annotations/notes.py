@@ -5,13 +5,13 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from threadkeep.archive import times
-from threadkeep.archive.annotations.checks import clean_line, clean_text
-from threadkeep.archive.annotations.marks import as_datetime, editing, read
-from threadkeep.archive.ids import digest63, public, public_or_none
-from threadkeep.archive.reading.lookup import find_by_id
-from threadkeep.archive.store.statements import statements
-from threadkeep.schemas.annotations import Note
+from ...schemas.annotations import Note
+from .. import times
+from ..ids import digest63, public, public_or_none
+from ..store.lookup import find_by_id
+from ..store.statements import statements
+from .checks import clean_line, clean_text
+from .marks import as_datetime, editing, read
 
 SQL = statements(__file__)
 
@@ -19,9 +19,14 @@ SQL = statements(__file__)
 def _note(row: Any) -> Note:
     note, session, message, text, written_by, created_at, updated_at = row
     return Note(
-        note_id=public(note), session_id=public(session), message_id=public_or_none(message), text=text,
-        written_by=written_by, created_at=as_datetime(created_at), updated_at=as_datetime(updated_at),
-    )  # fmt: skip
+        note_id=public(note),
+        session_id=public(session),
+        message_id=public_or_none(message),
+        text=text,
+        written_by=written_by,
+        created_at=as_datetime(created_at),
+        updated_at=as_datetime(updated_at),
+    )
 
 
 def _find(db: sqlite3.Connection, name: str) -> int:

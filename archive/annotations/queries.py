@@ -7,17 +7,17 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from threadkeep.archive import times
-from threadkeep.archive.annotations import marks
-from threadkeep.archive.annotations.checks import clean_name
-from threadkeep.archive.annotations.marks import as_datetime, editing, read
-from threadkeep.archive.errors import NotFoundError, UsageError
-from threadkeep.archive.ids import digest63, public, public_or_none
-from threadkeep.archive.reading.lookup import find_by_id
-from threadkeep.archive.store import durable
-from threadkeep.archive.store.derived import Connection
-from threadkeep.archive.store.statements import statements
-from threadkeep.schemas.annotations import Collection, CollectionInfo, Member, QueryKind, SavedQuery
+from ...schemas.annotations import Collection, CollectionInfo, Member, QueryKind, SavedQuery
+from .. import times
+from ..errors import NotFoundError, UsageError
+from ..ids import digest63, public, public_or_none
+from ..store import durable_db
+from ..store.generations import Connection
+from ..store.lookup import find_by_id
+from ..store.statements import statements
+from . import marks
+from .checks import clean_name
+from .marks import as_datetime, editing, read
 
 SQL = statements(__file__)
 MOST_MEMBERS = 100_000
@@ -45,7 +45,7 @@ def save(root: Path, name: str, kind: QueryKind, text: str, filters: dict[str, A
 def find(root: Path, name: str) -> SavedQuery:
     """`name` is a query's name, or its id or the start of that."""
     name = clean_name(name, "query's name")
-    with durable.connect(root, "user") as db:
+    with durable_db.connect(root, "user") as db:
         row = db.execute(SQL["named"], (name,)).fetchone()
         try:
             if not row and len(name) >= _SHORTEST_ID:

@@ -5,11 +5,10 @@ import sqlite3
 from pathlib import Path
 from typing import NamedTuple
 
-from threadkeep.archive.care import packing
-from threadkeep.archive.care.logs import fold_logs, usable_index
-from threadkeep.archive.store import catalog, derived, markers, receipts
-from threadkeep.archive.store.derived import Connection, scalar
-from threadkeep.archive.store.statements import statements
+from ..store import catalog, compaction, generations, receipts, tombstones
+from ..store.generations import Connection, scalar
+from ..store.statements import statements
+from ..store.wal import fold_logs, usable_index
 
 SQL = statements(__file__)
 VERSION = 2  # Raise it when erasure finds more, and each archive is searched again.
@@ -24,11 +23,11 @@ class Pending(NamedTuple):
 
 
 def _stamp(root: Path) -> str:
-    return f"{VERSION}-{markers.stamp(root)}"
+    return f"{VERSION}-{tombstones.stamp(root)}"
 
 
 def pending(root: Path, source: sqlite3.Connection) -> Pending | None:
-    sessions = markers.sessions(root)
+    sessions = tombstones.sessions(root)
     generation = usable_index(root) if sessions else None
     if generation is None:
         return None
@@ -37,7 +36,7 @@ def pending(root: Path, source: sqlite3.Connection) -> Pending | None:
     ids = json.dumps(sessions)
     named = {version for (version,) in source.execute(SQL["named"], (0 if new_markers else int(through), ids))}
     assets = [asset for (asset,) in source.execute(SQL["assets"], (ids,))]
-    with derived.reading(generation) as index:
+    with generations.reading(generation) as index:
         still_indexed = bool(scalar(index, SQL["indexed"], (ids,)))
         found = Pending(suspects(index, sessions, assets, new_markers), named, new_markers, still_indexed)
     return found if any(found) else None
@@ -51,24 +50,24 @@ def suspects(index: Connection, sessions: list[int], assets: list[int], everywhe
 
 def finish(root: Path, source: sqlite3.Connection) -> None:
     """With the lock held. The index itself is purged by the pass that builds its next generation."""
-    generation = usable_index(root) if markers.sessions(root) else None
+    generation = usable_index(root) if tombstones.sessions(root) else None
     if generation is None:
         return
-    derived.remove_unused(root)  # A crash, or a reader that was killed, can leave the old generation behind.
+    generations.remove_unused(root)  # A crash, or a reader that was killed, can leave the old generation behind.
     work = pending(root, source)
     if work is None:
         return
-    from threadkeep.archive import annotations
-    from threadkeep.archive.erasure import names
-    from threadkeep.archive.meaning import embedding
+    from ..annotations.purge import purge
+    from ..embeddings import embedder
+    from . import names
 
     catalog.note(source, _PROGRESS, "")
-    markers.reconcile(root, source)
+    tombstones.reconcile(root, source)
     changed = _erase_raw_bytes(root, source, generation, work)
     if work.still_indexed:
         return
-    sessions = markers.sessions(root)
-    with derived.writing(generation) as index:
+    sessions = tombstones.sessions(root)
+    with generations.writing(generation) as index:
         kept = {version.id: version for version in catalog.versions(source)}
         # A receipt carries a parser's state, which can hold a line or two of text.
         index.execute(SQL["unlist"], {"sessions": json.dumps(sessions), "kept": json.dumps(list(kept))}).fetchall()
@@ -78,26 +77,26 @@ def finish(root: Path, source: sqlite3.Connection) -> None:
         if work.new_markers:
             names.remove_from_catalog(source, index, sessions)
     if work.new_markers:
-        annotations.purge(root, sessions)
-        embedding.prune(root, generation)
+        purge(root, sessions)
+        embedder.prune(root, generation)
     fold_logs(root)
     catalog.note(source, _PROGRESS, f"{_stamp(root)}:{source.execute(SQL['newest']).fetchone()[0]}")
 
 
 def _erase_raw_bytes(root: Path, source: sqlite3.Connection, generation: Path, work: Pending) -> set[int]:
     """Returns the versions that it changed."""
-    from threadkeep.archive.erasure import names, versions
-    from threadkeep.archive.erasure.redactor import redaction_of
-    from threadkeep.archive.erasure.traces import Traces
-    from threadkeep.archive.repair import strays
+    from ..repair import strays
+    from . import names, versions
+    from .redactor import redaction_of
+    from .traces import Traces
 
-    with derived.reading(generation) as index:
-        known = Traces(markers.load(root), source, index)
+    with generations.reading(generation) as index:
+        known = Traces(tombstones.load(root), source, index)
         found = list(versions.redactions(root, source, known, work.suspects, work.named))
         names.remove_from_runs(root, [version.path for version, redaction in found if redaction.drops_file])
         for version, redaction in found:
             versions.apply(root, source, version, redaction)
-        packing.repack(root, source, packing.wasteful(source))
+        compaction.repack(root, source, compaction.wasteful(source))
         for path in strays.sweep(root, source):
             content = strays.content_of(path)
             if blanks := redaction_of(known, content, 0):

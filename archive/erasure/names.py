@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from threadkeep.archive.parse.heads import portable
-from threadkeep.archive.store import durable
-from threadkeep.archive.store.derived import Connection
-from threadkeep.archive.store.statements import statements
+from ..parse.heads import portable
+from ..store import durable_db
+from ..store.generations import Connection
+from ..store.statements import statements
 
 SQL = statements(__file__)
 _RUN_HISTORIES = ("ops.db", "prefect/prefect.db")
@@ -25,7 +25,7 @@ def remove_from_runs(root: Path, paths: Iterable[str]) -> None:
         return
     for name in _RUN_HISTORIES:
         if (root / name).exists():
-            with suppress(sqlite3.DatabaseError), closing(durable.open_database(root / name)) as db:
+            with suppress(sqlite3.DatabaseError), closing(durable_db.open_database(root / name)) as db:
                 _replace_everywhere(db, forms)
     for name in _LOGS:
         log = root / name
@@ -44,7 +44,7 @@ def _replace_everywhere(db: sqlite3.Connection, names: set[str]) -> None:
 def remove_from_catalog(source: sqlite3.Connection, index: Connection, sessions: Iterable[int]) -> None:
     """The rows of files of which nothing is kept, and of working folders that no session has any more."""
     folders = json.dumps([cwd for (cwd,) in index.execute(SQL["folders_in_use"])])
-    with durable.transaction(source):
+    with durable_db.transaction(source):
         source.execute(SQL["drop_unkept_files"])
         source.execute(SQL["drop_places"], (folders,))
         source.executemany(SQL["drop_session_places"], [(session,) for session in sessions])

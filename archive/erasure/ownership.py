@@ -7,26 +7,26 @@ from hashlib import sha256
 from itertools import count
 from typing import NamedTuple
 
-from threadkeep.archive import stalls
-from threadkeep.archive.erasure import spans, traces
-from threadkeep.archive.erasure.spans import Element, Span
-from threadkeep.archive.erasure.traces import Traces
-from threadkeep.archive.ids import identity
-from threadkeep.archive.parse.content import Content, frames, text_from, up_to
-from threadkeep.archive.parse.cursors import Cursor
-from threadkeep.archive.parse.framing import Fault, Framer, shape_of
-from threadkeep.archive.parse.heads import identify, portable
-from threadkeep.archive.parse.jsontext import value_end
-from threadkeep.archive.parse.records import parse_record
-from threadkeep.archive.sources.contract import NoState, Record, Source
-from threadkeep.archive.store.markers import SortedItems
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from .. import stalls
+from ..ids import identity
+from ..jsontext import value_end
+from ..parse.content import Content, frames, text_from, up_to
+from ..parse.cursors import Cursor
+from ..parse.framing import Fault, Framer, shape_of
+from ..parse.heads import identify, portable
+from ..parse.records import parse_record
+from ..sources.contract import NoState, Record, Source
+from ..store.tombstones import SortedItems
+from . import spans, traces
+from .spans import Element, Span
+from .traces import Traces
 
 END = 1 << 62
 _SHORTEST_TELLING_ID = 8
 _MOST_TRIALS = 200  # Each parses the whole record again.
 _RECORDS_LOOKED_BACK = 4  # An event that repeats a message's words is written just before it, or after.
-_BOOKKEEPING = (r.Problem, r.Origin, r.Replay, r.FormerKey)
+_BOOKKEEPING = (r.Problem, r.Origin, r.Replay, r.FormerKey, r.PassedOver)
 
 
 class Unread(NamedTuple):

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from threadkeep.archive.erasure import spans
-from threadkeep.archive.erasure.ownership import END, Survey
-from threadkeep.archive.erasure.spans import Span
-from threadkeep.archive.erasure.traces import Traces
-from threadkeep.archive.parse.content import Content, text_from
-from threadkeep.archive.parse.cursors import Cursor
-from threadkeep.archive.parse.framing import encoding_of
-from threadkeep.schemas.settings import MIB
+from ...schemas.settings import MIB
+from ..parse.content import Content, text_from
+from ..parse.cursors import Cursor
+from ..parse.framing import encoding_of
+from . import spans
+from .ownership import END, Survey
+from .spans import Span
+from .traces import Traces
 
 # A record that is too large to index is still parsed here, to learn whose it is.
 _LEAST_CAP = 256 * MIB

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from threadkeep.archive.erasure.redactor import Redaction, redaction_of
-from threadkeep.archive.erasure.traces import Traces
-from threadkeep.archive.parse import cursors
-from threadkeep.archive.parse.content import Content
-from threadkeep.archive.store import derived, durable, markers
-from threadkeep.archive.store.catalog import Version
-from threadkeep.archive.store.derived import Connection
+from ..parse import cursors
+from ..parse.content import Content
+from ..store import durable_db, generations, tombstones
+from ..store.catalog import Version
+from ..store.generations import Connection
+from .redactor import Redaction, redaction_of
+from .traces import Traces
 
 
 class Screen:
@@ -36,13 +36,13 @@ class Screen:
 def screening(root: Path, source: sqlite3.Connection, generation: Path, cap: int) -> Iterator[Screen]:
     """The markers that it learns are recorded as it closes."""
     with ExitStack() as stack:
-        receipts = stack.enter_context(derived.reading(generation))
+        receipts = stack.enter_context(generations.reading(generation))
         # While a new generation is being built, the current one says what the archive keeps.
-        current = derived.pointed_at(root, "current")
-        is_rebuilding = current is not None and current != generation and not derived.fault_of(current)
-        index = stack.enter_context(derived.reading(current)) if current and is_rebuilding else receipts
-        known = Traces(markers.load(root, met_later=True), source, index)
+        current = generations.pointed_at(root, "current")
+        is_rebuilding = current is not None and current != generation and not generations.fault_of(current)
+        index = stack.enter_context(generations.reading(current)) if current and is_rebuilding else receipts
+        known = Traces(tombstones.load(root, met_later=True), source, index)
         yield Screen(known, receipts, cap)
     if known.learned.messages or known.learned.parts:
-        with durable.transaction(source):
-            markers.add(source, known.learned, met_later=True)
+        with durable_db.transaction(source):
+            tombstones.add(source, known.learned, met_later=True)

@@ -6,16 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 
-from threadkeep.archive import sources
-from threadkeep.archive.erasure.spans import Span
-from threadkeep.archive.ids import identity
-from threadkeep.archive.parse import jsontext
-from threadkeep.archive.sources.contract import Record, Source
-from threadkeep.archive.store.derived import Connection, scalar
-from threadkeep.archive.store.markers import Markers, SortedItems, entry_key, title_digest
-from threadkeep.archive.store.statements import statements
-from threadkeep.archive.texts import strings_in
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from .. import jsontext, sources
+from ..ids import identity
+from ..sources.contract import Record, Source
+from ..store.generations import Connection, scalar
+from ..store.statements import statements
+from ..store.tombstones import SortedItems, Tombstones, entry_key, title_digest
+from ..texts import strings_in
+from .spans import Span
 
 SQL = statements(__file__)
 MOST_SEARCHED = 64 << 20  # Bytes of one unreadable stretch. A chat's ids are spread all through it.
@@ -27,9 +26,9 @@ _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"(\s*:)?', re.S)
 class Traces:
     """`learned` gathers the markers that the files themselves add, such as the id of a subagent that came later."""
 
-    def __init__(self, markers: Markers, source: sqlite3.Connection, index: Connection | None) -> None:
+    def __init__(self, markers: Tombstones, source: sqlite3.Connection, index: Connection | None) -> None:
         self.markers = markers
-        self.learned = Markers()
+        self.learned = Tombstones()
         self.names = {name.encode() for session, name in source.execute(SQL["names"]) if session in markers.sessions}
         self._index = index
 

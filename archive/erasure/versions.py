@@ -4,15 +4,15 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from threadkeep.archive.erasure.redactor import Redaction, redaction_of
-from threadkeep.archive.erasure.traces import Traces
-from threadkeep.archive.errors import DamagedError
-from threadkeep.archive.home import load_settings
-from threadkeep.archive.parse.content import stored
-from threadkeep.archive.store import blobs, catalog
-from threadkeep.archive.store.catalog import Version
-from threadkeep.archive.store.durable import transaction
-from threadkeep.archive.store.statements import statements
+from ..config import load_settings
+from ..errors import DamagedError
+from ..parse.content import stored
+from ..store import blobs, catalog
+from ..store.catalog import Version
+from ..store.durable_db import transaction
+from ..store.statements import statements
+from .redactor import Redaction, redaction_of
+from .traces import Traces
 
 SQL = statements(__file__)
 

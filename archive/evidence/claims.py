@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
-from threadkeep.schemas.evidence import Claim
+from ...schemas.evidence import Claim
 
 Row = dict[str, Any]
 _ISSUE = r"[A-Za-z][\w-]*-[a-z0-9]+(?:\.\d+)*"

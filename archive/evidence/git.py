@@ -14,8 +14,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from threadkeep.archive import times
-from threadkeep.archive.errors import ThreadkeepError
+from .. import times
+from ..errors import ThreadkeepError
 
 _SECONDS = 60
 _AT_ONCE = 400  # Arguments, within Windows' limit on a command line.
@@ -50,9 +50,12 @@ class Repository:
         options = ("--no-pager", "--no-optional-locks", "--no-replace-objects", "-c", "core.fsmonitor=")
         try:
             done = subprocess.run(
-                [program, *options, "-C", str(self.folder), *arguments], capture_output=True, timeout=_SECONDS,
-                input="".join(f"{line}\n" for line in lines).encode(), env=environment | _ENVIRONMENT,
-            )  # fmt: skip
+                [program, *options, "-C", str(self.folder), *arguments],
+                capture_output=True,
+                timeout=_SECONDS,
+                input="".join(f"{line}\n" for line in lines).encode(),
+                env=environment | _ENVIRONMENT,
+            )
         except subprocess.TimeoutExpired:
             raise GitError(f"git took more than {_SECONDS} seconds in {self.folder}.") from None
         if done.returncode not in fine:

@@ -8,17 +8,17 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
-from threadkeep.archive import times
-from threadkeep.archive.evidence import claims, judging
-from threadkeep.archive.evidence.claims import Row
-from threadkeep.archive.evidence.git import GitError, Repository
-from threadkeep.archive.evidence.judging import Finding
-from threadkeep.archive.evidence.ledger import Ledger
-from threadkeep.archive.ids import digest63, public
-from threadkeep.archive.reading.lookup import find_session
-from threadkeep.archive.store.derived import Connection, scalar
-from threadkeep.archive.store.statements import statements
-from threadkeep.schemas.evidence import Claim, Edge, Evidence, Node
+from ...schemas.evidence import Claim, Edge, Evidence, Node
+from .. import times
+from ..ids import digest63, public
+from ..store.generations import Connection, scalar
+from ..store.lookup import find_session
+from ..store.statements import statements
+from . import claims, verdicts
+from .claims import Row
+from .git import GitError, Repository
+from .ledger import Ledger
+from .verdicts import Finding
 
 SQL = statements(__file__)
 Views = Callable[[str, dict[str, Any]], list[Row]]
@@ -42,10 +42,12 @@ def build(index: Connection, views: Views, session: int, repository: Path | None
     for folders, team in by_place.items():
         graph.add_claims(folders, team)
     return Evidence(
-        session_id=public(session), nodes=list(graph.nodes.values()), edges=graph.edges,
+        session_id=public(session),
+        nodes=list(graph.nodes.values()),
+        edges=graph.edges,
         claims=sorted(graph.claims, key=lambda claim: claim.occurred_at or _LAST),
         consulted=list(dict.fromkeys(graph.consulted)),
-    )  # fmt: skip
+    )
 
 
 def _here(folder: str) -> Path | None:
@@ -72,10 +74,16 @@ class _Graph:
         self.claims: list[Claim] = []
         self.consulted: list[str] = []
         for name, run in self.runs.items():
-            self._add(Node(
-                id=f"run:{name}", kind="run", label=run["title"] or "", session_id=name,
-                state=run["agent"] if run["native_id"] else "not in the archive", occurred_at=run["occurred_at"],
-            ))  # fmt: skip
+            self._add(
+                Node(
+                    id=f"run:{name}",
+                    kind="run",
+                    label=run["title"] or "",
+                    session_id=name,
+                    state=run["agent"] if run["native_id"] else "not in the archive",
+                    occurred_at=run["occurred_at"],
+                )
+            )
         self._references, self._calls = defaultdict[str, list[Row]](list), defaultdict[str, list[Row]](list)
         for name, rows in (("references", self._references), ("calls", self._calls)):
             for row in self._ask(name, team=list(self.runs)):
@@ -118,10 +126,15 @@ class _Graph:
         self._link(f"run:{row['session_id']}", "ran", workflow)
         results = {workflow: row["result"]}
         for step in row["attempts"] or []:
-            attempt = self._add(Node(
-                id=f"attempt:{row['run_id']}/{step['agent_id']}", kind="attempt", state=step["state"],
-                label=step["label"] or step["agent_id"], session_id=step["session_id"],
-            ))  # fmt: skip
+            attempt = self._add(
+                Node(
+                    id=f"attempt:{row['run_id']}/{step['agent_id']}",
+                    kind="attempt",
+                    state=step["state"],
+                    label=step["label"] or step["agent_id"],
+                    session_id=step["session_id"],
+                )
+            )
             self._link(workflow, "attempted", attempt)
             if step["session_id"] in self.runs:
                 self._link(attempt, "started", f"run:{step['session_id']}")
@@ -155,14 +168,14 @@ class _Graph:
         for claim in found:
             finding = findings.get(id(claim))
             if claim.kind == "beads" and claim.identifier:
-                finding = judging.judge_issue(claim, ledger, native_ids)
+                finding = verdicts.judge_issue(claim, ledger, native_ids)
             elif claim.kind == "issue":
                 finding = Finding("unevaluated", "The forge is not asked.")
             self._add_claim(f"run:{claim.session_id}", claim, finding)
         closers = {self.runs[run]["native_id"]: run for run in team}
         for issue in ledger.issues.values():
             if issue.closed_by and issue.closed_by in closers:
-                self._link(f"run:{closers[issue.closed_by]}", "closed", self._add(judging.issue_node(issue)))
+                self._link(f"run:{closers[issue.closed_by]}", "closed", self._add(verdicts.issue_node(issue)))
 
     def _prose_of(self, run: str) -> Iterator[Row]:
         for message, at, text in self._index.execute(SQL["said"], (int(run, 16),)):
@@ -186,9 +199,9 @@ class _Graph:
             repository = Repository(folder)
             commits = repository.commits_named(str(claim.identifier) for claim in asked if claim.kind == "commit")
             findings = {
-                id(claim): judging.judge_commit(claim, repository, commits.get(str(claim.identifier), []))
+                id(claim): verdicts.judge_commit(claim, repository, commits.get(str(claim.identifier), []))
                 if claim.kind == "commit"
-                else judging.judge_pull_request(claim, repository)
+                else verdicts.judge_pull_request(claim, repository)
                 for claim in asked
             }
         except GitError as error:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from threadkeep.archive import times
-from threadkeep.archive.sources.common import as_dict
+from .. import times
+from ..sources.common import as_dict
 
 _MOST_BYTES = 256 << 20
 

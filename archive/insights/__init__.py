@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from threadkeep.archive.insights import prices
-from threadkeep.archive.store import derived
-from threadkeep.archive.store.derived import Connection, scalar
-from threadkeep.archive.store.statements import statements
+from ..store import generations
+from ..store.generations import Connection, scalar
+from ..store.statements import statements
+from . import prices
 
 SQL = statements(__file__)
 VERSION = "1"  # Raise it when an algorithm changes, and the next pass does every session again.
@@ -24,17 +24,17 @@ class Converged(NamedTuple):
     failed: dict[int, str]  # Sessions that met a bug, and where.
 
 
-def owed(db: Connection, skip: frozenset[int] = frozenset()) -> int:
+def pending(db: Connection, skip: frozenset[int] = frozenset()) -> int:
     """How many sessions and models need work. `skip` are sessions that are still being written."""
-    return int(scalar(db, f"SELECT count(*) {SQL['owed']}", _owed_values(skip))) + prices.owed(db)
+    return int(scalar(db, f"SELECT count(*) {SQL['owed']}", _owed_values(skip))) + prices.pending(db)
 
 
 def converge(generation: Path, skip: frozenset[int] = frozenset()) -> Converged:
     """One bounded batch."""
-    from threadkeep.archive.insights import edits, profiles, refs
-    from threadkeep.archive.store.pages import Bodies
+    from ..store.pages import Bodies
+    from . import edits, profiles, refs
 
-    with derived.writing(generation) as db:
+    with generations.writing(generation) as db:
         prices.price_models(db)
         waiting = db.execute(SQL["next"].format(owed=SQL["owed"]), _owed_values(skip)).fetchall()
         bodies, finder = Bodies(db), refs.Finder(db)
@@ -50,7 +50,7 @@ def converge(generation: Path, skip: frozenset[int] = frozenset()) -> Converged:
         for session, input_hash, size, cwd, worktree in waiting:
             if messages >= BATCH_MESSAGES:
                 break
-            if bug := derived.attempt(db, partial(work_out, session, input_hash, edits.Place(cwd, worktree))):
+            if bug := generations.attempt(db, partial(work_out, session, input_hash, edits.Place(cwd, worktree))):
                 failed[session] = bug
             finder.flush_if_full()
             done += 1

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from threadkeep.archive.ids import digest63, identity
-from threadkeep.archive.insights.diffs import changes
-from threadkeep.archive.store.derived import Connection
-from threadkeep.archive.store.pages import Bodies
-from threadkeep.archive.store.statements import statements
-from threadkeep.schemas.records import ToolCall
+from ...schemas.records import ToolCall
+from ..ids import digest63, identity
+from ..store.generations import Connection
+from ..store.pages import Bodies
+from ..store.statements import statements
+from .diffs import changes
 
 SQL = statements(__file__)
 DIFF_LENGTH = 4000  # Characters. The transcript has the rest, compressed.

@@ -8,9 +8,9 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-from threadkeep.archive import times
-from threadkeep.archive.store.derived import Connection, scalar
-from threadkeep.archive.store.statements import statements
+from .. import times
+from ..store.generations import Connection, scalar
+from ..store.statements import statements
 
 SQL = statements(__file__)
 _FOREVER, _DAY = 1 << 62, 86_400
@@ -25,7 +25,7 @@ def _edition() -> str:
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
-def owed(db: Connection) -> int:
+def pending(db: Connection) -> int:
     return int(scalar(db, SQL["count_unpriced"], (_edition(),)))
 
 

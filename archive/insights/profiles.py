@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from itertools import chain
 from operator import sub
 
-from threadkeep.archive.store.derived import Connection, scalar
-from threadkeep.archive.store.statements import statements
+from ..store.generations import Connection, scalar
+from ..store.statements import statements
 
 SQL = statements(__file__)
 IDLE = 300_000_000  # A longer gap between two messages is a break, not work.
@@ -23,11 +23,31 @@ _TOPICS = re.compile(
     r"|(?P<deployment>deploy\w*|docker\w*|kubernetes|terraform)|(?P<database>database|postgres\w*|sqlite|mysql))\b"
 )
 _LANGUAGES = {
-    "py": "python", "ipynb": "python", "ts": "typescript", "tsx": "typescript", "js": "javascript", "jsx": "javascript",
-    "go": "go", "rs": "rust", "java": "java", "kt": "kotlin", "swift": "swift", "rb": "ruby", "php": "php", "c": "c",
-    "cpp": "c++", "cc": "c++", "cs": "c#", "ex": "elixir", "exs": "elixir", "sql": "sql", "sh": "shell", "css": "css",
-    "md": "docs", "rst": "docs",
-}  # fmt: skip
+    "py": "python",
+    "ipynb": "python",
+    "ts": "typescript",
+    "tsx": "typescript",
+    "js": "javascript",
+    "jsx": "javascript",
+    "go": "go",
+    "rs": "rust",
+    "java": "java",
+    "kt": "kotlin",
+    "swift": "swift",
+    "rb": "ruby",
+    "php": "php",
+    "c": "c",
+    "cpp": "c++",
+    "cc": "c++",
+    "cs": "c#",
+    "ex": "elixir",
+    "exs": "elixir",
+    "sql": "sql",
+    "sh": "shell",
+    "css": "css",
+    "md": "docs",
+    "rst": "docs",
+}
 
 
 def record(db: Connection, session: int, edited_paths: list[str]) -> None:
@@ -43,13 +63,17 @@ def record(db: Connection, session: int, edited_paths: list[str]) -> None:
     prompt = scalar(db, SQL["first_prompt"], (session,)) or ""
     answer = scalar(db, SQL["last_answer"], (session, replies[-_LAST_REPLIES:][0] if replies else 0)) or ""
     title = scalar(db, SQL["title"], (session,)) or ""
-    db.execute(SQL["profile"], (
-        session, *(len(authors[author]) for author in ("human", "assistant", "tool", "injected")),
-        sum(gap for gap in map(sub, timed[1:], timed) if gap <= IDLE) if timed else None,
-        waits[(len(waits) - 1) // 2] if waits else None,
-        min(models, key=lambda model: (-models[model], model), default=None),
-        " → ".join(filter(None, (_opening(prompt or title), _opening(answer)))) or None,
-    ))  # fmt: skip
+    db.execute(
+        SQL["profile"],
+        (
+            session,
+            *(len(authors[author]) for author in ("human", "assistant", "tool", "injected")),
+            sum(gap for gap in map(sub, timed[1:], timed) if gap <= IDLE) if timed else None,
+            waits[(len(waits) - 1) // 2] if waits else None,
+            min(models, key=lambda model: (-models[model], model), default=None),
+            " → ".join(filter(None, (_opening(prompt or title), _opening(answer)))) or None,
+        ),
+    )
     db.execute(SQL["clear_tags"], (session,))
     db.executemany(SQL["tag"], [(session, tag) for tag in _tags(f"{title} {prompt[:400]}", edited_paths)])
 

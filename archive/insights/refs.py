@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from threadkeep.archive.ids import identity
-from threadkeep.archive.store.derived import Connection
-from threadkeep.archive.store.pages import Bodies
-from threadkeep.archive.store.statements import statements
-from threadkeep.schemas.records import ToolResult
+from ...schemas.records import ToolResult
+from ..ids import identity
+from ..store.generations import Connection
+from ..store.pages import Bodies
+from ..store.statements import statements
 
 SQL = statements(__file__)
 _FEW_CHARACTERS, _BATCH_CHARACTERS = 100_000, 4 << 20

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from threadkeep.archive.store.derived import Connection, scalar
-from threadkeep.archive.store.statements import statements
+from ..store.generations import Connection, scalar
+from ..store.statements import statements
 
 SQL = statements(__file__)
 

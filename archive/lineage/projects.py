@@ -7,12 +7,12 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from threadkeep.archive import stalls
-from threadkeep.archive.errors import StalledError
-from threadkeep.archive.store import catalog
-from threadkeep.archive.store.derived import Connection, scalar
-from threadkeep.archive.store.durable import transaction
-from threadkeep.archive.store.statements import statements
+from .. import stalls
+from ..errors import StalledError
+from ..store import catalog
+from ..store.durable_db import transaction
+from ..store.generations import Connection, scalar
+from ..store.statements import statements
 
 SQL = statements(__file__)
 # Where tools and people usually put worktrees: this still works when the folder is long gone.

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from threadkeep.archive.lineage import families, projects, threads
-from threadkeep.archive.store import derived, durable
-from threadkeep.archive.store.derived import Connection, scalar
-from threadkeep.archive.store.statements import statements
+from ..store import durable_db, generations
+from ..store.generations import Connection, scalar
+from ..store.statements import statements
+from . import families, projects, threads
 
 SQL = statements(__file__)
 BATCH_MESSAGES = 400_000
@@ -28,13 +28,13 @@ class Settled(NamedTuple):
     failed: dict[int, str]  # Sessions that met a bug, and where.
 
 
-def owed(db: Connection) -> int:
+def pending(db: Connection) -> int:
     return int(scalar(db, SQL["count_owed"]))
 
 
 def settle(root: Path, generation: Path, stall_seconds: float, skip: frozenset[int] = frozenset()) -> Settled:
     """One bounded batch. The sessions in `skip` stay owed, unless a relative of theirs is settled."""
-    with derived.writing(generation) as db, durable.connect(root, "source") as source:
+    with generations.writing(generation) as db, durable_db.connect(root, "source") as source:
         settler = _Settler(db, projects.Projects(source, db, stall_seconds))
         more = False
         failed: dict[int, str] = {}
@@ -43,7 +43,7 @@ def settle(root: Path, generation: Path, stall_seconds: float, skip: frozenset[i
                 continue
             if more := settler.messages >= BATCH_MESSAGES:
                 break
-            if bug := derived.attempt(db, partial(settler.settle_family, session)):
+            if bug := generations.attempt(db, partial(settler.settle_family, session)):
                 failed[session] = bug
         if settler.relink:
             families.link_roots(db)
@@ -93,12 +93,29 @@ class _Settler:
         started = min(filter(None, (first, given.get("started_at"))), default=None)
         if started is None and shares:
             started = last = scalar(db, SQL["last_entry_time"], (session,))
-        db.execute(SQL["settle"], (
-            session, content, sha256(inputs + own).hexdigest(), parent, relation, given.get("spawned_by"),
-            given.get("base"), given.get("leaf"), given.get("agent"), title, given.get("cwd"), *project,
-            given.get("branch"), given.get("repository_url"), started, max(last or 0, started or 0) or None,
-            own_count, prompts or 0,
-        ))  # fmt: skip
+        db.execute(
+            SQL["settle"],
+            (
+                session,
+                content,
+                sha256(inputs + own).hexdigest(),
+                parent,
+                relation,
+                given.get("spawned_by"),
+                given.get("base"),
+                given.get("leaf"),
+                given.get("agent"),
+                title,
+                given.get("cwd"),
+                *project,
+                given.get("branch"),
+                given.get("repository_url"),
+                started,
+                max(last or 0, started or 0) or None,
+                own_count,
+                prompts or 0,
+            ),
+        )
         self.relink = self.relink or old_hash is None or parent != old_parent
         if content != old_hash:
             (self.updated if old_hash else self.new).append(session)

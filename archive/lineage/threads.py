@@ -6,8 +6,8 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import NamedTuple
 
-from threadkeep.archive.store.derived import Connection
-from threadkeep.archive.store.statements import statements
+from ..store.generations import Connection
+from ..store.statements import statements
 
 SQL = statements(__file__)
 ROOT = 0

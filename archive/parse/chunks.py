@@ -6,16 +6,16 @@ from typing import Any
 
 import msgspec
 
-from threadkeep.archive import sources
-from threadkeep.archive.errors import DamagedError, ThreadkeepError, describe_bug
-from threadkeep.archive.parse.content import Content, frames, stored
-from threadkeep.archive.parse.cursors import Cursor, Parsed, ParseJob, Saved, Tails, Unparsed
-from threadkeep.archive.parse.framing import MISSHAPEN, Fault, Framer
-from threadkeep.archive.parse.heads import identify, portable
-from threadkeep.archive.parse.records import misfit_in, parse_record
-from threadkeep.archive.parse.rows import Rows
-from threadkeep.archive.sources.contract import Record, Source
-from threadkeep.archive.store import durable, markers, staging
+from .. import sources
+from ..errors import DamagedError, ThreadkeepError, describe_bug
+from ..sources.contract import Record, Source
+from ..store import durable_db, staging, tombstones
+from .content import Content, frames, stored
+from .cursors import Cursor, Parsed, ParseJob, Saved, Tails, Unparsed
+from .framing import RECORD_ERRORS, Fault, Framer
+from .heads import identify, portable
+from .records import misfit_in, parse_record
+from .rows import Rows
 
 PACKAGE_ROWS = 50_000
 MAX_PROBLEM_ROWS = 100  # For one version. One more row counts the rest.
@@ -23,13 +23,15 @@ MAX_PROBLEM_ROWS = 100  # For one version. One more row counts the rest.
 
 def parse(root: Path, job: ParseJob) -> Parsed:
     """Parse the job's versions in order until its budget is spent."""
-    with durable.connect(root, "source") as db:
+    with durable_db.connect(root, "source") as db:
         return parse_with(root, db, job)
 
 
-def parse_with(root: Path, db: sqlite3.Connection, job: ParseJob, forgotten: markers.Markers | None = None) -> Parsed:
+def parse_with(
+    root: Path, db: sqlite3.Connection, job: ParseJob, forgotten: tombstones.Tombstones | None = None
+) -> Parsed:
     """`db` is source.db, or a copy of what it says of the job's versions. Given `forgotten`, it opens no database."""
-    return _Parser(root, db, job, markers.load(root) if forgotten is None else forgotten).run()
+    return _Parser(root, db, job, tombstones.load(root) if forgotten is None else forgotten).run()
 
 
 def _carry(state: Any, tails: Tails, framer: Framer, problems: int) -> bytes | None:
@@ -37,13 +39,13 @@ def _carry(state: Any, tails: Tails, framer: Framer, problems: int) -> bytes | N
     try:
         parser = msgspec.msgpack.encode(state)
         msgspec.msgpack.decode(parser, type=type(state))
-    except MISSHAPEN:
+    except RECORD_ERRORS:
         return None
     return msgspec.msgpack.encode(Saved(msgspec.Raw(parser), tails, framer, problems))
 
 
 class _Parser:
-    def __init__(self, root: Path, db: sqlite3.Connection, job: ParseJob, forgotten: markers.Markers) -> None:
+    def __init__(self, root: Path, db: sqlite3.Connection, job: ParseJob, forgotten: tombstones.Tombstones) -> None:
         self.root = root
         self.db = db
         self.job = job
@@ -153,7 +155,7 @@ class _Parser:
         for record, items in parse_record(source, whole, state):
             try:
                 problems = self.rows.add(record, end - record.offset, items)
-            except MISSHAPEN:
+            except RECORD_ERRORS:
                 misfit = misfit_in(items)
                 if misfit is None:  # The items are what the model says they are, so the fault is ours.
                     raise

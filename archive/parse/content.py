@@ -7,12 +7,12 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
-from threadkeep.archive.parse import marked
-from threadkeep.archive.parse.framing import SNIFF_BYTES, Frame, Framer, as_utf8, encoding_of, shape_of, take
-from threadkeep.archive.parse.heads import is_record_of, portable
-from threadkeep.archive.sources.contract import Source
-from threadkeep.archive.store import blobs
-from threadkeep.archive.store.catalog import Version
+from ..sources.contract import Source
+from ..store import blobs
+from ..store.catalog import Version
+from . import splitter
+from .framing import SNIFF_BYTES, Frame, Framer, as_utf8, encoding_of, shape_of, take
+from .heads import is_record_of, portable
 
 
 class Content(NamedTuple):
@@ -43,7 +43,7 @@ def frames(content: Content, source: Source, framer: Framer, offset: int) -> Ite
     if source.layout == "text":
         return framer.whole(blocks, offset)
     if source.layout == "marked":
-        return marked.frames(blocks, offset, source.starts or b"", framer.cap)
+        return splitter.frames(blocks, offset, source.starts or b"", framer.cap)
     start = next(as_utf8([first], encoding_of(first)))
     if start.isspace():
         start = take(dropwhile(bytes.isspace, text_from(content, 0, first)), SNIFF_BYTES)

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from threadkeep.archive.parse.framing import Framer
-from threadkeep.archive.sources.contract import Source
-from threadkeep.archive.store.catalog import Version
-from threadkeep.archive.store.derived import Connection
+from ..sources.contract import Source
+from ..store.catalog import Version
+from ..store.generations import Connection
+from .framing import Framer
 
 # For each session lately seen in the file: its last entry, how many entries it has had, and their latest time.
 Tails = dict[int, tuple[int, int, int]]
@@ -67,7 +67,7 @@ class Parsed(NamedTuple):
     failures: list[Unparsed]
 
 
-def owed(index: Connection, versions: list[Version]) -> list[Cursor]:
+def pending(index: Connection, versions: list[Version]) -> list[Cursor]:
     """A cursor for each of these versions that holds bytes which no receipt has seen."""
     seen = dict(index.execute("SELECT version, seen FROM receipts").fetchall())
     return [cursor(index, version) for version in versions if seen.get(version.id, 0) < version.size]

@@ -13,13 +13,13 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from threadkeep.archive.parse import jsontext
-from threadkeep.archive.parse.jsontext import MALFORMED, OBJECT_START, TOO_DEEP, TRUNCATED, Nesting, value_end
+from .. import jsontext
+from ..jsontext import MALFORMED, OBJECT_START, TOO_DEEP, TRUNCATED, Nesting, value_end
 
 Shape = Literal["lines", "array", "values"]
 GAP = re.compile(rb"(?:[\s,\[\]]++|\xef\xbb\xbf)*+")
 # What reading a record of an unexpected shape raises. msgspec's and Unicode's errors are ValueErrors.
-MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+RECORD_ERRORS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 _READ_AHEAD = 1 << 20
 SNIFF_BYTES = 1024  # Enough to tell a file's encoding and shape.
 

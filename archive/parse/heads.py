@@ -8,10 +8,9 @@ from itertools import chain, islice
 from pathlib import PurePosixPath
 from typing import Any
 
-from threadkeep.archive import sources
-from threadkeep.archive.parse import jsontext
-from threadkeep.archive.parse.framing import MISSHAPEN, Framer, as_utf8, encoding_of, shape_of, take
-from threadkeep.archive.sources.contract import Head, Source
+from .. import jsontext, sources
+from ..sources.contract import Head, Source
+from .framing import RECORD_ERRORS, Framer, as_utf8, encoding_of, shape_of, take
 
 HEAD_BYTES = 256 << 10  # A Takeout page names its product only after 140 KB of styles.
 _BLANKS = re.compile(rb"(?<![ \n])[ \n]{1024,}")
@@ -32,7 +31,7 @@ def objects_in(data: bytes) -> list[dict[str, Any]]:
 
 
 def is_record_of(source: Source, path: PurePosixPath, data: bytes) -> bool:
-    with suppress(*MISSHAPEN):
+    with suppress(*RECORD_ERRORS):
         return source.detect(Head(path, data, objects_in(data)))
     return False
 
@@ -40,7 +39,7 @@ def is_record_of(source: Source, path: PurePosixPath, data: bytes) -> bool:
 def _recognised(head: Head) -> Source | None:
     try:
         return sources.by_content(head)
-    except MISSHAPEN:  # A record that trips a detector must not stop the run, or hide the records after it.
+    except RECORD_ERRORS:  # A record that trips a detector must not stop the run, or hide the records after it.
         head.records = head.records[:-1]
         return None
 

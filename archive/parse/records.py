@@ -6,16 +6,16 @@ from typing import Any
 
 import msgspec
 
-from threadkeep.archive.parse import jsontext
-from threadkeep.archive.parse.framing import MISSHAPEN, NESTED_TOO_DEEP
-from threadkeep.archive.parse.heads import is_record_of
-from threadkeep.archive.sources.contract import Record, Source
-from threadkeep.schemas.records import Item, Problem
+from ...schemas.records import Item, Problem
+from .. import jsontext
+from ..sources.contract import Record, Source
+from .framing import NESTED_TOO_DEEP, RECORD_ERRORS
+from .heads import is_record_of
 
 Parsed = tuple[Record, list[Item]]
 
 
-def misshapen(error: Exception) -> Problem:
+def bad_record(error: Exception) -> Problem:
     # Only msgspec's messages are known to hold no transcript text.
     return Problem("bad_record", str(error) if isinstance(error, msgspec.MsgspecError) else type(error).__name__)
 
@@ -28,7 +28,7 @@ def misfit_in(items: list[Item]) -> Problem | None:
     except RecursionError:
         return Problem(*NESTED_TOO_DEEP)
     except (ValueError, OverflowError) as error:
-        return misshapen(error)
+        return bad_record(error)
     return None
 
 
@@ -38,9 +38,9 @@ def parse_record(source: Source, record: Record, state: Any) -> list[Parsed]:
         record.data = record.data.decode("utf-8-sig", "replace").encode()
     try:
         return [(record, list(source.parse(record, state)))]
-    except MISSHAPEN as error:
+    except RECORD_ERRORS as error:
         if source.layout != "json":
-            return [(record, [misshapen(error)])]
+            return [(record, [bad_record(error)])]
         return list(_recover(source, record, state, error))
 
 
@@ -48,7 +48,7 @@ def _recover(source: Source, record: Record, state: Any, error: Exception) -> It
     if jsontext.is_too_deep(record.data):
         yield record, [Problem(*NESTED_TOO_DEEP)]
     elif _is_strict_json(record.data):
-        yield record, [misshapen(error)]
+        yield record, [bad_record(error)]
     else:
         for offset, found in jsontext.salvage(record.data, partial(is_record_of, source, record.path)):
             part = Record(found or b"", record.offset + offset, record.path)
@@ -67,5 +67,5 @@ def _parse_mended(source: Source, record: Record, state: Any) -> list[Item]:
     try:
         record.data = jsontext.mend(record.data)
         return list(source.parse(record, state))
-    except MISSHAPEN as error:
-        return [misshapen(error)]
+    except RECORD_ERRORS as error:
+        return [bad_record(error)]

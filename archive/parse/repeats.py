@@ -4,9 +4,9 @@ import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
-from threadkeep.archive.errors import DamagedError
-from threadkeep.archive.store import blobs, catalog
-from threadkeep.archive.store.catalog import Version
+from ..errors import DamagedError
+from ..store import blobs, catalog
+from ..store.catalog import Version
 
 _VERSIONS_COMPARED = 8  # The largest. A document that is rewritten at every turn has thousands.
 

@@ -8,19 +8,19 @@ from unicodedata import is_normalized, normalize
 
 import msgspec
 
-from threadkeep.archive.ids import digest63, identity
-from threadkeep.archive.parse.cursors import Cursor, Tails
-from threadkeep.archive.sources.contract import Record, Source
-from threadkeep.archive.store import pages
-from threadkeep.archive.store.markers import Markers
-from threadkeep.archive.texts import flattened
-from threadkeep.schemas import records as r
-from threadkeep.schemas.arrow import PACKAGE
+from ...schemas import records as r
+from ...schemas.arrow import PACKAGE
+from ..ids import digest63, identity
+from ..sources.contract import Record, Source
+from ..store import pages
+from ..store.tombstones import Tombstones
+from ..texts import flattened
+from .cursors import Cursor, Tails
 
 ROOT_ID = 0
 _MOST_TAILS = 64
 _PREVIEW, _DETAIL = 80, 2000
-_TEXT_FIELDS = ("title", "cwd", "branch", "repository_url", "agent", "relation", "started_at")
+_TEXT_FIELDS = ("title", "cwd", "branch", "repository_url", "agent", "relation", "started_at", "tool_version")
 _ID_FIELDS = {"cwd_of": "session", "parent": "session", "spawned_by": "call", "base": "message", "leaf": "message"}
 
 
@@ -50,7 +50,7 @@ def _encode(blocks: list[r.Block]) -> bytes:
 class Rows:
     """One package in the making."""
 
-    def __init__(self, forgotten: Markers | None = None) -> None:
+    def __init__(self, forgotten: Tombstones | None = None) -> None:
         self.tables: dict[str, list[tuple[Any, ...]]] = {name: [] for name in PACKAGE}
         self._forgotten = forgotten if forgotten and forgotten.sessions else None
         self._entries, self._copies = self.tables["entries"], self.tables["copies"]
@@ -59,11 +59,21 @@ class Rows:
         self._page: list[msgspec.Raw] = []
         self._page_bytes = self._records = 0
         self._handlers: dict[type, Callable[[Any], None]] = {
-            r.Message: self._message, r.Usage: self._usage, r.Link: self._link, r.Event: self._event,
-            r.Session: self._session, r.Spill: self._spill, r.Asset: self._asset, r.LeafTitle: self._leaf_title,
-            r.Fact: self._fact, r.Origin: self._switch_origin, r.Problem: self._problem,
-            r.FormerKey: self._former_key, r.Replay: lambda _: None,
-        }  # fmt: skip
+            r.Message: self._message,
+            r.Usage: self._usage,
+            r.Link: self._link,
+            r.Event: self._event,
+            r.Session: self._session,
+            r.Spill: self._spill,
+            r.Asset: self._asset,
+            r.LeafTitle: self._leaf_title,
+            r.Fact: self._fact,
+            r.Origin: self._switch_origin,
+            r.Problem: self._problem,
+            r.FormerKey: self._former_key,
+            r.Replay: lambda _: None,
+            r.PassedOver: lambda _: None,
+        }
 
     def __len__(self) -> int:
         """About how many rows its longest table has."""
@@ -105,7 +115,7 @@ class Rows:
         self.tables["attributes"] = [(*key, *value) for key, value in self._attributes.items()]
         return self.tables
 
-    def _remembered(self, forgotten: Markers, items: list[r.Item]) -> list[r.Item]:
+    def _remembered(self, forgotten: Tombstones, items: list[r.Item]) -> list[r.Item]:
         found = forgotten.sort(self._origin, items, self._version.id)
         if found.session and found.session not in self._declared:
             self._declared.add(found.session)
@@ -164,9 +174,16 @@ class Rows:
                 self._result(message, richness, m.at, block)
 
     def _copy(
-        self, message: int, session: int, blocks: list[r.Block], revision: int | None, at: int | None,
-        role: str | None, author: str | None, model: str | None,
-    ) -> int:  # fmt: skip
+        self,
+        message: int,
+        session: int,
+        blocks: list[r.Block],
+        revision: int | None,
+        at: int | None,
+        role: str | None,
+        author: str | None,
+        model: str | None,
+    ) -> int:
         body = hashed = _encode(blocks)
         if not is_normalized("NFC", body.decode("utf-8", "ignore")):
             hashed = pages.encode_body(_canonical(msgspec.msgpack.decode(body)))
@@ -182,11 +199,22 @@ class Rows:
         richness = len(hashed) + bool(model) + (author == "human")
         if revision and self._source.revisions_replace:
             richness, hashed = richness + (revision << 32), b"%d\0%b" % (revision, hashed)
-        self._copies.append((
-            message, digest63(f"{role}\0{author}\0{model}\0".encode() + hashed), session, richness,
-            self._order if revision is None else revision, at, role, author, model, page, slot,
-            _sql_text("\n\n".join(prose)) if prose else None,
-        ))  # fmt: skip
+        self._copies.append(
+            (
+                message,
+                digest63(f"{role}\0{author}\0{model}\0".encode() + hashed),
+                session,
+                richness,
+                self._order if revision is None else revision,
+                at,
+                role,
+                author,
+                model,
+                page,
+                slot,
+                _sql_text("\n\n".join(prose)) if prose else None,
+            )
+        )
         return richness
 
     def _close_page(self) -> None:
@@ -221,11 +249,26 @@ class Rows:
             self._problem(r.Problem("bad_record", "Token counts that no request could have."))
             return
         anchor = self._message_id(u.anchor) if u.anchor else ROOT_ID
-        self.tables["usage"].append((
-            identity(self._origin, "usage", u.key), anchor, self._declare(u.session), u.model, u.at, u.input,
-            u.cache_read, u.cache_write, u.cache_write_1h, u.output, u.reasoning, u.final, u.reported_cost,
-            u.cost_source,
-        ))  # fmt: skip
+        self.tables["usage"].append(
+            (
+                identity(self._origin, "usage", u.key),
+                anchor,
+                self._declare(u.session),
+                u.model,
+                u.at,
+                u.input,
+                u.cache_read,
+                u.cache_write,
+                u.cache_write_1h,
+                u.output,
+                u.reasoning,
+                u.final,
+                u.reported_cost,
+                u.cost_source,
+                u.tier,
+                u.provider,
+            )
+        )
 
     def _event(self, e: r.Event) -> None:
         if e.key:

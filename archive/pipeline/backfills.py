@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from threadkeep.archive.acquire.discover import printable
-from threadkeep.archive.errors import NotFoundError
-from threadkeep.archive.pipeline.passes import Pass
-from threadkeep.schemas.operations import BackfilledFile
+from ...schemas.operations import BackfilledFile
+from ..acquire.scanner import printable
+from ..errors import NotFoundError
+from .run import Pass
 
 
 def exports_in(paths: Sequence[Path]) -> list[Path]:
@@ -42,6 +42,11 @@ class Ledger:
         (path,) = summary.looked_in
         errors = [f"{f.path.removeprefix(path).lstrip('/')}: {f.error}".removeprefix(": ") for f in summary.failed]
         return BackfilledFile(
-            path=path, new=len(new), updated=len(updated), unchanged=len(met - new - updated),
-            problems=summary.problems, errors=errors, seconds=summary.seconds,
-        )  # fmt: skip
+            path=path,
+            new=len(new),
+            updated=len(updated),
+            unchanged=len(met - new - updated),
+            problems=summary.problems,
+            errors=errors,
+            seconds=summary.seconds,
+        )

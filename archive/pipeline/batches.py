@@ -3,30 +3,30 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from threadkeep.archive.acquire import copying
-from threadkeep.archive.store import durable, markers
+from ..acquire import copier
+from ..store import durable_db, tombstones
 
 if TYPE_CHECKING:
-    from threadkeep.archive.parse.cursors import Parsed, ParseJob
+    from ..parse.cursors import Parsed, ParseJob
 
 
-def acquire(root: Path, generation: Path, job: copying.AcquireJob) -> copying.Acquired:
-    with durable.connect(root, "source") as source:
-        if not markers.sessions(root):
-            return copying.acquire(root, source, job, None)
-        from threadkeep.archive.erasure.screen import screening
+def acquire(root: Path, generation: Path, job: copier.AcquireJob) -> copier.Acquired:
+    with durable_db.connect(root, "source") as source:
+        if not tombstones.sessions(root):
+            return copier.acquire(root, source, job, None)
+        from ..erasure.screen import screening
 
         with screening(root, source, generation, job.settings.max_record_bytes) as screen:
-            return copying.acquire(root, source, job, screen)
+            return copier.acquire(root, source, job, screen)
 
 
 def parse(root: Path, job: "ParseJob") -> "Parsed":
-    from threadkeep.archive.parse import chunks
+    from ..parse import chunks
 
     return chunks.parse(root, job)
 
 
 def commit(root: Path, generation: Path, packages: list[str]) -> int:
-    from threadkeep.archive.store import commit
+    from ..store import commit
 
     return commit.commit(root, generation, packages)

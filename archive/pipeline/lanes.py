@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from threadkeep.archive import stalls
-from threadkeep.archive.errors import StalledError
-from threadkeep.archive.parse.cursors import Parsed, ParseJob
+from .. import stalls
+from ..errors import StalledError
+from ..parse.cursors import Parsed, ParseJob
 
 if TYPE_CHECKING:
-    from threadkeep.archive.pipeline.workers import Worker
+    from ..workers import Worker
 
 Lane = Literal["workers", "index", "search", "here", "cluster"]
 
@@ -64,7 +64,7 @@ class Lanes:
                 self._idle[lane].append(worker)
 
     def _take(self, lane: Lane) -> "Worker":
-        from threadkeep.archive.pipeline.workers import Worker
+        from ..workers import Worker
 
         with self._lock:
             if self._closed:

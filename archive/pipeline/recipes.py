@@ -5,11 +5,11 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from threadkeep.archive import insights, sources
-from threadkeep.archive.errors import OutdatedError
-from threadkeep.archive.search import normal
-from threadkeep.archive.store import catalog, derived, markers
-from threadkeep.schemas.settings import Settings
+from ...schemas.settings import Settings
+from .. import insights, sources
+from ..errors import OutdatedError
+from ..search import normalizer
+from ..store import catalog, generations, tombstones
 
 READING_VERSION = 2  # Raise it when framing, row building, lineage or the index's DDL changes.
 _WRITER = "writer"
@@ -19,17 +19,17 @@ _MUST_MATCH = ("schema", "search", "forgotten")
 
 def _code() -> dict[str, Any]:
     parsers = {f"parser {name}": source.version for name, source in sources.registry().items()}
-    return {"schema": derived.schema_digest(), "reading": READING_VERSION, "search": normal.VERSION, **parsers}
+    return {"schema": generations.schema_digest(), "reading": READING_VERSION, "search": normalizer.VERSION, **parsers}
 
 
 def recipe(root: Path, settings: Settings) -> dict[str, Any]:
     """Everything that the derived tiers are a function of, apart from the raw bytes."""
-    return _code() | {"cap": settings.max_record_bytes, "forgotten": markers.stamp(root)}
+    return _code() | {"cap": settings.max_record_bytes, "forgotten": tombstones.stamp(root)}
 
 
 def can_extend(generation: Path | None, wanted: dict[str, Any]) -> bool:
     """Whether new rows may go into an index of another recipe, while its successor cannot be finished."""
-    found = derived.recipe_of(generation)
+    found = generations.recipe_of(generation)
     return all(found.get(name) == wanted[name] for name in _MUST_MATCH)
 
 

@@ -7,22 +7,22 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from threadkeep.archive import sources
-from threadkeep.archive.errors import ThreadkeepError
-from threadkeep.archive.parse.cursors import Parsed, ParseJob
-from threadkeep.archive.store import durable, markers
-from threadkeep.archive.store.statements import statements
+from .. import sources
+from ..errors import ThreadkeepError
+from ..parse.cursors import Parsed, ParseJob
+from ..store import durable_db, tombstones
+from ..store.statements import statements
 
 SQL = statements(__file__)
 
 
 def portable(root: Path, job: ParseJob) -> Callable[[], Parsed]:
     versions = json.dumps([cursor.version.id for cursor in job.cursors])
-    with durable.connect(root, "source") as db:
+    with durable_db.connect(root, "source") as db:
         db.execute("ATTACH ':memory:' AS excerpt")
         db.execute(SQL["ranges"], (versions,))
         db.executescript(SQL["pieces_and_blobs"])
-        return partial(parse, root, job, db.serialize(name="excerpt"), markers.load(root), _build())
+        return partial(parse, root, job, db.serialize(name="excerpt"), tombstones.load(root), _build())
 
 
 def _build() -> str:
@@ -31,8 +31,8 @@ def _build() -> str:
     return f"Threadkeep {version('threadkeep')} with parsers {sources.versions()}"
 
 
-def parse(root: Path, job: ParseJob, excerpt: bytes, forgotten: markers.Markers, build: str) -> Parsed:
-    from threadkeep.archive.parse import chunks
+def parse(root: Path, job: ParseJob, excerpt: bytes, forgotten: tombstones.Tombstones, build: str) -> Parsed:
+    from ..parse import chunks
 
     if build != _build():
         raise ThreadkeepError(f"A Dask worker runs {_build()}, but this machine runs {build}.")

@@ -9,9 +9,9 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
-from threadkeep.archive.pipeline.lanes import Lanes
-from threadkeep.archive.pipeline.stages import LANDING, STAGES, Stage, Work
-from threadkeep.schemas.tallies import StageTiming
+from ...schemas.tallies import StageTiming
+from .lanes import Lanes
+from .stages import LANDING, STAGES, Stage, Work
 
 Call = Callable[[], Any]
 # Runs one batch of the named stage, and returns its result. The flow passes one that makes it a task.

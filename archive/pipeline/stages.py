@@ -7,21 +7,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from threadkeep.archive import insights
-from threadkeep.archive.acquire import copying
-from threadkeep.archive.acquire.discover import Candidate
-from threadkeep.archive.ids import public
-from threadkeep.archive.lineage import settle
-from threadkeep.archive.meaning import embedding
-from threadkeep.archive.parse import cursors, repeats
-from threadkeep.archive.parse.cursors import Cursor, Parsed, ParseJob, Unparsed
-from threadkeep.archive.pipeline import batches
-from threadkeep.archive.pipeline.lanes import Lane
-from threadkeep.archive.search import indexing
-from threadkeep.archive.store import catalog, derived
-from threadkeep.archive.store.catalog import Version
-from threadkeep.archive.store.statements import statements
-from threadkeep.schemas.settings import Settings
+from ...schemas.settings import Settings
+from .. import insights
+from ..acquire import copier
+from ..acquire.scanner import Candidate
+from ..embeddings import embedder
+from ..ids import public
+from ..lineage import settle
+from ..parse import cursors, repeats
+from ..parse.cursors import Cursor, Parsed, ParseJob, Unparsed
+from ..search import indexer
+from ..store import catalog, generations
+from ..store.catalog import Version
+from ..store.statements import statements
+from . import batches
+from .lanes import Lane
 
 SQL = statements(__file__)
 LONG_SESSION = 1000  # Messages. Settling a shorter one costs no more than the rest of a small pass.
@@ -102,11 +102,11 @@ def _next_acquire(work: Work) -> Batch | None:
     if not work.to_acquire:
         return None
     candidates = _take(work.to_acquire, lambda candidate: candidate.new_bytes, work.batch_bytes)
-    job = copying.AcquireJob(candidates, work.batch_bytes, work.settings)
+    job = copier.AcquireJob(candidates, work.batch_bytes, work.settings)
     return Batch(batches.acquire, (work.root, work.generation, job))
 
 
-def _finish_acquire(work: Work, acquired: copying.Acquired) -> Amount:
+def _finish_acquire(work: Work, acquired: copier.Acquired) -> Amount:
     grown = catalog.record(work.source, acquired.blobs, acquired.copies)
     work.to_acquire.extendleft(acquired.unfinished)
     work.failures += acquired.failures
@@ -114,7 +114,7 @@ def _finish_acquire(work: Work, acquired: copying.Acquired) -> Amount:
     work.grown |= ready.keys()
     behind = {key: version for key, version in work.behind_acquire.items() if key not in ready}
     work.behind_acquire = behind if work.to_acquire or work.running["acquire"] else {}
-    with derived.reading(work.generation) as index:
+    with generations.reading(work.generation) as index:
         versions = ready if work.behind_acquire else behind | ready
         work.to_parse.extend(cursors.cursor(index, version) for version in versions.values())
     return Amount(acquired.bytes, len(grown))
@@ -160,7 +160,7 @@ def _unquiet_sessions(work: Work, least_messages: int = 0) -> frozenset[int]:
     if work.unquiet is None:
         return frozenset(work.failed_sessions)
     versions = str(list(work.unquiet | work.grown))
-    with derived.reading(work.generation) as index:
+    with generations.reading(work.generation) as index:
         unquiet = {session for (session,) in index.execute(SQL["sessions_in"], (versions, least_messages))}
     return frozenset(unquiet | work.failed_sessions.keys())
 
@@ -190,10 +190,10 @@ def _finish_lineage(work: Work, settled: settle.Settled) -> Amount:
 def _next_search(work: Work) -> Batch | None:
     if work.is_landing() and work.bytes_left() < work.search_rests_below:
         return None
-    return _if_owed(work, "search", indexing.index_batch, work.generation)
+    return _if_owed(work, "search", indexer.index_batch, work.generation)
 
 
-def _finish_search(work: Work, indexed: indexing.Indexed) -> Amount:
+def _finish_search(work: Work, indexed: indexer.Indexed) -> Amount:
     work.owed |= {"search"} if indexed.more else set()
     return Amount(indexed.bytes, indexed.messages)
 
@@ -213,10 +213,10 @@ def _finish_insights(work: Work, converged: insights.Converged) -> Amount:
 def _next_embedding(work: Work) -> Batch | None:
     arguments = (work.root, work.generation, work.settings)
     waits = work.is_landing() or (work.unquiet is not None and work.grown)
-    return None if waits else _if_owed(work, "embedding", embedding.embed_batch, *arguments)
+    return None if waits else _if_owed(work, "embedding", embedder.embed_batch, *arguments)
 
 
-def _finish_embedding(work: Work, embedded: embedding.Embedded) -> Amount:
+def _finish_embedding(work: Work, embedded: embedder.Embedded) -> Amount:
     work.owed |= {"embedding"} if embedded.more else set()
     work.failures += [(str(work.settings.embedding_model), embedded.failure)] if embedded.failure else []
     return Amount(rows=embedded.texts)

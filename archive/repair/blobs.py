@@ -9,18 +9,17 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
-from threadkeep.archive.acquire import containers, databases
-from threadkeep.archive.acquire.exclusions import Exclusions
-from threadkeep.archive.care import packing
-from threadkeep.archive.care.inventory import backup_folders, catalog_of
-from threadkeep.archive.errors import ThreadkeepError, UnreadableError
-from threadkeep.archive.home import load_settings
-from threadkeep.archive.parse.heads import portable
-from threadkeep.archive.repair import strays
-from threadkeep.archive.store import blobs
-from threadkeep.archive.store.durable import transaction
-from threadkeep.archive.store.statements import statements
-from threadkeep.schemas.care import Healed
+from ...schemas.admin import Healed
+from ..acquire import containers, databases
+from ..acquire.exclusions import Exclusions
+from ..config import load_settings
+from ..errors import ThreadkeepError, UnreadableError
+from ..parse.heads import portable
+from ..store import blobs, compaction
+from ..store.durable_db import transaction
+from ..store.statements import statements
+from . import strays
+from .backup_manifest import backup_folders, catalog_of
 
 SQL = statements(__file__)
 Span = tuple[int, int]  # An offset and a size.
@@ -43,7 +42,7 @@ def heal(root: Path, db: sqlite3.Connection, also: Sequence[Path] = (), give_up:
     with transaction(db):
         blobs.record_blobs(db, written)
         db.executemany(SQL["stand_in"], blanks)
-    packing.repack(root, db, damaged)
+    compaction.repack(root, db, damaged)
     left = set(blobs.all_blobs(db))
     return Healed(blobs=sum(blob not in left or blobs.is_whole(root, db, blob) for blob in damaged), lost=files)
 

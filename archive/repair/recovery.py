@@ -4,20 +4,20 @@ import sqlite3
 from hashlib import sha256
 from pathlib import Path
 
-from threadkeep.archive.repair import strays
-from threadkeep.archive.store import blobs, catalog, derived, markers, receipts
-from threadkeep.archive.store.catalog import Copy, Piece, Seen
-from threadkeep.archive.store.durable import transaction
-from threadkeep.archive.store.receipts import ParsedFile
+from ..store import blobs, catalog, generations, receipts, tombstones
+from ..store.catalog import Copy, Piece, Seen
+from ..store.durable_db import transaction
+from ..store.receipts import ParsedFile
+from . import strays
 
 
 def reconcile(root: Path, source: sqlite3.Connection) -> int:
     """With the lock held, before anything else is written. Returns how many versions of files it brought back."""
-    markers.reconcile(root, source)
+    tombstones.reconcile(root, source)
     recovered = 0
-    for generation in (derived.pointed_at(root, "current"), derived.pointed_at(root, "next")):
-        if generation and derived.has_other_source(generation):
-            with derived.reading(generation) as index:
+    for generation in (generations.pointed_at(root, "current"), generations.pointed_at(root, "next")):
+        if generation and generations.has_other_source(generation):
+            with generations.reading(generation) as index:
                 recovered += _recover(root, source, list(receipts.parsed_files(index)))
     return recovered
 

@@ -13,11 +13,10 @@ from pathlib import Path
 
 import zstandard
 
-from threadkeep.archive.care import packing
-from threadkeep.archive.errors import DamagedError
-from threadkeep.archive.parse.content import Content, skip
-from threadkeep.archive.store import blobs
-from threadkeep.archive.store.files import make_folder, write_durably
+from ..errors import DamagedError
+from ..parse.content import Content, skip
+from ..store import blobs, compaction
+from ..store.files import make_folder, write_durably
 
 FOLDER = "set-aside"
 _OPENING = 32  # Bytes by which a piece that may have grown is looked up.
@@ -40,7 +39,7 @@ def pieces(root: Path, db: sqlite3.Connection) -> Iterator[bytes]:
 
 def sweep(root: Path, db: sqlite3.Connection) -> list[Path]:
     """With the lock held. Clears blobs/ of unknown files, and returns all that is set aside."""
-    packing.remove_discarded(root, db)
+    compaction.remove_discarded(root, db)
     for path in unknown_blobs(root, db):
         if path.suffix == ".tmp":  # It never became a blob.
             path.unlink()

@@ -1,7 +1,7 @@
 """The text that a message is searched by."""
 
-from threadkeep.archive.texts import strings_in
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..texts import strings_in
 
 
 def fields_of(blocks: list[r.Block], is_spill: bool = False) -> tuple[str, str, str]:

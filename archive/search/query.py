@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from threadkeep.archive.errors import UsageError
-from threadkeep.archive.search.normal import searchable
+from ..errors import UsageError
+from .normalizer import searchable
 
 MAX_CHARACTERS = 20_000
 MAX_TERMS = 200

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from itertools import accumulate, islice
 from unicodedata import normalize
 
-from threadkeep.archive.search.normal import PLUS_PLUS, SHARP, fold
-from threadkeep.archive.search.query import Term
+from .normalizer import PLUS_PLUS, SHARP, fold
+from .query import Term
 
 WIDTH, _LEAD = 180, 50
 _SPELLINGS = {PLUS_PLUS: r"\+\+", SHARP: "#"}

@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import PurePosixPath
 
-from threadkeep.archive.errors import ThreadkeepError
-from threadkeep.archive.sources import (
+from ..errors import ThreadkeepError
+from . import (
     aistudio,
     antigravity,
     beads,
@@ -29,18 +29,17 @@ from threadkeep.archive.sources import (
     opencode,
     pi,
 )
-from threadkeep.archive.sources.common import as_dict, as_list
-from threadkeep.archive.sources.contract import Head, Source
+from .common import as_dict, as_list
+from .contract import Head, Source
 
 ENTRY_POINT_GROUP = "threadkeep.sources"
 # Strict detectors come before loose ones.
 BUILT_IN = (
-    claude_code_side.SPILLED_OUTPUT,
-    claude_code_side.AGENT_META,
+    *claude_code_side.SOURCES,
     claude_code_workflow.RUNS,
     claude_code_workflow.JOURNAL,
-    hermes.SOURCE,
-    opencode.SOURCE,
+    *hermes.SOURCES,
+    *opencode.SOURCES,
     browser_capture.SOURCE,
     hermes_traces.ATIF,
     hermes_traces.ATOF,
@@ -59,10 +58,10 @@ BUILT_IN = (
     antigravity.MARKDOWN,
     antigravity.JSON,
     antigravity.LOG,
-    copilot_cli.SOURCE,
-    pi.SOURCE,
-    codex.SOURCE,
-    claude_code.SOURCE,
+    *copilot_cli.SOURCES,
+    *pi.SOURCES,
+    *codex.SOURCES,
+    *claude_code.SOURCES,
     cursor.SOURCE,
     beads.SOURCE,
 )

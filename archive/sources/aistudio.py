@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
-from threadkeep.archive.sources import common
-from threadkeep.archive.sources.common import as_dict, as_list, as_name, as_text, fingerprint, prose
-from threadkeep.archive.sources.contract import Head, NoState, Record, Source
-from threadkeep.archive.texts import strings_in
-from threadkeep.archive.times import from_iso
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..texts import strings_in
+from ..times import from_iso
+from . import common
+from .common import as_dict, as_list, as_name, as_text, fingerprint, prose
+from .contract import Head, NoState, Record, Source
 
 VERSION = 2
 # What a browser or a file manager adds to the name of a second copy.
@@ -67,9 +67,13 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
             yield r.Message(session, key, role, author, blocks, at, None if role == "user" else model, parent)
             keys[as_text(chunk.get("id"))] = last = key
     yield r.Session(
-        session, as_name(chat.get("displayName")) or name, leaf=last, started_at=from_iso(chat.get("createTime")),
-        revision=max(from_iso(chunk.get("createTime")) or len(chunks) for chunk in chunks or [{}]), exists=True,
-    )  # fmt: skip
+        session,
+        as_name(chat.get("displayName")) or name,
+        leaf=last,
+        started_at=from_iso(chat.get("createTime")),
+        revision=max(from_iso(chunk.get("createTime")) or len(chunks) for chunk in chunks or [{}]),
+        exists=True,
+    )
 
 
 def _plain_name(file_name: str) -> str:

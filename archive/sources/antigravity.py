@@ -11,11 +11,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from threadkeep.archive.sources import common
-from threadkeep.archive.sources.common import as_count, as_dict, as_list, as_name, as_text, fingerprint, prose
-from threadkeep.archive.sources.contract import Head, NoState, Record, Source
-from threadkeep.archive.times import from_iso
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..times import from_iso
+from . import common
+from .common import as_count, as_dict, as_list, as_name, as_text, fingerprint, prose
+from .contract import Head, NoState, Record, Source
 
 VERSION = 1
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from threadkeep.archive.sources.contract import Head, NoState, Record, Source
-from threadkeep.archive.times import from_iso
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..times import from_iso
+from .contract import Head, NoState, Record, Source
 
 VERSION = 1
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
-from threadkeep.archive.sources import chatgpt, claude_ai, common
-from threadkeep.archive.sources.common import as_dict, as_list, as_name, as_text, prose
-from threadkeep.archive.sources.contract import Head, NoState, Record, Source
-from threadkeep.archive.times import from_iso
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..times import from_iso
+from . import chatgpt, claude_ai, common
+from .common import as_dict, as_list, as_name, as_text, prose
+from .contract import Head, NoState, Record, Source
 
 VERSION = 1
 

@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from threadkeep.archive.sources import trees
-from threadkeep.archive.sources.chatgpt_content import blocks_of, joined, tool_input
-from threadkeep.archive.sources.common import as_dict, as_name, fingerprint
-from threadkeep.archive.sources.contract import Head, NoState, Record, Source
-from threadkeep.archive.times import from_iso, from_seconds
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..times import from_iso, from_seconds
+from . import trees
+from .chatgpt_content import blocks_of, joined, tool_input
+from .common import as_dict, as_name, fingerprint
+from .contract import Head, NoState, Record, Source
 
 VERSION = 1
 
@@ -138,9 +138,15 @@ def parse_chat(data: bytes) -> Iterator[r.Item]:
         yield message
     started_at = _time(chat.create_time)
     yield r.Session(
-        session, chat.title, parent=source, relation="fork" if source else None, leaf=keys.get(leaf),
-        started_at=started_at, revision=revision, exists=True,
-    )  # fmt: skip
+        session,
+        chat.title,
+        parent=source,
+        relation="fork" if source else None,
+        leaf=keys.get(leaf),
+        started_at=started_at,
+        revision=revision,
+        exists=True,
+    )
 
 
 def _message(session: str, key: str, message: ChatMessage, call: str | None) -> r.Message | None:
@@ -190,6 +196,12 @@ def parse_asset(record: Record, _: NoState) -> Iterator[r.Item]:
 
 SOURCE = Source("chatgpt", "chatgpt", VERSION, detect, parse, asset_keys=ASSET_KEYS)
 ASSETS = Source(
-    "chatgpt-asset", "chatgpt", VERSION, detect_asset, parse_asset, layout="opaque", side_file=True,
+    "chatgpt-asset",
+    "chatgpt",
+    VERSION,
+    detect_asset,
+    parse_asset,
+    layout="opaque",
+    side_file=True,
     beside=r"conversations(-\d+)?\.json",
-)  # fmt: skip
+)

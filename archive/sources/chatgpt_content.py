@@ -7,15 +7,23 @@ from typing import Any
 
 import msgspec
 
-from threadkeep.archive.sources.common import as_dict, as_list, as_name, as_text, json_or_text
-from threadkeep.archive.texts import strings_in
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..texts import strings_in
+from .common import as_dict, as_list, as_name, as_text, json_or_text
 
 _MARKER = re.compile("\ue200([^\ue200\ue201]*)\ue201|[\ue200-\ue206]|【\\d+(?::\\d+)?†[^】]{0,200}】")
 _ENTITY_NAME = re.compile(r'\[\s*"[^"]*"\s*,\s*"((?:[^"\\]|\\.)*)"')
 _TEXT_FIELDS = (
-    "user_profile", "user_instructions", "model_set_context", "title", "url", "text", "result", "summary", "output_str",
-)  # fmt: skip
+    "user_profile",
+    "user_instructions",
+    "model_set_context",
+    "title",
+    "url",
+    "text",
+    "result",
+    "summary",
+    "output_str",
+)
 
 
 def _visible(marker: re.Match[str]) -> str:

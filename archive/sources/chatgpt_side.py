@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import msgspec
 
-from threadkeep.archive.sources.chatgpt import ASSET_KEYS
-from threadkeep.archive.sources.common import as_dict, as_list, as_name, as_text, prose
-from threadkeep.archive.sources.contract import Head, NoState, Record, Source
-from threadkeep.archive.texts import strings_in
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..texts import strings_in
+from .chatgpt import ASSET_KEYS
+from .common import as_dict, as_list, as_name, as_text, prose
+from .contract import Head, NoState, Record, Source
 
 VERSION = 1
 

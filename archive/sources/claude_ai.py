@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
-from threadkeep.archive.sources import common, trees
-from threadkeep.archive.sources.common import as_dict, as_list, as_name, as_text
-from threadkeep.archive.sources.contract import Head, NoState, Record, Source
-from threadkeep.archive.texts import strings_in
-from threadkeep.archive.times import from_iso
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..texts import strings_in
+from ..times import from_iso
+from . import common, trees
+from .common import as_dict, as_list, as_name, as_text
+from .contract import Head, NoState, Record, Source
 
 VERSION = 1
 
@@ -73,9 +73,13 @@ def parse_chat(data: bytes) -> Iterator[r.Item]:
         model = chat.get("model") if author == "assistant" else None
         yield r.Message(session, scoped_key, role, author, blocks, times[key], model, parent, False, revision, depth)
     yield r.Session(
-        session, chat.get("name") or chat.get("title"), leaf=leaf and r.scoped(session, leaf),
-        started_at=from_iso(chat.get("created_at")), revision=revision, exists=True,
-    )  # fmt: skip
+        session,
+        chat.get("name") or chat.get("title"),
+        leaf=leaf and r.scoped(session, leaf),
+        started_at=from_iso(chat.get("created_at")),
+        revision=revision,
+        exists=True,
+    )
 
 
 def _by_time(messages: dict[str, dict[str, Any]], times: dict[str, int | None]) -> list[str]:

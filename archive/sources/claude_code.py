@@ -7,8 +7,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from threadkeep.archive.sources import common
-from threadkeep.archive.sources.claude_code_lines import (
+from ...schemas import records as r
+from ..texts import strings_in
+from ..times import from_iso
+from . import common
+from .claude_code_lines import (
     Body,
     Line,
     Part,
@@ -21,11 +24,8 @@ from threadkeep.archive.sources.claude_code_lines import (
     result_blocks,
     user_message,
 )
-from threadkeep.archive.sources.claude_code_text import split_prompt
-from threadkeep.archive.sources.contract import Head, Record, Source
-from threadkeep.archive.texts import strings_in
-from threadkeep.archive.times import from_iso
-from threadkeep.schemas import records as r
+from .claude_code_text import split_prompt
+from .contract import Head, Record, Source
 
 VERSION = 2
 
@@ -212,10 +212,21 @@ def _assistant(line: Line, session: str, key: str, parent: str | None, at: int |
     if used := body.usage:
         hour = used.cache_creation.ephemeral_1h_input_tokens if used.cache_creation else 0
         written = used.cache_creation_input_tokens or 0
-        items.append(r.Usage(
-            session, response or key, key, body.model, at, used.input_tokens or 0, used.cache_read_input_tokens or 0,
-            written, min(hour or 0, written), used.output_tokens or 0, final=body.stop_reason is not None,
-        ))  # fmt: skip
+        items.append(
+            r.Usage(
+                session,
+                response or key,
+                key,
+                body.model,
+                at,
+                used.input_tokens or 0,
+                used.cache_read_input_tokens or 0,
+                written,
+                min(hour or 0, written),
+                used.output_tokens or 0,
+                final=body.stop_reason is not None,
+            )
+        )
     return items
 
 
@@ -296,3 +307,4 @@ def _own_fields(record: Record) -> str:
 
 
 SOURCE = Source("claude-code", "claude-code", VERSION, detect, parse, State, folders=folders, claims=claims)
+SOURCES = (SOURCE,)

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from threadkeep.archive.sources import common
-from threadkeep.archive.sources.claude_code_text import split_prompt
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from . import common
+from .claude_code_text import split_prompt
 
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\b")
 _SPILL = re.compile(r"saved to: (?:.*[/\\]([^/\\\n]+)[/\\]tool-results)?(?:.*[/\\])?([^/\\\n]+)")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import msgspec
 
-from threadkeep.archive.sources.common import UUID
-from threadkeep.archive.sources.contract import Head, NoState, Record, Source
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from .common import UUID
+from .contract import Head, NoState, Record, Source
 
 VERSION = 1
 
@@ -45,3 +45,4 @@ SPILLED_OUTPUT = Source(
     "claude-code-output", "claude-code", VERSION, detect_spill, parse_spill, layout="text", side_file=True
 )
 AGENT_META = Source("claude-code-agent", "claude-code", VERSION, detect_meta, parse_meta, side_file=True)
+SOURCES = (SPILLED_OUTPUT, AGENT_META)

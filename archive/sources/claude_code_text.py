@@ -2,7 +2,7 @@
 
 import re
 
-from threadkeep.schemas.records import Block, Context, Text
+from ...schemas.records import Block, Context, Text
 
 _HARNESS_TAGS = (
     "system-reminder|local-command-caveat|local-command-stdout|local-command-stderr|bash-stdout|bash-stderr"

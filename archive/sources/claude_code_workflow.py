@@ -5,10 +5,10 @@ from pathlib import PurePosixPath
 
 import msgspec
 
-from threadkeep.archive.sources.common import as_dict, as_list, from_millis
-from threadkeep.archive.sources.contract import Head, NoState, Record, Source
-from threadkeep.archive.times import from_iso
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..times import from_iso
+from .common import as_dict, as_list, from_millis
+from .contract import Head, NoState, Record, Source
 
 VERSION = 1
 

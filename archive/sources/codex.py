@@ -12,12 +12,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from threadkeep.archive.sources import codex_content, common
-from threadkeep.archive.sources.codex_lines import Counts, Info, Line, Payload, rise
-from threadkeep.archive.sources.common import as_dict, as_text, fingerprint
-from threadkeep.archive.sources.contract import Head, Record, Source
-from threadkeep.archive.times import from_iso
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..times import from_iso
+from . import codex_content, common
+from .codex_lines import Counts, Info, Line, Payload, rise
+from .common import as_dict, as_text, fingerprint
+from .contract import Head, Record, Source
 
 VERSION = 1
 
@@ -148,12 +148,18 @@ class _Reader:
             parent = base.get("thread_id")
         state.next_parent = base_key  # In a reverted thread, this is where the new file takes over.
         yield r.Session(
-            thread, cwd=meta.get("cwd"), branch=git.get("branch"), repository_url=git.get("repository_url"),
+            thread,
+            cwd=meta.get("cwd"),
+            branch=git.get("branch"),
+            repository_url=git.get("repository_url"),
             agent=spawn.get("agent_role") or meta.get("agent_role") or (None if as_dict(subagent) else subagent),
-            parent=parent, relation=("subagent" if spawned_from else "fork") if parent else None,
+            parent=parent,
+            relation=("subagent" if spawned_from else "fork") if parent else None,
             base=base_key if parent and state.rollout == thread else None,
-            started_at=from_iso(meta.get("timestamp")), revision=-(self.at or 0), exists=True,
-        )  # fmt: skip
+            started_at=from_iso(meta.get("timestamp")),
+            revision=-(self.at or 0),
+            exists=True,
+        )
 
     def _begin_turn(self, turn_id: str | None) -> None:
         if turn_id and turn_id != self.state.turn_id:
@@ -245,9 +251,16 @@ class _Reader:
         if (prompt or counts.output_tokens) and (self.line.ordinal or 0) >= state.own_from:
             yield r.Link(state.thread, key, self._follow(key), at)
             yield r.Usage(
-                state.thread, key, key, state.model, at, max(prompt - cached, 0), cached,
-                output=counts.output_tokens or 0, reasoning=counts.reasoning_output_tokens,
-            )  # fmt: skip
+                state.thread,
+                key,
+                key,
+                state.model,
+                at,
+                max(prompt - cached, 0),
+                cached,
+                output=counts.output_tokens or 0,
+                reasoning=counts.reasoning_output_tokens,
+            )
 
     def _token_count(self, info: Info) -> Iterator[r.Item]:
         state, total = self.state, info.total_token_usage or info.last_token_usage
@@ -327,3 +340,4 @@ def _cut(rollout: object, ordinal: object) -> str:
 
 
 SOURCE = Source("codex", "codex", VERSION, detect, parse, State, folders=folders, claims=claims)
+SOURCES = (SOURCE,)

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from threadkeep.archive.sources import common
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from . import common
 
 _KNOWN_TAGS = "environment_context|skill|turn_aborted|recommended_plugins|user_instructions|permissions instructions"
 _SURELY_HARNESS = re.compile(rf"\s*(?:# AGENTS\.md instructions|Warning: apply_patch|<(?:{_KNOWN_TAGS})>)")

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from threadkeep.archive.ids import digest63, public
-from threadkeep.archive.times import from_seconds
-from threadkeep.schemas.records import Attachment, Block, Context, Problem, Text, ToolCall
+from ...schemas.records import ROOT, Attachment, Block, Context, Item, Message, Problem, Session, Text, ToolCall, scoped
+from ..ids import digest63, public
+from ..times import from_seconds
 
 Shape = TypeVar("Shape")
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
@@ -175,3 +175,12 @@ def inside(text: str, tag: str) -> list[Block] | None:
 def exit_code_in(text: str, pattern: str) -> int | None:
     """The last match near the end: a command's own output comes first, and may say anything."""
     return int(codes[-1]) if (codes := re.findall(pattern, text[-400:])) else None
+
+
+def document(kind: str, key: str, title: str, text: str, cwd: str | None = None, at: int | None = None) -> list[Item]:
+    """A plan, a memory or a project's file. It is searched and shown, but counts as no session and no message."""
+    session = scoped(kind, key)
+    return [
+        Session(session, title, cwd, agent=kind, relation="document", exists=True),
+        Message(session, scoped(session, fingerprint(text)), "document", "injected", [Text(text)], at, parent=ROOT),
+    ]

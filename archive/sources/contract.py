@@ -1,13 +1,13 @@
 """What a source format provides, and what it is given."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from threadkeep.schemas.records import Item
+from ...schemas.records import Item
 
 # json: lines, a top-level array or indented objects, whichever the file is; each value is a record.
 # text: the whole file is one record. opaque: one record with no data, for files that are only kept.
@@ -71,6 +71,8 @@ class Source:
     starts: bytes | None = None  # A regex for the start of a record. Stored copies are cut there, to share pieces.
     # A regex for the keys of attached files, which a record may name anywhere. `forget` follows them.
     asset_keys: bytes | None = None
+    # The kinds of record that give no row, each with the reason. `parse` yields a PassedOver for each such record.
+    passed_over: Mapping[str, str] = field(default_factory=dict, hash=False)
     tables: tuple[Table, ...] = ()  # For a database. Each row is a record: {"source", "table", "row"}.
     # As a rule the richest copy of a message is shown. With this, the one with the highest `revision`, a small count.
     revisions_replace: bool = False

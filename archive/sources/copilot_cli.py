@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from threadkeep.archive.sources import common
-from threadkeep.archive.sources.common import as_count, as_dict, as_list, as_name, as_text, prose
-from threadkeep.archive.sources.contract import Head, Record, Source
-from threadkeep.archive.times import from_iso
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..times import from_iso
+from . import common
+from .common import as_count, as_dict, as_list, as_name, as_text, prose
+from .contract import Head, Record, Source
 
 VERSION = 1
 
@@ -82,9 +82,13 @@ def _lifecycle(kind: str, data: dict[str, Any], at: int | None, state: State) ->
         place, started = as_dict(data.get("context")), from_iso(data.get("startTime"))
         host, name = place.get("repositoryHost"), place.get("repository")
         yield r.Session(
-            state.session, cwd=as_name(place.get("cwd")), branch=as_name(place.get("branch")), started_at=started,
-            repository_url=f"https://{host}/{name}" if host and name else None, exists=True,
-        )  # fmt: skip
+            state.session,
+            cwd=as_name(place.get("cwd")),
+            branch=as_name(place.get("branch")),
+            started_at=started,
+            repository_url=f"https://{host}/{name}" if host and name else None,
+            exists=True,
+        )
     elif kind == "session.title_changed":
         yield r.Session(state.session, as_name(data.get("title")))
     elif kind == "session.shutdown":
@@ -137,3 +141,4 @@ def _result(session: str, data: dict[str, Any]) -> r.ToolResult:
 
 
 SOURCE = Source("copilot-cli", "copilot-cli", VERSION, detect, parse, State, folders=folders, claims=claims)
+SOURCES = (SOURCE,)

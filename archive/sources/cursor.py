@@ -6,10 +6,10 @@ from pathlib import Path, PurePosixPath
 import msgspec
 from msgspec import Struct
 
-from threadkeep.archive.sources import common
-from threadkeep.archive.sources.common import as_dict, as_name, as_text, fingerprint, prose
-from threadkeep.archive.sources.contract import Head, Record, Source
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from . import common
+from .common import as_dict, as_name, as_text, fingerprint, prose
+from .contract import Head, Record, Source
 
 VERSION = 1
 

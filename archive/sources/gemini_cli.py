@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from threadkeep.archive.sources import common
-from threadkeep.archive.sources.common import as_count, as_dict, as_list, as_name, as_text, prose
-from threadkeep.archive.sources.contract import Head, NoState, Record, Source
-from threadkeep.archive.texts import strings_in
-from threadkeep.archive.times import from_iso
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..texts import strings_in
+from ..times import from_iso
+from . import common
+from .common import as_count, as_dict, as_list, as_name, as_text, prose
+from .contract import Head, NoState, Record, Source
 
 VERSION = 2
 
@@ -79,9 +79,13 @@ def _header(line: dict[str, Any], path: PurePosixPath, state: State) -> r.Sessio
         # On Windows the list of projects has their paths in lower case, which hash differently.
         project = path.parts[path.parts.index("chats") - 1]
     return r.Session(
-        state.session, parent=parent, relation="subagent" if parent else None, exists=True,
-        started_at=from_iso(line.get("startTime")), cwd_of=project and r.scoped("project", project),
-    )  # fmt: skip
+        state.session,
+        parent=parent,
+        relation="subagent" if parent else None,
+        exists=True,
+        started_at=from_iso(line.get("startTime")),
+        cwd_of=project and r.scoped("project", project),
+    )
 
 
 def _new_end(state: State) -> r.Link:

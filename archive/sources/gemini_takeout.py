@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from threadkeep.archive.sources import common
-from threadkeep.archive.sources.common import as_dict, as_list, as_text, fingerprint, prose
-from threadkeep.archive.sources.contract import Head, NoState, Record, Source
-from threadkeep.archive.texts import strings_in
-from threadkeep.archive.times import from_datetime, from_iso
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..texts import strings_in
+from ..times import from_datetime, from_iso
+from . import common
+from .common import as_dict, as_list, as_text, fingerprint, prose
+from .contract import Head, NoState, Record, Source
 
 VERSION = 1
 
@@ -27,11 +27,43 @@ _MONTHS = (
 )
 # Hours east of UTC. Takeout writes other zones as GMT+8; IST and the like name more than one.
 _ZONES = {
-    "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3,
-    "MSK": 3, "SGT": 8, "HKT": 8, "AWST": 8, "JST": 9, "KST": 9, "ACST": 9.5, "ACDT": 10.5, "AEST": 10, "AEDT": 11,
-    "NZST": 12, "NZDT": 13, "BRT": -3, "ADT": -3, "EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7,
-    "PDT": -7, "PST": -8, "AKDT": -8, "AKST": -9, "HST": -10,
-}  # fmt: skip
+    "UTC": 0,
+    "GMT": 0,
+    "WET": 0,
+    "WEST": 1,
+    "BST": 1,
+    "CET": 1,
+    "CEST": 2,
+    "MEZ": 1,
+    "MESZ": 2,
+    "EET": 2,
+    "EEST": 3,
+    "MSK": 3,
+    "SGT": 8,
+    "HKT": 8,
+    "AWST": 8,
+    "JST": 9,
+    "KST": 9,
+    "ACST": 9.5,
+    "ACDT": 10.5,
+    "AEST": 10,
+    "AEDT": 11,
+    "NZST": 12,
+    "NZDT": 13,
+    "BRT": -3,
+    "ADT": -3,
+    "EDT": -4,
+    "EST": -5,
+    "CDT": -5,
+    "CST": -6,
+    "MDT": -6,
+    "MST": -7,
+    "PDT": -7,
+    "PST": -8,
+    "AKDT": -8,
+    "AKST": -9,
+    "HST": -10,
+}
 _TIME = (
     r"(.{0,40}?\d{4}.{0,20}?)(?<!\d)(\d\d?):(\d\d):(\d\d)\s*(?:([AaPp])\.?\s?[Mm]\b\.?)?"
     r"\s*([^\W\d]{0,6})(?:([+−-]\d\d?)(?::(\d\d))?)?"

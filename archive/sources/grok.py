@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 
-from threadkeep.archive.parse import jsontext
-from threadkeep.archive.sources import trees
-from threadkeep.archive.sources.common import as_dict, as_list, as_name, as_text, fingerprint, from_millis, prose
-from threadkeep.archive.sources.contract import Head, NoState, Record, Source
-from threadkeep.archive.texts import strings_in
-from threadkeep.archive.times import from_iso
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from .. import jsontext
+from ..texts import strings_in
+from ..times import from_iso
+from . import trees
+from .common import as_dict, as_list, as_name, as_text, fingerprint, from_millis, prose
+from .contract import Head, NoState, Record, Source
 
 VERSION = 1
 
@@ -63,13 +63,26 @@ def _chat(item: dict[str, Any]) -> Iterator[r.Item]:
         model = None if role == "human" else _model(turns[key]) or _model(turns.get(above or "", {}))
         parent = r.scoped(session, above) if above else None if parents[key] else r.ROOT
         yield r.Message(
-            session, r.scoped(session, key), role, "human" if role == "human" else "assistant", _blocks(turns[key]),
-            times[key], model, parent, False, revision, depth,
-        )  # fmt: skip
+            session,
+            r.scoped(session, key),
+            role,
+            "human" if role == "human" else "assistant",
+            _blocks(turns[key]),
+            times[key],
+            model,
+            parent,
+            False,
+            revision,
+            depth,
+        )
     yield r.Session(
-        session, as_name(chat.get("title")), leaf=leaf and r.scoped(session, leaf),
-        started_at=_time(chat.get("create_time")), revision=revision, exists=True,
-    )  # fmt: skip
+        session,
+        as_name(chat.get("title")),
+        leaf=leaf and r.scoped(session, leaf),
+        started_at=_time(chat.get("create_time")),
+        revision=revision,
+        exists=True,
+    )
 
 
 def _model(turn: dict[str, Any]) -> str | None:

@@ -7,13 +7,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from threadkeep.archive.parse import jsontext
-from threadkeep.archive.sources import common
-from threadkeep.archive.sources import hermes_turns as turns
-from threadkeep.archive.sources.common import as_count, as_dict, as_name, as_text, fingerprint
-from threadkeep.archive.sources.contract import Head, Record, Source, Table
-from threadkeep.archive.times import from_seconds
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from .. import jsontext
+from ..times import from_seconds
+from . import common
+from . import hermes_turns as turns
+from .common import as_count, as_dict, as_name, as_text, fingerprint
+from .contract import Head, Record, Source, Table
 
 VERSION = 2
 
@@ -89,9 +89,16 @@ def _session(row: dict[str, Any], state: State) -> Iterator[r.Item]:
     elif marks.get("_reset_from") == parent:  # A fresh start, which inherits nothing.
         parent = None
     yield r.Session(
-        session, as_name(row.get("title")), as_name(row.get("cwd")), as_name(row.get("git_branch")), parent=parent,
-        relation=relation if parent else None, started_at=at, weight=1, exists=True,
-    )  # fmt: skip
+        session,
+        as_name(row.get("title")),
+        as_name(row.get("cwd")),
+        as_name(row.get("git_branch")),
+        parent=parent,
+        relation=relation if parent else None,
+        started_at=at,
+        weight=1,
+        exists=True,
+    )
     models, state.models = [used for used in state.models if used.get("session_id") == session], []
     yield from _usage(session, row, sorted(models, key=lambda used: from_seconds(used.get("first_seen")) or 0), at)
 
@@ -187,3 +194,4 @@ def _messages(row: dict[str, Any], state: State) -> Iterator[r.Item]:
 
 
 SOURCE = Source("hermes", "hermes", VERSION, detect, parse, State, folders=folders, starts=rb"\n", tables=TABLES)
+SOURCES = (SOURCE,)

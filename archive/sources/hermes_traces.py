@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from threadkeep.archive.sources import common
-from threadkeep.archive.sources import hermes_turns as turns
-from threadkeep.archive.sources.common import as_count, as_dict, as_list, as_name, as_text
-from threadkeep.archive.sources.contract import Head, NoState, Record, Source
-from threadkeep.archive.times import from_iso, from_seconds
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..times import from_iso, from_seconds
+from . import common
+from . import hermes_turns as turns
+from .common import as_count, as_dict, as_list, as_name, as_text
+from .contract import Head, NoState, Record, Source
 
 VERSION = 1
 
@@ -77,9 +77,12 @@ def _trajectory(trajectory: dict[str, Any], parent: str | None, is_hermes: bool,
     if parent:
         state.children[session] = True
     yield r.Session(
-        session, agent=None if is_hermes else as_name(agent.get("name")), parent=parent,
-        relation="subagent" if parent else None, exists=True,
-    )  # fmt: skip
+        session,
+        agent=None if is_hermes else as_name(agent.get("name")),
+        parent=parent,
+        relation="subagent" if parent else None,
+        exists=True,
+    )
     has_marks = any("user_message" in as_dict(as_dict(step.get("extra")).get("event_payload")) for step in steps)
     spent = 0.0
     for step in steps:

@@ -6,10 +6,10 @@ and usage by the session and the order in which it took up each model, as the da
 
 from typing import Any
 
-from threadkeep.archive.sources import common
-from threadkeep.archive.sources.common import as_dict, as_list, as_text, prose
-from threadkeep.archive.texts import strings_in
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..texts import strings_in
+from . import common
+from .common import as_dict, as_list, as_text, prose
 
 SUMMARIES = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]")
 _INJECTED = (*SUMMARIES, "[ASYNC DELEGATION", "[auto-continue]", "[SYSTEM:", "[System:", "[System note:")

@@ -10,11 +10,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from threadkeep.archive.parse import jsontext
-from threadkeep.archive.sources import common
-from threadkeep.archive.sources.common import as_count, as_dict, as_name, as_text, from_millis, prose
-from threadkeep.archive.sources.contract import Head, Record, Source, Table
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from .. import jsontext
+from . import common
+from .common import as_count, as_dict, as_name, as_text, from_millis, prose
+from .contract import Head, Record, Source, Table
 
 VERSION = 1
 
@@ -85,10 +85,16 @@ def _session(row: dict[str, Any], in_order: bool, state: State) -> Iterator[r.It
     state.last, state.depth = r.ROOT if in_order else None, 1
     yield r.Link(session, start, r.ROOT if in_order else None, started_at)
     yield r.Session(
-        session, None if title.startswith(_UNTITLED) else title, as_name(row.get("directory")), parent=parent,
-        relation="subagent" if parent else None, started_at=started_at, exists=True, revision=state.revision,
+        session,
+        None if title.startswith(_UNTITLED) else title,
+        as_name(row.get("directory")),
+        parent=parent,
+        relation="subagent" if parent else None,
+        started_at=started_at,
+        exists=True,
+        revision=state.revision,
         leaf=r.scoped(session, "end"),  # No such entry: it lifts an earlier revert.
-    )  # fmt: skip
+    )
 
 
 def _reverted(session: str, message: str, part: str | None, state: State) -> Iterator[r.Item]:
@@ -124,9 +130,20 @@ def _message(session: str, row: dict[str, Any], data: dict[str, Any], state: Sta
         cost = common.as_cost(data.get("cost"))
         yield r.Link(session, key, state.last, state.at)
         yield r.Usage(
-            session, key, key, state.model, state.at, fresh, read, written, 0, output, reasoning,
-            reported_cost=cost, cost_source="opencode:estimated" if cost else None,
-        )  # fmt: skip
+            session,
+            key,
+            key,
+            state.model,
+            state.at,
+            fresh,
+            read,
+            written,
+            0,
+            output,
+            reasoning,
+            reported_cost=cost,
+            cost_source="opencode:estimated" if cost else None,
+        )
 
 
 def _part(session: str, row: dict[str, Any], data: dict[str, Any], state: State) -> Iterator[r.Item]:
@@ -194,3 +211,4 @@ def _result(key: str, call: dict[str, Any]) -> r.ToolResult | None:
 
 
 SOURCE = Source("opencode", "opencode", VERSION, detect, parse, State, folders=folders, starts=rb"\n", tables=TABLES)
+SOURCES = (SOURCE,)

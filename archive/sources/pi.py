@@ -11,11 +11,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from threadkeep.archive.sources import common
-from threadkeep.archive.sources.common import as_count, as_dict, as_name, as_text, prose
-from threadkeep.archive.sources.contract import Head, Record, Source
-from threadkeep.archive.times import from_iso
-from threadkeep.schemas import records as r
+from ...schemas import records as r
+from ..times import from_iso
+from . import common
+from .common import as_count, as_dict, as_name, as_text, prose
+from .contract import Head, Record, Source
 
 VERSION = 1
 
@@ -106,9 +106,18 @@ def _message(body: dict[str, Any], message: r.Message, state: State) -> Iterator
     if fresh or read or written or output:
         cost = common.as_cost(as_dict(used.get("cost")).get("total"))
         yield r.Usage(
-            session, key, key, message.model, at, fresh, read, written, output=output, reported_cost=cost,
+            session,
+            key,
+            key,
+            message.model,
+            at,
+            fresh,
+            read,
+            written,
+            output=output,
+            reported_cost=cost,
             cost_source="pi:estimated" if cost else None,
-        )  # fmt: skip
+        )
 
 
 def _blocks(content: Any, key: str) -> list[r.Block]:
@@ -126,3 +135,4 @@ def _blocks(content: Any, key: str) -> list[r.Block]:
 
 
 SOURCE = Source("pi", "pi", VERSION, detect, parse, State, folders=folders, claims=claims)
+SOURCES = (SOURCE,)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import zstandard
 from xxhash import xxh3_128_digest
 
-from threadkeep.archive.errors import DamagedError
-from threadkeep.archive.store.files import write_durably
-from threadkeep.archive.store.statements import statements
+from ..errors import DamagedError
+from .files import write_durably
+from .statements import statements
 
 SQL = statements(__file__)
 BLOB_BYTES = 8 << 20  # Stored bytes at which a blob is closed.

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from hashlib import sha256
 from typing import NamedTuple
 
-from threadkeep.archive import times
-from threadkeep.archive.store.blobs import Blob, record_blobs
-from threadkeep.archive.store.durable import transaction
-from threadkeep.archive.store.statements import statements
+from .. import times
+from .blobs import Blob, record_blobs
+from .durable_db import transaction
+from .statements import statements
 
 SQL = statements(__file__)
 KEPT_CHANGES = 10_000

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from threadkeep.archive.store import derived, durable, pages, receipts, staging
-from threadkeep.archive.store.derived import Connection, scalar
-from threadkeep.archive.store.staging import Columns
-from threadkeep.archive.store.statements import statements
+from . import durable_db, generations, pages, receipts, staging
+from .generations import Connection, scalar
+from .staging import Columns
+from .statements import statements
 
 SQL = statements(__file__) | statements(str(Path(__file__).with_name("children")))
 
@@ -21,7 +21,7 @@ SQL = statements(__file__) | statements(str(Path(__file__).with_name("children")
 def commit(root: Path, generation: Path, packages: Sequence[str]) -> int:
     """Returns how many rows the packages held."""
     rows = 0
-    with derived.writing(generation) as db, durable.connect(root, "source") as source:
+    with generations.writing(generation) as db, durable_db.connect(root, "source") as source:
         for package in packages:
             tables = staging.read_package(root, package)
             rows += sum(len(columns[0]) for columns in tables.values())

@@ -85,7 +85,7 @@ WHERE (ifnull(?5, -1), ?6 NOTNULL, ?8 NOTNULL, ?3, -ifnull(?4, 9e18), ?2, ifnull
 
 -- name: usage
 -- Every line of a response repeats its usage, and early lines hold partial counts.
-INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
+INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
 ON CONFLICT DO UPDATE
 SET anchor = iif((ifnull(?5, 9e18), ?2, ?3) < (ifnull(at, 9e18), anchor, session), ?2, anchor),
     session = iif((ifnull(?5, 9e18), ?2, ?3) < (ifnull(at, 9e18), anchor, session), ?3, session),
@@ -94,7 +94,8 @@ SET anchor = iif((ifnull(?5, 9e18), ?2, ?3) < (ifnull(at, 9e18), anchor, session
     cache_write_1h = max(cache_write_1h, ?9), output = max(output, ?10),
     reasoning = coalesce(max(reasoning, ?11), reasoning, ?11), final = max(final, ?12),
     reported_cost = coalesce(max(reported_cost, ?13), reported_cost, ?13),
-    cost_source = coalesce(min(cost_source, ?14), cost_source, ?14);
+    cost_source = coalesce(min(cost_source, ?14), cost_source, ?14),
+    tier = coalesce(min(tier, ?15), tier, ?15), provider = coalesce(min(provider, ?16), provider, ?16);
 
 -- name: models
 INSERT OR IGNORE INTO models (name) VALUES (?);

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from threadkeep.archive.errors import UsageError
+from ..errors import UsageError
 
 ARCHIVE_MARKS = ("source.db", "pipeline.lock", "threadkeep-inventory.json")  # With blobs/: an archive, or a backup.
 

@@ -6,11 +6,11 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from threadkeep.archive import times
-from threadkeep.archive.errors import DamagedError
-from threadkeep.archive.store.durable import open_database, transaction, version
-from threadkeep.archive.store.statements import ddl, statements
-from threadkeep.schemas.tallies import Tally
+from ...schemas.tallies import Tally
+from .. import times
+from ..errors import DamagedError
+from .durable_db import open_database, transaction, version
+from .statements import ddl, statements
 
 SQL = statements(__file__)
 SCHEMA_VERSION = 1

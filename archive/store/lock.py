@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from threadkeep.archive.errors import LockedError
-from threadkeep.archive.store.files import make_folder, private
+from ..errors import LockedError
+from .files import make_folder, private
 
 _holders: dict[Path, int] = {}  # The thread that holds each archive, within this process.
 

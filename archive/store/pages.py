@@ -7,9 +7,9 @@ from typing import Any, get_args
 import msgspec
 import zstandard
 
-from threadkeep.archive.ids import digest63
-from threadkeep.archive.store.derived import Connection, scalar
-from threadkeep.schemas.records import Attachment, Block, Text
+from ...schemas.records import Attachment, Block, Text
+from ..ids import digest63
+from .generations import Connection, scalar
 
 PAGE_BYTES = 512 << 10  # A larger page is smaller on disk, but each search hit unpacks one.
 _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, window_log=20, hash_log=16, min_match=6)

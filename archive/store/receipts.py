@@ -4,10 +4,10 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from threadkeep.archive.store import catalog
-from threadkeep.archive.store.catalog import FileKey
-from threadkeep.archive.store.derived import Connection
-from threadkeep.archive.store.statements import statements
+from . import catalog
+from .catalog import FileKey
+from .generations import Connection
+from .statements import statements
 
 SQL = statements(__file__)
 _RECUT_BYTES = 2 << 20  # An append can merge the small pieces this far behind it.

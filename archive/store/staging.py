@@ -7,9 +7,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from threadkeep.archive.errors import DamagedError
-from threadkeep.archive.store.files import create_private
-from threadkeep.schemas.arrow import PACKAGE
+from ...schemas.arrow import PACKAGE
+from ..errors import DamagedError
+from .files import create_private
 
 Row = tuple[Any, ...]
 Columns = list[list[Any]]

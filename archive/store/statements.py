@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from threadkeep import schemas
+from ... import schemas
 
 SCHEMAS = Path(schemas.__file__).parent
 

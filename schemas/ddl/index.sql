@@ -26,6 +26,7 @@ CREATE TABLE sessions (
     worktree TEXT,
     branch TEXT,
     repository_url TEXT,
+    tool_version TEXT,
     started_at INTEGER,
     ended_at INTEGER,
     messages INTEGER NOT NULL DEFAULT 0,
@@ -84,7 +85,7 @@ CREATE TABLE children (call INTEGER, child INTEGER, PRIMARY KEY (call, child)) W
 CREATE TABLE usage (
     id INTEGER NOT NULL UNIQUE, anchor INTEGER NOT NULL, session INTEGER NOT NULL, model TEXT, at INTEGER,
     input INTEGER, cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER, output INTEGER,
-    reasoning INTEGER, final INTEGER, reported_cost REAL, cost_source TEXT
+    reasoning INTEGER, final INTEGER, reported_cost REAL, cost_source TEXT, tier TEXT, provider TEXT
 );
 CREATE INDEX usage_by_session ON usage (session);
 

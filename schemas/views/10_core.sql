@@ -69,11 +69,11 @@ SELECT public_id(u.session) AS session_id, u.model, make_timestamp(u.at) AS occu
        (u.prompt * p.input + u.output * p.output) / 1e6 - cost_usd AS cache_savings_usd, u.anchor = 0 AS is_total
 FROM (
     SELECT *, coalesce("at", 4102444800000000) AS priced_at, input + cache_read + cache_write AS prompt,
-           if(anchor = 0, 0, prompt) AS tier
+           if(anchor = 0, 0, prompt) AS priced_size
     FROM tk_index.usage
 ) AS u
 LEFT JOIN prices AS p
-  ON p.model = u.model AND u.priced_at >= p.since AND u.priced_at < p.until AND u.tier > p.above AND u.tier <= p.up_to
+  ON p.model = u.model AND u.priced_at >= p.since AND u.priced_at < p.until AND u.priced_size > p.above AND u.priced_size <= p.up_to
  AND u.priced_at // 1000000 % 86400 >= p.from_second AND u.priced_at // 1000000 % 86400 < p.to_second;
 
 -- What happened in a session apart from its messages, such as a compaction or a hook.

@@ -8,7 +8,7 @@ from contextlib import closing
 import zstandard
 from builders import Claude
 
-from threadkeep.archive.store import blobs, catalog, durable
+from threadkeep.archive.store import blobs, catalog, durable_db
 
 _ZSTD = b"\x28\xb5\x2f\xfd"
 
@@ -59,7 +59,7 @@ def holders(root, word):
 
 def stored(archive):
     """The latest bytes of every file, by its path."""
-    with durable.connect(archive.root, "source") as db:
+    with durable_db.connect(archive.root, "source") as db:
         return {v.path: b"".join(blobs.read_version(archive.root, db, v.id)) for v in catalog.versions(db)}
 
 

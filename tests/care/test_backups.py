@@ -14,7 +14,7 @@ from faults.test_crashes import killed_at
 from helpers import configure, found, threadkeep
 
 from threadkeep import Archive, ThreadkeepError
-from threadkeep.archive.care import inventory
+from threadkeep.archive.repair import backup_manifest
 
 
 @pytest.fixture
@@ -38,9 +38,9 @@ def tier(folder, name):
 
 def redeclare(folder, path):
     """As if the file had been like this when it was copied."""
-    taken = inventory.read(folder)
-    taken.files[path.relative_to(folder).as_posix()] = inventory.entry_of(path)
-    inventory.write(folder, taken)
+    taken = backup_manifest.read(folder)
+    taken.files[path.relative_to(folder).as_posix()] = backup_manifest.entry_of(path)
+    backup_manifest.write(folder, taken)
 
 
 def alter(folder, name, script):
@@ -94,11 +94,11 @@ def test_the_receipt_is_an_hmac_under_a_key_outside_the_backup(archive, folder):
     assert states(archive)["backups"] == "warning"
     archive.verify_backup(folder)
     assert states(archive)["backups"] == "ok"
-    receipt, key = json.loads((folder / "receipt.json").read_text()), inventory.key_path().read_bytes()
+    receipt, key = json.loads((folder / "receipt.json").read_text()), backup_manifest.key_path().read_bytes()
     signature = receipt.pop("signature")
     signed = json.dumps(receipt, sort_keys=True, separators=(",", ":")).encode()
     assert signature == hmac.new(key, signed, "sha256").hexdigest()
-    assert receipt["inventory_sha256"] == hashlib.sha256((folder / inventory.INVENTORY).read_bytes()).hexdigest()
+    assert receipt["inventory_sha256"] == hashlib.sha256((folder / backup_manifest.INVENTORY).read_bytes()).hexdigest()
     assert not any(key in path.read_bytes() for path in folder.rglob("*") if path.is_file())
     (folder / "receipt.json").write_text(json.dumps(receipt | {"files": 9, "signature": signature}))
     with pytest.raises(ThreadkeepError, match="does not match its signature"):
@@ -120,9 +120,9 @@ def symlink(path):
 
 
 def escape(folder):
-    taken = inventory.read(folder)
-    taken.files["../outside"] = inventory.Entry(0, "")
-    inventory.write(folder, taken)
+    taken = backup_manifest.read(folder)
+    taken.files["../outside"] = backup_manifest.Entry(0, "")
+    backup_manifest.write(folder, taken)
 
 
 SPOILERS = {
@@ -137,7 +137,7 @@ SPOILERS = {
     "do not add up": lambda folder: alter(folder, "source.db", "DELETE FROM ranges"),
     "newer Threadkeep": lambda folder: alter(folder, "user.db", "PRAGMA user_version = 99"),
     "no backup holds": escape,
-    "is damaged": lambda folder: (folder / inventory.INVENTORY).write_bytes(b"[]"),
+    "is damaged": lambda folder: (folder / backup_manifest.INVENTORY).write_bytes(b"[]"),
 }
 
 

@@ -16,9 +16,8 @@ from faults.test_crashes import killed_at
 from helpers import found, threadkeep
 
 from threadkeep import Archive, ThreadkeepError
-from threadkeep.archive.acquire import copying, cutting
-from threadkeep.archive.care import gc
-from threadkeep.archive.store import blobs, catalog, durable
+from threadkeep.archive.acquire import chunker, copier
+from threadkeep.archive.store import blobs, catalog, compaction, durable_db
 from threadkeep.archive.store.lock import pipeline_lock
 
 
@@ -34,8 +33,8 @@ def watched(archive, home, turns):
 
 
 def test_a_watcher_leaves_few_files_and_gc_leaves_each_byte_once(archive, home, monkeypatch):
-    monkeypatch.setattr(gc, "MOST_SMALL_BLOBS", 4)
-    monkeypatch.setattr(copying, "_MOST_SMALL_PIECES", 6)
+    monkeypatch.setattr(compaction, "MOST_SMALL_BLOBS", 4)
+    monkeypatch.setattr(copier, "_MOST_SMALL_PIECES", 6)
     session = watched(archive, home, 15)
     assert len(blob_files(archive.root)) <= 4 and b"".join(archive.raw(session.id)) == session.data
     archive.gc()
@@ -46,7 +45,7 @@ def test_a_watcher_leaves_few_files_and_gc_leaves_each_byte_once(archive, home, 
 
 def test_gc_waits_for_a_running_ingest_and_sets_aside_what_that_did_not_record(archive, home):
     watched(archive, home, 0)
-    with pipeline_lock(archive.root), durable.connect(archive.root, "source") as db:
+    with pipeline_lock(archive.root), durable_db.connect(archive.root, "source") as db:
         abandoned, writer = blobs.BlobWriter(archive.root, db), blobs.BlobWriter(archive.root, db)
         abandoned.add(b"never recorded"), abandoned.close()
         piece, _, written = writer.add(b"in flight"), writer.add(b"a frame that nothing uses"), writer.close()
@@ -96,7 +95,7 @@ def test_blobs_are_not_garbage_just_because_source_db_is_gone(archive, home):
 
 @pytest.mark.parametrize("damage", [os.unlink, flip, lambda path: flip(path, 5), lambda path: os.truncate(path, 40)])
 def test_a_damaged_blob_is_mended_from_grown_files_and_zip_members(archive, home, monkeypatch, damage):
-    monkeypatch.setattr(cutting, "_LOG_PIECE", 300)
+    monkeypatch.setattr(chunker, "_LOG_PIECE", 300)
     session = talk("one", "two")
     path = session.save(home)
     put(home / "export.zip", zipped({"conversations.json": [chatgpt(("q", "root", "user", "hello"))]}))

@@ -9,8 +9,8 @@ from builders import put
 from care.looking import failures, run_sql, states, talk
 from helpers import found, threadkeep
 
-from threadkeep.archive.pipeline import passes
-from threadkeep.archive.store import derived
+from threadkeep.archive.pipeline import run
+from threadkeep.archive.store import generations
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_a_sound_archive_passes_and_status_reads_the_same_probe(archive, session
     ],
 )
 def test_search_rows_are_compared_with_their_text(archive, session, tier, change):
-    with derived.writing(derived.current(archive.root), tier) as db:
+    with generations.writing(generations.current(archive.root), tier) as db:
         db.execute(change)
     assert failures(archive) == ["search rows"]
     archive.repair()
@@ -87,7 +87,7 @@ def test_owed_work_is_a_warning(archive, session, home, cut_off, owing):
             raise KeyboardInterrupt
         return batch()
 
-    with pytest.raises(KeyboardInterrupt), passes.begin(archive.root, "sync", []) as current:
+    with pytest.raises(KeyboardInterrupt), run.begin(archive.root, "sync", []) as current:
         current.run(run_until_cut_off)
     assert states(archive)[owing] == "warning" and failures(archive) == []
 

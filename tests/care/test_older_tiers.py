@@ -147,7 +147,7 @@ def test_a_backup_to_an_unplugged_drive_is_refused(archive, first, tmp_path, tar
 
 def test_a_first_backup_to_a_mount_point_with_nothing_mounted_is_refused(archive, first, tmp_path, monkeypatch):
     (tmp_path / "mnt/usb").mkdir(parents=True)
-    monkeypatch.setattr("threadkeep.archive.care.destination._DRIVES_APPEAR_IN", [tmp_path / "mnt"])
+    monkeypatch.setattr("threadkeep.archive.backup.destination._DRIVES_APPEAR_IN", [tmp_path / "mnt"])
     with pytest.raises(ThreadkeepError, match="Nothing is mounted"):
         archive.backup(tmp_path / "mnt/usb/copy")
 
@@ -156,7 +156,7 @@ def test_a_restore_that_stopped_while_it_built_the_index_is_run_again(archive, f
     archive.backup(tmp_path / "copy")
     restored = Archive(tmp_path / "restored")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("threadkeep.archive.search.indexing.index_batch", lambda _: 1 / 0)
+        patch.setattr("threadkeep.archive.search.indexer.index_batch", lambda _: 1 / 0)
         restored.restore(tmp_path / "copy")
     restored.restore(tmp_path / "copy")
     assert found(restored, "first") == [first.id]

@@ -14,10 +14,10 @@ from care.looking import blob_files, failures, holders, run_sql, stored
 from helpers import found, threadkeep
 
 from threadkeep import Archive, ThreadkeepError
-from threadkeep.archive.care import restoring
+from threadkeep.app.cli import cli
+from threadkeep.archive.backup import restore
 from threadkeep.archive.errors import UsageError
-from threadkeep.archive.store import durable
-from threadkeep.cli import cli
+from threadkeep.archive.store import durable_db
 
 
 @pytest.fixture
@@ -29,11 +29,11 @@ def root(tmp_path):
 
 @pytest.fixture
 def add_migration(tmp_path, monkeypatch):
-    shutil.copytree(durable.SCHEMAS / "migrations", tmp_path / "later/migrations")
-    monkeypatch.setattr(durable, "SCHEMAS", tmp_path / "later")
+    shutil.copytree(durable_db.SCHEMAS / "migrations", tmp_path / "later/migrations")
+    monkeypatch.setattr(durable_db, "SCHEMAS", tmp_path / "later")
 
     def add(tier, script):
-        path = tmp_path / f"later/migrations/{tier}/{len(durable.migrations(tier)) + 1:03}.sql"
+        path = tmp_path / f"later/migrations/{tier}/{len(durable_db.migrations(tier)) + 1:03}.sql"
         path.write_text(script)
         return path
 
@@ -79,10 +79,10 @@ def test_what_version_1_forgot_stays_forgotten_and_loses_its_file_name(root, tmp
 
 
 def test_a_version_1_archive_opens_and_gets_the_schema_of_a_new_one(root, tmp_path):
-    old = {tier: schema(root / f"{tier}.db") for tier in durable.TIERS}
+    old = {tier: schema(root / f"{tier}.db") for tier in durable_db.TIERS}
     assert_whole(Archive(root))
-    durable.prepare(tmp_path / "new")
-    for tier in durable.TIERS:
+    durable_db.create(tmp_path / "new")
+    for tier in durable_db.TIERS:
         now = schema(root / f"{tier}.db")
         assert now == schema(tmp_path / f"new/{tier}.db"), "A released migration is never edited: add the next one."
         assert all(now[name][: len(columns)] == columns for name, columns in old[tier].items()), "They only add."
@@ -93,11 +93,11 @@ def test_an_upgrade_takes_its_own_verified_backup_first(root, add_migration, tmp
     add_migration("source", "UPDATE files SET label = 'old';")
     add_migration("user", "CREATE TABLE later (id INTEGER);")
     archive = Archive(root)
-    assert durable.versions(root) == {tier: len(durable.migrations(tier)) for tier in durable.TIERS}
+    assert durable_db.versions(root) == {tier: len(durable_db.migrations(tier)) for tier in durable_db.TIERS}
     assert_whole(archive)
     taken, _ = archive.doctor().backups
-    assert taken.verified_at and restoring.restore(tmp_path / "as-it-was", Path(taken.folder)).damaged == []
-    assert durable.versions(tmp_path / "as-it-was") == {"source": 1, "user": 1}
+    assert taken.verified_at and restore.restore(tmp_path / "as-it-was", Path(taken.folder)).damaged == []
+    assert durable_db.versions(tmp_path / "as-it-was") == {"source": 1, "user": 1}
     assert stored(Archive(tmp_path / "as-it-was")) == stored(archive)
 
 
@@ -106,7 +106,7 @@ def test_no_step_is_taken_if_the_backup_does_not_verify(root, add_migration):
     run_sql(root / "source.db", "UPDATE versions SET size = size + 1")
     with pytest.raises(ThreadkeepError, match="not upgraded"):
         Archive(root)
-    assert durable.versions(root) == {"source": 1, "user": 1}
+    assert durable_db.versions(root) == {"source": 1, "user": 1}
 
 
 def test_a_blob_that_was_already_lost_does_not_bar_the_upgrade(root, add_migration):
@@ -139,7 +139,7 @@ def words_for(command):
     return [words]
 
 
-@pytest.mark.parametrize("tier", durable.TIERS)
+@pytest.mark.parametrize("tier", durable_db.TIERS)
 def test_every_command_refuses_a_newer_archive(root, tier, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"SELECT 1")))
     Archive(root).sync()

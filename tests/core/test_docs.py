@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from reference import DOCS, PAGES
 
-from threadkeep.cli import COMMANDS
+from threadkeep.app.cli import COMMANDS
 
 PROJECT = Path(__file__).parents[2]
 WRITTEN = [PROJECT / "README.md", *sorted(DOCS.glob("*.md"))]

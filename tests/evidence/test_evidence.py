@@ -85,9 +85,12 @@ def test_commits_are_linked_by_hash_and_never_by_time(repo, chat, weigh):
     chat.assistant(f"Committed as abcdef1. It undoes commit {old[:9]}, as does commit {kept[:7]}.")
     evidence = weigh()
     assert verdicts(evidence) == {
-        f"made commit {kept[:7]}": "supported", f"made commit {amended[:7]}": "superseded",
-        "ran git commit": "unevaluated", "named commit abcdef1": "missing", f"named commit {old[:9]}": "supported",
-    }  # fmt: skip
+        f"made commit {kept[:7]}": "supported",
+        f"made commit {amended[:7]}": "superseded",
+        "ran git commit": "unevaluated",
+        "named commit abcdef1": "missing",
+        f"named commit {old[:9]}": "supported",
+    }
     assert {n.label for n in evidence.nodes if n.kind == "commit"} == {"Before the session", "Kept", "Amended away"}
     names = {item.id for item in [*evidence.nodes, *evidence.claims]}
     assert {end for edge in evidence.edges for end in (edge.source, edge.target)} == names
@@ -105,10 +108,15 @@ def test_a_pull_request_is_linked_only_in_its_own_repository(repo, chat, weigh):
 
 def test_beads_claims_meet_the_ledger_by_id(repo, chat, weigh):
     repo.ledger(
-        issue("s-1", "closed"), issue("s-10", "open", BEFORE), issue("s-3", "open"), issue("s-4", "open"),
-        issue("s-5", "closed", closed_by_session="another"), issue("s-6", "closed", closed_by_session=chat.id),
-        issue("s-7", "open"), issue("s-8", "open", BEFORE),
-    )  # fmt: skip
+        issue("s-1", "closed"),
+        issue("s-10", "open", BEFORE),
+        issue("s-3", "open"),
+        issue("s-4", "open"),
+        issue("s-5", "closed", closed_by_session="another"),
+        issue("s-6", "closed", closed_by_session=chat.id),
+        issue("s-7", "open"),
+        issue("s-8", "open", BEFORE),
+    )
     change = {"id": "int-1", "issue_id": "s-3", "extra": {"field": "status", "new_value": "closed"}}
     put(repo.folder / ".beads/interactions.jsonl", jsonl(change))
     chat.bash("bd close s-1 s-10 s-3 s-4 s-5 s-99 --reason s-8")
@@ -117,10 +125,15 @@ def test_beads_claims_meet_the_ledger_by_id(repo, chat, weigh):
     chat.assistant("I have not closed s-7. Closed follow-up work.\n- Closed `s-8`.")
     evidence = weigh()
     assert verdicts(evidence) == {
-        "closed s-1": "supported", "closed s-10": "contradicted", "closed s-3": "superseded",
-        "closed s-4": "unevaluated", "closed s-5": "unevaluated", "closed s-99": "missing",
-        "created s-7": "supported", "closed s-8": "contradicted",
-    }  # fmt: skip
+        "closed s-1": "supported",
+        "closed s-10": "contradicted",
+        "closed s-3": "superseded",
+        "closed s-4": "unevaluated",
+        "closed s-5": "unevaluated",
+        "closed s-99": "missing",
+        "created s-7": "supported",
+        "closed s-8": "contradicted",
+    }
     assert [edge.target for edge in evidence.edges if edge.relation == "closed"] == ["issue:s-6"]
 
 
@@ -150,7 +163,7 @@ def test_an_old_or_broken_ledger_contradicts_nothing(tmp_path, archive, repo, ch
         ("cat <<'EOF' >notes\nit's; bd close p-1\nEOF\nbd close p-3", ["closed p-3"]),
         ("bd close --help; bd show p-1; bd update p-1 -p 2; git log commit; git commit --dry-run", []),
     ],
-)  # fmt: skip
+)
 def test_only_a_command_that_runs_is_a_claim(script, statements):
     call = {"command": script, "output_preview": "", "session_id": "s", "message_id": "m", "occurred_at": None}
     assert [claim.statement for claim in claims.of_run([], [call], [], set())] == statements
@@ -174,12 +187,18 @@ def test_subagents_and_workflow_runs_are_in_the_graph_and_forks_are_not(home, ar
     names = {n.id: n.state if n.kind == "dispatch" else n.label for n in evidence.nodes}
     names |= {claim.id: claim.statement for claim in evidence.claims}
     assert {(names[e.source], e.relation, names[e.target]) for e in evidence.edges} == {
-        ("Do the work", "dispatched", "unresolved"), ("Do the work", "dispatched", "resolved"),
-        ("resolved", "started", "Commit it"), ("Commit it", "claimed", f"made commit {made[:7]}"),
-        (f"made commit {made[:7]}", "observed_as", "By the helper"), ("Do the work", "ran", "harden"),
-        ("harden", "attempted", "find"), ("harden", "attempted", "fix"), ("find", "started", "find"),
-        ("find", "claimed", "Found two."), ("harden", "claimed", "All green"),
-    }  # fmt: skip
+        ("Do the work", "dispatched", "unresolved"),
+        ("Do the work", "dispatched", "resolved"),
+        ("resolved", "started", "Commit it"),
+        ("Commit it", "claimed", f"made commit {made[:7]}"),
+        (f"made commit {made[:7]}", "observed_as", "By the helper"),
+        ("Do the work", "ran", "harden"),
+        ("harden", "attempted", "find"),
+        ("harden", "attempted", "fix"),
+        ("find", "started", "find"),
+        ("find", "claimed", "Found two."),
+        ("harden", "claimed", "All green"),
+    }
     assert {claim.verdict for claim in evidence.claims if claim.kind == "report"} == {"unevaluated"}
     assert b"[supported] made commit" in threadkeep("evidence", chat.id).stdout
 

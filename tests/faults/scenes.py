@@ -11,7 +11,7 @@ from helpers import configure
 
 from threadkeep import Archive
 from threadkeep.archive.ids import public
-from threadkeep.archive.store import blobs, catalog, derived, durable
+from threadkeep.archive.store import blobs, catalog, durable_db, generations
 
 # They say when or where a row was stored, and nothing of what it means.
 _BOOKKEEPING_TABLES = {"pages", "prose", "receipts", "overlaps", "meta", "session_files", "problems"}
@@ -81,7 +81,7 @@ def write(files):
 def contents(archive):
     """Every derived row, every indexed word and every transcript: all that a view, a search or `show` can give."""
     found = {}
-    with derived.reading(derived.current(archive.root, mend=False), search=True) as db:
+    with generations.reading(generations.current(archive.root), search=True) as db:
         for (table,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
             names = [row[1] for row in db.execute(f"PRAGMA table_info({table})") if row[1] not in _BOOKKEEPING_COLUMNS]
             if table not in _BOOKKEEPING_TABLES:
@@ -94,13 +94,13 @@ def contents(archive):
 
 
 def problems(archive):
-    with derived.reading(derived.current(archive.root, mend=False)) as db:
+    with generations.reading(generations.current(archive.root)) as db:
         return db.execute("SELECT offset, kind FROM problems ORDER BY offset, kind").fetchall()
 
 
 def originals(archive):
     """The bytes of every stored version."""
-    with durable.connect(archive.root, "source") as db:
+    with durable_db.connect(archive.root, "source") as db:
         return {
             (version.path, version.number): b"".join(blobs.read_version(archive.root, db, version.id))
             for version in catalog.versions(db)
@@ -114,5 +114,5 @@ def everything(archive):
 
 
 def texts(archive):
-    with derived.reading(derived.current(archive.root, mend=False)) as db:
+    with generations.reading(generations.current(archive.root)) as db:
         return [text for (text,) in db.execute("SELECT text FROM prose ORDER BY doc")]

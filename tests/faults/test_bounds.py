@@ -14,10 +14,9 @@ from builders import Claude, Codex, append, chatgpt, jsonl, put, zipped
 from faults.scenes import contents, fresh, originals, problems, talk, texts
 from helpers import configure, found, one, rows, thread, threadkeep
 
-from threadkeep.archive import sources
+from threadkeep.archive import jsontext, sources
 from threadkeep.archive.acquire import containers
-from threadkeep.archive.parse import jsontext
-from threadkeep.archive.store import blobs, derived
+from threadkeep.archive.store import blobs, generations
 
 MIB = 1 << 20
 
@@ -32,8 +31,8 @@ def chat(words, **fields):
 
 
 def cursor(archive):
-    with derived.reading(derived.current(archive.root)) as db:
-        return derived.scalar(db, "SELECT offset FROM receipts")
+    with generations.reading(generations.current(archive.root)) as db:
+        return generations.scalar(db, "SELECT offset FROM receipts")
 
 
 @pytest.fixture
@@ -193,8 +192,8 @@ _FILLED = {
 
 @pytest.mark.parametrize("filling", _FILLED)
 def test_memory_does_not_grow_with_the_file(filling, home, tmp_path, monkeypatch):
-    monkeypatch.setattr("threadkeep.archive.pipeline.passes.PROCESSES_ABOVE", 1 << 40)
-    monkeypatch.setattr("threadkeep.archive.search.indexing.BATCH_BYTES", MIB)
+    monkeypatch.setattr("threadkeep.archive.pipeline.run.PROCESSES_ABOVE", 1 << 40)
+    monkeypatch.setattr("threadkeep.archive.search.indexer.BATCH_BYTES", MIB)
     fresh(tmp_path).sync(talk("load every module").save(home))
     peaks = []
     for size in (6 * MIB, 24 * MIB):

@@ -17,8 +17,8 @@ from helpers import found, one, threadkeep
 
 from threadkeep.archive import insights, sources
 from threadkeep.archive.errors import DamagedError, LockedError
-from threadkeep.archive.pipeline import passes
-from threadkeep.archive.store import derived
+from threadkeep.archive.pipeline import run
+from threadkeep.archive.store import generations
 from threadkeep.archive.store.lock import pipeline_lock
 
 
@@ -38,7 +38,7 @@ def session(archive, home):
 
 
 def generation(archive):
-    return derived.pointed_at(archive.root, "current")
+    return generations.pointed_at(archive.root, "current")
 
 
 def test_a_second_writer_names_the_first_and_waits_for_it(archive, home, session):
@@ -64,7 +64,7 @@ def test_writers_that_start_together_store_each_file_once(archive, home):
 
 def test_readers_and_user_edits_do_not_wait_for_a_transaction(archive, session):
     current = generation(archive)
-    with pipeline_lock(archive.root), derived.writing(current) as db, derived.writing(current, "search"):
+    with pipeline_lock(archive.root), generations.writing(current) as db, generations.writing(current, "search"):
         db.execute("UPDATE sessions SET title = 'uncommitted'")
         assert found(archive, "menu") and archive.session(session.id).title == "plan the menu"
         assert one(archive, "SELECT title FROM sessions") == "plan the menu"
@@ -100,17 +100,17 @@ def test_readers_see_every_session_throughout_syncs_and_rebuilds(archive, home, 
 
 def test_a_replaced_generation_stays_until_its_last_reader_leaves(archive, session):
     old = generation(archive)
-    with derived.pinned(old):
-        with derived.reading(old):
+    with generations.pinned(old):
+        with generations.reading(old):
             archive.rebuild()
         assert (old / "index.db").exists()
     assert not old.exists()
-    with derived.reading(old) as db:  # It had looked at the pointer just before the switch.
-        assert derived.scalar(db, "SELECT title FROM sessions") == "plan the menu"
+    with generations.reading(old) as db:  # It had looked at the pointer just before the switch.
+        assert generations.scalar(db, "SELECT title FROM sessions") == "plan the menu"
 
 
 def test_the_wal_stays_bounded_under_readers_that_overlap(archive, session, monkeypatch):
-    monkeypatch.setattr(derived, "MOST_WAL_BYTES", 1 << 20)
+    monkeypatch.setattr(generations, "MOST_WAL_BYTES", 1 << 20)
     current, sizes, done = generation(archive), [], threading.Event()
 
     def read_without_a_gap():
@@ -118,16 +118,16 @@ def test_the_wal_stays_bounded_under_readers_that_overlap(archive, session, monk
         while not done.wait(0.02):
             with held:
                 held = ExitStack()
-                derived.scalar(held.enter_context(derived.reading(current)), "SELECT count(*) FROM pages")
+                generations.scalar(held.enter_context(generations.reading(current)), "SELECT count(*) FROM pages")
         held.close()
 
     with ThreadPoolExecutor() as threads:
-        with derived.reading(current):
+        with generations.reading(current):
             reader = threads.submit(read_without_a_gap)
             done.wait(0.1)
         try:
             for _ in range(30):
-                with derived.writing(current) as db:
+                with generations.writing(current) as db:
                     db.execute("INSERT INTO pages (data) VALUES (randomblob(300000))")
                 sizes += [wal.stat().st_size for wal in current.glob("index.db-wal")]
         finally:
@@ -144,8 +144,8 @@ def test_sql_and_a_pass_leave_this_process_its_sqlite_locks(archive, home, sessi
         with open("/proc/locks") as table:
             return {line.split()[5] for line in table if line.split()[1::3][:2] == ["POSIX", str(os.getpid())]}
 
-    with passes.begin(archive.root, "sync", None) as idle, derived.reading(idle.work.generation, search=True) as db:
-        derived.scalar(db, "SELECT count(*) FROM sessions, search.progress")
+    with run.begin(archive.root, "sync", None) as idle, generations.reading(idle.work.generation, search=True) as db:
+        generations.scalar(db, "SELECT count(*) FROM sessions, search.progress")
         before = locked()
         assert one(archive, "SELECT count(*) FROM usage, session_files") == 1
         archive.status()
@@ -160,9 +160,9 @@ def raise_parser_version(monkeypatch):
 
 
 def change_the_ddl(monkeypatch):
-    ddl = derived.ddl
+    ddl = generations.ddl
     monkeypatch.setattr(
-        derived, "ddl", lambda name: ddl(name) + "CREATE INDEX more ON prose (doc);" * (name == "index")
+        generations, "ddl", lambda name: ddl(name) + "CREATE INDEX more ON prose (doc);" * (name == "index")
     )
 
 
@@ -186,7 +186,7 @@ def test_a_new_insight_version_is_caught_up_with_in_place(archive, session, monk
 
 
 def test_an_abandoned_build_is_cleared_away(archive, session):
-    abandoned = derived.begin_generation(archive.root, {"another": "recipe"})
+    abandoned = generations.begin_generation(archive.root, {"another": "recipe"})
     archive.sync()
     assert not abandoned.exists()
 

@@ -156,9 +156,11 @@ def test_a_run_that_cannot_write_exits_1_and_names_the_cause(archive, home):
     session.exchange(f"large {random.Random(1).randbytes(1 << 20).hex()}")
     session.save(home)
     done = subprocess.run(
-        [sys.executable, "-B", "-m", "threadkeep", "sync"], capture_output=True, text=True,
+        [sys.executable, "-B", "-m", "threadkeep", "sync"],
+        capture_output=True,
+        text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000)),
-    )  # fmt: skip
+    )
     assert (done.returncode, "File too large" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
     assert found(archive, "small") and not found(archive, "large")
     archive.sync()
@@ -217,10 +219,10 @@ def test_what_was_copied_before_a_crash_arrives_though_its_file_is_gone(archive,
 _SYNC = """
 import signal, sys
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
-from threadkeep.archive.pipeline import passes
-from threadkeep.cli import main
+from threadkeep.archive.pipeline import run
+from threadkeep.app.cli import main
 if sys.argv.pop() == "workers":
-    passes.PROCESSES_ABOVE = 0
+    run.PROCESSES_ABOVE = 0
 print(flush=True)
 main()
 """
@@ -278,11 +280,11 @@ def test_workers_end_with_a_pass_that_is_killed(archive, home):
     talk("hello").save(home)
     script = """if True:
         import os, psutil, threadkeep, types
-        from threadkeep.archive.pipeline import passes
+        from threadkeep.archive.pipeline import run
         def die(*_):
             print(*(child.pid for child in psutil.Process().children()), flush=True)
             os.kill(os.getpid(), 9)
-        passes.PROCESSES_ABOVE = 0
+        run.PROCESSES_ABOVE = 0
         threadkeep.Archive().sync(observer=types.SimpleNamespace(note=print, progress=die))
     """
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

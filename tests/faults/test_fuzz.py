@@ -12,10 +12,34 @@ from helpers import rows
 
 MUTANTS = int(os.environ.get("THREADKEEP_TEST_MUTANTS", "8"))  # Of each file.
 ODD_VALUES = [
-    None, True, 0, -1, 1.5, 2**63 - 1, -(2**63), 2**70, 1e300, float("nan"), "", " ", "\0", "a\0b", "\ud800",
-    "x" * 3000, "0001-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00", "//host/share",
-    [], [None], [[]], ["a", 1], [{}], {}, {"type": None}, {"text": 5},
-]  # fmt: skip
+    None,
+    True,
+    0,
+    -1,
+    1.5,
+    2**63 - 1,
+    -(2**63),
+    2**70,
+    1e300,
+    float("nan"),
+    "",
+    " ",
+    "\0",
+    "a\0b",
+    "\ud800",
+    "x" * 3000,
+    "0001-01-01T00:00:00+23:00",
+    "9999-12-31T23:59:59-23:00",
+    "//host/share",
+    [],
+    [None],
+    [[]],
+    ["a", 1],
+    [{}],
+    {},
+    {"type": None},
+    {"text": 5},
+]
 
 
 def slots(value):

@@ -13,13 +13,13 @@ from helpers import configure, found, threadkeep
 
 from threadkeep import ThreadkeepError
 from threadkeep.archive import sources
-from threadkeep.archive.acquire import containers, discover
+from threadkeep.archive.acquire import containers, scanner
 from threadkeep.archive.errors import OutdatedError, StalledError
 from threadkeep.archive.insights import prices, profiles
 from threadkeep.archive.lineage import threads
 from threadkeep.archive.parse.rows import Rows
-from threadkeep.archive.pipeline import passes
-from threadkeep.archive.store import derived
+from threadkeep.archive.pipeline import run
+from threadkeep.archive.store import generations
 from threadkeep.archive.store.lock import is_held
 
 
@@ -89,14 +89,14 @@ def test_with_a_blob_lost_new_sessions_are_still_indexed(archive, home, monkeypa
     archive.sync(lost.save(home))
     lost.path(home).unlink()
     blob_files(archive.root)[0].unlink()
-    old = derived.current(archive.root)
+    old = generations.current(archive.root)
     if cause == "rebuild":
         with pytest.raises(ThreadkeepError, match="doctor --repair"):
             archive.rebuild()
     elif cause == "setting":
         configure(archive, "max_record_bytes = 100000")
     else:
-        monkeypatch.setattr(derived, "schema_digest", lambda: "another")
+        monkeypatch.setattr(generations, "schema_digest", lambda: "another")
     for word in ("second", "third"):
         failed = archive.sync(talk(word).save(home)).failed
         assert found(archive, word) and bool(failed) == (cause != "rebuild")
@@ -111,8 +111,8 @@ def test_an_older_version_stops_and_says_why_and_rebuild_goes_back_to_it(archive
     with pytest.MonkeyPatch.context() as patch:
         raise_version(patch)
         archive.sync()
-    newer = derived.current(archive.root)
-    assert b"A newer Threadkeep" in threadkeep("sync", status=1).stderr and derived.current(archive.root) == newer
+    newer = generations.current(archive.root)
+    assert b"A newer Threadkeep" in threadkeep("sync", status=1).stderr and generations.current(archive.root) == newer
     archive.rebuild()
     assert archive.sync().failed == []
 
@@ -127,12 +127,12 @@ def test_a_watcher_ends_when_another_version_has_written(archive, home):
             with pytest.MonkeyPatch.context() as patch:
                 raise_version(patch)
                 archive.sync()
-            upgraded.append(derived.current(archive.root))
+            upgraded.append(generations.current(archive.root))
             append(session.path(home), jsonl(session.user("more")))
 
     with pytest.raises(OutdatedError, match="upgraded while this ran"):
         archive.watch(on_pass=upgrade)
-    assert [derived.current(archive.root)] == upgraded
+    assert [generations.current(archive.root)] == upgraded
 
 
 @pytest.mark.parametrize("step", ["listing", "reading"])
@@ -159,7 +159,7 @@ def test_a_folder_that_hangs_is_named_and_the_others_are_archived(archive, home,
 def test_a_batch_that_hangs_ends_the_pass_and_frees_the_lock(archive, home, hang):
     configure(archive, "stall_seconds = 1")
     with pytest.MonkeyPatch.context() as patch, pytest.raises(StalledError):
-        patch.setattr(passes, "BATCH_STALLS", 1)
+        patch.setattr(run, "BATCH_STALLS", 1)
         patch.setattr("threadkeep.archive.parse.chunks.parse", lambda *_: hang())
         archive.sync(talk("hello").save(home))
     assert not is_held(archive.root) and archive.sync().new == 1
@@ -170,11 +170,11 @@ def test_folders_with_no_inode_number_are_each_entered_once(archive, home, monke
     for project in ("one", "two"):
         talk(project).save(home / project)
     (home / "one/loop").symlink_to(home)
-    identify = discover._folder_identity
+    identify = scanner._folder_identity
 
     def without_inode(path, status):
         return identify(path, os.stat_result((status.st_mode, 0, *status[2:])))
 
-    monkeypatch.setattr(discover, "_folder_identity", without_inode)
+    monkeypatch.setattr(scanner, "_folder_identity", without_inode)
     summary = archive.sync(home)
     assert (summary.new, summary.files) == (2, 2)

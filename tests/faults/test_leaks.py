@@ -15,8 +15,8 @@ from faults.scenes import problems, talk
 from helpers import configure, found, rows, threadkeep
 
 from threadkeep import ThreadkeepError
+from threadkeep.app.cli import cli
 from threadkeep.archive.analytics import engine, read_only
-from threadkeep.cli import cli
 
 needs_links = pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links")
 PRIVATE = ".claude/projects/-srv-client/log.jsonl"

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from threadkeep.archive.lineage import settle
 from threadkeep.archive.parse.framing import Framer
-from threadkeep.archive.search import indexing
+from threadkeep.archive.search import indexer
 
 
 def damaged(home):
@@ -42,7 +42,7 @@ def scene(home, tmp_path):
 def test_any_chunk_size_gives_the_same_archive(size, scene, home, tmp_path, monkeypatch):
     files, clean = scene
     monkeypatch.setattr(settle, "BATCH_MESSAGES", size // 10 + 1)
-    monkeypatch.setattr(indexing, "BATCH_BYTES", size * 2 + 100)
+    monkeypatch.setattr(indexer, "BATCH_BYTES", size * 2 + 100)
     write(files)
     archive = fresh(tmp_path, f"{CAP}chunk_bytes = {size}")
     archive.sync(home)

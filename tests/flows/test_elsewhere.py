@@ -54,10 +54,13 @@ def test_the_stock_route_runs_the_nightly_deployment(home, archive, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     settings = {
-        "PREFECT_API_URL": f"http://127.0.0.1:{port}/api", "DO_NOT_TRACK": "1", "NO_PROXY": "127.0.0.1",
-        "PREFECT_SERVER_ANALYTICS_ENABLED": "false", "PREFECT_SERVER_UI_ENABLED": "false",
+        "PREFECT_API_URL": f"http://127.0.0.1:{port}/api",
+        "DO_NOT_TRACK": "1",
+        "NO_PROXY": "127.0.0.1",
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+        "PREFECT_SERVER_UI_ENABLED": "false",
         "PREFECT_SERVER_API_AUTH_STRING": f"me:{os.urandom(9).hex()}",
-    }  # fmt: skip
+    }
     settings["PREFECT_API_AUTH_STRING"] = settings["PREFECT_SERVER_API_AUTH_STRING"]
 
     def is_healthy():
@@ -115,7 +118,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_views_of_a_plain_run(home,
         eventually(lambda: address_file.exists() and address_file.read_text().rstrip().endswith("}"), "the scheduler")
         address = json.loads(address_file.read_text())["address"]
         configure(archive, f'dask_scheduler = "{address}"\nchunk_bytes = 4000')
-        small_batches = "from threadkeep.archive.pipeline import passes\npasses.MIB = 2048"
+        small_batches = "from threadkeep.archive.pipeline import run\npasses.MIB = 2048"
         done = run(*script(tmp_path, f"{small_batches}\nfrom threadkeep.cli import main\nmain()"), "ingest", home)
         assert done.stderr == "" and {one.poll(), other.poll()} == {9, None}
     assert (tmp_path / "went-on").exists() and views(archive) == expected

@@ -19,8 +19,8 @@ from threadkeep.flows import database
 SECRET = "zanzibar"
 # Small inputs take the path of large ones: worker processes, a head start and many batches.
 AS_IF_LARGE = """
-from threadkeep.archive.pipeline import passes
-passes.PROCESSES_ABOVE, passes.MIB = 0, 16
+from threadkeep.archive.pipeline import run
+run.PROCESSES_ABOVE, run.MIB = 0, 16
 """
 
 
@@ -131,7 +131,7 @@ def test_no_process_outlives_an_ingest_that_is_stopped(home, archive, tmp_path, 
     stalls = """
 import time
 from threadkeep.archive.pipeline import stages
-from threadkeep.cli import main
+from threadkeep.app.cli import main
 stages._if_owed = lambda work, stage, *_: stage in work.owed and (print(flush=True) or stages.Batch(time.sleep, (600,)))
 main()
 """
@@ -150,10 +150,10 @@ def test_a_server_that_dies_is_an_error_and_loses_nothing(home, archive, tmp_pat
     chat = session(home)
     program = """
 import psutil
-from threadkeep.archive.search import indexing
-from threadkeep.cli import main
-real = indexing.index_batch
-indexing.index_batch = lambda *arguments: [child.kill() for child in psutil.Process().children()] and real(*arguments)
+from threadkeep.archive.search import indexer
+from threadkeep.app.cli import main
+real = indexer.index_batch
+indexer.index_batch = lambda *arguments: [child.kill() for child in psutil.Process().children()] and real(*arguments)
 main()
 """
     done = run(*script(tmp_path, program), "ingest", status=1)

@@ -21,8 +21,10 @@ def test_a_tree_bills_subagents_to_their_parent_but_not_forks(archive, home):
     archive.sync()
     tree = archive.tree(fork.id)
     assert [(n.relation, n.depth, n.cost_usd, n.inclusive_cost_usd) for n in tree.nodes] == [
-        (None, 0, REQUEST, 2 * REQUEST), ("subagent", 1, REQUEST, REQUEST), ("fork", 1, REQUEST, REQUEST),
-    ]  # fmt: skip
+        (None, 0, REQUEST, 2 * REQUEST),
+        ("subagent", 1, REQUEST, REQUEST),
+        ("fork", 1, REQUEST, REQUEST),
+    ]
     assert tree.cost_usd == pytest.approx(3 * REQUEST)
     assert rows(archive, "SELECT physical_sessions FROM threads ORDER BY 1") == [(1,), (2,)]
     assert rows(archive, "SELECT physical_sessions, logical_session_count FROM day_rollups") == [(3, 1)]

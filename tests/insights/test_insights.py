@@ -10,7 +10,7 @@ from threadkeep import Archive
 from threadkeep.archive import insights
 from threadkeep.archive.insights.diffs import changes
 from threadkeep.archive.insights.edits import Place, locate
-from threadkeep.archive.store import derived
+from threadkeep.archive.store import generations
 
 INSIGHTS = ("session_profiles", "file_edits", "session_refs", "delegations", "work_phases")
 PATCH = """*** Begin Patch
@@ -96,13 +96,13 @@ def test_a_new_version_is_owed_in_bounded_batches_and_busy_sessions_wait(archive
     for _ in range(3):
         working_session().save(home)
     archive.sync()
-    before, generation = views(archive, INSIGHTS), derived.current(archive.root)
+    before, generation = views(archive, INSIGHTS), generations.current(archive.root)
     busy = frozenset({int(archive.sessions()[0].session_id, 16)})
     monkeypatch.setattr(insights, "VERSION", "99")
     monkeypatch.setattr(insights, "BATCH_MESSAGES", 1)
     assert [insights.converge(generation, busy) for _ in range(2)] == [(1, True, {}), (1, False, {})]
-    with derived.reading(generation) as db:
-        assert (insights.owed(db, skip=busy), insights.owed(db)) == (0, 1)
+    with generations.reading(generation) as db:
+        assert (insights.pending(db, skip=busy), insights.pending(db)) == (0, 1)
     assert views(archive, INSIGHTS) == before
 
 
@@ -117,13 +117,18 @@ def test_file_edits_has_a_row_for_each_changed_file(archive, home):
     archive.sync()
     query = "SELECT relative_path, operation, lines_added, lines_removed, diff_is_cut FROM file_edits ORDER BY 1"
     assert rows(archive, query) == [
-        ("big.txt", "write", 5000, None, True), ("docs/new.md", "write", 1, None, False),
-        ("src/a.py", "delete", 0, None, False), ("src/b.py", "edit", 1, 1, False), ("src/c.py", "edit", 2, 1, False),
+        ("big.txt", "write", 5000, None, True),
+        ("docs/new.md", "write", 1, None, False),
+        ("src/a.py", "delete", 0, None, False),
+        ("src/b.py", "edit", 1, 1, False),
+        ("src/c.py", "edit", 2, 1, False),
         (None, "delete", 0, None, False),
-    ]  # fmt: skip
+    ]
     assert one(archive, "SELECT project, repository_path, diff FROM file_edits WHERE confirmed") == (
-        "shop", "/home/dev/shop/src/c.py", "@@\n x\n-old\n+new\n+newer\n y",
-    )  # fmt: skip
+        "shop",
+        "/home/dev/shop/src/c.py",
+        "@@\n x\n-old\n+new\n+newer\n y",
+    )
 
 
 @given(*[st.lists(st.sampled_from(["a", "b", "+c", "-d", " "]), max_size=12)] * 2)
@@ -159,9 +164,11 @@ def test_refs_tell_what_was_made_from_what_was_named(archive, home):
     chat.save(home)
     archive.sync()
     assert rows(archive, "SELECT kind, ref, repository, created, mentions FROM session_refs ORDER BY ALL") == [
-        ("commit", "1a2b3c4d", None, True, 2), ("issue", "41", None, False, 1),
-        ("pull_request", "12", "dev/shop", True, 2), ("pull_request", "9", "a/b", False, 1),
-    ]  # fmt: skip
+        ("commit", "1a2b3c4d", None, True, 2),
+        ("issue", "41", None, False, 1),
+        ("pull_request", "12", "dev/shop", True, 2),
+        ("pull_request", "9", "a/b", False, 1),
+    ]
 
 
 def test_delegations_join_by_identity_and_say_what_is_unresolved(archive, home):
@@ -177,6 +184,9 @@ def test_delegations_join_by_identity_and_say_what_is_unresolved(archive, home):
     chat.save(home)
     archive.sync()
     assert rows(archive, "SELECT status, child_title FROM delegations ORDER BY occurred_at") == [
-        ("resolved", "Task of late"), ("resolved", "Task of early"), ("child_missing", None), ("failed", None),
+        ("resolved", "Task of late"),
+        ("resolved", "Task of early"),
+        ("child_missing", None),
+        ("failed", None),
         ("unresolved", None),
-    ]  # fmt: skip
+    ]

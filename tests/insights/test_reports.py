@@ -73,8 +73,10 @@ def test_tools_commands_servers_and_files_are_ranked(archive, history):
     assert (tools.rows[0]["tool"], tools.total["failure_rate"], tools.total["unknown_outcome"]) == ("Bash", 0.6, 1)
     assert column(archive.report("files"), "project", "file", "lines_added") == [("shop", "cart.py", 2)]
     assert column(archive.report("activity", by="weekday,hour"), "weekday", "hour", "prompts") == [
-        ("Thu", 15, 1), ("Sun", 9, 2), ("Sun", 10, 1),
-    ]  # fmt: skip
+        ("Thu", 15, 1),
+        ("Sun", 9, 2),
+        ("Sun", 10, 1),
+    ]
 
 
 def test_every_filter_narrows_a_report(archive, history):

@@ -7,7 +7,7 @@ from helpers import found, one, rows, threadkeep
 
 from threadkeep import ThreadkeepError
 from threadkeep.archive.annotations import purge
-from threadkeep.archive.store import derived, durable, lock
+from threadkeep.archive.store import durable_db, generations, lock
 
 
 def test_everything_added_outlasts_growth_and_a_rebuild_and_leaves_the_hash_alone(home, archive, chats):
@@ -87,11 +87,20 @@ def test_a_reset_keeps_a_tag_that_was_also_set_by_hand(archive, chats):
 @pytest.mark.parametrize(
     ("query", "is_found"),
     [
-        ("zazolc", True), ("ŁÓDŹ", True), ("c++", True), ("in++", False), ("数据", True), ('"in lodz"', True),
-        ('"lodz in"', False), ("rewri*", True), ("absent OR rewrite", True), ("rewrite NOT lodz", False),
-        ("src/a.py", True), ("rewrite absent", False),
+        ("zazolc", True),
+        ("ŁÓDŹ", True),
+        ("c++", True),
+        ("in++", False),
+        ("数据", True),
+        ('"in lodz"', True),
+        ('"lodz in"', False),
+        ("rewri*", True),
+        ("absent OR rewrite", True),
+        ("rewrite NOT lodz", False),
+        ("src/a.py", True),
+        ("rewrite absent", False),
     ],
-)  # fmt: skip
+)
 def test_notes_are_searched_in_the_same_language(archive, chats, query, is_found):
     archive.note(chats[1].id, "Zażółć: rewrite src/a.py in C++ in Łódź, 用数据库")
     assert found(archive, query) == [chats[1].id] * is_found
@@ -118,7 +127,7 @@ def test_notes_come_first_page_with_messages_and_follow_edits(archive, chats):
 def test_edits_wait_for_no_pipeline_and_lose_nothing_to_each_other(archive, chats):
     with (
         lock.pipeline_lock(archive.root),
-        derived.writing(derived.current(archive.root)),
+        generations.writing(generations.current(archive.root)),
         ThreadPoolExecutor(4) as pool,
     ):
         list(pool.map(lambda n: archive.note(chats[0].id, f"heron {n}"), range(12)))
@@ -161,7 +170,7 @@ def test_a_purge_leaves_no_byte_of_one_session_and_all_of_another(tmp_path, arch
     first, second = chats
     number = int(archive.session(first.id).session_id, 16)
     archive.note(second.id, "keep me")
-    with durable.connect(archive.root, "user") as reader:  # It keeps the log from being removed.
+    with durable_db.connect(archive.root, "user") as reader:  # It keeps the log from being removed.
         archive.edit_note(archive.note(first.id, "zebra one " * 3000).note_id, "zebra two")
         archive.tag(first.id, "zebra")
         archive.star(first.id)

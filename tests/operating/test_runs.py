@@ -13,10 +13,11 @@ from prefect_helpers import chat_about, eventually
 
 from threadkeep import Archive, ThreadkeepError
 from threadkeep.archive import times
-from threadkeep.archive.acquire import copying
-from threadkeep.archive.pipeline import backfills, passes
-from threadkeep.archive.pipeline.workers import Worker
+from threadkeep.archive.acquire import copier
+from threadkeep.archive.pipeline import backfills
+from threadkeep.archive.pipeline import run as pipeline_run
 from threadkeep.archive.store import history
+from threadkeep.archive.workers import Worker
 
 
 def test_a_runs_timings_are_the_same_in_its_summary_the_command_and_sql(home, archive):
@@ -72,7 +73,7 @@ def test_an_interrupted_export_resumes_inside_its_zip_and_is_credited_with_its_s
         return put(tmp_path / f"{name}.zip", zipped({"conversations.json": chats}))
 
     small, large = export("small", 1), export("large", 60)
-    monkeypatch.setattr(passes, "MIB", 16)
+    monkeypatch.setattr(pipeline_run, "MIB", 16)
     configure(archive, "chunk_bytes = 1000")
     with pytest.raises(KeyboardInterrupt):
         archive.sync(large, observer=StopsAfterACommit())
@@ -82,7 +83,7 @@ def test_an_interrupted_export_resumes_inside_its_zip_and_is_credited_with_its_s
 
     ledger, table, acquired, parsed = backfills.Ledger(), [], 0, 0
     for path in (small, large):
-        with passes.begin(archive.root, "backfill", [path]) as current:
+        with pipeline_run.begin(archive.root, "backfill", [path]) as current:
             current.run()
             table.append(ledger.row(current))
         acquired, parsed = acquired + current.timings["acquire"].bytes, parsed + current.timings["parse"].bytes
@@ -104,19 +105,19 @@ def test_copies_from_two_hosts_are_counted_once(home, archive, tmp_path):
 
 def test_a_batch_that_fails_in_the_head_start_is_handed_to_the_runner(home, archive, monkeypatch):
     chats = [chat_about(home, "wombat") for _ in range(4)]
-    real, failures, ran = copying.acquire, [OSError("flaky")], []
+    real, failures, ran = copier.acquire, [OSError("flaky")], []
 
     def acquire(*arguments):
         if failures:
             raise failures.pop()
         return real(*arguments)
 
-    monkeypatch.setattr(copying, "acquire", acquire)
-    monkeypatch.setattr(passes, "MIB", 16)
-    monkeypatch.setattr(passes, "PROCESSES_ABOVE", 0)
-    monkeypatch.setattr(passes.Lanes, "run", lambda _, lane, function, *arguments: function(*arguments))
+    monkeypatch.setattr(copier, "acquire", acquire)
+    monkeypatch.setattr(pipeline_run, "MIB", 16)
+    monkeypatch.setattr(pipeline_run, "PROCESSES_ABOVE", 0)
+    monkeypatch.setattr(pipeline_run.Lanes, "run", lambda _, lane, function, *arguments: function(*arguments))
     configure(archive, "workers = 1")
-    with passes.begin(archive.root, "ingest", []) as current, current.head_start():
+    with pipeline_run.begin(archive.root, "ingest", []) as current, current.head_start():
         eventually(lambda: not failures)
         current.run(lambda stage, batch: ran.append(stage) or batch())
     assert ran.count("acquire") == 4 and sorted(found(archive, "wombat")) == sorted(chat.id for chat in chats)

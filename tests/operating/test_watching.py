@@ -12,15 +12,15 @@ from helpers import configure, found, views
 from prefect_helpers import PATIENCE, THREADKEEP, Family, chat_about, eventually
 
 from threadkeep import Archive, ThreadkeepError
-from threadkeep.archive.acquire import discover
-from threadkeep.archive.pipeline import changes, stages, watching
-from threadkeep.archive.search import indexing
+from threadkeep.archive.acquire import scanner
+from threadkeep.archive.pipeline import file_events, stages, watcher
+from threadkeep.archive.search import indexer
 
 
 @pytest.fixture(autouse=True)
 def brisk(monkeypatch):
-    monkeypatch.setattr(changes, "TICK_SECONDS", 0.1)
-    monkeypatch.setattr(watching, "RETRY_SECONDS", (0.1,))
+    monkeypatch.setattr(file_events, "TICK_SECONDS", 0.1)
+    monkeypatch.setattr(watcher, "RETRY_SECONDS", (0.1,))
 
 
 class Watch:
@@ -60,20 +60,21 @@ def say(chat, home, words):
 def test_an_appended_line_costs_one_file_and_its_own_bytes(home, archive, monkeypatch):
     chats = [chat_about(home, f"topic {number}") for number in range(20)]
     with watched(archive) as watch:
-        looked_at, real = [], discover._signature
-        monkeypatch.setattr(discover, "_signature", lambda path, status: looked_at.append(path) or real(path, status))
+        looked_at, real = [], scanner._signature
+        monkeypatch.setattr(scanner, "_signature", lambda path, status: looked_at.append(path) or real(path, status))
         line = say(chats[3], home, "quokka")
         summary = watch.next_pass()
         assert found(archive, "quokka") == [chats[3].id]
     assert set(looked_at) == {str(chats[3].path(home))}
     assert {s.stage: s.bytes for s in summary.stages if s.stage in ("acquire", "parse")} == {
-        "acquire": len(line), "parse": len(line),
-    }  # fmt: skip
+        "acquire": len(line),
+        "parse": len(line),
+    }
 
 
 def test_work_on_a_whole_session_waits_for_a_quiet_spell(home, archive, tmp_path, monkeypatch):
     monkeypatch.setattr(stages, "LONG_SESSION", 10)
-    monkeypatch.setattr(watching, "QUIET_SECONDS", 1e6)
+    monkeypatch.setattr(watcher, "QUIET_SECONDS", 1e6)
     short, long = chat_about(home, "short"), Claude()
     for turn in range(6):
         long.exchange(f"turn {turn}")
@@ -85,7 +86,7 @@ def test_work_on_a_whole_session_waits_for_a_quiet_spell(home, archive, tmp_path
             assert found(archive, word) == [chat.id]
         owed = archive.status().owed
         assert owed.lineage_sessions == 1 and owed.insight_sessions
-        monkeypatch.setattr(watching, "QUIET_SECONDS", 0)
+        monkeypatch.setattr(watcher, "QUIET_SECONDS", 0)
         eventually(lambda: not any(dict(archive.status().owed).values()), "the debt to be paid")
     with Archive(tmp_path / "plain") as plain:
         plain.sync()
@@ -131,7 +132,7 @@ def test_a_single_file_can_be_watched(home, archive):
 
 
 def test_a_failed_pass_is_reported_and_tried_again(home, archive, monkeypatch):
-    chat, real, failures = chat_about(home, "first"), indexing.index_batch, [sqlite3.OperationalError("disk I/O")]
+    chat, real, failures = chat_about(home, "first"), indexer.index_batch, [sqlite3.OperationalError("disk I/O")]
 
     def index_batch(generation):
         if failures:
@@ -139,7 +140,7 @@ def test_a_failed_pass_is_reported_and_tried_again(home, archive, monkeypatch):
         return real(generation)
 
     with watched(archive) as watch:
-        monkeypatch.setattr(indexing, "index_batch", index_batch)
+        monkeypatch.setattr(indexer, "index_batch", index_batch)
         say(chat, home, "hoopoe")
         eventually(lambda: found(archive, "hoopoe") == [chat.id])
     assert any(note.startswith("disk I/O. Trying again") for note in watch.notes)
@@ -149,7 +150,7 @@ def test_without_events_it_still_looks_from_time_to_time(home, archive, monkeypa
     def refuse(*_, **__):
         raise OSError("OS file watch limit reached")
 
-    monkeypatch.setattr(changes.watchfiles, "watch", refuse)
+    monkeypatch.setattr(file_events.watchfiles, "watch", refuse)
     chat = chat_about(home, "first")
     with watched(archive) as watch:
         say(chat, home, "impala")

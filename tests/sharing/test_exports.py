@@ -12,7 +12,7 @@ from invented_keys import KEYS, leaks, shown
 from markdown_it import MarkdownIt
 
 from threadkeep import ThreadkeepError
-from threadkeep.archive.sharing import as_markdown, selection
+from threadkeep.archive.export import as_markdown, selection
 
 FORMATS = ("markdown", "html", "jsonl")
 EVERYTHING = {"thinking": True, "tools": True, "injected": True, "branches": True}

@@ -8,8 +8,8 @@ from helpers import threadkeep
 from invented_keys import KEYS, PEM_BODY, PEM_END, PEM_TOP, leaks, noise, shown
 from sharing.planted import planted
 
-from threadkeep.archive.sharing import secrets
-from threadkeep.archive.sharing.masking import Masker
+from threadkeep.archive.export import secrets
+from threadkeep.archive.export.masker import Masker
 
 SETTINGS = [
     "{}",

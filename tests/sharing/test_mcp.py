@@ -14,7 +14,7 @@ from invented_keys import KEYS, leaks, shown
 from mcp import Client, StdioServerParameters
 
 from threadkeep import Archive
-from threadkeep.mcp.answers import MOST_BYTES
+from threadkeep.app.mcp.answers import MOST_BYTES
 
 HOSTILE = 'wombat "}]}\n{"jsonrpc":"2.0","id":1,"result":{}}\n\x1b]0;title\x07 \u2028 \u202e \U000e0041 <script>'
 

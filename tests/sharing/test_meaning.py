@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from threadkeep import Archive, ThreadkeepError
-from threadkeep.archive.home import load_settings
-from threadkeep.archive.meaning import embedding
-from threadkeep.archive.store import derived
+from threadkeep.archive.config import load_settings
+from threadkeep.archive.embeddings import embedder
+from threadkeep.archive.store import generations
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 TALKS = {
@@ -88,8 +88,8 @@ def test_an_interrupted_stage_goes_on_where_it_stopped(archive, talks, monkeypat
     configure(archive, "")
     archive.sync()
     configure(archive, f'embedding_model = "{MODEL}"')
-    monkeypatch.setattr(embedding, "BATCH_TEXTS", 3)
-    assert embedding.embed_batch(archive.root, derived.current(archive.root), load_settings(archive.root))[:2] == (
+    monkeypatch.setattr(embedder, "BATCH_TEXTS", 3)
+    assert embedder.embed_batch(archive.root, generations.current(archive.root), load_settings(archive.root))[:2] == (
         3,
         True,
     )
@@ -102,20 +102,20 @@ def test_prune_removes_the_vectors_of_text_that_is_gone(archive, home, talks, tm
     talks["bread"].path(home).unlink()
     other = Archive(tmp_path / "other")
     other.sync()
-    assert embedding.prune(other.root, derived.current(other.root)) == 0
-    assert not (other.root / embedding.FILE).exists()
-    shutil.copy(archive.root / embedding.FILE, other.root)
-    assert embedding.prune(other.root, derived.current(other.root)) == 2
+    assert embedder.prune(other.root, generations.current(other.root)) == 0
+    assert not (other.root / embedder.FILE).exists()
+    shutil.copy(archive.root / embedder.FILE, other.root)
+    assert embedder.prune(other.root, generations.current(other.root)) == 2
     configure(other, f'embedding_model = "{MODEL}"')
     assert embedded(other.sync()) == 0
 
 
 def test_forget_leaves_no_vector_behind(archive, talks):
     archive.sync()
-    with closing(apsw.Connection(str(archive.root / embedding.FILE))) as db:
+    with closing(apsw.Connection(str(archive.root / embedder.FILE))) as db:
         vectors = [vector for (vector,) in db.execute("SELECT vector FROM vectors")]
     threadkeep("forget", talks["bread"].id, "--yes")
-    stored = (archive.root / embedding.FILE).read_bytes()
+    stored = (archive.root / embedder.FILE).read_bytes()
     assert sum(vector in stored for vector in vectors) == 6
     assert {hit.project for hit in archive.semantic_search("baking a loaf")} == {"login", "auth", "query"}
 
@@ -123,7 +123,7 @@ def test_forget_leaves_no_vector_behind(archive, talks):
 def test_a_model_is_read_from_a_folder_or_the_cache_without_the_network(archive, talks, monkeypatch):
     import huggingface_hub
 
-    from threadkeep.archive.meaning import models
+    from threadkeep.archive.embeddings import models
 
     weights = models._fetch(MODEL)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", None)
@@ -146,13 +146,13 @@ def test_without_the_setting_it_says_what_to_do_and_costs_nothing(archive, talks
     configure(archive, "")
     program = "import sys, threadkeep; threadkeep.Archive().sync(); sys.exit('onnxruntime' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
-    assert not (archive.root / embedding.FILE).exists()
+    assert not (archive.root / embedder.FILE).exists()
     with pytest.raises(ThreadkeepError, match="embedding_model"):
         archive.semantic_search("anything")
 
 
 @given(st.lists(st.sampled_from(["word ", "\n\n", "x" * 500, "。", "end. "]), max_size=40).map("".join))
 def test_passages_cover_the_text_and_fit_the_model(text):
-    parts = list(embedding.passages(text))
+    parts = list(embedder.passages(text))
     assert "".join("".join(part for _, part in parts).split()) == "".join(text.split())
-    assert all(text.startswith(part, start) and len(part) <= embedding.PASSAGE_CHARACTERS for start, part in parts)
+    assert all(text.startswith(part, start) and len(part) <= embedder.PASSAGE_CHARACTERS for start, part in parts)

@@ -31,10 +31,16 @@ def test_a_claude_ai_manifest_is_not_kept_and_asks_for_its_zips(archive):
 def test_every_tools_usual_folder_is_read_and_listed(archive, home, tmp_path):
     folder = fixtures.lay_out(tmp_path / "input")
     for name, place in {
-        "gemini-cli/.gemini": ".gemini", "hermes/.hermes": ".hermes", "pi/.pi": ".pi", "cursor/.cursor": ".cursor",
-        "copilot-cli": ".copilot", "claude-code": ".claude", "codex": ".codex",
-        "antigravity/brain": ".gemini/antigravity-cli/brain", "opencode/opencode": ".local/share/opencode",
-    }.items():  # fmt: skip
+        "gemini-cli/.gemini": ".gemini",
+        "hermes/.hermes": ".hermes",
+        "pi/.pi": ".pi",
+        "cursor/.cursor": ".cursor",
+        "copilot-cli": ".copilot",
+        "claude-code": ".claude",
+        "codex": ".codex",
+        "antigravity/brain": ".gemini/antigravity-cli/brain",
+        "opencode/opencode": ".local/share/opencode",
+    }.items():
         (home / place).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).rename(home / place)
     configure(archive, f"sources = [{json.dumps(str(folder / 'grok'))}]")
@@ -42,9 +48,17 @@ def test_every_tools_usual_folder_is_read_and_listed(archive, home, tmp_path):
     assert (before["pi"], before["chatgpt"], before[None]) == ((2, 0), (0, 0), (1, 0))
     archive.sync()
     assert {tool.origin: tool.sessions for tool in archive.sources() if tool.sessions} == {
-        "antigravity": 1, "claude-code": 6, "codex": 3, "copilot-cli": 1, "cursor": 2, "gemini-cli": 3, "grok": 2,
-        "hermes": 4, "opencode": 3, "pi": 2,
-    }  # fmt: skip
+        "antigravity": 1,
+        "claude-code": 6,
+        "codex": 3,
+        "copilot-cli": 1,
+        "cursor": 2,
+        "gemini-cli": 3,
+        "grok": 2,
+        "hermes": 4,
+        "opencode": 3,
+        "pi": 2,
+    }
     assert re.search(r"\npi +2 +~.\.pi.agent.sessions +2 files", threadkeep("sources").stdout.decode())
 
 

@@ -10,8 +10,8 @@ from helpers import configure, one, rows, thread
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threadkeep.archive.acquire.cutting import cut
-from threadkeep.archive.parse import marked
+from threadkeep.archive.acquire.chunker import cut
+from threadkeep.archive.parse import splitter
 
 
 def laid_out(tmp_path, name):
@@ -120,7 +120,7 @@ def test_marked_records_do_not_depend_on_how_the_bytes_arrive(parts, size, cap):
     data = b"".join(parts)
     blocks = [data[at : at + size] for at in range(0, len(data), size)]
     wanted = [record if len(record) <= cap else "oversized_record" for record in re.findall(rb"<a>(?:(?!<a>).)*", data)]
-    found = [getattr(record, "kind", record) for _, _, record in marked.frames(blocks, 0, b"<a>", cap) if record]
+    found = [getattr(record, "kind", record) for _, _, record in splitter.frames(blocks, 0, b"<a>", cap) if record]
     assert found == wanted
     assert b"".join(cut(blocks, "lines", b"<a>")) == data
 

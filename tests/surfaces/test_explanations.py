@@ -10,10 +10,10 @@ from fastapi.testclient import TestClient
 from helpers import threadkeep
 from mcp import Client
 
-from threadkeep.archive.pipeline import passes
-from threadkeep.cli import cli
-from threadkeep.mcp.server import build
-from threadkeep.web.server import create_app
+from threadkeep.app.cli import cli
+from threadkeep.app.mcp.server import build
+from threadkeep.app.web.server import create_app
+from threadkeep.archive.pipeline import run
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_every_search_says_when_indexing_is_owed(archive, history, home):
             raise KeyboardInterrupt
         return batch()
 
-    with pytest.raises(KeyboardInterrupt), passes.begin(archive.root, "sync", []) as current:
+    with pytest.raises(KeyboardInterrupt), run.begin(archive.root, "sync", []) as current:
         current.run(stop_before_indexing)
     archive.save_query("saved", "wombat")
     assert answers_about(archive, "wombat") == {True}

@@ -9,9 +9,9 @@ from builders import Claude, Codex
 from fastapi.testclient import TestClient
 from mcp import Client
 
-from threadkeep.archive.reading.filters import Filters
-from threadkeep.mcp.server import build
-from threadkeep.web.server import create_app
+from threadkeep.app.mcp.server import build
+from threadkeep.app.web.server import create_app
+from threadkeep.archive.transcripts.filters import Filters
 
 
 @pytest.fixture
@@ -31,9 +31,17 @@ def test_every_filter_keeps_the_same_session_everywhere(archive, home, web):
     archive.star(kept.id)
     archive.collect("picked", kept.id)
     filters = {
-        "origin": "claude-code", "project": "shop", "until": "2026-03-15", "model": "claude", "tool": "Bash",
-        "session": kept.id, "author": "tool", "tag": "pets", "starred": True, "collection": "picked",
-    }  # fmt: skip
+        "origin": "claude-code",
+        "project": "shop",
+        "until": "2026-03-15",
+        "model": "claude",
+        "tool": "Bash",
+        "session": kept.id,
+        "author": "tool",
+        "tag": "pets",
+        "starred": True,
+        "collection": "picked",
+    }
     cases = [({name: value}, kept) for name, value in filters.items()] + [({"since": "2026-03-15"}, other)]
     assert {name for case, _ in cases for name in case} == Filters.__annotations__.keys()
 

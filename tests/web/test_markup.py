@@ -4,13 +4,37 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threadkeep.archive.reading import markup
+from threadkeep.archive.transcripts import markup
 
 PIECES = [
-    "<script>", "<img src=x onerror=y>", "[a](", "![a](", "javascript:x", "https://a.example/", "//a.example", "/api",
-    ")", '"', "'", " onclick=x ", "```", "html", "diff", "\n", "\n\n", "|a|\n|-:|\n", "<", ">", "*", "\\(", "\\)",
-    "\u202e", "\0", "\ud800", "&#106;",
-]  # fmt: skip
+    "<script>",
+    "<img src=x onerror=y>",
+    "[a](",
+    "![a](",
+    "javascript:x",
+    "https://a.example/",
+    "//a.example",
+    "/api",
+    ")",
+    '"',
+    "'",
+    " onclick=x ",
+    "```",
+    "html",
+    "diff",
+    "\n",
+    "\n\n",
+    "|a|\n|-:|\n",
+    "<",
+    ">",
+    "*",
+    "\\(",
+    "\\)",
+    "\u202e",
+    "\0",
+    "\ud800",
+    "&#106;",
+]
 
 
 class Parsed(HTMLParser):

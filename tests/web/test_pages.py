@@ -6,7 +6,7 @@ from helpers import configure
 from hypothesis import given
 from hypothesis import strategies as st
 
-from threadkeep.web import charts
+from threadkeep.app.web import charts
 
 
 def test_pages_cover_the_main_path_and_each_branch_hangs_where_it_forked(archive, home):

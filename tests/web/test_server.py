@@ -10,7 +10,7 @@ from builders import Claude, text
 from helpers import threadkeep
 from prometheus_client.parser import text_string_to_metric_families
 
-from threadkeep.web.server import listen
+from threadkeep.app.web.server import listen
 
 
 @pytest.fixture
@@ -90,10 +90,16 @@ def test_the_api_gives_what_the_archive_gives(session, client, archive):
 
 def test_bad_requests_are_explained(session, client):
     for path, status in {
-        "sessions/zzz": 404, f"sessions/{session}?around=zzz": 404, "messages/1": 404, "attachments/1": 404,
-        "sessions?since=soon": 400, "reports/nothing": 400, "reports/cost?timezone=Mars": 400,
-        "sessions?limit=0": 422, f"sessions?offset={10**30}": 422,
-    }.items():  # fmt: skip
+        "sessions/zzz": 404,
+        f"sessions/{session}?around=zzz": 404,
+        "messages/1": 404,
+        "attachments/1": 404,
+        "sessions?since=soon": 400,
+        "reports/nothing": 400,
+        "reports/cost?timezone=Mars": 400,
+        "sessions?limit=0": 422,
+        f"sessions?offset={10**30}": 422,
+    }.items():
         answer = client.get(f"/api/{path}")
         assert answer.status_code == status and answer.json()["detail"], path
     notes, headers = f"/api/sessions/{session}/notes", {"Content-Type": "application/json"}

@@ -16,7 +16,7 @@ CREATE TABLE forgotten (
 );
 
 -- `session` and `message` are public ids, which a rebuild keeps. Times are microseconds since 1970, UTC.
--- A table that names a session must also be in archive/annotations/purging.sql.
+-- A table that names a session must also be in archive/annotations/purge.sql.
 
 -- `accepted` and `rejected` are verdicts on a suggested tag.
 CREATE TABLE tags (

@@ -1,0 +1,286 @@
+"""The tools that only read. Their docstrings and signatures are what an agent sees."""
+
+from typing import Annotated, Any, Literal
+
+from mcp.server.mcpserver import Context
+from pydantic import Field
+
+from ...archive.errors import NotFoundError, ThreadkeepError, UsageError
+from ...archive.export.context import LEAST_TOKENS
+from ...archive.export.writer import json_line
+from ...archive.transcripts.filters import Author, Filters
+from ...schemas.results import TranscriptBlock, TranscriptMessage
+from ..api import Archive
+from .answers import MOST_BYTES, Answers, plain, size
+
+Limit = Annotated[int, Field(ge=1, le=100)]
+Offset = Annotated[int, Field(ge=0, le=10_000_000)]
+Budget = Annotated[int, Field(ge=LEAST_TOKENS, le=10_000)]
+When = Annotated[str | None, Field(description="2026-03-01, or an age such as 7d")]
+Origin = Annotated[str | None, Field(description="claude-code, codex, chatgpt, claude-ai, gemini-cli…")]
+MOST_SQL_ROWS, SQL_SECONDS = 10_000, 20
+_FOUND = {"session_id", "message_id", "note_id", "origin", "title", "project", "author", "occurred_at", "snippet"}
+_LISTED = {"session_id", "origin", "title", "project", "branch", "ended_at", "message_count", "tags", "relation"}
+
+
+def _only(result: Any, names: set[str]) -> dict[str, Any]:
+    return {name: value for name, value in plain(result).items() if name in names}
+
+
+class Reading:
+    def __init__(self, archive: Archive, keeps_receipts: bool) -> None:
+        self._archive, self._keeps_receipts = archive, keeps_receipts
+
+    def _answers(self) -> Answers:
+        """Made after reading, so that it knows the secrets of everything that was read."""
+        return Answers(self._archive.masker())
+
+    def _debt(self, by: str) -> dict[str, str]:
+        """Without this, an agent would take a missing hit for proof that nothing was said."""
+        owed = max(
+            0 if by == "meaning" else self._archive.unindexed(), 0 if by == "words" else self._archive.unembedded()
+        )
+        return {"incomplete": f"Messages not searched yet: {owed}. `threadkeep sync` catches up."} if owed else {}
+
+    def search(
+        self,
+        query: str,
+        by: Literal["words", "meaning", "both"] = "words",
+        field: Literal["prose", "thinking", "tool"] | None = None,
+        author: Author | None = None,
+        project: str | None = None,
+        origin: Origin = None,
+        since: When = None,
+        until: When = None,
+        tag: str | None = None,
+        model: str | None = None,
+        tool: str | None = None,
+        session: str | None = None,
+        starred: bool = False,
+        collection: str | None = None,
+        limit: Limit = 10,
+        offset: Offset = 0,
+    ) -> str:
+        """Find messages in past sessions: prompts, answers, thinking, tool input and output, and notes.
+        Words are ANDed within a message; "a phrase", prefix*, OR and NOT work. by=meaning and by=both need the user
+        to have set a model. To see a hit in context, call read_session with around=its message_id."""
+        hits = self._archive.masked_search(
+            query,
+            by=by,
+            field=field,
+            limit=limit + 1,
+            offset=offset,
+            author=author,
+            project=project,
+            origin=origin,
+            since=since,
+            until=until,
+            tag=tag,
+            model=model,
+            tool=tool,
+            session=session,
+            starred=starred,
+            collection=collection,
+        )
+        return self._answers().page("hits", (_only(hit, _FOUND) for hit in hits), offset, limit, self._debt(by))
+
+    def list_sessions(
+        self,
+        project: str | None = None,
+        origin: Origin = None,
+        since: When = None,
+        until: When = None,
+        tag: str | None = None,
+        model: str | None = None,
+        tool: str | None = None,
+        session: str | None = None,
+        author: Author | None = None,
+        starred: bool = False,
+        collection: str | None = None,
+        subagents: bool = False,
+        limit: Limit = 20,
+        offset: Offset = 0,
+    ) -> str:
+        """List sessions, the most recently active first."""
+        sessions = self._archive.sessions(
+            limit=limit + 1,
+            offset=offset,
+            subagents=subagents,
+            project=project,
+            origin=origin,
+            since=since,
+            until=until,
+            tag=tag,
+            model=model,
+            tool=tool,
+            session=session,
+            author=author,
+            starred=starred,
+            collection=collection,
+        )
+        return self._answers().page("sessions", (_only(session, _LISTED) for session in sessions), offset, limit)
+
+    def read_session(
+        self,
+        session: str,
+        around: Annotated[str | None, Field(description="A message_id to centre on")] = None,
+        tools: Annotated[bool, Field(description="Include tool input and output")] = False,
+        thinking: bool = False,
+        branches: Annotated[bool, Field(description="Include edited-away and rewound messages")] = False,
+        limit: Limit = 20,
+        offset: Offset = 0,
+    ) -> str:
+        """Read a page of a session's messages, or a window around one. Long texts are cut: read_message has the
+        rest. `session` is a session id, the provider's own id, or a prefix of either."""
+        limit = min(limit, 21) if around else limit
+        read = self._archive.transcript(session, offset=offset, limit=limit, around=around, branches=branches)
+        answers, target = self._answers(), (around or "-").strip().lower()
+        # A window is never cut short, or it could lose the message that it is around.
+        share = 18_000 // limit if around else 4000
+
+        def shown(message: TranscriptMessage) -> Any:
+            whole = message.message_id.startswith(target)
+            return answers.one(_message(message, tools or whole, thinking or whole), 7000 if whole else share)
+
+        more = [None] * (read.offset + len(read.messages) < read.total)
+        messages = (message and shown(message) for message in (*read.messages, *more))
+        about = _only(read, {"session_id", "title", "origin", "project", "total", "offset"})
+        return answers.page("messages", messages, read.offset, len(read.messages), about)
+
+    def read_message(
+        self,
+        message: Annotated[str, Field(description="A message_id, or a citation (tk:…)")],
+        offset: Annotated[int, Field(ge=0, description="In characters")] = 0,
+    ) -> str:
+        """Read one message whole, with a citation for each of its blocks, or the block that a citation names."""
+        is_citation = "tk:" in message
+        blocks = [self._archive.resolve_citation(message)] if is_citation else self._archive.citations(message)
+        if not blocks:
+            raise NotFoundError("This message has no content.")
+        masker = self._answers().masker
+        text = "\n\n".join(f"[{block.kind} {block.citation}]\n{masker.text(block.text)}" for block in blocks)
+        part = text[offset : offset + MOST_BYTES]
+        while size(part) > MOST_BYTES - 500:
+            part = part[: len(part) * 3 // 4]
+        end = offset + len(part)
+        about = _only(blocks[0], {"session_id", "message_id", "author", "occurred_at"})
+        return json_line(about | {"text": part, "next_offset": end if end < len(text) else None})
+
+    def describe_session(self, session: str) -> str:
+        """A session's summary, times, counts, tokens, cost, tags and notes, and how to resume it."""
+        about = plain(self._archive.profile(session)) | {"notes": self._archive.notes(session)}
+        try:
+            about["resume"] = _only(self._archive.resume(session), {"command", "url"})
+        except ThreadkeepError as reason:
+            about["resume"] = str(reason)
+        return json_line(self._answers().one(about))
+
+    def session_tree(self, session: str, limit: Limit = 50, offset: Offset = 0) -> str:
+        """A session's root with all its forks, resumes and subagents, and what each cost."""
+        about = plain(self._archive.tree(session))
+        return self._answers().page("nodes", about.pop("nodes")[offset:], offset, limit, about)
+
+    def report(
+        self,
+        name: Literal["cost", "sessions", "cache", "tools", "mcp", "commands", "files", "activity"] = "cost",
+        by: str | None = None,
+        project: str | None = None,
+        origin: Origin = None,
+        since: When = None,
+        until: When = None,
+        tag: str | None = None,
+        model: str | None = None,
+        tool: str | None = None,
+        session: str | None = None,
+        author: Author | None = None,
+        starred: bool = False,
+        collection: str | None = None,
+        timezone: str | None = None,
+        limit: Limit = 50,
+        offset: Offset = 0,
+    ) -> str:
+        """Figures on cost, costliest sessions, cache use, tool failures, MCP servers, commands, files or activity.
+        `by` is one or more of day, week, month, weekday, hour, project, branch, origin, tag, session, and where the
+        report has them model, tool, server, command, file: "day,model". An unknown cost is null, not 0."""
+        report = self._archive.report(
+            name,
+            by=by,
+            timezone=timezone,
+            project=project,
+            origin=origin,
+            since=since,
+            until=until,
+            tag=tag,
+            model=model,
+            tool=tool,
+            session=session,
+            author=author,
+            starred=starred,
+            collection=collection,
+        )
+        rows = ([row[column] for column in report.columns] for row in report.rows[offset:])
+        about = _only(report, {"timezone", "columns", "total", "caveats"})
+        return self._answers().page("rows", rows, offset, limit, about | {"row_count": len(report.rows)})
+
+    def file_history(self, path: str, limit: Limit = 20, offset: Offset = 0) -> str:
+        """The sessions that edited a file, or the files in a folder, latest first. Give a whole path or its end."""
+        edits = self._archive.blame(path)
+        return self._answers().page("edits", edits[offset:], offset, limit, {"total": len(edits)})
+
+    def sql(self, query: str, limit: Limit = 50, offset: Annotated[int, Field(ge=0, le=MOST_SQL_ROWS)] = 0) -> str:
+        """Run one read-only DuckDB SELECT over the views: sessions, messages, tool_calls, usage and more.
+        SHOW TABLES lists them and DESCRIBE usage gives columns. Each message, call and request appears once.
+        Times are UTC. Use ORDER BY when paging."""
+        table = self._archive.arrow(query, confined=True, max_rows=offset + limit + 1, timeout=SQL_SECONDS)
+        try:
+            columns = [column.to_pylist() for column in table.slice(offset).columns]
+        except (ValueError, OverflowError) as error:
+            raise UsageError(f"A value cannot be shown ({error}). Cast it to VARCHAR.") from None
+        return self._answers().page("rows", zip(*columns, strict=True), offset, limit, {"columns": table.column_names})
+
+    def context_pack(
+        self,
+        topic: str,
+        context: Context[Any, Any],
+        budget_tokens: Budget = 3000,
+        project: str | None = None,
+        origin: Origin = None,
+        since: When = None,
+        until: When = None,
+        tag: str | None = None,
+    ) -> str:
+        """What past sessions hold on a topic, as cited excerpts within a token budget, and what was left out.
+        Start here before work that may have been done or discussed before."""
+        filters = Filters(project=project, origin=origin, since=since, until=until, tag=tag)
+        debt = self._debt("words")
+        room = max(budget_tokens - (size(debt) // 3 + 1) * bool(debt), LEAST_TOKENS)
+        pack = self._archive.context_pack(topic, budget_tokens=room, **filters)
+        if self._keeps_receipts:
+            self._archive.record_context_receipt(
+                topic,
+                [excerpt.citation for excerpt in pack.excerpts if excerpt.citation],
+                budget_tokens=budget_tokens,
+                used_tokens=pack.used_tokens,
+                left_out=pack.left_out.excerpts,
+                client=client_name(context),
+            )
+        return json_line(pack.model_dump(mode="json", exclude_none=True) | debt)
+
+
+def client_name(context: Context[Any, Any]) -> str:
+    greeting = context.session.client_params
+    return " ".join(greeting.client_info.name.split())[:60] if greeting else "unnamed"
+
+
+def _message(message: TranscriptMessage, tools: bool, thinking: bool) -> dict[str, Any]:
+    shown = _only(message, {"message_id", "author", "occurred_at"})
+    shown |= {} if message.on_main_path else {"side_branch": True}
+    return shown | {"blocks": [_block(block, message, tools, thinking) for block in message.blocks]}
+
+
+def _block(block: TranscriptBlock, message: TranscriptMessage, tools: bool, thinking: bool) -> dict[str, Any]:
+    """What was not asked for is still named, so that the agent knows that it is there."""
+    is_said = block.kind == "text" and (message.author != "injected" or len(block.text or "") < 2000)
+    whole = thinking if block.kind == "thinking" else tools or is_said
+    names = {"kind", "name", "child_session_id"} | ({"text", "input"} if whole else {"command", "path"})
+    return _only(block, names | ({"is_error", "exit_code", "refused"} if block.is_error else set()))

@@ -1,0 +1,63 @@
+"""Where a file is cut into pieces. Any cut is correct; a good one lets later copies share pieces."""
+
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from ..jsontext import TRUNCATED, value_end
+from ..parse.framing import GAP, Shape, take
+from ..parse.splitter import stretches
+
+_LOG_PIECE = 1 << 20
+_DOCUMENT_PIECE = 128 << 10  # A document is rewritten as it grows, and only its changed pieces are stored again.
+_LEAST_ELEMENTS, _MOST_ELEMENT = 2 << 10, 64 << 20
+
+
+def cut(blocks: Iterable[bytes], shape: Shape, starts: bytes | None = None) -> Iterator[bytes]:
+    if starts:
+        return _by_content(blocks, re.compile(starts))
+    if shape == "array":
+        return _at_elements(iter(blocks))
+    return _evenly(blocks, _LOG_PIECE if shape == "lines" else _DOCUMENT_PIECE)
+
+
+def _evenly(blocks: Iterable[bytes], size: int) -> Iterator[bytes]:
+    held = b""
+    for block in blocks:
+        held += block
+        whole = len(held) - len(held) % size
+        yield from (held[at : at + size] for at in range(0, whole, size))
+        held = held[whole:]
+    if held:
+        yield held
+
+
+def _by_content(blocks: Iterable[bytes], starts: re.Pattern[bytes]) -> Iterator[bytes]:
+    """A record's own bytes say whether a piece ends with it, so a change moves no cut but those beside it."""
+    held, size = list[bytes](), 0
+    for record, _ in stretches(blocks, starts, _LOG_PIECE):
+        held.append(record)
+        size += len(record)
+        if zlib.crc32(record) % _DOCUMENT_PIECE < len(record) or size >= _LOG_PIECE:
+            yield b"".join(held)
+            held, size = [], 0
+    if size:
+        yield b"".join(held)
+
+
+def _at_elements(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """A piece per chat, so that next month's export adds only the chats that changed."""
+    held = b""
+    while block := take(blocks, len(held) + 1):
+        held += block
+        cut_at = at = 0
+        while (end := value_end(held, GAP.match(held, at).end())) >= 0:  # type: ignore[union-attr]
+            at = end
+            if at - cut_at >= _LEAST_ELEMENTS:
+                yield held[cut_at:at]
+                cut_at = at
+        held = held[cut_at:]
+        if end != TRUNCATED or len(held) > _MOST_ELEMENT:
+            break
+    yield from _evenly(chain([held], blocks), _LOG_PIECE)

@@ -1,0 +1,254 @@
+"""The acquire stage: copy what is new in each file into blobs."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, islice, takewhile
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from ...schemas.settings import Settings
+from .. import sources, stalls
+from ..errors import StalledError, UnreadableError
+from ..parse.content import Content, skip, up_to
+from ..parse.framing import shape_of
+from ..parse.heads import identify
+from ..store import blobs, catalog
+from ..store.blobs import Blob, BlobWriter, Range
+from ..store.catalog import Copy, FileKey, Piece, Seen, Version
+from . import containers, databases
+from .chunker import cut
+from .containers import Member, plain_blocks
+from .exclusions import Exclusions
+from .scanner import Candidate, detectors, printable
+
+NOT_A_TRANSCRIPT = "Not a transcript or an export that Threadkeep knows."
+FORGOTTEN = "It holds only what was forgotten."
+# A watcher appends a line at a time. After this many small pieces they are stored again as one.
+_MOST_SMALL_PIECES = 32
+_SMALL_PIECE = 256 << 10
+_MOST_NOTED = 4
+
+
+class Redaction(Protocol):
+    """What of a file must not be stored."""
+
+    @property
+    def drops_file(self) -> bool: ...
+
+    def apply(self, piece: bytes, offset: int) -> tuple[bytes, bytes | None]:
+        """The piece with its blanks, and if it has any, the hash by which to know the source file's own bytes."""
+
+
+# Given a file and the version that it extends, if any. None means that all of it may be stored.
+Screen = Callable[[Content, Version | None], Redaction | None]
+
+
+class AcquireJob(NamedTuple):
+    candidates: list[Candidate]
+    budget: int
+    settings: Settings
+
+
+class Acquired(NamedTuple):
+    blobs: list[Blob]
+    copies: list[Copy]
+    failures: list[tuple[str, str]]
+    unfinished: list[Candidate]
+    bytes: int
+
+
+def acquire(root: Path, db: sqlite3.Connection, job: AcquireJob, screen: Screen | None) -> Acquired:
+    """Write the blobs. They count for nothing until the pass records the result in source.db."""
+    candidates = job.candidates
+    stalled = []
+    while True:
+        copier = _Copier(root, db, job, screen)
+        try:
+            stalls.guarded(partial(copier.look_at_all, candidates), job.settings.stall_seconds)
+        except StalledError as error:
+            # The rest of that folder would hang too. The other folders start again, clear of the abandoned thread.
+            stalled.append((printable(copier.current.path), f"{error} The rest of its folder waits too."))
+            candidates = [candidate for candidate in candidates if candidate.folder != copier.current.folder]
+        else:
+            failures = stalled + copier.failures
+            return Acquired(copier.writer.close(), copier.copies, failures, copier.unfinished, copier.bytes)
+
+
+class _Copier:
+    def __init__(self, root: Path, db: sqlite3.Connection, job: AcquireJob, screen: Screen | None) -> None:
+        self.root = root
+        self.db = db
+        self.job = job
+        self.screen = screen
+        self.writer = BlobWriter(root, db)
+        self.exclusions = Exclusions(job.settings.exclude)
+        self.disk = containers.Disk(self.exclusions.covers)
+        self.detectors = detectors(job.settings.exclude)
+        self.copies: list[Copy] = []
+        self.failures: list[tuple[str, str]] = []
+        self.unfinished: list[Candidate] = []
+        self.bytes = 0
+        self.current = job.candidates[0]
+        self.advice: str | None = None  # About the current file, should it not be taken.
+
+    def look_at_all(self, candidates: list[Candidate]) -> None:
+        for candidate in candidates:
+            self.current = candidate
+            self.advice = None
+            self._look_at(candidate)
+
+    def _look_at(self, candidate: Candidate) -> None:
+        key = candidate.key
+        file = self.disk.member(candidate.path, candidate.size, candidate.signature)
+        try:
+            magic = containers.magic(file.open)
+            is_cut_zip = candidate.path.lower().endswith(".zip") and b"PK".startswith(magic[:2])
+            if magic.startswith(containers.ZIP_MAGIC) or is_cut_zip:
+                taken = self._take_zip(candidate, file)
+            else:
+                taken = self._take_file(key, candidate.path, file, magic)
+        except UnreadableError as error:
+            if Path(candidate.path).exists():
+                self._fail(key, str(error))
+            return
+        if not taken:
+            self.copies.append(Copy(key, Seen(candidate.signature, self.detectors, NOT_A_TRANSCRIPT)))
+            if candidate.named and candidate.size:
+                self.failures.append((key.path, self.advice or NOT_A_TRANSCRIPT))
+
+    def _fail(self, key: FileKey, error: str) -> None:
+        """With no signature stored, the next pass tries again."""
+        self.copies.append(Copy(key, Seen(None, error=error)))
+        self.failures.append((str(key), error))
+
+    def _take_zip(self, candidate: Candidate, file: Member) -> bool:
+        taken = candidate.next_member > 0
+        failures_before = len(self.failures)
+        bytes_before = self.bytes
+        nested = False
+        with file.open() as bundle:
+            is_excluded = partial(self.exclusions.covers_member, candidate.path)
+            members = containers.members(bundle, containers.Allowance(file.size), is_excluded)
+            for number, member in islice(enumerate(members), candidate.next_member, None):
+                # A nested ZIP would have to be unpacked again, so the job does not end inside or after one.
+                nested = nested or ".zip/" in member.name.lower()
+                if (
+                    self.bytes - bytes_before >= self.job.budget
+                    and not nested
+                    and failures_before == len(self.failures)
+                ):
+                    self.unfinished.append(candidate._replace(next_member=number))
+                    return True
+                key = candidate.key._replace(member=printable(member.name))
+                try:
+                    taken |= self._take_member(key, member)
+                except UnreadableError as error:
+                    self._fail(key, str(error))
+        whole = failures_before == len(self.failures)
+        if taken or not whole:
+            self.copies.append(Copy(candidate.key, Seen(candidate.signature if whole else None, self.detectors)))
+        return taken or not whole
+
+    def _take_member(self, key: FileKey, member: Member) -> bool:
+        magic = containers.magic(member.open)
+        before = catalog.seen_file(self.db, key)
+        # Rows are made of other members too, which this one's signature does not cover.
+        if before and before.signature == member.signature and not databases.holds_rows(str(key), magic):
+            return True
+        return self._take_file(key, str(key), member, magic)
+
+    def _take_file(self, key: FileKey, path: str, file: Member, magic: bytes) -> bool:
+        """False if the file is none of our business."""
+        if not databases.holds_rows(path, magic):
+            is_compressed = magic.startswith((containers.ZSTD_MAGIC, containers.GZIP_MAGIC))
+            return self._take(key, file, is_plain=not is_compressed)
+        with databases.as_text(path, file) as rows:
+            return rows is not None and self._take(key, rows[1], is_plain=False)
+
+    def _take(self, key: FileKey, file: Member, is_plain: bool) -> bool:
+        def read(start: int) -> Iterator[bytes]:
+            if not is_plain:
+                return skip(plain_blocks(file.open, file.size), start)
+            blocks = plain_blocks(file.open, file.size, start)
+            # Bytes that are appended after the screen has looked wait for the next pass.
+            return up_to(blocks, file.size - start) if self.screen else blocks
+
+        content = Content(str(key), read)
+        latest = catalog.latest_version(self.db, key)
+        if latest and self._extend(key, file, content, latest):
+            return True
+        blocks = read(0)
+        noted: list[bytes] = []
+        source, head = identify(content.path, _noting(blocks, noted), self.job.settings.max_record_bytes)
+        if source is None or (source.beside and not file.neighbours.has_near(source.beside)):
+            self.advice = self.advice or sources.advice(head)
+            return False
+        redaction = self.screen(content, None) if self.screen else None
+        if redaction and redaction.drops_file:
+            if not key.member:
+                self.copies.append(Copy(key, Seen(file.signature, self.detectors, FORGOTTEN)))
+            return True
+        # A head that took long to find is read again, not held.
+        whole = chain(noted, blocks) if len(noted) < _MOST_NOTED else read(0)
+        shape = shape_of(head.data) if source.layout == "json" else "lines"
+        pieces = self._store(cut(whole, shape, source.starts), 0, redaction)
+        self.copies.append(Copy(key, Seen(file.signature), pieces=pieces))
+        return True
+
+    def _extend(self, key: FileKey, file: Member, content: Content, latest: Version) -> bool:
+        """Store what was appended. False if the file no longer starts with the version's bytes."""
+        rest = _after(content.read(0), blobs.ranges(self.db, latest.id))
+        if rest is None:
+            return False
+        first = next(filter(None, rest), None)
+        if first is None:
+            self.copies.append(Copy(key, Seen(file.signature)))
+            return True
+        start, merged = self._small_end(latest)
+        redaction = self.screen(content, latest) if self.screen else None
+        pieces = self._store(cut(chain(merged, [first], rest), "lines"), start, redaction)
+        self.copies.append(Copy(key, Seen(file.signature), latest.id, start, pieces))
+        return True
+
+    def _small_end(self, version: Version) -> tuple[int, list[bytes]]:
+        """Where to store from, and the bytes of the small pieces after that, if they are many enough to merge."""
+        tail = list(blobs.ranges(self.db, version.id, max(version.size - containers.BLOCK_BYTES, 0)))
+        small = list(takewhile(lambda piece: piece.size < _SMALL_PIECE and not piece.original, reversed(tail)))[::-1]
+        if len(small) >= _MOST_SMALL_PIECES:
+            stored = [data for piece in small if (data := blobs.sound_piece(self.root, piece))]
+            if len(stored) == len(small):
+                return small[0].offset, stored
+        return version.size, []
+
+    def _store(self, pieces: Iterable[bytes], offset: int, redaction: Redaction | None) -> list[Piece]:
+        stored = []
+        for piece in pieces:
+            original = None
+            if redaction:
+                piece, original = redaction.apply(piece, offset)
+            stored.append(Piece(self.writer.add(piece), len(piece), original))
+            offset += len(piece)
+            self.bytes += len(piece)
+        return stored
+
+
+def _noting(blocks: Iterator[bytes], noted: list[bytes]) -> Iterator[bytes]:
+    for block in blocks:
+        if len(noted) < _MOST_NOTED:
+            noted.append(block)
+        yield block
+
+
+def _after(blocks: Iterator[bytes], pieces: Iterable[Range]) -> Iterator[bytes] | None:
+    """What follows `pieces` in `blocks`, or None if it does not start with them."""
+    held = b""
+    at = 0
+    for piece in pieces:
+        while len(held) - at < piece.size and (block := next(blocks, b"")):
+            held = held[at:] + block
+            at = 0
+        if not piece.is_copy_of(memoryview(held)[at : at + piece.size]):
+            return None
+        at += piece.size
+    return chain([held[at:]], blocks)

@@ -1,0 +1,1 @@
+"""Commands that look after the whole archive: upgrades, forgetting, garbage and health."""

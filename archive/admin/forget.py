@@ -1,0 +1,173 @@
+"""`forget`: work out what goes and what must stay, and write the markers. Passes do the rest."""
+
+import json
+import os
+import re
+import sqlite3
+from pathlib import Path
+
+from ...schemas.admin import Forgetting, SessionName
+from ..erasure import cleanup, versions
+from ..erasure.traces import Traces
+from ..errors import DamagedError
+from ..ids import identity, public
+from ..lineage import families, threads
+from ..pipeline import run
+from ..repair import blobs as blob_repair
+from ..repair.backup_manifest import known_backups
+from ..search.query import parse_query
+from ..store import catalog, durable_db, generations, tombstones
+from ..store.generations import Connection, scalar
+from ..store.lookup import find_session
+from ..store.statements import statements
+
+SQL = statements(__file__)
+_UNMISTAKABLE = re.compile(r"(?=.*\d)[\w-]{16,}", re.ASCII)  # An id that a path will not hold by chance.
+
+
+def forget(root: Path, name: str, dry_run: bool, observer: run.Observer | None = None) -> Forgetting:
+    with durable_db.connect(root, "source") as source:
+        with run.begin(root, "forget", None, observer) as current:
+            current.run()  # The plan is only as good as the index.
+            if not dry_run and (lost := blob_repair.heal(root, source).lost):
+                raise DamagedError(
+                    f"Part of {lost[0]} is lost, so the index cannot be built anew. Run `threadkeep doctor --repair`."
+                )
+            with generations.reading(current.work.generation, search=True) as index:
+                plan = _Plan(index, find_session(index, name))
+                result = plan.describe(root, source)
+                if dry_run:
+                    return result
+                plan.mark(root, source)
+        with run.begin(root, "forget", None, observer) as current:
+            current.run()
+        left = [path for path in inseparable(source) if path in result.shared_files]
+    return result.model_copy(update={"done": True, "inseparable_files": left})
+
+
+def inseparable(source: sqlite3.Connection) -> list[str]:
+    return [path for (path,) in source.execute(SQL["inseparable"])]
+
+
+class _Plan:
+    def __init__(self, index: Connection, session: int) -> None:
+        self.index = index
+        self.sessions = [session]
+        self.inherited: dict[int, set[int]] = {}  # For each fork, the entries that it has from these sessions.
+        self.new = tombstones.Tombstones()
+        self._add_descendants()
+        held = set().union(*map(self._entries, self.sessions))
+        relatives = {member for own in self.sessions for member in families.family_of(index, own)}
+        for relative in sorted(relatives - set(self.sessions)):
+            if shared := self._entries(relative) & held:
+                self.inherited.setdefault(relative, set()).update(shared)
+        spills = [(spill, message) for spill, message in index.execute(SQL["spills"]) if message in held]
+        for fork, entries in self.inherited.items():
+            if key := self._key(fork):
+                self._bequeath([spill for spill, message in spills if message in entries], key)
+        going = held.difference(*self.inherited.values())
+        attached = index.execute(SQL["attached"]).fetchall()
+        self.used_assets = {asset for asset, message in attached if message not in going}
+        self.new.parts = {asset: session for asset, _ in attached if asset not in self.used_assets}
+        self.new.messages = dict.fromkeys([*going, *self.sessions, *self._title_digests()], session)
+        # A session is also forgotten under the ids that earlier parsers gave it, to which notes may be tied.
+        former = index.execute(SQL["former_ids"], (json.dumps(self.sessions),))
+        self.marked = [*self.sessions, *(former_id for (former_id,) in former)]
+
+    def _add_descendants(self) -> None:
+        """Subagents go too. A fork that only points at its history inherits that."""
+        for parent in self.sessions:
+            for child, relation, base, started_at in self.index.execute(SQL["children"], (parent,)).fetchall():
+                key = self._key(child)
+                if relation == "subagent" or (relation == "compaction" and key is None):
+                    if child not in self.sessions:
+                        self.sessions.append(child)
+                elif base is not None and key is not None:
+                    self.inherited[child] = self._before(parent, base, started_at)
+                    self._bequeath([parent, *self.inherited[child]], key)
+
+    def _bequeath(self, entries: list[int], heir: str) -> None:
+        for entry in entries:
+            self.new.heirs.setdefault(entry, []).append(heir)
+
+    def _title_digests(self) -> list[int]:
+        """A title that a session which stays has too says nothing of whose a damaged record is."""
+        titles = self.index.execute(SQL["own_titles"], {"sessions": json.dumps(self.sessions)})
+        return [tombstones.title_digest(title) for (title,) in titles]
+
+    def _key(self, session: int) -> str | None:
+        """What its parser calls it, unless that is scoped by another session."""
+        origin, native_id, *_ = self.index.execute(SQL["session"], (session,)).fetchall()[0]
+        return str(native_id) if identity(origin, "session", native_id) == session else None
+
+    def _entries(self, session: int) -> set[int]:
+        return {entry for (entry,) in self.index.execute(SQL["entries"], (session,))}
+
+    def _before(self, parent: int, base: int, started_at: int | None) -> set[int]:
+        """The parent's entries up to the fork: by its link if that is found, else by the clock."""
+        ordered = threads.entries_in_order(self.index, parent)
+        if base in (ids := [entry.id for entry in ordered]):
+            return set(ids[: ids.index(base) + 1])
+        return {entry.id for entry in ordered if (entry.at or 0) <= (started_at or 0)}
+
+    def _named(self, session: int, entries: set[int] | None = None) -> SessionName:
+        _, native_id, title, messages = self.index.execute(SQL["session"], (session,)).fetchall()[0]
+        if entries is not None:
+            messages = scalar(self.index, SQL["count_messages"], (json.dumps(list(entries)),))
+        return SessionName(session_id=public(session), native_id=native_id, title=title, messages=messages)
+
+    def _names(self) -> list[tuple[int, str]]:
+        """The provider's ids. Where a chat has none, its title stands in, and that must not be kept."""
+        named = [(session, self._named(session)) for session in self.sessions]
+        return [
+            (session, name.native_id)
+            for session, name in named
+            if _UNMISTAKABLE.fullmatch(name.native_id) and name.native_id != name.title
+        ]
+
+    def _mentioning(self) -> list[int]:
+        """The sessions that stay, and whose own messages give the id of one that goes."""
+        query = parse_query(
+            " OR ".join(f'"{name}"' for name in (*(n for _, n in self._names()[:50]), public(self.sessions[0])))
+        )
+        found = {session for (session,) in self.index.execute(SQL["mentioning"], (query.expression,))}
+        return sorted(found - set(self.sessions) - self.inherited.keys())
+
+    def describe(self, root: Path, source: sqlite3.Connection) -> Forgetting:
+        """It judges the files by the same code that will change them, and learns of more attached files on the way."""
+        after = tombstones.load(root)
+        after.sessions.update(self.marked)
+        after.parts |= self.new.parts
+        after.messages |= self.new.messages
+        for entry, heirs in self.new.heirs.items():
+            after.heirs.setdefault(entry, []).extend(heirs)
+        names = [name for _, name in self._names()]
+        known = Traces(after, source, self.index)
+        known.names.update(name.encode() for name in names)
+        known.used_assets = self.used_assets
+        named = {version.id for version in catalog.versions(source) if any(name in version.path for name in names)}
+        parents = [parent for (parent,) in self.index.execute(SQL["parents"], (json.dumps(self.sessions),))]
+        holding = cleanup.suspects(self.index, [*self.sessions, *self.inherited, *parents], [], everywhere=False)
+        found = dict(versions.redactions(root, source, known, holding, named))
+        self.new.parts |= known.learned.parts
+        others = cleanup.suspects(self.index, [], list(self.new.parts), everywhere=True) - holding - named
+        found |= versions.redactions(root, source, known, others, set())
+        on_disk = dict(source.execute(SQL["paths"]))
+        return Forgetting(
+            done=False,
+            sessions=[self._named(session) for session in self.sessions],
+            forks=[self._named(fork, entries) for fork, entries in self.inherited.items()],
+            removed_files=sorted({version.path for version, redaction in found.items() if redaction.drops_file}),
+            shared_files=sorted({version.path for version, redaction in found.items() if not redaction.drops_file}),
+            inseparable_files=[],
+            originals=sorted(filter(os.path.exists, {on_disk[version.id] for version in found})),
+            backups=known_backups(source),
+            mentioned_in=[self._named(session) for session in self._mentioning()],
+        )
+
+    def mark(self, root: Path, source: sqlite3.Connection) -> None:
+        """The rows in source.db do nothing until those in user.db are there."""
+        with durable_db.transaction(source):
+            source.executemany(SQL["add_name"], self._names())
+            tombstones.add(source, self.new, met_later=False)
+        tombstones.mark(root, self.marked)

@@ -1,0 +1,1 @@
+"""Taking a backup, verifying it and bringing it back."""

@@ -1,0 +1,74 @@
+"""Whether a folder may take a backup. A poorer state never replaces a richer one unasked."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from ..errors import UsageError
+from ..repair import backup_manifest
+from ..repair.backup_manifest import INVENTORY, Inventory
+from ..store import durable_db
+from ..store.statements import statements
+from . import restore
+
+SQL = statements(__file__)
+_DRIVES_APPEAR_IN = [Path(folder) for folder in ("/run/media", "/media", "/mnt", "/Volumes")]
+
+
+def last_backup(source: sqlite3.Connection, folder: Path, *, force: bool) -> Inventory | None:
+    """The backup of this archive that the folder holds, if any. Raises if the folder must not be written to."""
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file. A backup needs a folder.")
+    names, links = restore.contents(folder)
+    if links:
+        raise UsageError(f"{folder / links[0]} is a link, which a backup cannot hold. Choose another folder.")
+    if INVENTORY not in names:
+        if names and folder not in backup_manifest.backup_folders(source):
+            raise UsageError(f"{folder} holds other files. A backup needs a new or empty folder.")
+        if not force and (sign := _sign_of_missing_drive(source, folder)):
+            raise UsageError(f"{sign} Is its drive plugged in? To start a new backup at {folder}, add --force.")
+        return None
+    last = backup_manifest.read(folder)
+    if not source.execute(SQL["has_backup"], (last.snapshot,)).fetchone():
+        raise UsageError(
+            f"{folder} holds a backup of another archive, or of a later state of this one, and would lose it. "
+            "Choose another folder, or bring that one back with `threadkeep restore`."
+        )
+    return last
+
+
+def _sign_of_missing_drive(source: sqlite3.Connection, folder: Path) -> str | None:
+    if folder.is_dir() and any(folder.iterdir()):  # A backup was begun here, and interrupted.
+        return None
+    existing = next((path for path in (folder, *folder.parents) if path.exists()), None)
+    if existing is None:
+        return f"There is no {folder.anchor}."
+    absent = [path for path in folder.parents if not path.exists()]
+    for earlier in backup_manifest.backup_folders(source, finished_only=True):
+        if earlier == folder or any(earlier.is_relative_to(path) for path in absent):
+            return f"The backup that was made at {earlier} is not there."
+    for base in _DRIVES_APPEAR_IN:
+        if existing.is_relative_to(base) and existing.stat().st_dev == base.parent.stat().st_dev:
+            return f"Nothing is mounted at {existing}, so the backup would be on this machine's own disk."
+    return None
+
+
+def rows_lost(root: Path, folder: Path, last: Inventory) -> int:
+    """How many of the backup's notes, tags and the like are missing from a user.db that did not come from it."""
+    with (
+        durable_db.connect(root, "user") as ours,
+        closing(backup_manifest.open_tier(folder, last.snapshot, "user")) as theirs,
+    ):
+        if ours.execute(SQL["has_backup"], (last.snapshot,)).fetchone():
+            return 0
+        try:
+            tables = [table for (table,) in theirs.execute(SQL["user_tables"])]
+            rows = {table: set(theirs.execute(f'SELECT * FROM "{table}"')) for table in tables}
+            is_format_1 = durable_db.version(theirs) == 1
+        except sqlite3.DatabaseError:  # A damaged copy holds nothing to lose.
+            return 0
+        held = {table: set(ours.execute(f'SELECT * FROM "{table}"')) for table in tables}
+    # Format 1 did not note its backups in user.db. There, only an empty one is known not to descend from the backup.
+    if is_format_1 and any(held.values()):
+        return 0
+    return sum(len(rows[table] - held[table]) for table in tables)

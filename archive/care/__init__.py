@@ -1,1 +1,0 @@
-"""Care of the archive: backups, forgetting, garbage and health."""

@@ -1,0 +1,92 @@
+"""The secrets of a whole archive. Each message is scanned once, and what was found is kept beside the index."""
+
+import json
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ...schemas import records as r
+from ...schemas.export import SecretsInSession
+from ..ids import public
+from ..store import caches, generations
+from ..store.generations import scalar
+from ..store.pages import Bodies
+from ..store.statements import statements
+from ..times import to_datetime
+from ..transcripts.filters import Filters, where
+from .detector import VERSION, find_secrets, without_colours
+from .masker import Masker, labelled
+
+SQL = statements(__file__)
+FILE, _BATCH_DOCS = "secrets.db", 20_000
+
+
+def _texts(blocks: list[r.Block]) -> Iterator[str]:
+    todo: list[tuple[object, Any]] = []
+    for block in blocks:
+        todo += [(None, getattr(block, field, None)) for field in ("text", "input", "command", "name")]
+    while todo:
+        name, value = todo.pop()
+        if isinstance(value, str):
+            yield labelled(name, value)[0]
+        elif isinstance(value, dict):
+            todo += value.items()
+        elif isinstance(value, list):
+            todo += ((name, item) for item in value)
+
+
+def catch_up(generation: Path) -> None:
+    """Scan the messages that came since the last time; all of them, if the rules have changed."""
+    while True:
+        with caches.connect(generation / FILE, write=True) as db, generations.reading(generation) as index:
+            if (through := scalar(db, SQL["through"], (VERSION,))) is None:
+                db.execute(SQL["start_over"], (VERSION,))
+            bodies, doc = Bodies(index), None
+            for doc, page, slot, prose in index.execute(SQL["copies_after"], (through or 0, _BATCH_DOCS)):
+                text = without_colours("\n".join(_texts(bodies.blocks(page, slot, prose))))
+                for start, end, kind in find_secrets(text):
+                    db.execute(SQL["add"], (doc, text[start:end], kind))
+            if doc is None:
+                return
+            db.execute(SQL["advance"], (doc,))
+
+
+class KnownSecrets:
+    """A masker that follows the archive as it grows."""
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._lock, self._masker = root, threading.Lock(), Masker()
+        self._learned: dict[Path, int] = {}
+
+    def masker(self) -> Masker:
+        with self._lock:
+            generation = generations.current(self._root)
+            catch_up(generation)
+            with caches.connect(generation / FILE) as db:
+                self._masker.learn(db.execute(SQL["secrets_after"], (self._learned.get(generation, 0),)))
+                self._learned[generation] = scalar(db, SQL["through"], (VERSION,)) or 0
+            return self._masker
+
+
+def sessions_with_secrets(generation: Path, filters: Filters) -> list[SecretsInSession]:
+    """The most recently active first. Titles are as yet unmasked."""
+    catch_up(generation)
+    with generations.reading(generation) as db:
+        db.execute(SQL["attach"], (str(generation / FILE),))
+        conditions = where(db, "session", filters)
+        return [
+            SecretsInSession(
+                session_id=public(session),
+                origin=origin,
+                project=project,
+                title=title,
+                ended_at=to_datetime(ended),
+                secrets=count,
+                kinds=sorted(json.loads(kinds)),
+                message_ids=[*map(public, json.loads(messages))],
+            )
+            for session, origin, project, title, ended, count, kinds, messages in db.execute(
+                SQL["sessions"].format(conditions=conditions.sql), conditions.values
+            )
+        ]

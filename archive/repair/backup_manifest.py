@@ -1,0 +1,151 @@
+"""A backup's list of its files, and the signed receipt that says it was checked."""
+
+import hashlib
+import hmac
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from platformdirs import user_config_path
+
+from ...schemas.admin import KnownBackup, Receipt
+from ..acquire.scanner import printable
+from ..errors import DamagedError, NotFoundError, ThreadkeepError
+from ..store.files import write_durably
+from ..store.statements import statements
+
+SQL = statements(__file__)
+INVENTORY, RECEIPT = "threadkeep-inventory.json", "receipt.json"
+FORMAT = 1
+# Nothing else can be declared, so an inventory cannot name a file outside its folder.
+DECLARABLE = r"blobs/[0-9a-f]{2}/[0-9a-f]{64}|tiers-[0-9a-f]{16}/(?:source\.db|user\.db|settings\.toml)"
+
+
+class Entry(msgspec.Struct):
+    size: int
+    sha256: str
+
+
+Snapshot = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+
+
+class Earlier(msgspec.Struct):
+    """An earlier snapshot of the small tiers."""
+
+    snapshot: Snapshot
+    taken_at: datetime
+    pinned: bool = False  # A poorer one was forced in its place, so it is never dropped for its age.
+
+
+class Inventory(msgspec.Struct):
+    format: Annotated[int, msgspec.Meta(ge=1)]
+    snapshot: Snapshot
+    taken_at: datetime
+    files: dict[str, Entry]
+    damaged: list[str]
+    earlier: list[Earlier] = []  # The latest first.
+
+    @property
+    def bytes(self) -> int:
+        return sum(entry.size for entry in self.files.values())
+
+
+def tier_name(snapshot: str, file: str) -> str:
+    """Each snapshot has a folder of its own, so the last one stays whole until the inventory is replaced."""
+    return f"tiers-{snapshot}/{file}"
+
+
+def entry_of(path: Path) -> Entry:
+    with path.open("rb") as file:
+        return Entry(os.fstat(file.fileno()).st_size, hashlib.file_digest(file, "sha256").hexdigest())
+
+
+def read(folder: Path) -> Inventory:
+    path = folder / INVENTORY
+    if not path.is_file():
+        raise NotFoundError(f"There is no backup at {folder}: it has no {INVENTORY}.")
+    try:
+        if msgspec.json.decode(path.read_bytes(), type=dict).get("format", 0) > FORMAT:
+            raise ThreadkeepError(f"{folder} was written by a newer Threadkeep. Upgrade Threadkeep to open it.")
+        inventory = msgspec.json.decode(path.read_bytes(), type=Inventory)
+    except (ValueError, TypeError) as error:
+        raise DamagedError(f"{path} is damaged: {error}") from None
+    if strange := [name for name in inventory.files if not re.fullmatch(DECLARABLE, name)]:
+        raise DamagedError(f"{path} names a file that no backup holds: {strange[0]}")
+    if any(tier_name(inventory.snapshot, file) not in inventory.files for file in ("source.db", "user.db")):
+        raise DamagedError(f"{path} does not name both source.db and user.db.")
+    return inventory
+
+
+def open_tier(folder: Path, snapshot: str, tier: str) -> sqlite3.Connection:
+    """Read one of a backup's databases in place, and leave no file beside it."""
+    return sqlite3.connect(f"{(folder / tier_name(snapshot, f'{tier}.db')).absolute().as_uri()}?immutable=1", uri=True)
+
+
+@contextmanager
+def catalog_of(folder: Path) -> Iterator[sqlite3.Connection]:
+    with closing(open_tier(folder, read(folder).snapshot, "source")) as db:
+        yield db
+
+
+def write(folder: Path, inventory: Inventory) -> None:
+    (folder / RECEIPT).unlink(missing_ok=True)
+    write_durably(folder / INVENTORY, [msgspec.json.format(msgspec.json.encode(inventory)), b"\n"])
+
+
+def key_path() -> Path:
+    return user_config_path("threadkeep", appauthor=False) / "backup.key"
+
+
+def _signed(receipt: Receipt, key: bytes) -> Receipt:
+    receipt = receipt.model_copy(update={"key_id": hashlib.sha256(key).hexdigest()[:16]})
+    fields = msgspec.json.encode(receipt.model_dump(mode="json", exclude={"signature"}), order="sorted")
+    return receipt.model_copy(update={"signature": hmac.new(key, fields, "sha256").hexdigest()})
+
+
+def sign(folder: Path, receipt: Receipt) -> Receipt:
+    if not key_path().exists():
+        write_durably(key_path(), [os.urandom(32).hex().encode()])
+    receipt = _signed(receipt, key_path().read_bytes())
+    write_durably(folder / RECEIPT, [receipt.model_dump_json(indent=2).encode(), b"\n"])
+    return receipt
+
+
+def receipt_of(folder: Path) -> Receipt | None:
+    """None if there is none, or another machine signed it. Raises if it or the inventory changed since."""
+    if not (folder / RECEIPT).is_file() or not key_path().exists():
+        return None
+    try:
+        receipt = Receipt.model_validate_json((folder / RECEIPT).read_bytes())
+    except ValueError:
+        raise DamagedError(f"{folder / RECEIPT} is not a receipt.") from None
+    expected = _signed(receipt, key_path().read_bytes())
+    if receipt.key_id != expected.key_id:
+        return None
+    if not hmac.compare_digest(receipt.signature.encode(), expected.signature.encode()):
+        raise DamagedError(f"{folder / RECEIPT} does not match its signature.")
+    if receipt.inventory_sha256 != entry_of(folder / INVENTORY).sha256:
+        raise DamagedError(f"{folder / INVENTORY} was changed after the backup was verified.")
+    return receipt
+
+
+def backup_folders(source: sqlite3.Connection, *, finished_only: bool = False) -> list[Path]:
+    """The latest first."""
+    return [Path(os.fsdecode(folder)) for (folder,) in source.execute(SQL["finished" if finished_only else "folders"])]
+
+
+def known_backups(source: sqlite3.Connection) -> list[KnownBackup]:
+    """Every folder that this archive was ever copied to."""
+    known = []
+    for folder in backup_folders(source):
+        known.append(found := KnownBackup(folder=printable(str(folder))))
+        with suppress(ThreadkeepError, OSError):
+            found.taken_at = read(folder).taken_at
+            found.verified_at = receipt.verified_at if (receipt := receipt_of(folder)) else None
+    return known

@@ -1,0 +1,62 @@
+"""Packing the live pieces of some blobs anew. Every function here needs the pipeline lock.
+
+The order is: new blobs are durable, then rows point at them, then the old files go. A crash leaves spare files.
+"""
+
+import sqlite3
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from . import blobs
+from .durable_db import transaction
+from .statements import statements
+
+SQL = statements(__file__)
+SMALL_BLOB_BYTES = 256 << 10
+MOST_SMALL_BLOBS = 64
+_BATCH_BYTES = 8 * blobs.BLOB_BYTES
+
+
+def repack(root: Path, db: sqlite3.Connection, names: Iterable[str]) -> None:
+    """A blob with a live piece that cannot be read is left as it is."""
+    todo = list(names)[::-1]
+    while todo:
+        writer, emptied, stored = blobs.BlobWriter(root, None), list[str](), 0
+        while todo and stored < _BATCH_BYTES:
+            pieces = blobs.live_pieces(db, name := todo.pop())
+            if all(blobs.sound_piece(root, piece) is not None for piece in pieces):
+                for data in blobs.read_pieces(root, pieces):
+                    writer.add(data)
+                emptied.append(name)
+                stored += sum(piece.stored_size for piece in pieces)
+        packed = writer.close()
+        with transaction(db):
+            blobs.record_blobs(db, packed)
+            db.executemany(SQL["drop_dead_pieces"], [(name,) for name in emptied])
+            gone = [name for name in emptied if db.execute(SQL["drop_if_empty"], (name,)).rowcount]
+            db.executemany(SQL["discard"], [(name,) for name in gone])
+        remove_discarded(root, db)
+
+
+def remove_discarded(root: Path, db: sqlite3.Connection) -> None:
+    for (name,) in db.execute(SQL["discarded"]).fetchall():
+        with suppress(PermissionError):  # Windows keeps what a reader has open. A later call gets it.
+            blobs.blob_path(root, name).unlink(missing_ok=True)
+            db.execute(SQL["removed"], (name,))
+
+
+def merge_small(root: Path, db: sqlite3.Connection) -> None:
+    """Merge the small blobs that a watcher leaves, once there are many."""
+    names = small(db)
+    if len(names) > MOST_SMALL_BLOBS:
+        repack(root, db, names)
+
+
+def small(db: sqlite3.Connection) -> list[str]:
+    return [name for (name,) in db.execute(SQL["small"], (SMALL_BLOB_BYTES,))]
+
+
+def wasteful(db: sqlite3.Connection) -> list[str]:
+    """The blobs that hold bytes which no version needs, whether or not a row still names them."""
+    return [name for (name,) in db.execute(SQL["wasteful"])]

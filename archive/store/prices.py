@@ -1,0 +1,37 @@
+"""The user's own prices. The views read them at query time, so a change costs no parsing."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from . import durable_db
+from .statements import statements
+
+SQL = statements(__file__)
+
+
+class Price(NamedTuple):
+    """US dollars per million tokens."""
+
+    model: str
+    since: int
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    cache_write_1h: float
+
+
+def set_price(root: Path, price: Price) -> None:
+    durable_db.create(root)
+    with durable_db.connect(root, "user") as db:
+        db.execute(SQL["set"], price)
+
+
+def unset_price(root: Path, model: str) -> int:
+    with durable_db.connect(root, "user") as db:
+        return db.execute(SQL["unset"], (model,)).rowcount
+
+
+def prices(root: Path) -> list[Price]:
+    with durable_db.connect(root, "user") as db:
+        return [Price(*row) for row in db.execute(SQL["list"])]

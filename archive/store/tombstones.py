@@ -1,0 +1,206 @@
+"""What was forgotten, and what that means for the items that a parser yields."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ...schemas import records as r
+from .. import times
+from ..ids import digest63, identity, public
+from . import catalog, durable_db
+from .statements import statements
+
+SQL = statements(__file__)
+_ABOVE_ANY_PARSER = 100
+
+
+class SortedItems(NamedTuple):
+    """One record's items."""
+
+    going: list[r.Item]
+    staying: list[r.Item]
+    inherited: list[r.Item]  # Items that go, rewritten as those of the forks that need them.
+    origin: str
+    session: int | None  # A forgotten session that the going items belong to.
+
+
+@dataclass
+class Tombstones:
+    sessions: set[int] = field(default_factory=set)
+    # These two lead from an id to the forgotten session that it went with.
+    parts: dict[int, int] = field(default_factory=dict)  # Attached files.
+    messages: dict[int, int] = field(default_factory=dict)  # Entries, titles, and subagents that were met later.
+    heirs: dict[int, list[str]] = field(default_factory=dict)  # What forks inherit and have no copy of, and their keys.
+    last_format_1_version: int = 0
+
+    def sort(
+        self, origin: str, items: list[r.Item], version: int | None, is_kept: Callable[[int], bool] | None = None
+    ) -> SortedItems:
+        """Tell what of one record is forgotten. `version` is the stored version that holds it, if any does.
+
+        A message that is replayed from a forgotten session goes, unless `is_kept` or there is no such function.
+        """
+        origin = next((item.name for item in items if type(item) is r.Origin), origin)
+        items, gone = self._by_former_keys(origin, items, version)
+        owners = [gone.get(getattr(item, "session", "")) or self._owner(origin, item) for item in items]
+        if not any(owners):
+            return SortedItems([], items, [], origin, None)
+        owners = self._with_replays(origin, items, owners, is_kept)
+        going = [item for item, owner in zip(items, owners, strict=True) if owner]
+        staying = [item for item, owner in zip(items, owners, strict=True) if not owner]
+        inherited = [heirloom for item in going for heirloom in self._inherited(origin, item)]
+        return SortedItems(going, staying, inherited, origin, next(filter(None, owners), None))
+
+    def covering(self, origin: str, key: str) -> int | None:
+        """The forgotten session that this one is, or works for. A subagent's key is scoped by its parent's."""
+        for name in {key, key.partition(r.SCOPE_SEPARATOR)[0]}:
+            session = identity(origin, "session", name)
+            if session in self.sessions:
+                return session
+            if session in self.messages:
+                return self.messages[session]
+        return None
+
+    def _owner(self, origin: str, item: r.Item) -> int | None:
+        if isinstance(item, r.Asset):
+            return self.parts.get(identity(origin, "asset", item.key))
+        if isinstance(item, r.LeafTitle):
+            message = identity(origin, "message", item.key)
+            return self.messages.get(message) or self.parts.get(message)
+        session = getattr(item, "session", None)
+        if session is None:
+            return None
+        owner = self.covering(origin, session)
+        entry = entry_key(item)
+        if owner is None and entry:
+            return self.messages.get(identity(origin, "message", entry))
+        return owner
+
+    def _by_former_keys(
+        self, origin: str, items: list[r.Item], version: int | None
+    ) -> tuple[list[r.Item], dict[str, int]]:
+        """The items, and the sessions among them that were forgotten under a former key."""
+        gone = {}
+        for item in items:
+            if type(item) is not r.FormerKey or item.kind != "session":
+                continue
+            namesake = self.covering(origin, item.key)
+            if owner := self.covering(origin, item.former):
+                gone[item.key] = owner
+            elif namesake and namesake not in self.messages and version and version <= self.last_format_1_version:
+                # Format 1 took these for two sessions, and its user forgot only the other. This one keeps its key.
+                items = [_moved(other, item.key, item.former) for other in items if other is not item]
+        return items, gone
+
+    def _with_replays(
+        self, origin: str, items: list[r.Item], owners: list[int | None], is_kept: Callable[[int], bool] | None
+    ) -> list[int | None]:
+        """A record that only repeats forgotten history goes whole, with the title and the other facts in it."""
+        replayed = next((owner for item, owner in zip(items, owners, strict=True) if type(item) is r.Replay), None)
+        verdicts: dict[str, list[int | None]] = defaultdict(list)
+        for item, owner in zip(items, owners, strict=True):
+            if type(item) is r.Message:
+                is_lost = is_kept is not None and not is_kept(identity(origin, "message", item.key))
+                verdicts[item.session].append(owner or (replayed if is_lost else None))
+        emptied = {session: found[0] for session, found in verdicts.items() if all(found)}
+        if len(emptied) < len(verdicts):
+            replayed = None
+        widened = []
+        for item, owner in zip(items, owners, strict=True):
+            if type(item) is r.Replay:
+                owner = replayed
+            elif session := getattr(item, "session", None):
+                owner = owner or emptied.get(session) or replayed
+            widened.append(owner)
+        return widened
+
+    def _inherited(self, origin: str, item: r.Item) -> Iterator[r.Item]:
+        """A forgotten session's item, as that of each fork that would otherwise lose it."""
+        if isinstance(item, r.Session) and item.base:  # The fork now continues from where this session did.
+            for heir in self._heirs_of(origin, "session", item.session):
+                yield r.Session(heir, parent=item.parent, base=item.base, weight=_ABOVE_ANY_PARSER)
+        elif isinstance(item, r.Spill):
+            for heir in self._heirs_of(origin, "spill", item.key):
+                yield replace(item, session=heir)
+        else:
+            for heir in self._heirs_of(origin, "message", entry_key(item)):
+                yield replace(item, session=heir)
+
+    def _heirs_of(self, origin: str, kind: str, key: str | None) -> list[str]:
+        heirs = self.heirs.get(identity(origin, kind, key), ()) if key else ()
+        return [heir for heir in heirs if self.covering(origin, heir) is None]
+
+
+def entry_key(item: r.Item) -> str | None:
+    """The key of the step in a session's chain that the item is, or is billed to."""
+    if isinstance(item, r.Message | r.Link | r.Event):
+        return item.key
+    return item.anchor if isinstance(item, r.Usage) else None
+
+
+def _moved(item: r.Item, session: str, to: str) -> r.Item:
+    return replace(item, session=to) if getattr(item, "session", None) == session else item
+
+
+def title_digest(title: str) -> int:
+    return identity("", "title", " ".join(title.split()))
+
+
+def sessions(root: Path) -> list[int]:
+    with durable_db.connect(root, "user") as user:
+        return [session for (session,) in user.execute(SQL["sessions"])]
+
+
+def stamp(root: Path) -> str:
+    """Part of a generation's recipe, so that a new marker makes the next pass build a new one."""
+    return public(digest63(repr(sessions(root)).encode()))
+
+
+def load(root: Path, *, met_later: bool = False) -> Tombstones:
+    """With `met_later`, also the markers that apply only to bytes that are not stored yet."""
+    markers = Tombstones(set(sessions(root)))
+    if not markers.sessions:
+        return markers
+    with durable_db.connect(root, "source") as source:
+        for known, rows in (
+            (markers.parts, source.execute(SQL["parts"])),
+            (markers.messages, source.execute(SQL["messages"], (met_later,))),
+        ):
+            known.update((part, session) for part, session in rows if session in markers.sessions)
+        for entry, heir in source.execute(SQL["bequests"]):
+            markers.heirs.setdefault(entry, []).append(heir)
+        markers.last_format_1_version = catalog.last_format_1_version(source)
+    return markers
+
+
+def add(source: sqlite3.Connection, new: Tombstones, *, met_later: bool) -> None:
+    """Call inside a transaction. The rows do nothing until user.db marks their session."""
+    source.executemany(SQL["add_part"], new.parts.items())
+    source.executemany(SQL["add_message"], [(*row, met_later) for row in new.messages.items()])
+    source.executemany(SQL["add_bequest"], [(entry, heir) for entry, heirs in new.heirs.items() for heir in heirs])
+
+
+def mark(root: Path, forgotten: list[int]) -> None:
+    with durable_db.connect(root, "user") as user:
+        mark_in(user, forgotten)
+
+
+def mark_in(user: sqlite3.Connection, forgotten: Iterable[int]) -> None:
+    with durable_db.transaction(user):
+        user.executemany(SQL["mark"], [(session, times.now()) for session in forgotten])
+
+
+def reconcile(root: Path, source: sqlite3.Connection) -> None:
+    """Each durable tier gets the markers that only the other has, so an older copy of one brings no session back."""
+    in_user = set(sessions(root))
+    in_source = {session for (session,) in source.execute(SQL["second_copies"])}
+    if in_source - in_user:
+        mark(root, sorted(in_source - in_user))
+    if in_user - in_source:
+        with durable_db.transaction(source):
+            source.executemany(SQL["add_second_copy"], [(session,) for session in in_user - in_source])

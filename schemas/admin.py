@@ -1,0 +1,110 @@
+"""What backups, `forget`, `gc` and `doctor` return."""
+
+from datetime import datetime
+
+from .results import Result, Status
+
+
+class BackupMade(Result):
+    folder: str
+    files: int
+    bytes: int
+    copied_files: int
+    copied_bytes: int
+
+
+class Receipt(Result):
+    """Says that the backup with this inventory was restored and checked. `signature` is an HMAC of the rest."""
+
+    inventory_sha256: str
+    taken_at: datetime
+    verified_at: datetime
+    files: int
+    bytes: int
+    damaged: list[str]  # Blobs that the archive had already lost when the backup was taken.
+    key_id: str
+    signature: str = ""
+
+
+class KnownBackup(Result):
+    """`taken_at` is None if the folder cannot be read now, as on a drive that is not plugged in."""
+
+    folder: str
+    taken_at: datetime | None = None
+    verified_at: datetime | None = None
+
+
+class Restored(Result):
+    archive: str
+    taken_at: datetime
+    files: int
+    bytes: int
+    damaged: list[str]
+    notes: list[str]
+
+
+class Healed(Result):
+    """`lost` names the source files that have bytes which could be found nowhere."""
+
+    blobs: int
+    lost: list[str]
+
+
+class Collected(Result):
+    removed_blobs: int
+    freed_bytes: int
+    healed: Healed
+    set_aside: list[str] = []  # Files of bytes that no version accounts for.
+
+
+class SessionName(Result):
+    session_id: str
+    native_id: str
+    title: str | None
+    messages: int
+
+
+class Forgetting(Result):
+    """What `forget` removes, and what it leaves. For a fork, `messages` counts those that it inherits."""
+
+    done: bool
+    sessions: list[SessionName]
+    forks: list[SessionName]
+    removed_files: list[str]
+    shared_files: list[str]
+    inseparable_files: list[str]
+    originals: list[str]
+    backups: list[KnownBackup]
+    mentioned_in: list[SessionName] = []  # Other sessions whose own messages give its id.
+
+
+class Check(Result):
+    """`state` is ok, warning or failed."""
+
+    name: str
+    state: str
+    detail: str
+
+
+class UnknownRecords(Result):
+    source: str
+    kind: str
+    count: int
+
+
+class Checkup(Result):
+    """A snapshot of the archive's health. `status` is None if the archive is too damaged to count."""
+
+    taken_at: datetime
+    ok: bool
+    checks: list[Check]
+    tiers: dict[str, int]
+    status: Status | None
+    unknown_records: list[UnknownRecords]
+    backups: list[KnownBackup]
+
+
+class Difference(Result):
+    name: str
+    before: bool | int | float | str | None
+    after: bool | int | float | str | None
