@@ -51,6 +51,7 @@ PACKAGE: dict[str, pa.Schema] = {
         cost_source=TEXT,
         tier=TEXT,
         provider=TEXT,
+        revision=INT,
     ),
     "events": _table(id=INT, session=INT, kind=TEXT, at=INT, detail=TEXT, unknown=BOOL, source=TEXT),
     "attachments": _table(

@@ -128,7 +128,7 @@ class Event(Struct, gc=False):
 
 
 class Usage(Struct, gc=False):
-    """One billed request. Copies with one key merge to the largest figure in each lane."""
+    """One billed request. Copies with one key and revision merge to the largest figure in each lane."""
 
     session: str
     key: str
@@ -146,6 +146,7 @@ class Usage(Struct, gc=False):
     cost_source: str | None = None
     tier: str | None = None  # In lower case, where it is not the standard one: "fast", "priority", "flex" or "batch".
     provider: str | None = None  # Who served it, as the tool names them: "ollama", "openrouter", "amazon-bedrock".
+    revision: int = 0  # A higher one replaces the counts, `final` and the cost of a lower one.
 
 
 class Spill(Struct, gc=False):

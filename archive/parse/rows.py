@@ -267,6 +267,7 @@ class Rows:
                 u.cost_source,
                 u.tier,
                 u.provider,
+                u.revision,
             )
         )
 

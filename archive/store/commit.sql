@@ -84,18 +84,39 @@ WHERE (ifnull(?5, -1), ?6 NOTNULL, ?8 NOTNULL, ?3, -ifnull(?4, 9e18), ?2, ifnull
        ifnull(exit_code, 0), ifnull(preview, ''), ifnull(refused, 0), ifnull(child, 0));
 
 -- name: usage
--- Every line of a response repeats its usage, and early lines hold partial counts.
-INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
+-- Every line of a response repeats its usage, and early lines hold partial counts. So copies of one revision merge
+-- to the largest figures. A higher revision replaces them.
+INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT DO UPDATE
-SET anchor = iif((ifnull(?5, 9e18), ?2, ?3) < (ifnull(at, 9e18), anchor, session), ?2, anchor),
-    session = iif((ifnull(?5, 9e18), ?2, ?3) < (ifnull(at, 9e18), anchor, session), ?3, session),
-    model = coalesce(min(model, ?4), model, ?4), at = coalesce(min(at, ?5), at, ?5),
-    input = max(input, ?6), cache_read = max(cache_read, ?7), cache_write = max(cache_write, ?8),
-    cache_write_1h = max(cache_write_1h, ?9), output = max(output, ?10),
-    reasoning = coalesce(max(reasoning, ?11), reasoning, ?11), final = max(final, ?12),
-    reported_cost = coalesce(max(reported_cost, ?13), reported_cost, ?13),
-    cost_source = coalesce(min(cost_source, ?14), cost_source, ?14),
-    tier = coalesce(min(tier, ?15), tier, ?15), provider = coalesce(min(provider, ?16), provider, ?16);
+SET anchor = iif(
+        (ifnull(excluded.at, 9e18), excluded.anchor, excluded.session) < (ifnull(at, 9e18), anchor, session),
+        excluded.anchor, anchor),
+    session = iif(
+        (ifnull(excluded.at, 9e18), excluded.anchor, excluded.session) < (ifnull(at, 9e18), anchor, session),
+        excluded.session, session),
+    model = coalesce(min(model, excluded.model), model, excluded.model),
+    at = coalesce(min(at, excluded.at), at, excluded.at),
+    tier = coalesce(min(tier, excluded.tier), tier, excluded.tier),
+    provider = coalesce(min(provider, excluded.provider), provider, excluded.provider),
+    input = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.input WHEN -1 THEN input
+        ELSE max(input, excluded.input) END,
+    cache_read = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.cache_read WHEN -1 THEN cache_read
+        ELSE max(cache_read, excluded.cache_read) END,
+    cache_write = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.cache_write WHEN -1 THEN cache_write
+        ELSE max(cache_write, excluded.cache_write) END,
+    cache_write_1h = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.cache_write_1h WHEN -1 THEN cache_write_1h
+        ELSE max(cache_write_1h, excluded.cache_write_1h) END,
+    output = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.output WHEN -1 THEN output
+        ELSE max(output, excluded.output) END,
+    final = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.final WHEN -1 THEN final
+        ELSE max(final, excluded.final) END,
+    reasoning = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.reasoning WHEN -1 THEN reasoning
+        ELSE coalesce(max(reasoning, excluded.reasoning), reasoning, excluded.reasoning) END,
+    reported_cost = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.reported_cost WHEN -1 THEN reported_cost
+        ELSE coalesce(max(reported_cost, excluded.reported_cost), reported_cost, excluded.reported_cost) END,
+    cost_source = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.cost_source WHEN -1 THEN cost_source
+        ELSE coalesce(min(cost_source, excluded.cost_source), cost_source, excluded.cost_source) END,
+    revision = max(revision, excluded.revision);
 
 -- name: models
 INSERT OR IGNORE INTO models (name) VALUES (?);

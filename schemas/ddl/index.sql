@@ -85,7 +85,8 @@ CREATE TABLE children (call INTEGER, child INTEGER, PRIMARY KEY (call, child)) W
 CREATE TABLE usage (
     id INTEGER NOT NULL UNIQUE, anchor INTEGER NOT NULL, session INTEGER NOT NULL, model TEXT, at INTEGER,
     input INTEGER, cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER, output INTEGER,
-    reasoning INTEGER, final INTEGER, reported_cost REAL, cost_source TEXT, tier TEXT, provider TEXT
+    reasoning INTEGER, final INTEGER, reported_cost REAL, cost_source TEXT, tier TEXT, provider TEXT,
+    revision INTEGER NOT NULL
 );
 CREATE INDEX usage_by_session ON usage (session);
 
