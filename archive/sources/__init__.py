@@ -1,9 +1,7 @@
 """The registry of source formats."""
 
-import os
-import sys
-from contextlib import suppress
 from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import PurePosixPath
 
 from ..errors import ThreadkeepError
@@ -69,41 +67,25 @@ BUILT_IN = (
 
 @cache
 def registry() -> dict[str, Source]:
+    """Return every source by name: the built-in ones, then those that installed packages add."""
     found = {source.name: source for source in BUILT_IN}
-    for source in _installed() if _may_be_installed() else ():
+    for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
+        source = _load(entry)
         if found.setdefault(source.name, source) is not source:
             raise ThreadkeepError(f"Two sources are named {source.name!r}. Uninstall the package that adds one.")
     return found
 
 
-def _may_be_installed() -> bool:
-    """importlib.metadata takes ten times as long to say that no package adds a source, which is the usual answer."""
-    for folder in sys.path:
-        names = []
-        with suppress(OSError):
-            names = [name for name in os.listdir(folder or ".") if name.endswith((".dist-info", ".egg-info"))]
-        for name in names:
-            with suppress(OSError), open(os.path.join(folder, name, "entry_points.txt"), "rb") as file:
-                if f"[{ENTRY_POINT_GROUP}]".encode() in file.read():
-                    return True
-    return False
-
-
-def _installed() -> list[Source]:
-    from importlib.metadata import entry_points
-
-    found = []
-    for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
-        # Going on without it would rebuild the index without its sessions.
-        try:
-            found.append(entry.load())
-        except Exception as error:
-            raise ThreadkeepError(
-                f"The source {entry.value} cannot be loaded ({error}). Mend or uninstall it."
-            ) from error
-        if not isinstance(found[-1], Source):
-            raise ThreadkeepError(f"The entry point {entry.value} is not a Source. Mend or uninstall it.")
-    return found
+def _load(entry: EntryPoint) -> Source:
+    """Load a package's source. A failure is an error, since going on would rebuild the index without its sessions."""
+    try:
+        source = entry.load()
+    except Exception as error:
+        message = f"The source {entry.value} cannot be loaded ({error}). Mend or uninstall it."
+        raise ThreadkeepError(message) from error
+    if not isinstance(source, Source):
+        raise ThreadkeepError(f"The entry point {entry.value} is not a Source. Mend or uninstall it.")
+    return source
 
 
 def by_content(head: Head) -> Source | None:
@@ -119,8 +101,9 @@ def versions() -> str:
 
 
 def advice(head: Head) -> str | None:
-    """What to do about a file that holds no transcript, but that a user may well take for an export."""
-    if any("export_url" in as_dict(file) for record in head.records for file in as_list(record.get("data_files"))):
+    """Say what to do about a file that holds no transcript, but that a user may well take for an export."""
+    listed = [as_dict(file) for record in head.records for file in as_list(record.get("data_files"))]
+    if any("export_url" in file for file in listed):
         return (
             "This is the manifest of a Claude.ai export, and holds no chats. Download the ZIPs that it lists"
             " (the chats are in those named conversations-*.zip), and ingest them."

@@ -1,10 +1,13 @@
-"""Small readings that several formats share."""
+"""Helpers that the parsers of several formats share."""
 
 import json
 import re
+import shlex
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from types import UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
@@ -14,9 +17,9 @@ from ..times import from_seconds
 
 Shape = TypeVar("Shape")
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
-_DATA_URL = re.compile(r"data:([^;,]*)[^,]*;base64,")
-_PATH_STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
-_MOST_MISFITS = 32
+_DATA_URL = re.compile(r"data:(?P<media_type>[^;,]*)[^,]*;base64,")
+_MISFIT = object()  # Stands for a value that cannot be made to fit its type.
+_SHELL_FLAGS = ("-lc", "-c", "-command")
 _PATH_KEYS = (
     "file_path",
     "path",
@@ -27,27 +30,30 @@ _PATH_KEYS = (
     "AbsolutePath",
     "TargetFile",
 )
+_fields_of = cache(msgspec.structs.fields)
 
 
 def tool_home(environment: Mapping[str, str], variable: str, usual: Path) -> Path:
+    """Return the folder that an environment variable names, or else the usual one."""
     return Path(environment[variable]) if environment.get(variable) else usual
 
 
 def fingerprint(*parts: object) -> str:
-    """A key for something that has no id of its own."""
+    """Make a key for something that has no id of its own."""
     return public(digest63("\0".join(map(str, parts)).encode()))
 
 
 def numbered(seen: dict[str, int], *parts: object) -> str:
-    """A key from content, and from how often `seen` has met that content."""
+    """Make a key from content, and from how often `seen` has met that content."""
     digest = fingerprint(*parts)
-    seen[digest] = count = seen.pop(digest, 0) + 1
+    count = seen.pop(digest, 0) + 1  # Taken out and put back, so that `trim` counts it as recent.
+    seen[digest] = count
     trim(seen)
     return f"{digest}/{count}"
 
 
 def trim(recent: dict[str, Any], most: int = 8192) -> None:
-    """Keeps a parser's state small, by forgetting the older half."""
+    """Keep a parser's state small, by forgetting the older half."""
     if len(recent) > most:
         for key in list(recent)[: most // 2]:
             del recent[key]
@@ -58,7 +64,10 @@ def from_millis(milliseconds: Any) -> int | None:
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+    """Return a string as it is, None as the empty string, and anything else as JSON."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def as_name(value: Any) -> str | None:
@@ -66,7 +75,7 @@ def as_name(value: Any) -> str | None:
 
 
 def _amount(value: Any) -> float:
-    """A positive number, also where it was saved as text. Else 0."""
+    """Read a positive number, also where it was saved as text. Anything else is 0."""
     if isinstance(value, str):
         try:
             value = float(value)
@@ -80,7 +89,7 @@ def as_count(value: Any) -> int:
 
 
 def as_cost(value: Any) -> float | None:
-    """Tools write 0 where they know no price."""
+    """Read a cost. A 0 is None, because tools write it where they know no price."""
     return float(_amount(value)) or None
 
 
@@ -93,25 +102,68 @@ def as_list(value: Any) -> list[Any]:
 
 
 def without_misfits(data: bytes, shape: type[Shape]) -> tuple[Shape, list[Problem]]:
-    """For a record that failed to decode as `shape`: a field of the wrong type costs itself, and a null is absent."""
-    fields, problems = msgspec.json.decode(data), list[Problem]()
-    for _ in range(_MOST_MISFITS):
-        try:
-            return msgspec.convert(fields, shape, strict=False), problems[:1]
-        except msgspec.ValidationError as error:
-            steps = [name or int(index) for name, index in _PATH_STEP.findall(str(error).partition(" - at `$")[2])]
-            if not steps:
-                raise
-            holder = fields
-            for step in steps[:-1]:
-                holder = holder[step]
-            if holder.pop(steps[-1]) is not None:
-                problems.append(Problem("bad_record", str(error)))
-    return msgspec.convert(fields, shape, strict=False), problems[:1]
+    """Decode a record that does not fit `shape`, leaving out each value of the wrong type.
+
+    The first such value is returned as a problem, unless it is a null, which only counts as absent.
+    """
+    record = msgspec.json.decode(data)
+    places: list[str] = []
+    fitted = _fitted(record, shape, "$", places)
+    if fitted is _MISFIT:  # Nothing can be saved, so let msgspec raise with the reason.
+        fitted = record
+    problems = [Problem("bad_record", f"The value at `{place}` is of the wrong type.") for place in places[:1]]
+    return msgspec.convert(fitted, shape, strict=False), problems
+
+
+def _fits(value: Any, annotation: Any) -> bool:
+    try:
+        msgspec.convert(value, annotation, strict=False)
+    except msgspec.ValidationError:
+        return False
+    return True
+
+
+def _fitted(value: Any, annotation: Any, place: str, places: list[str]) -> Any:
+    """Return the value without its parts that do not fit, or _MISFIT. What is left out is noted in `places`."""
+    if _fits(value, annotation):
+        return value
+    is_union = get_origin(annotation) in (Union, UnionType)
+    for option in get_args(annotation) if is_union else [annotation]:
+        left_out: list[str] = []
+        fitted = _with_fitted_parts(value, option, place, left_out)
+        if _fits(fitted, annotation):
+            places += left_out
+            return fitted
+    if value is not None:
+        places.append(place)
+    return _MISFIT
+
+
+def _with_fitted_parts(value: Any, annotation: Any, place: str, places: list[str]) -> Any:
+    """Apply `_fitted` to each item of a list, each value of a dict, or each field of a struct."""
+    if annotation is msgspec.Raw:
+        return msgspec.Raw(msgspec.json.encode(value))
+    if isinstance(value, list) and get_origin(annotation) is list:
+        (item_type,) = get_args(annotation)
+        items = (_fitted(item, item_type, f"{place}[{index}]", places) for index, item in enumerate(value))
+        return [item for item in items if item is not _MISFIT]
+    if not isinstance(value, dict):
+        return value
+    parts = dict(value)
+    if get_origin(annotation) is dict:
+        _, value_type = get_args(annotation)
+        for key in value:  # A key may be transcript text, so the place does not name it.
+            parts[key] = _fitted(value[key], value_type, f"{place}[...]", places)
+    elif isinstance(annotation, type) and issubclass(annotation, msgspec.Struct):
+        for field in _fields_of(annotation):
+            key = field.encode_name
+            if key in value:
+                parts[key] = _fitted(value[key], field.type, f"{place}.{key}", places)
+    return {key: part for key, part in parts.items() if part is not _MISFIT}
 
 
 def json_or_text(text: Any) -> Any:
-    """Arguments often come as JSON inside a string, which a model may have got wrong."""
+    """Decode arguments that came as JSON inside a string. If the model got the JSON wrong, keep the string."""
     if isinstance(text, str) and text.lstrip().startswith("{"):
         try:
             return msgspec.json.decode(text)
@@ -121,31 +173,41 @@ def json_or_text(text: Any) -> Any:
 
 
 def command_in(arguments: Any) -> str | None:
-    command = (arguments.get("command") or arguments.get("cmd")) if isinstance(arguments, dict) else None
-    if isinstance(command, list):
-        import shlex
-
-        words = list(map(str, command))
-        return words[2] if len(words) == 3 and words[1].lower() in ("-lc", "-c", "-command") else shlex.join(words)
-    return command if isinstance(command, str) else None
+    """Find the command line in a call's arguments. Of `bash -c SCRIPT`, that is the script."""
+    if not isinstance(arguments, dict):
+        return None
+    command = arguments.get("command") or arguments.get("cmd")
+    if not isinstance(command, list):
+        return command if isinstance(command, str) else None
+    words = [str(word) for word in command]
+    match words:
+        case [_, flag, script] if flag.lower() in _SHELL_FLAGS:
+            return script
+    return shlex.join(words)
 
 
 def path_in(arguments: Any) -> str | None:
+    """Find the file that a call's arguments name."""
     if isinstance(arguments, dict):
         for key in _PATH_KEYS:
-            if isinstance(path := arguments.get(key), str):
+            path = arguments.get(key)
+            if isinstance(path, str):
                 return path
     return None
 
 
 def attachment_at(url: Any) -> Attachment:
-    if isinstance(url, str) and (inline := _DATA_URL.match(url)):
-        return Attachment(media_type=inline[1] or None, data=url[inline.end() :])
-    return Attachment(name=url if isinstance(url, str) else None)
+    """Make an attachment from a URL. A `data:` URL holds the bytes themselves."""
+    if not isinstance(url, str):
+        return Attachment()
+    inline = _DATA_URL.match(url)
+    if inline:
+        return Attachment(media_type=inline["media_type"] or None, data=url[inline.end() :])
+    return Attachment(name=url)
 
 
 def as_injected(blocks: list[Block]) -> list[Block]:
-    """In a message that is all the harness's, the harness's words are the prose."""
+    """Turn context into prose, for a message that the harness wrote all of."""
     return [Text(block.text) if isinstance(block, Context) else block for block in blocks]
 
 
@@ -154,7 +216,9 @@ def has_own_words(blocks: list[Block]) -> bool:
 
 
 def prose(text: Any) -> list[Block]:
-    return [Text(words)] if (words := as_text(text)).strip() else []
+    """Make a Text block, or none if the text is blank."""
+    words = as_text(text)
+    return [Text(words)] if words.strip() else []
 
 
 def tool_call(key: str, name: Any, arguments: Any) -> ToolCall:
@@ -163,22 +227,32 @@ def tool_call(key: str, name: Any, arguments: Any) -> ToolCall:
 
 
 def inside(text: str, tag: str) -> list[Block] | None:
-    """Where a harness wraps the prompt in an element: that as prose, and the rest as context."""
+    """Split a prompt that a harness wrapped in an element: that is prose, and the rest is context.
+
+    Returns None if the text has no such element.
+    """
     before, opened, rest = text.partition(f"<{tag}>")
     if not opened:
         return None
     words, closed, after = rest.rpartition(f"</{tag}>")
-    words, around = (words, before + after) if closed else (rest, before)
-    return [*prose(words.strip()), *([Context(around.strip())] if around.strip() else [])]
+    if not closed:
+        words = rest
+        after = ""
+    blocks = prose(words.strip())
+    around = (before + after).strip()
+    if around:
+        blocks.append(Context(around))
+    return blocks
 
 
 def exit_code_in(text: str, pattern: str) -> int | None:
-    """The last match near the end: a command's own output comes first, and may say anything."""
-    return int(codes[-1]) if (codes := re.findall(pattern, text[-400:])) else None
+    """Read the last match near the end, because a command's own output comes first and may say anything."""
+    codes = re.findall(pattern, text[-400:])
+    return int(codes[-1]) if codes else None
 
 
 def document(kind: str, key: str, title: str, text: str, cwd: str | None = None, at: int | None = None) -> list[Item]:
-    """A plan, a memory or a project's file. It is searched and shown, but counts as no session and no message."""
+    """Make a plan, a memory or a project's file searchable, without counting it as a session or a message."""
     session = scoped(kind, key)
     return [
         Session(session, title, cwd, agent=kind, relation="document", exists=True),
