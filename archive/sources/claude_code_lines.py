@@ -1,20 +1,16 @@
-"""One line of a Claude Code transcript: its shape, and its content as blocks."""
+"""The shape of a line of a Claude Code transcript, and what its parser carries from line to line."""
 
-import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
-from ...schemas import records as r
-from . import common
-from .claude_code_text import split_prompt
-
-_EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\b")
-_SPILL = re.compile(r"saved to: (?:.*[/\\]([^/\\\n]+)[/\\]tool-results)?(?:.*[/\\])?([^/\\\n]+)")
+_MOST_REMEMBERED = 256
 
 
 class Part(Struct, gc=False):
+    """One block of a message's content."""
+
     type: str = ""
     text: str = ""
     thinking: str = ""
@@ -27,7 +23,7 @@ class Part(Struct, gc=False):
     source: Any = None
 
 
-class Lifetimes(Struct, gc=False):
+class CacheLifetimes(Struct, gc=False):
     ephemeral_1h_input_tokens: int | None = 0
 
 
@@ -36,10 +32,12 @@ class Tokens(Struct, gc=False):
     output_tokens: int | None = 0
     cache_read_input_tokens: int | None = 0
     cache_creation_input_tokens: int | None = 0
-    cache_creation: Lifetimes | None = None
+    cache_creation: CacheLifetimes | None = None
 
 
 class Body(Struct, gc=False):
+    """A message, as the API has it."""
+
     content: str | list[Part | str] | None = None
     id: str | None = None
     model: str | None = None
@@ -48,6 +46,8 @@ class Body(Struct, gc=False):
 
 
 class Outcome(Struct, gc=False, rename="camel"):
+    """The harness's own, structured copy of a tool's result."""
+
     agent_id: Any = None
 
 
@@ -89,61 +89,43 @@ def first_text(body: Body) -> str:
 
 
 def body_of(line: Line) -> Body:
-    return line.message if isinstance(line.message, Body) else Body(line.message or line.content)
+    if isinstance(line.message, Body):
+        return line.message
+    return Body(line.message or line.content)
 
 
-def user_message(
-    line: Line, session: str, key: str, parent: str | None, at: int | None, delegated: bool, main: str
-) -> r.Message:
-    blocks: list[r.Block] = []
-    from_tool = False
-    for part in parts_of(body_of(line).content):
-        if part.type == "tool_result":
-            from_tool = True
-            blocks += result_blocks(part, line, main)
-        elif part.type == "text":
-            blocks += split_prompt(part.text)
-        elif part.source:
-            blocks.append(media_block(part.source))
-    if from_tool and not any(type(block) is r.Text for block in blocks):
-        return r.Message(session, key, "user", "tool", blocks, at, None, parent, True)
-    automatic = common.as_dict(line.origin).get("kind") not in (None, "human")
-    injected = bool(delegated or line.is_meta or line.is_compact_summary or automatic)
-    return prompt_message(blocks, session, key, parent, at, "user", injected)
+class Step(Struct, gc=False):
+    """Where a line stands in its session's chain."""
+
+    session: str
+    key: str
+    parent: str | None
+    at: int | None
 
 
-def prompt_message(
-    blocks: list[r.Block], session: str, key: str, parent: str | None, at: int | None, role: str, injected: bool
-) -> r.Message:
-    if injected or not common.has_own_words(blocks):
-        return r.Message(session, key, role, "injected", common.as_injected(blocks), at, None, parent, True)
-    return r.Message(session, key, role, "human", blocks, at, None, parent)
+class Queued(NamedTuple):
+    """Text that was queued while the agent was busy."""
+
+    timestamp: str
+    text: str
 
 
-def media_block(source: Any) -> r.Attachment:
-    source = common.as_dict(source)
-    if source.get("type") == "text":
-        return r.Attachment(media_type=source.get("media_type"), text=common.as_text(source.get("data")))
-    return r.Attachment(source.get("url"), source.get("media_type"), data=source.get("data"))
+class State(Struct):
+    main: str | None = None  # The session that the file is named for.
+    named_by_path: bool = False
+    is_agent_file: bool = False
+    is_chained: bool = False  # Whether this file links its lines. If not, a missing parent means nothing.
+    current: str | None = None  # The session of the last chained line.
+    place: tuple[str | None, str | None, str | None] = (None, None, None)  # Its session, folder and branch.
+    response: str | None = None  # The id of the last reply.
+    sidechains: dict[str, str] = field(default_factory=dict)  # Recent inline subagent lines, and whose they are.
+    tasks: dict[str, str] = field(default_factory=dict)  # Recent delegation prompts, and the calls that gave them.
+    queued: list[Queued] = field(default_factory=list)
+    absorbed: list[Queued] = field(default_factory=list)  # Taken from the queue by the running turn.
 
 
-def result_blocks(part: Part, line: Line, main: str) -> list[r.Block]:
-    media: list[r.Block] = []
-    if isinstance(part.content, list):
-        media = [media_block(item["source"]) for item in part.content if "source" in common.as_dict(item)]
-        texts = (
-            common.as_dict(item).get("text", item) for item in part.content if "source" not in common.as_dict(item)
-        )
-        text = "\n".join(map(common.as_text, texts))
-    else:
-        text = common.as_text(part.content)
-    result = r.ToolResult(part.tool_use_id, text, bool(part.is_error))
-    if part.is_error:
-        result.refused = text.startswith(("The user doesn't", "[Request interrupted by user"))
-        result.exit_code = int(code[1]) if (code := _EXIT_CODE.match(text)) else None
-    if isinstance(line.tool_use_result, Outcome) and isinstance(line.tool_use_result.agent_id, str):
-        result.child = r.scoped(main, line.tool_use_result.agent_id)
-    if text.startswith("<persisted-output>") and (spill := _SPILL.search(text, 0, 1500)):
-        # A fork replays the path of the session that wrote the file.
-        result.spill = r.scoped(spill[1] if spill[1] and common.UUID.fullmatch(spill[1]) else main, spill[2].strip())
-    return [result, *media]
+def remember(recent: dict[str, str], key: str, value: str) -> None:
+    """Add an entry, and drop the oldest if there are too many."""
+    recent[key] = value
+    if len(recent) > _MOST_REMEMBERED:
+        del recent[next(iter(recent))]

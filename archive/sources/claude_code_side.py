@@ -12,12 +12,14 @@ VERSION = 1
 
 
 def detect_spill(head: Head) -> bool:
-    folders = head.path.parts[:-1]
-    return folders[-1:] == ("tool-results",) and (bool(UUID.fullmatch(folders[-2])) or "projects" in folders[-4:-3])
+    if head.path.parent.name != "tool-results":
+        return False
+    session_folder = head.path.parent.parent
+    return bool(UUID.fullmatch(session_folder.name)) or session_folder.parent.parent.name == "projects"
 
 
 def parse_spill(record: Record, _: NoState) -> Iterator[r.Item]:
-    session = record.path.parts[-3]
+    session = record.path.parent.parent.name
     if record.path.suffix in (".txt", ".json", ".md", ""):
         yield r.Spill(session, r.scoped(session, record.path.name), record.data.decode())
 
@@ -27,13 +29,14 @@ def detect_meta(head: Head) -> bool:
 
 
 def parse_meta(record: Record, _: NoState) -> Iterator[r.Item]:
-    meta, parts = msgspec.json.decode(record.data), record.path.parts[::-1]
-    main = parts[parts.index("subagents") + 1]
-    session = r.scoped(main, parts[0].removeprefix("agent-").removesuffix(".meta.json"))
+    meta = msgspec.json.decode(record.data)
+    folders = record.path.parts[::-1]
+    main = folders[folders.index("subagents") + 1]
+    agent = record.path.name.removeprefix("agent-").removesuffix(".meta.json")
     parent = r.scoped(main, meta["parentAgentId"]) if meta.get("parentAgentId") else None
     yield r.Session(
-        session,
-        meta.get("description"),
+        r.scoped(main, agent),
+        title=meta.get("description"),
         agent=meta.get("agentType"),
         parent=parent,
         spawned_by=meta.get("toolUseId"),

@@ -1,4 +1,4 @@
-"""Claude Code files its own words under the user's role. This tells them apart."""
+"""Telling what the person typed from Claude Code's own words, which it also files under the user's role."""
 
 import re
 
@@ -20,28 +20,35 @@ _TYPED = re.compile(r"<(command-name|command-args|bash-input)>(.*?)(?:</\1>|\Z)"
 
 
 def split_prompt(text: str) -> list[Block]:
-    """Text for what the human typed, and Context for the rest."""
-    blocks: list[Block] = []
-    at = 0
+    """Return Text for what the person typed, and Context for the rest."""
     if text.lstrip().startswith("<task-notification>"):  # The harness's words go on after the element.
         return [Context(text, "task-notification")]
-    while found := _HARNESS_ELEMENT.match(text, at):
-        blocks.append(Context(found[0].strip(), found[1]))
-        at = found.end()
-    text = text[at:]
-    if text.lstrip().startswith(_HARNESS_OPENINGS):
-        blocks.append(Context(text))
-    elif text.lstrip().startswith(_TYPED_OPENINGS):
-        blocks.append(Text(_as_typed(text)))
-    elif text.rstrip().endswith("</system-reminder>") and (start := text.find("\n<system-reminder>")) > 0:
-        blocks += [Text(text[:start].rstrip()), Context(text[start:].strip(), "system-reminder")]
-    elif text:
-        blocks.append(Text(text))
-    return blocks
+    blocks: list[Block] = []
+    position = 0
+    while element := _HARNESS_ELEMENT.match(text, position):
+        blocks.append(Context(element[0].strip(), element[1]))
+        position = element.end()
+    return blocks + _after_elements(text[position:])
+
+
+def _after_elements(text: str) -> list[Block]:
+    opening = text.lstrip()
+    if opening.startswith(_HARNESS_OPENINGS):
+        return [Context(text)]
+    if opening.startswith(_TYPED_OPENINGS):
+        return [Text(_as_typed(text))]
+    if text.rstrip().endswith("</system-reminder>"):
+        start = text.find("\n<system-reminder>")
+        if start > 0:
+            return [Text(text[:start].rstrip()), Context(text[start:].strip(), "system-reminder")]
+    return [Text(text)] if text else []
 
 
 def _as_typed(text: str) -> str:
-    parts = dict(_TYPED.findall(text))
-    if "bash-input" in parts:
-        return f"!{parts['bash-input']}"
-    return f"{parts.get('command-name', '')} {parts.get('command-args', '')}".strip() or text
+    """Turn the elements that record a slash or shell command back into the command."""
+    elements = dict(_TYPED.findall(text))
+    if "bash-input" in elements:
+        return f"!{elements['bash-input']}"
+    name = elements.get("command-name", "")
+    arguments = elements.get("command-args", "")
+    return f"{name} {arguments}".strip() or text

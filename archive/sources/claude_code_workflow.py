@@ -14,10 +14,12 @@ VERSION = 1
 
 
 def _main_session(path: PurePosixPath) -> str | None:
-    """A run's files name no session: they are in its folder."""
-    folders = path.parts[::-1]
-    top = next((folders.index(name) for name in ("subagents", "workflows") if name in folders[1:4]), None)
-    return folders[top + 1] if top and top + 1 < len(folders) else None
+    """Return the session whose folder holds this file. A run's files do not name it."""
+    for name in ("subagents", "workflows"):
+        for folder in path.parents[:3]:
+            if folder.name == name:
+                return folder.parent.name or None
+    return None
 
 
 def detect_run(head: Head) -> bool:
@@ -25,14 +27,18 @@ def detect_run(head: Head) -> bool:
 
 
 def parse_run(record: Record, _: NoState) -> Iterator[r.Item]:
-    run, main = msgspec.json.decode(record.data), _main_session(record.path)
-    run["runId"] = run_id = run.get("runId") or record.path.stem
-    steps = [step for step in map(as_dict, as_list(run.pop("workflowProgress", None))) if step.get("agentId")]
+    run = msgspec.json.decode(record.data)
+    main = _main_session(record.path)
+    run_id = run.get("runId") or record.path.stem
+    run["runId"] = run_id
+    progress = as_list(run.pop("workflowProgress", None))
+    steps = [step for step in map(as_dict, progress) if step.get("agentId")]
     revision = from_iso(run.get("timestamp"))
     yield r.Fact("workflow_run", run_id, run, main, from_millis(run.get("startTime")), revision)
     for step in steps:
-        session = main and r.scoped(main, step["agentId"])
-        key, at = r.scoped(run_id, step["agentId"]), from_millis(step.get("startedAt"))
+        session = r.scoped(main, step["agentId"]) if main else None
+        key = r.scoped(run_id, step["agentId"])
+        at = from_millis(step.get("startedAt"))
         yield r.Fact("workflow_agent", key, {**step, "runId": run_id}, session, at, revision)
         if session:
             yield r.Session(session, step.get("label"), weight=1, revision=revision)
@@ -43,10 +49,14 @@ def detect_journal(head: Head) -> bool:
 
 
 def parse_journal(record: Record, _: NoState) -> Iterator[r.Item]:
-    line, main, run_id = msgspec.json.decode(record.data), _main_session(record.path), record.path.parent.name
+    line = msgspec.json.decode(record.data)
+    main = _main_session(record.path)
+    run_id = record.path.parent.name
     if line["type"] in ("started", "result"):
-        session, key = main and r.scoped(main, line["agentId"]), r.scoped(run_id, line["agentId"])
-        yield r.Fact("workflow_journal", key, {**line, "runId": run_id}, session, revision=int("result" in line))
+        session = r.scoped(main, line["agentId"]) if main else None
+        key = r.scoped(run_id, line["agentId"])
+        revision = 1 if "result" in line else 0  # An agent's result replaces the line that says it started.
+        yield r.Fact("workflow_journal", key, {**line, "runId": run_id}, session, revision=revision)
     else:
         yield r.Event(main or run_id, f"workflow:{line['type']}", unknown=True)
 

@@ -54,7 +54,8 @@ def test_a_declared_fork_owns_nothing_of_its_parent_even_with_new_line_ids(archi
     fork.exchange("Fork goes on first")
     parent.clock = fork.clock
     parent.exchange("Parent goes on later")
-    parent.save(home), fork.save(home)
+    parent.save(home)
+    fork.save(home)
     archive.sync()
     assert found(archive, "common") == [parent.id]
     assert thread(archive, fork.id) == ["Common start", "Done.", "Fork goes on first", "Done."]
@@ -64,14 +65,17 @@ def test_subagents_in_all_three_layouts_are_sessions_of_their_own(archive, home)
     s = Claude()
     s.user("Ask three helpers")
     call = s.call("Task", {"prompt": "Inline task"})
-    resume_at, s.last = s.last, None
+    resume_at = s.last
+    s.last = None
     s.exchange("Inline task", "Inline answer", isSidechain=True)
     s.last = resume_at
     s.result(call, "Inline answer")
     s.assistant("All done.")
     path = s.save(home)
-    beside, nested = s.subagent("a1"), s.subagent("a2")
-    beside.exchange("Flat task"), nested.exchange("Nested task")
+    beside = s.subagent("a1")
+    beside.exchange("Flat task")
+    nested = s.subagent("a2")
+    nested.exchange("Nested task")
     put(path.with_name("agent-a1.jsonl"), beside.data)
     put(nested.save(home).with_suffix(".meta.json"), b'{"agentType": "Explore", "description": "Look around"}')
     archive.sync()
@@ -198,7 +202,8 @@ def test_an_image_is_kept_but_never_indexed(archive, home):
 
 
 def test_titles_rank_custom_over_summary_over_prompt_and_a_summary_follows_its_leaf(archive, home):
-    first, second = Claude(), Claude()
+    first = Claude()
+    second = Claude()
     leaf = first.exchange("First prompt")["uuid"]
     second.records.append({"type": "summary", "summary": "About the first", "leafUuid": leaf})
     second.exchange("Second prompt")
@@ -236,7 +241,8 @@ def test_synthetic_replies_are_not_billed_and_unknown_records_are_counted(archiv
 def test_a_forks_replay_of_a_delegation_still_leads_to_the_subagent(archive, home, agent):
     s = Claude()
     s.result(s.call("Task", {"prompt": "Look"}), "Done", toolUseResult={"agentId": agent})
-    child, fork = s.subagent(agent), s.fork()
+    child = s.subagent(agent)
+    fork = s.fork()
     child.exchange("Look")
     for each in (s, fork, child):
         each.save(home)
@@ -246,7 +252,8 @@ def test_a_forks_replay_of_a_delegation_still_leads_to_the_subagent(archive, hom
 
 def test_lines_that_name_each_other_as_parent_hide_nothing_before_them(archive, home):
     s = Claude()
-    s.exchange("Before"), s.exchange("Tangled")
+    s.exchange("Before")
+    s.exchange("Tangled")
     s.records[2]["parentUuid"] = s.last
     s.save(home)
     archive.sync()
@@ -255,7 +262,8 @@ def test_lines_that_name_each_other_as_parent_hide_nothing_before_them(archive, 
 
 def test_a_reply_written_before_its_prompt_is_on_the_main_path(archive, home):
     s = Claude()
-    s.exchange("First"), s.exchange("Second", "Early.")
+    s.exchange("First")
+    s.exchange("Second", "Early.")
     s.records[2:] = s.records[:1:-1]
     s.save(home)
     archive.sync()
