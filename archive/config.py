@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 
 def locate(folder: str | os.PathLike[str] | None = None) -> Path:
+    """Return the archive folder: the one given, else THREADKEEP_ARCHIVE, else the platform's data folder."""
     chosen = folder or os.environ.get("THREADKEEP_ARCHIVE")
     if not chosen:
         from platformdirs import user_data_path
@@ -23,9 +24,11 @@ def locate(folder: str | os.PathLike[str] | None = None) -> Path:
 
 
 def load_settings(root: Path) -> "Settings":
+    """Read settings.toml. The imports are late, because most commands start without needing them."""
     from ..schemas.settings import Settings
 
-    if not (path := root / "settings.toml").exists():
+    path = root / "settings.toml"
+    if not path.exists():
         return Settings()
     import tomllib
 
@@ -34,7 +37,10 @@ def load_settings(root: Path) -> "Settings":
     try:
         return TypeAdapter(Settings).validate_python(tomllib.loads(path.read_text("utf-8-sig")))
     except ValidationError as error:
-        faults = "; ".join(f"{'.'.join(map(str, e['loc'][:2]))}: {e['msg']}" for e in error.errors())
-        raise UsageError(f"{path}: {faults.replace('keyword argument', 'setting')}") from None
+        faults = []
+        for fault in error.errors():
+            setting = ".".join(map(str, fault["loc"][:2]))
+            faults.append(f"{setting}: {fault['msg'].replace('keyword argument', 'setting')}")
+        raise UsageError(f"{path}: {'; '.join(faults)}") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: {error}") from None

@@ -13,23 +13,29 @@ def now() -> int:
 
 
 def from_datetime(moment: datetime) -> int:
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) // MICROSECOND
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=UTC)
+    return (moment - EPOCH) // MICROSECOND
 
 
 def from_iso(text: object) -> int | None:
-    """None for anything that is not an ISO 8601 time since 1970: no time is invented."""
+    """Read an ISO 8601 time since 1970. Anything else gives None: no time is invented."""
     try:
         moment = datetime.fromisoformat(text)  # type: ignore[arg-type]
     except (TypeError, ValueError):
         return None
-    seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=UTC)
+    seconds = moment.timestamp()
     return round(seconds * 1e6) if 0 < seconds < _LAST_SECOND else None
 
 
 def from_seconds(seconds: object) -> int | None:
     if isinstance(seconds, str) and seconds.replace(".", "", 1).isdecimal():
         seconds = float(seconds)
-    return round(seconds * 1e6) if isinstance(seconds, int | float) and 0 < seconds < _LAST_SECOND else None
+    if isinstance(seconds, int | float) and 0 < seconds < _LAST_SECOND:
+        return round(seconds * 1e6)
+    return None
 
 
 def to_datetime(micros: int | None) -> datetime | None:

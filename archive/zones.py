@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +20,7 @@ _YEAR = 366 * 86_400
 
 
 def chosen_zone(root: Path, name: str | None = None) -> "ZoneInfo | None":
-    """The zone with this name, else that of the setting. None stands for this machine's, as it does in `astimezone`."""
+    """Return the named zone, else the configured one. None stands for this machine's, as in `astimezone`."""
     settings = root / "settings.toml"
     # Loading the settings costs a third of a report.
     if not name and settings.exists() and b"timezone" in settings.read_bytes():
@@ -36,28 +36,29 @@ def chosen_zone(root: Path, name: str | None = None) -> "ZoneInfo | None":
 
 
 def zone_name(root: Path, name: str | None = None) -> str:
-    """For DuckDB and Prefect, which know zones only by name."""
+    """Name the chosen zone, for DuckDB and Prefect, which know zones only by name."""
     zone = chosen_zone(root, name)
     return zone.key if zone else _machine_zone(time.tzname, time.timezone)
 
 
 @cache
-def _machine_zone(*_: object) -> str:
-    """A zone that keeps the time that this machine's clock shows. TZ may give rules and no name."""
+def _machine_zone(*_cache_key: object) -> str:
+    """Find a zone that keeps the time that this machine's clock shows. TZ may give rules and no name."""
     from zoneinfo import ZoneInfo
 
     now = int(time.time())
-    offsets = {moment: time.localtime(moment).tm_gmtoff for moment in range(now - _YEAR, now, _WEEK)}
+    moments = range(now - _YEAR, now, _WEEK)
     for name in _candidates():
         with suppress(LookupError, ValueError, OSError):
             zone = ZoneInfo(name)
-            found = (datetime.fromtimestamp(moment, zone).utcoffset() for moment in offsets)
-            if all(
-                one is not None and one.total_seconds() == other
-                for one, other in zip(found, offsets.values(), strict=True)
-            ):
+            if all(_agrees_with_clock(zone, moment) for moment in moments):
                 return name
     raise UsageError(f"This machine's time zone has no name. {_ADVICE}")
+
+
+def _agrees_with_clock(zone: "ZoneInfo", moment: int) -> bool:
+    local_offset = timedelta(seconds=time.localtime(moment).tm_gmtoff)
+    return datetime.fromtimestamp(moment, zone).utcoffset() == local_offset
 
 
 def _candidates() -> Iterator[str]:
@@ -73,4 +74,8 @@ def _candidates() -> Iterator[str]:
         yield named
     yield "UTC"
     # Of zones that agree today, a fixed offset or a bare rule has the least history of its own.
-    yield from sorted(available_timezones(), key=lambda name: ("/" in name and not name.startswith("Etc/"), name))
+    yield from sorted(available_timezones(), key=lambda name: (_is_a_place(name), name))
+
+
+def _is_a_place(name: str) -> bool:
+    return "/" in name and not name.startswith("Etc/")

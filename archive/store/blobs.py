@@ -25,6 +25,8 @@ _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(
 
 
 class Frame(NamedTuple):
+    """One piece, compressed, and its place in a blob."""
+
     hash: bytes
     size: int
     stored_offset: int
@@ -64,7 +66,8 @@ class BlobWriter:
     """Packs pieces into blobs. They are durable once `close` returns, and only then may rows refer to them."""
 
     def __init__(self, root: Path, known: sqlite3.Connection | None) -> None:
-        self._root, self._known = root, known
+        self._root = root
+        self._known = known
         self._compressor = zstandard.ZstdCompressor(compression_params=_COMPRESSION)
         self._blobs: list[Blob] = []
         self._added: set[bytes] = set()
@@ -73,9 +76,11 @@ class BlobWriter:
     def _begin(self) -> None:
         self._frames: list[Frame] = []
         self._parts: list[bytes] = []
-        self._hash, self._stored = sha256(), 0
+        self._hash = sha256()
+        self._stored = 0
 
     def add(self, piece: bytes) -> bytes:
+        """Store the piece, unless it is stored already, and return its hash."""
         digest = sha256(piece).digest()
         if digest in self._added or self._is_stored(digest, piece):
             return digest
@@ -91,7 +96,7 @@ class BlobWriter:
         return digest
 
     def _is_stored(self, digest: bytes, piece: bytes) -> bool:
-        """A row alone is not believed: if its blob is damaged, these bytes are the way to mend it."""
+        """Whether the piece can be read back. If its blob is damaged, storing these bytes again mends it."""
         stored = find_piece(self._known, digest) if self._known else None
         try:
             return stored is not None and list(read_pieces(self._root, [stored])) == [piece]
@@ -118,26 +123,28 @@ class BlobWriter:
 
 
 def record_blobs(db: sqlite3.Connection, blobs: Iterable[Blob]) -> None:
-    """Call inside a transaction. A piece that was stored before now points at its new blob."""
+    """Add the blobs' rows, inside the caller's transaction. A piece stored before now points at its new blob."""
     for blob in blobs:
         size = sum(frame.stored_size for frame in blob.frames)
-        (blob_id,) = db.execute(SQL["add_blob"], (blob.hash, size)).fetchone()
-        db.executemany(SQL["add_piece"], [(*frame, blob_id) for frame in blob.frames])
-        db.execute(SQL["keep_blob"], (blob.hash,))
+        (blob_id,) = db.execute(SQL["add_blob"], {"hash": blob.hash, "stored_size": size}).fetchone()
+        pieces = [frame._asdict() | {"blob": blob_id} for frame in blob.frames]
+        db.executemany(SQL["add_piece"], pieces)
+        db.execute(SQL["keep_blob"], {"hash": blob.hash})
 
 
 def find_piece(db: sqlite3.Connection, digest: bytes) -> Range | None:
-    row = db.execute(SQL["piece"], (digest,)).fetchone()
+    row = db.execute(SQL["piece"], {"hash": digest}).fetchone()
     return Range(*row) if row else None
 
 
 def blob_files(root: Path) -> list[Path]:
-    """The files under blobs/, known or not, and those that a crash left half written."""
-    return sorted((root / "blobs").glob("[0-9a-f][0-9a-f]/" + "[0-9a-f]" * 64 + "*"))
+    """List the files under blobs/, known or not, and those that a crash left half written."""
+    digit = "[0-9a-f]"
+    return sorted((root / "blobs").glob(f"{digit * 2}/{digit * 64}*"))
 
 
 def pieces_in(path: Path) -> Iterator[bytes]:
-    """The pieces of a file of frames, found without source.db. Raises DamagedError at one that is corrupt."""
+    """Yield the pieces of a blob file, without source.db. Raises DamagedError at one that is corrupt."""
     stored = memoryview(path.read_bytes())
     decompressor = zstandard.ZstdDecompressor()
     offset = 0
@@ -157,10 +164,13 @@ def pieces_in(path: Path) -> Iterator[bytes]:
 
 
 def ranges(db: sqlite3.Connection, version: int, start: int = 0) -> Iterator[Range]:
-    """The version's pieces in order, from the one that holds byte `start`."""
-    while rows := db.execute(SQL["ranges"], {"version": version, "start": start}).fetchall():
-        yield from map(Range._make, rows)
-        start = rows[-1][0] + rows[-1][1]
+    """Yield the version's pieces in order, from the one that holds byte `start`."""
+    while True:
+        batch = [Range(*row) for row in db.execute(SQL["ranges"], {"version": version, "start": start})]
+        if not batch:
+            return
+        yield from batch
+        start = batch[-1].offset + batch[-1].size
 
 
 def all_blobs(db: sqlite3.Connection) -> list[str]:
@@ -168,21 +178,24 @@ def all_blobs(db: sqlite3.Connection) -> list[str]:
 
 
 def live_pieces(db: sqlite3.Connection, blob: str) -> list[Range]:
-    """The blob's pieces that some version is made of."""
-    return [Range(*row) for row in db.execute(SQL["live_pieces"], (blob,))]
+    """List the blob's pieces that some version is made of."""
+    return [Range(*row) for row in db.execute(SQL["live_pieces"], {"blob": blob})]
 
 
 class _Decompressor(threading.local):
-    """A file's first piece is read for its format, its encoding and its records, so the last piece is remembered."""
+    """Decompresses frames. It remembers the last, as a file's first piece is read several times in a row."""
 
     def __init__(self) -> None:
-        self._zstd, self._frame, self._piece = zstandard.ZstdDecompressor(), b"", b""
+        self._zstd = zstandard.ZstdDecompressor()
+        self._frame = b""
+        self._piece = b""
 
     def __call__(self, frame: bytes, size: int) -> bytes:
         if zstandard.frame_content_size(frame) != size:  # Or a flipped bit could ask for terabytes.
             raise zstandard.ZstdError
         if frame != self._frame:
-            self._piece, self._frame = self._zstd.decompress(frame), frame
+            self._piece = self._zstd.decompress(frame)
+            self._frame = frame
         return self._piece
 
 
@@ -204,7 +217,7 @@ def read_pieces(root: Path, pieces: Iterable[Range]) -> Iterator[bytes]:
 
 
 def sound_piece(root: Path, piece: Range) -> bytes | None:
-    """Its bytes, if they are there and match its hash."""
+    """Return the piece's bytes, if they are there and match its hash."""
     try:
         (data,) = read_pieces(root, [piece])
     except DamagedError:
@@ -227,18 +240,21 @@ def is_sound(root: Path, blob: str) -> bool:
 
 def is_whole(root: Path, db: sqlite3.Connection, blob: str) -> bool:
     """Whether it is sound, and each of its pieces is where source.db says."""
-    return is_sound(root, blob) and all(sound_piece(root, piece) is not None for piece in live_pieces(db, blob))
+    if not is_sound(root, blob):
+        return False
+    return all(sound_piece(root, piece) is not None for piece in live_pieces(db, blob))
 
 
 def read_version(
     root: Path, db: sqlite3.Connection, version: int, start: int = 0, end: int | None = None
 ) -> Iterator[bytes]:
-    """The version's bytes from `start` to `end`, a piece at a time."""
+    """Yield the version's bytes from `start` to `end`, a piece at a time."""
     while end is None or start < end:
         pieces, again = tee(ranges(db, version, start))
         try:
             for piece, data in zip(again, read_pieces(root, pieces), strict=True):
-                yield data[start - piece.offset : None if end is None else end - piece.offset]
+                stop = None if end is None else end - piece.offset
+                yield data[start - piece.offset : stop]
                 start = piece.offset + piece.size
                 if end is not None and start >= end:
                     break

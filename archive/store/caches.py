@@ -14,7 +14,7 @@ from .statements import ddl
 
 @contextmanager
 def connect(path: Path, *, write: bool = False) -> Iterator[Connection]:
-    """One transaction. The schema is the DDL file of the same name."""
+    """Open the cache for one transaction. Its schema is the DDL file of the same name."""
     create_private(path)
     try:
         with closing(apsw.Connection(str(path))) as db:

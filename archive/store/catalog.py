@@ -23,11 +23,13 @@ class FileKey(NamedTuple):
         return f"{self.path}/{self.member}" if self.member else self.path
 
     def hidden(self) -> "FileKey":
-        """The key of a file of which nothing is kept. Its name may be a forgotten chat's title."""
+        """Return the key to use if nothing of the file is kept, since its name may be a forgotten chat's title."""
         return FileKey(self.host, f"#{sha256(self.path.encode()).hexdigest()[:32]}")
 
 
 class Seen(NamedTuple):
+    """How a file was when it was last looked at. The `files` table explains the fields."""
+
     signature: str | None
     ignored_by: str | None = None
     error: str | None = None
@@ -58,7 +60,10 @@ class Copy(NamedTuple):
 
 
 def seen_files(db: sqlite3.Connection) -> dict[FileKey, Seen]:
-    return {FileKey(*row[:3]): Seen(*row[3:]) for row in db.execute(SQL["seen_files"])}
+    return {
+        FileKey(host, path): Seen(signature, ignored_by, error)
+        for host, path, signature, ignored_by, error in db.execute(SQL["seen_files"])
+    }
 
 
 def seen_file(db: sqlite3.Connection, key: FileKey) -> Seen | None:
@@ -84,7 +89,7 @@ def versions(db: sqlite3.Connection) -> list[Version]:
 
 
 def version(db: sqlite3.Connection, version_id: int) -> Version:
-    return Version(*db.execute(SQL["version"], (version_id,)).fetchone())
+    return Version(*db.execute(SQL["version"], {"version": version_id}).fetchone())
 
 
 def versions_of(db: sqlite3.Connection, key: FileKey) -> list[int]:
@@ -92,8 +97,9 @@ def versions_of(db: sqlite3.Connection, key: FileKey) -> list[int]:
 
 
 def largest_before(db: sqlite3.Connection, later: Version, limit: int) -> list[int]:
-    """The ids of the largest earlier versions of the same file."""
-    return [found for (found,) in db.execute(SQL["largest_before"], {"version": later.id, "limit": limit})]
+    """Return the ids of the largest earlier versions of the same file."""
+    rows = db.execute(SQL["largest_before"], {"version": later.id, "limit": limit})
+    return [found for (found,) in rows]
 
 
 def record(db: sqlite3.Connection, blobs: Iterable[Blob], copies: list[Copy]) -> list[Version]:
@@ -111,47 +117,56 @@ def record(db: sqlite3.Connection, blobs: Iterable[Blob], copies: list[Copy]) ->
 
 
 def _see(db: sqlite3.Connection, copy: Copy) -> int:
+    """Record how the file was seen, and return its id."""
     key = copy.key
     is_problem = copy.seen.error and not copy.seen.ignored_by
-    if not (copy.pieces or key.member or is_problem or latest_version(db, key)):
+    needs_its_name = copy.pieces or key.member or is_problem or latest_version(db, key)
+    if not needs_its_name:
         db.execute(SQL["drop_file"], key._asdict())
         key = key.hidden()
-    return int(db.execute(SQL["see_file"], key._asdict() | copy.seen._asdict()).fetchone()[0])
+    (file_id,) = db.execute(SQL["see_file"], key._asdict() | copy.seen._asdict()).fetchone()
+    return int(file_id)
 
 
 def _extend(db: sqlite3.Connection, file_id: int, copy: Copy) -> Version:
-    version_id = copy.version or db.execute(SQL["add_version"], {"file": file_id}).fetchone()[0]
-    db.execute(SQL["cut_ranges"], (version_id, copy.start))
+    version_id = copy.version
+    if version_id is None:
+        (version_id,) = db.execute(SQL["add_version"], {"file": file_id}).fetchone()
+    db.execute(SQL["cut_ranges"], {"version": version_id, "start": copy.start})
     offset = copy.start
     rows = []
     for piece in copy.pieces or ():
-        rows.append((version_id, offset, piece.hash, piece.original))
+        rows.append({"version": version_id, "offset": offset, "hash": piece.hash, "original": piece.original})
         offset += piece.size
     db.executemany(SQL["add_range"], rows)
-    db.execute(SQL["resize"], (offset, times.now(), version_id))
+    db.execute(SQL["resize"], {"version": version_id, "size": offset, "now": times.now()})
     return version(db, version_id)
 
 
 def note_change(db: sqlite3.Connection, content: bytes) -> None:
-    """Call in each transaction that changes what the versions hold."""
+    """Add a link to the chain of changes. Call it in each transaction that changes what the versions hold."""
     digest = sha256(last_change(db).encode() + content).digest()[:16]
-    db.execute(SQL["add_change"], (digest,))
+    db.execute(SQL["add_change"], {"digest": digest})
 
 
 def last_change(db: sqlite3.Connection) -> str:
-    """Names the present state of the versions. It is empty before the first change."""
+    """Name the present state of the versions. It is empty before the first change."""
     row = db.execute(SQL["last_change"]).fetchone()
-    return f"{row[0]}:{row[1].hex()}" if row else ""
+    if row is None:
+        return ""
+    number, digest = row
+    return f"{number}:{digest.hex()}"
 
 
 def has_change(db: sqlite3.Connection, change: str) -> bool:
     """Whether this source.db is in the state that `last_change` named, or has come from it."""
     number, _, digest = change.partition(":")
-    return db.execute(SQL["has_change"], (int(number), bytes.fromhex(digest))).fetchone() is not None
+    values = {"number": int(number), "digest": bytes.fromhex(digest)}
+    return db.execute(SQL["has_change"], values).fetchone() is not None
 
 
 def prune_changes(db: sqlite3.Connection) -> None:
-    db.execute(SQL["prune_changes"], (KEPT_CHANGES,))
+    db.execute(SQL["prune_changes"], {"kept": KEPT_CHANGES})
 
 
 def last_format_1_version(db: sqlite3.Connection) -> int:
@@ -159,16 +174,19 @@ def last_format_1_version(db: sqlite3.Connection) -> int:
 
 
 def remembered(db: sqlite3.Connection, name: str, first_value: str) -> str:
-    if row := db.execute(SQL["meta"], (name,)).fetchone():
-        return str(row[0])
-    db.execute(SQL["remember"], (name, first_value))
+    """Return the value noted under this name. If there is none yet, `first_value` becomes it."""
+    value = noted(db, name)
+    if value is not None:
+        return value
+    db.execute(SQL["remember"], {"name": name, "value": first_value})
     return first_value
 
 
 def noted(db: sqlite3.Connection, name: str) -> str | None:
-    row = db.execute(SQL["meta"], (name,)).fetchone()
-    return str(row[0]) if row else None
+    for (value,) in db.execute(SQL["meta"], {"name": name}).fetchall():
+        return str(value)
+    return None
 
 
 def note(db: sqlite3.Connection, name: str, value: object) -> None:
-    db.execute(SQL["note"], (name, str(value)))
+    db.execute(SQL["note"], {"name": name, "value": str(value)})

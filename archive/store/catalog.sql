@@ -1,5 +1,5 @@
 -- name: seen_files
-SELECT host, path, member, signature, ignored_by, error FROM files WHERE member = '';
+SELECT host, path, signature, ignored_by, error FROM files WHERE member = '';
 
 -- name: see_file
 INSERT INTO files (host, path, member, signature, ignored_by, error)
@@ -17,7 +17,7 @@ ORDER BY number DESC LIMIT 1;
 SELECT id, number, size, path, acquired_at FROM file_versions ORDER BY id;
 
 -- name: version
-SELECT id, number, size, path, acquired_at FROM file_versions WHERE id = ?;
+SELECT id, number, size, path, acquired_at FROM file_versions WHERE id = :version;
 
 -- name: add_version
 INSERT INTO versions (file, number, size, acquired_at)
@@ -25,22 +25,23 @@ SELECT :file, coalesce(max(number), 0) + 1, 0, 0 FROM versions WHERE file = :fil
 RETURNING id;
 
 -- name: cut_ranges
-DELETE FROM ranges WHERE version = ? AND offset >= ?;
+DELETE FROM ranges WHERE version = :version AND offset >= :start;
 
 -- name: add_range
-INSERT INTO ranges (version, offset, piece, original) VALUES (?, ?, (SELECT id FROM pieces WHERE hash = ?), ?);
+INSERT INTO ranges (version, offset, piece, original)
+VALUES (:version, :offset, (SELECT id FROM pieces WHERE hash = :hash), :original);
 
 -- name: resize
-UPDATE versions SET size = ?, acquired_at = ? WHERE id = ?;
+UPDATE versions SET size = :size, acquired_at = :now WHERE id = :version;
 
 -- name: meta
-SELECT value FROM meta WHERE name = ?;
+SELECT value FROM meta WHERE name = :name;
 
 -- name: remember
-INSERT OR IGNORE INTO meta VALUES (?, ?);
+INSERT OR IGNORE INTO meta VALUES (:name, :value);
 
 -- name: note
-INSERT OR REPLACE INTO meta VALUES (?, ?);
+INSERT OR REPLACE INTO meta VALUES (:name, :value);
 
 -- name: seen_file
 SELECT signature, ignored_by, error FROM files WHERE path = :path AND member = :member AND host = :host;
@@ -55,16 +56,16 @@ DELETE FROM files WHERE path = :path AND member = '' AND host = :host;
 SELECT 1 FROM files WHERE path > :folder AND path < :folder || char(1114111) LIMIT 1;
 
 -- name: add_change
-INSERT INTO changes (digest) VALUES (?);
+INSERT INTO changes (digest) VALUES (:digest);
 
 -- name: last_change
 SELECT id, digest FROM changes ORDER BY id DESC LIMIT 1;
 
 -- name: has_change
-SELECT 1 FROM changes WHERE id = ? AND digest = ?;
+SELECT 1 FROM changes WHERE id = :number AND digest = :digest;
 
 -- name: prune_changes
-DELETE FROM changes WHERE id < (SELECT max(id) FROM changes) - ?;
+DELETE FROM changes WHERE id < (SELECT max(id) FROM changes) - :kept;
 
 -- name: largest_before
 SELECT earlier.id FROM versions AS v JOIN versions AS earlier ON earlier.file = v.file AND earlier.number < v.number

@@ -3,7 +3,9 @@
 The order is: new blobs are durable, then rows point at them, then the old files go. A crash leaves spare files.
 """
 
+import logging
 import sqlite3
+from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +14,7 @@ from . import blobs
 from .durable_db import transaction
 from .statements import statements
 
+logger = logging.getLogger(__name__)
 SQL = statements(__file__)
 SMALL_BLOB_BYTES = 256 << 10
 MOST_SMALL_BLOBS = 64
@@ -19,12 +22,15 @@ _BATCH_BYTES = 8 * blobs.BLOB_BYTES
 
 
 def repack(root: Path, db: sqlite3.Connection, names: Iterable[str]) -> None:
-    """A blob with a live piece that cannot be read is left as it is."""
-    todo = list(names)[::-1]
+    """Copy these blobs' live pieces into new blobs. A blob with a live piece that cannot be read is left as it is."""
+    todo = deque(names)
     while todo:
-        writer, emptied, stored = blobs.BlobWriter(root, None), list[str](), 0
+        writer = blobs.BlobWriter(root, None)
+        emptied = []
+        stored = 0
         while todo and stored < _BATCH_BYTES:
-            pieces = blobs.live_pieces(db, name := todo.pop())
+            name = todo.popleft()
+            pieces = blobs.live_pieces(db, name)
             if all(blobs.sound_piece(root, piece) is not None for piece in pieces):
                 for data in blobs.read_pieces(root, pieces):
                     writer.add(data)
@@ -33,17 +39,25 @@ def repack(root: Path, db: sqlite3.Connection, names: Iterable[str]) -> None:
         packed = writer.close()
         with transaction(db):
             blobs.record_blobs(db, packed)
-            db.executemany(SQL["drop_dead_pieces"], [(name,) for name in emptied])
-            gone = [name for name in emptied if db.execute(SQL["drop_if_empty"], (name,)).rowcount]
-            db.executemany(SQL["discard"], [(name,) for name in gone])
+            for name in emptied:
+                _discard_if_empty(db, name)
         remove_discarded(root, db)
+        logger.info("Packed %d blobs into %d", len(emptied), len(packed))
+
+
+def _discard_if_empty(db: sqlite3.Connection, name: str) -> None:
+    blob = {"blob": name}
+    db.execute(SQL["drop_dead_pieces"], blob)
+    if db.execute(SQL["drop_if_empty"], blob).rowcount:
+        db.execute(SQL["discard"], blob)
 
 
 def remove_discarded(root: Path, db: sqlite3.Connection) -> None:
+    """Delete the files of the blobs that were packed anew."""
     for (name,) in db.execute(SQL["discarded"]).fetchall():
         with suppress(PermissionError):  # Windows keeps what a reader has open. A later call gets it.
             blobs.blob_path(root, name).unlink(missing_ok=True)
-            db.execute(SQL["removed"], (name,))
+            db.execute(SQL["removed"], {"blob": name})
 
 
 def merge_small(root: Path, db: sqlite3.Connection) -> None:
@@ -54,9 +68,9 @@ def merge_small(root: Path, db: sqlite3.Connection) -> None:
 
 
 def small(db: sqlite3.Connection) -> list[str]:
-    return [name for (name,) in db.execute(SQL["small"], (SMALL_BLOB_BYTES,))]
+    return [name for (name,) in db.execute(SQL["small"], {"size": SMALL_BLOB_BYTES})]
 
 
 def wasteful(db: sqlite3.Connection) -> list[str]:
-    """The blobs that hold bytes which no version needs, whether or not a row still names them."""
+    """List the blobs that hold bytes which no version needs, whether or not a row still names them."""
     return [name for (name,) in db.execute(SQL["wasteful"])]

@@ -1,20 +1,27 @@
 """source.db and user.db. They use the standard library's SQLite, which is what sqlite-utils works on."""
 
+import logging
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from ..errors import DamagedError, NotFoundError, ThreadkeepError
 from .files import create_private, make_folder, sync_folder
 from .statements import SCHEMAS
 
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+logger = logging.getLogger(__name__)
 Tier = Literal["source", "user"]
 TIERS: tuple[Tier, ...] = ("source", "user")
 
 
 def migrations(tier: Tier) -> list[Path]:
+    """List the tier's migration scripts. A tier's version is the number of those that it has had."""
     return sorted((SCHEMAS / "migrations" / tier).glob("*.sql"))
 
 
@@ -56,11 +63,14 @@ def transaction(db: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
 
 
 def version(db: sqlite3.Connection) -> int:
-    return int(db.execute("PRAGMA user_version").fetchone()[0])
+    (number,) = db.execute("PRAGMA user_version").fetchone()
+    return int(number)
 
 
 def _known_version(db: sqlite3.Connection, path: Path, tier: Tier) -> int:
-    if (found := version(db)) > (known := len(migrations(tier))):
+    found = version(db)
+    known = len(migrations(tier))
+    if found > known:
         raise ThreadkeepError(
             f"{path} was written by a newer Threadkeep: it has version {found}, and this one reads up to {known}. "
             "Upgrade Threadkeep to open it. Nothing was changed."
@@ -69,10 +79,11 @@ def _known_version(db: sqlite3.Connection, path: Path, tier: Tier) -> int:
 
 
 def versions(root: Path) -> dict[Tier, int]:
-    """0 for a tier that is not made yet. Raises if either is newer than this Threadkeep."""
+    """Return each tier's version, which is 0 if it is not made yet. Raises if either is newer than this Threadkeep."""
     found: dict[Tier, int] = dict.fromkeys(TIERS, 0)
     for tier in TIERS:
-        if (path := root / f"{tier}.db").exists():
+        path = root / f"{tier}.db"
+        if path.exists():
             with _naming_damage(path), closing(sqlite3.connect(path, timeout=60)) as db:
                 found[tier] = _known_version(db, path, tier)
     return found
@@ -83,7 +94,7 @@ def is_outdated(root: Path) -> bool:
 
 
 def _finish_creating(root: Path, path: Path) -> None:
-    """Another process is creating the archive just now, or was killed while it did."""
+    """Complete an archive that another process is creating just now, or was creating when it was killed."""
     create(root)
     if is_outdated(root):
         raise ThreadkeepError(f"{path} is from an older Threadkeep. Run the command again, and it is upgraded.")
@@ -91,13 +102,15 @@ def _finish_creating(root: Path, path: Path) -> None:
 
 def _refuse_if_lost(root: Path, tier: Tier) -> None:
     # With an empty source.db every blob would look like garbage, and with an empty user.db nothing is forgotten.
-    if (root / "blobs").is_dir():
-        raise DamagedError(
-            f"{root} has blobs, but its {tier}.db is missing or empty. "
-            "Put the file back, or bring back a backup with `threadkeep restore`."
-            + " `threadkeep doctor --repair` looks in your backups, and with --give-up starts an empty one."
-            * (tier == "user")
-        )
+    if not (root / "blobs").is_dir():
+        return
+    message = (
+        f"{root} has blobs, but its {tier}.db is missing or empty. "
+        "Put the file back, or bring back a backup with `threadkeep restore`."
+    )
+    if tier == "user":
+        message += " `threadkeep doctor --repair` looks in your backups, and with --give-up starts an empty one."
+    raise DamagedError(message)
 
 
 def create(root: Path) -> None:
@@ -127,18 +140,28 @@ def upgrade(root: Path, back_up: Callable[[Path, dict[Tier, int]], None] | None)
 
 
 def migrate(root: Path, tier: Tier) -> None:
-    """Each step commits with its number, so an interrupted upgrade goes on from the last whole step."""
-    from sqlite_utils import Database
+    """Apply the tier's pending migrations. Each commits with its number, so an interrupted upgrade goes on."""
+    from sqlite_utils import Database, Migrations
 
+    steps = Migrations(tier)
+    for number, script in enumerate(migrations(tier), 1):
+        steps(name=script.stem)(partial(_run_script, script, number))  # type: ignore[type-var]
     with closing(open_database(root / f"{tier}.db")) as db:
         database = Database(db)
         database.enable_wal()
-        steps = [
-            f"{script.read_text('utf-8')}\nPRAGMA user_version = {number};"
-            for number, script in enumerate(migrations(tier), 1)
-            if number > version(db)
-        ]
-        # A new tier is made in one transaction, so that nobody takes it for an older one.
-        for step in steps if version(db) else ["\n".join(steps)]:
-            database.executescript(f"BEGIN IMMEDIATE; {step} COMMIT")
+        before = version(db)
+        if before:
+            steps.apply(database)
+        else:
+            # A new tier is made in one transaction, so that no other process takes it for an older one.
+            with transaction(db):
+                steps.apply(database)
+        logger.info("Migrated %s.db from version %d to %d", tier, before, version(db))
     sync_folder(root)
+
+
+def _run_script(script: Path, number: int, database: "Database") -> None:
+    # An archive from before `_sqlite_migrations` has only its number to show for the steps that it has had.
+    if version(database.conn) < number:
+        database.executescript(script.read_text("utf-8"))
+        database.execute(f"PRAGMA user_version = {number}")

@@ -38,18 +38,18 @@ def make_folder(folder: Path) -> None:
 
 
 def private(path: str, flags: int) -> int:
-    """An `opener` for files that only their owner can read."""
+    """Open a file so that only its owner can read it. This is an `opener` for `open`."""
     return os.open(path, flags, 0o600)
 
 
 def create_private(path: Path) -> None:
-    """Leaves an existing file unopened: closing a database's file would drop SQLite's locks on it."""
+    """Create the file if it is missing. Opening and closing an existing database would drop SQLite's locks."""
     if not path.exists():
         open(path, "ab", opener=private).close()
 
 
 def write_durably(path: Path, parts: Iterable[bytes]) -> None:
-    """After a crash at any moment, `path` has its old content or all of the new."""
+    """Replace the file. After a crash at any moment, it has its old content or all of the new."""
     make_folder(path.parent)
     temporary = path.with_name(f"{path.name}.{os.urandom(6).hex()}.tmp")
     try:
@@ -64,11 +64,15 @@ def write_durably(path: Path, parts: Iterable[bytes]) -> None:
 
 
 def outside_archive(root: Path, path: Path) -> Path:
-    """The path of a command's output, with its links resolved. Raises if that is in an archive or a backup."""
+    """Resolve the path of a command's output. Raises if it is in an archive or a backup."""
     target = path.expanduser().resolve()
     for folder in (target, *target.parents):
-        is_ours = folder == root or (folder.exists() and root.exists() and folder.samefile(root))
-        if is_ours or ((folder / "blobs").is_dir() and any((folder / mark).exists() for mark in ARCHIVE_MARKS)):
-            what = "the archive" if is_ours else "another archive, or a backup"
-            raise UsageError(f"{target} is inside {what}. Write to another place.")
+        if folder == root or (folder.exists() and root.exists() and folder.samefile(root)):
+            raise UsageError(f"{target} is inside the archive. Write to another place.")
+        if _is_archive(folder):
+            raise UsageError(f"{target} is inside another archive, or a backup. Write to another place.")
     return target
+
+
+def _is_archive(folder: Path) -> bool:
+    return (folder / "blobs").is_dir() and any((folder / mark).exists() for mark in ARCHIVE_MARKS)

@@ -1,6 +1,7 @@
 """Generations of index.db and search.db. They use apsw, whose SQLite is the same on every platform."""
 
 import json
+import logging
 import os
 import re
 import shutil
@@ -19,6 +20,7 @@ from . import catalog
 from .files import create_private, make_folder, write_durably
 from .statements import ddl
 
+logger = logging.getLogger(__name__)
 Tier = Literal["index", "search"]
 # `kept` is an index that holds text whose raw bytes are lost, and that had to make way for a new one.
 Pointer = Literal["current", "next", "kept"]
@@ -45,6 +47,7 @@ class Connection(Protocol):
 
 
 def scalar(db: Connection, sql: str, values: Any = ()) -> Any:
+    """Return the first value of the first row, or None if there is no row."""
     rows = db.execute(sql, values).fetchall()
     return rows[0][0] if rows else None
 
@@ -58,7 +61,7 @@ def pointed_at(root: Path, pointer: Pointer) -> Path | None:
 
 
 def current(root: Path) -> Path:
-    """The generation to read. Raises if it cannot be read: `admin.upgrade.with_index` builds a new one."""
+    """Return the generation to read. Raises if it cannot be read: `admin.upgrade.with_index` builds a new one."""
     generation, fault = _current_and_fault(root)
     if generation is None or fault:
         raise DamagedError(f"The index of {root} {fault}. Run `threadkeep sync`; nothing is lost.")
@@ -66,7 +69,7 @@ def current(root: Path) -> Path:
 
 
 def current_fault(root: Path) -> str | None:
-    """Why the current generation cannot be read, if it cannot."""
+    """Say why the current generation cannot be read, if it cannot."""
     return _current_and_fault(root)[1]
 
 
@@ -81,6 +84,7 @@ def _current_and_fault(root: Path) -> tuple[Path | None, str | None]:
 
 
 def fault_of(generation: Path) -> str | None:
+    """Say why the generation cannot be read, if it cannot, in words that follow "The index"."""
     if (generation / "damaged").exists():
         return "is damaged"
     for tier, wanted in SCHEMA_VERSIONS.items():
@@ -110,7 +114,7 @@ def has_other_source(generation: Path) -> bool:
 
 
 def _matches_source(generation: Path, index: Connection) -> bool:
-    """An older source.db gives out version ids again, and the index would take them for those that it knows."""
+    """Whether the index was built from this source.db. An older one would give out version ids a second time."""
     change = scalar(index, "SELECT value FROM meta WHERE name = 'source_change'")
     path = generation.parents[1] / "source.db"
     if not change or not path.exists():
@@ -130,7 +134,8 @@ def _open(generation: Path, tier: Tier) -> apsw.Connection:
 
 
 def mark_corrupt(generation: Path) -> None:
-    """The next pass or reader replaces it."""
+    """Mark the generation as damaged, so that the next pass or reader replaces it."""
+    logger.info("Generation %s is damaged", generation.name)
     with suppress(OSError):
         create_private(generation / "damaged")
 
@@ -147,7 +152,7 @@ def _connected(generation: Path, tier: Tier) -> Iterator[apsw.Connection]:
 
 @contextmanager
 def writing(generation: Path, tier: Tier = "index") -> Iterator[Connection]:
-    """One transaction. It is synced, so the search index can never be ahead of the rows that it stands for."""
+    """Open one transaction. It is synced, so the search index is never ahead of the rows that it stands for."""
     with _connected(generation, tier) as db:
         db.execute("PRAGMA synchronous = FULL; PRAGMA cache_size = -49152; PRAGMA temp_store = MEMORY").fetchall()
         db.execute(f"PRAGMA journal_size_limit = {MOST_WAL_BYTES // 2}").fetchall()
@@ -178,7 +183,7 @@ def attempt(db: Connection, work: Callable[[], object]) -> str | None:
 
 @contextmanager
 def logs_kept(generation: Path) -> Iterator[None]:
-    """The last connection to close deletes the WAL. With an idle one open, each batch writes over the same file."""
+    """Hold idle connections, so that batches reuse one WAL file: the last connection to close deletes it."""
     with _connected(generation, "index") as index, _connected(generation, "search") as search:
         for db in (index, search):
             scalar(db, "PRAGMA schema_version")
@@ -187,12 +192,12 @@ def logs_kept(generation: Path) -> Iterator[None]:
 
 @contextmanager
 def reading(generation: Path, *, search: bool = False) -> Iterator[Connection]:
-    """A snapshot of index.db, with search.db attached on request."""
+    """Open a snapshot of index.db, with search.db attached on request."""
     with pinned(generation) as kept, _connected(kept, "index") as db:
         if scalar(db, "PRAGMA user_version") != SCHEMA_VERSIONS["index"]:
             raise DamagedError("The index was built by another version of Threadkeep. Run `threadkeep sync`.")
         if search:
-            db.execute("ATTACH ? AS search", (str(kept / "search.db"),))
+            db.execute("ATTACH :path AS search", {"path": str(kept / "search.db")})
         db.execute("PRAGMA query_only = ON; PRAGMA cache_size = -16384; BEGIN")
         if search:  # Its snapshot comes first, so that every hit has its row.
             scalar(db, "PRAGMA search.schema_version")
@@ -201,7 +206,7 @@ def reading(generation: Path, *, search: bool = False) -> Iterator[Connection]:
 
 @contextmanager
 def pinned(generation: Path) -> Iterator[Path]:
-    """Keeps a generation's files in place for a reader. If it was replaced just now, this gives its successor."""
+    """Keep a generation's files in place for a reader. If it was replaced just now, this gives its successor."""
     root = generation.parents[1]
     while True:
         with _folder_lock(generation, alone=False):
@@ -217,9 +222,10 @@ def pinned(generation: Path) -> Iterator[Path]:
 
 @contextmanager
 def _folder_lock(folder: Path, *, alone: bool) -> Iterator[bool]:
-    """False if `alone` was asked for and a reader is in. Windows needs no lock: it keeps open files in place."""
-    descriptor, free = None, True
-    if sys.platform != "win32":
+    """Lock the folder. Yields False if `alone` was asked for and a reader is in."""
+    descriptor = None
+    free = True
+    if sys.platform != "win32":  # Windows needs no lock: it keeps open files in place.
         import fcntl
 
         try:
@@ -240,7 +246,7 @@ def schema_digest() -> str:
 
 
 def recipe_of(generation: Path | None) -> dict[str, Any]:
-    """What it was built by and from. Empty if it cannot be used."""
+    """Return what the generation was built by and from, or nothing if it cannot be used."""
     try:
         if generation is None or fault_of(generation):
             return {}
@@ -261,9 +267,10 @@ def begin_generation(root: Path, recipe: dict[str, Any]) -> Path:
             db.execute(f"BEGIN; {ddl(tier)} PRAGMA user_version = {version}")
             if tier == "index":
                 db.execute(ddl("insights"))
-                db.execute("INSERT INTO meta VALUES ('recipe', ?)", (json.dumps(recipe),))
+                db.execute("INSERT INTO meta VALUES ('recipe', :recipe)", {"recipe": json.dumps(recipe)})
             db.execute("COMMIT")
     point(root, "next", generation)
+    logger.info("Began generation %s", generation.name)
     remove_unused(root)
     return generation
 
@@ -279,12 +286,13 @@ def switch_to(root: Path, generation: Path) -> None:
     """Make it the current one, if it is not yet, and clear away every other."""
     if generation != pointed_at(root, "current"):
         point(root, "current", generation)
+        logger.info("Switched to generation %s", generation.name)
     point(root, "next", None)
     remove_unused(root)
 
 
 def remove_unused(root: Path) -> None:
-    """Call with the pipeline lock."""
+    """Delete the generations that no pointer names. Call it with the pipeline lock."""
     used = {pointed_at(root, pointer) for pointer in get_args(Pointer)}
     for path in (root / "derived").iterdir():
         if path.suffix == ".tmp":

@@ -33,8 +33,10 @@ def is_held(root: Path) -> bool:
 
 @contextmanager
 def pipeline_lock(root: Path, on_wait: Callable[[str], None] | None = None, timeout: float = -1) -> Iterator[None]:
+    """Hold the archive's lock. If another process has it, `on_wait` is told which."""
     make_folder(root)
-    lock, note = _lock_of(root), root / "pipeline.holder"
+    lock = _lock_of(root)
+    note = root / "pipeline.holder"
     try:
         lock.acquire(timeout=0)
     except Timeout:
@@ -49,7 +51,8 @@ def pipeline_lock(root: Path, on_wait: Callable[[str], None] | None = None, time
         _holders[root] = threading.get_ident()
         # A full disk must not stop the commands that free space.
         with suppress(OSError), open(note, "w", encoding="utf-8", errors="replace", opener=private) as file:
-            file.write(f"process {os.getpid()} ({' '.join([Path(sys.argv[0]).name, *sys.argv[1:2]])})")
+            command = " ".join([Path(sys.argv[0]).name, *sys.argv[1:2]])
+            file.write(f"process {os.getpid()} ({command})")
         yield
     finally:
         _holders.pop(root, None)

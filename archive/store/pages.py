@@ -29,7 +29,7 @@ def unpack(page: bytes) -> list[msgspec.Raw]:
 
 
 def attachment_key(block: Attachment) -> int:
-    """Tells apart the attachments of one message."""
+    """Return a number that tells the attachments of one message apart."""
     return digest63(encode_body(block))
 
 
@@ -37,7 +37,10 @@ class Bodies:
     """Reads the blocks of rows in `copies`. It is quickest in `doc` order."""
 
     def __init__(self, db: Connection) -> None:
-        self._page = lru_cache(8)(lambda page: unpack(scalar(db, "SELECT data FROM pages WHERE id = ?", (page,))))
+        def read_page(page: int) -> list[msgspec.Raw]:
+            return unpack(scalar(db, "SELECT data FROM pages WHERE id = :page", {"page": page}))
+
+        self._page = lru_cache(8)(read_page)
 
     def blocks(self, page: int | None, slot: int, prose: str | None) -> list[Block]:
         if page is None:
@@ -50,7 +53,7 @@ class Bodies:
 
 
 def _fitted(tag: str, *values: Any) -> Block:
-    """A field of the wrong type is unknown."""
+    """Build a block in which each field of the wrong type is left empty."""
     kind = next(kind for kind in get_args(Block) if kind.__struct_config__.tag == tag)
     fitted = []
     for field, value in zip(msgspec.structs.fields(kind), values, strict=True):

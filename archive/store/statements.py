@@ -9,9 +9,12 @@ SCHEMAS = Path(schemas.__file__).parent
 
 
 def statements(module_file: str) -> dict[str, str]:
-    """The statements in the module's .sql twin, by the `-- name: x` line above each."""
-    parts = re.split(r"^-- name: (\w+)\n", Path(module_file).with_suffix(".sql").read_text("utf-8"), flags=re.M)
-    return {name: body.strip() for name, body in zip(parts[1::2], parts[2::2], strict=True)}
+    """Read the statements in the module's .sql twin, by the `-- name: x` line above each."""
+    script = Path(module_file).with_suffix(".sql").read_text("utf-8")
+    parts = re.split(r"^-- name: (\w+)\n", script, flags=re.M)
+    names = parts[1::2]
+    bodies = parts[2::2]
+    return {name: body.strip() for name, body in zip(names, bodies, strict=True)}
 
 
 def ddl(name: str) -> str:

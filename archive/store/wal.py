@@ -10,16 +10,18 @@ _CHECKPOINT = "PRAGMA busy_timeout = 2000; PRAGMA wal_checkpoint(TRUNCATE); PRAG
 
 
 def fold_logs(root: Path) -> None:
+    """Write each database's log back into it, and empty the log."""
     for tier in durable_db.TIERS:
         with durable_db.connect(root, tier) as db:
             db.executescript(_CHECKPOINT)
-    if generation := usable_index(root):
+    generation = usable_index(root)
+    if generation:
         with generations.reading(generation, search=True) as index:
             index.execute(f"COMMIT; {_CHECKPOINT}; BEGIN").fetchall()
 
 
 def usable_index(root: Path) -> Path | None:
-    """The current generation, if it can be read. Nothing is built."""
+    """Return the current generation, if it can be read. Nothing is built."""
     try:
         return generations.current(root)
     except DamagedError:
