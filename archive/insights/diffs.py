@@ -5,88 +5,124 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-_OLD = ("old_string", "oldString", "old_str", "oldText", "TargetContent")
-_NEW = ("new_string", "newString", "new_str", "newText", "ReplacementContent", "insert_text", "new_source")
-_WHOLE = ("content", "contents", "file_text", "CodeContent")
-_SEVERAL = ("edits", "ReplacementChunks")
+_OLD_TEXT = ("old_string", "oldString", "old_str", "oldText", "TargetContent")
+_NEW_TEXT = ("new_string", "newString", "new_str", "newText", "ReplacementContent", "insert_text", "new_source")
+_WHOLE_FILE = ("content", "contents", "file_text", "CodeContent")
+_REPLACEMENTS = ("edits", "ReplacementChunks")
 _PATCH = ("input", "patch", "patchText", "patch_text")
-_FILE_HEADING = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n?(?:\*\*\* Move to: (.+)\n?)?", re.M)
+_FILE_HEADING = re.compile(
+    r"^\*\*\* (?P<verb>Add|Update|Delete) File: (?P<path>.+)\n?(?:\*\*\* Move to: (?P<moved_to>.+)\n?)?", re.M
+)
 _OPERATIONS = {"Add": "write", "Update": "edit", "Delete": "delete"}
-_CONTEXT = 3
+_CONTEXT_LINES = 3
 _MOST_COMPARED = 250_000  # Pairs of lines. Matching them takes quadratic time, or worse.
 
 
 class Change(NamedTuple):
     path: str
     operation: str
-    lines: list[str]  # Runs of a unified diff's lines. A call does not say where it applies, so hunks have no numbers.
+    # Runs of a unified diff's lines. A call does not say where it applies, so hunks have no numbers.
+    lines: list[str]
 
 
 def changes(arguments: Any, path: str | None, command: str | None) -> Iterator[Change]:
+    """Yield the change that a call makes to each file."""
     fields = arguments if isinstance(arguments, dict) else {"input": arguments}
-    patch = _text(fields, _PATCH) or command
+    patch = _first_text(fields, _PATCH) or command
     if patch and "*** Begin Patch" in patch:
-        yield from _patched(patch)
-    elif path := path or _text(fields, ("TargetFile",)):
-        parts = next((fields[name] for name in _SEVERAL if isinstance(fields.get(name), list)), [fields])
-        if lines := [line for part in parts if isinstance(part, dict) for line in _replaced(part)]:
-            yield Change(path, "edit", lines)
-        elif (whole := _text(fields, _WHOLE)) is not None:
-            yield Change(path, "write", ["@@", *_marked("+", _lines(whole))])
-        elif fields.get("command") != "view":
-            yield Change(path, "edit", [])
+        yield from _patch_changes(patch)
+        return
+    path = path or _first_text(fields, ("TargetFile",))
+    if not path:
+        return
+    lines = [line for part in _replacements(fields) for line in _replacement_diff(part)]
+    whole_file = _first_text(fields, _WHOLE_FILE)
+    if lines:
+        yield Change(path, "edit", lines)
+    elif whole_file is not None:
+        yield Change(path, "write", ["@@", *_prefixed("+", _split_lines(whole_file))])
+    elif fields.get("command") != "view":
+        yield Change(path, "edit", [])
 
 
-def _text(fields: dict[str, Any], names: tuple[str, ...]) -> str | None:
+def _first_text(fields: dict[str, Any], names: tuple[str, ...]) -> str | None:
     for name in names:
-        if name in fields and isinstance(value := fields[name], str):
+        value = fields.get(name)
+        if isinstance(value, str):
             return value
     return None
 
 
-def _lines(text: str) -> list[str]:
+def _replacements(fields: dict[str, Any]) -> list[dict[str, Any]]:
+    """The call's list of replacements. A call that has none is itself the only one."""
+    for name in _REPLACEMENTS:
+        if isinstance(fields.get(name), list):
+            return [part for part in fields[name] if isinstance(part, dict)]
+    return [fields]
+
+
+def _split_lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def _marked(mark: str, lines: list[str]) -> list[str]:
+def _prefixed(mark: str, lines: list[str]) -> list[str]:
+    """The lines as one run, each after the mark. One join is much faster than a string for each."""
     return [mark + f"\n{mark}".join(lines)] if lines else []
 
 
-def _patched(patch: str) -> Iterator[Change]:
-    parts = _FILE_HEADING.split(patch.partition("\n*** End Patch")[0])
-    for verb, path, moved_to, body in zip(parts[1::4], parts[2::4], parts[3::4], parts[4::4], strict=True):
-        lines = [line for line in _lines(body) if not line.startswith("*** ")]
-        if moved_to:
-            yield Change(path.strip(), "delete", [])
-        yield Change((moved_to or path).strip(), _OPERATIONS[verb], lines)
+def _patch_changes(patch: str) -> Iterator[Change]:
+    patch = patch.partition("\n*** End Patch")[0]
+    headings = list(_FILE_HEADING.finditer(patch))
+    ends = [heading.start() for heading in headings[1:]] + [len(patch)]
+    for heading, end in zip(headings, ends, strict=False):
+        body = _split_lines(patch[heading.end() : end])
+        lines = [line for line in body if not line.startswith("*** ")]
+        path = heading["path"].strip()
+        if heading["moved_to"]:
+            yield Change(path, "delete", [])
+            path = heading["moved_to"].strip()
+        yield Change(path, _OPERATIONS[heading["verb"]], lines)
 
 
-def _replaced(fields: dict[str, Any]) -> list[str]:
-    before, after = _text(fields, _OLD), _text(fields, _NEW)
-    if before is None and after is None:
+def _replacement_diff(fields: dict[str, Any]) -> list[str]:
+    old_text = _first_text(fields, _OLD_TEXT)
+    new_text = _first_text(fields, _NEW_TEXT)
+    if old_text is None and new_text is None:
         return []
-    old, new = _lines(before or ""), _lines(after or "")
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
-    middle = _compared(old[head : len(old) - tail], new[head : len(new) - tail])
-    above, below = old[:head][-_CONTEXT:], old[len(old) - tail :][:_CONTEXT]
-    return ["@@", *_marked(" ", above), *middle, *_marked(" ", below)]
+    return _hunk(_split_lines(old_text or ""), _split_lines(new_text or ""))
 
 
-def _shared(old: list[str], new: list[str]) -> int:
+def _hunk(old: list[str], new: list[str]) -> list[str]:
+    """Diff two texts, keeping a few of the lines that they share at each end."""
+    start = _common_prefix_length(old, new)
+    shared_at_end = _common_prefix_length(old[start:][::-1], new[start:][::-1])
+    old_end = len(old) - shared_at_end
+    new_end = len(new) - shared_at_end
+    above = old[:start][-_CONTEXT_LINES:]
+    below = old[old_end:][:_CONTEXT_LINES]
+    middle = _compare(old[start:old_end], new[start:new_end])
+    return ["@@", *_prefixed(" ", above), *middle, *_prefixed(" ", below)]
+
+
+def _common_prefix_length(old: list[str], new: list[str]) -> int:
     count = 0
-    for one, other in zip(old, new, strict=False):
-        if one != other:
+    for old_line, new_line in zip(old, new, strict=False):
+        if old_line != new_line:
             break
         count += 1
     return count
 
 
-def _compared(old: list[str], new: list[str]) -> list[str]:
-    if len(old) * len(new) > _MOST_COMPARED or not any(map(str.strip, set(old).intersection(new))):
-        return _marked("-", old) + _marked("+", new)
+def _compare(old: list[str], new: list[str]) -> list[str]:
+    is_too_large = len(old) * len(new) > _MOST_COMPARED
+    if is_too_large or not any(line.strip() for line in set(old).intersection(new)):
+        return _prefixed("-", old) + _prefixed("+", new)
     lines = []
-    for verb, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
-        same = verb == "equal"
-        lines += _marked(" " if same else "-", old[start:end]) + ([] if same else _marked("+", new[new_start:new_end]))
+    matcher = difflib.SequenceMatcher(None, old, new)
+    for verb, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if verb == "equal":
+            lines += _prefixed(" ", old[old_start:old_end])
+        else:
+            lines += _prefixed("-", old[old_start:old_end])
+            lines += _prefixed("+", new[new_start:new_end])
     return lines

@@ -12,7 +12,7 @@ from ..ids import digest63, identity
 from ..store.generations import Connection
 from ..store.pages import Bodies
 from ..store.statements import statements
-from .diffs import changes
+from .diffs import Change, changes
 
 SQL = statements(__file__)
 DIFF_LENGTH = 4000  # Characters. The transcript has the rest, compressed.
@@ -25,45 +25,79 @@ class Place(NamedTuple):
     worktree: str | None
 
 
+class _StoredCall(NamedTuple):
+    """A row of the `new_calls` query."""
+
+    id: int
+    richness: int
+    origin: str
+    page: int
+    slot: int
+    has_old_edits: bool
+
+
 def record(db: Connection, bodies: Bodies, session: int, place: Place, version: str) -> list[str]:
-    """Returns the path of each of the session's edits."""
-    basis = digest63(repr((version, *place)).encode())
-    calls = db.execute(SQL["new_calls"], {"session": session, "basis": basis}).fetchall()
-    db.executemany(SQL["clear"], [(call[0],) for call in calls if call[-1]])
-    db.executemany(SQL["add"], (row for call in calls for row in _rows(bodies, place, basis, *call[:-1])))
-    return [path for (path,) in db.execute(SQL["paths"], (session,))]
+    """Store the edits of the session's new or changed calls. Return the path of each of its edits."""
+    basis = digest63(repr((version, *place)).encode())  # Edits that were stored on another basis are stale.
+    found = db.execute(SQL["new_calls"], {"session": session, "basis": basis})
+    calls = [_StoredCall(*row) for row in found]
+    db.executemany(SQL["clear"], [{"call": call.id} for call in calls if call.has_old_edits])
+    db.executemany(SQL["add"], (row for call in calls for row in _rows(bodies, call, place, basis)))
+    return [path for (path,) in db.execute(SQL["paths"], {"session": session})]
 
 
-def _rows(
-    bodies: Bodies, place: Place, basis: int, call: int, richness: int, origin: str, page: int, slot: int
-) -> Iterator[tuple[Any, ...]]:
-    blocks = [block for block in bodies.blocks(page, slot, None) if type(block) is ToolCall]
+def _rows(bodies: Bodies, call: _StoredCall, place: Place, basis: int) -> Iterator[dict[str, Any]]:
+    blocks = [block for block in bodies.blocks(call.page, call.slot, None) if type(block) is ToolCall]
     for block in blocks:
-        if len(blocks) > 1 and identity(origin, "call", block.key) != call:
+        if len(blocks) > 1 and identity(call.origin, "call", block.key) != call.id:
             continue
-        workdir = block.input.get("workdir") if isinstance(block.input, dict) else None
-        by_file: dict[tuple[str, str | None], tuple[str, list[str]]] = {}
-        for path, operation, lines in changes(block.input, block.path, block.command):
-            where = locate(path, place, workdir if isinstance(workdir, str) else "")
-            by_file[where] = (operation, by_file[where][1] + lines if where in by_file else lines)
-        for where, (operation, lines) in by_file.items():
-            diff = "\n".join(["", *lines]).replace("\0", "\ufffd")
-            # Where a call does not show the lines that it writes over or deletes, their number is unknown.
-            added = diff.count("\n+") if lines or operation == "delete" else None
-            removed = diff.count("\n-") if lines and operation == "edit" else None
-            cut = len(diff) > DIFF_LENGTH + 1
-            yield call, richness, basis, *where, operation, added, removed, cut, diff[1 : DIFF_LENGTH + 1] or None
+        for (path, relative), change in _changes_by_file(block, place).items():
+            row = {"call": call.id, "richness": call.richness, "basis": basis, "path": path, "relative": relative}
+            yield row | _diff_columns(change)
+
+
+def _changes_by_file(block: ToolCall, place: Place) -> dict[tuple[str, str | None], Change]:
+    """Merge the changes that one call makes to the same file."""
+    workdir = block.input.get("workdir") if isinstance(block.input, dict) else None
+    if not isinstance(workdir, str):
+        workdir = ""
+    by_file: dict[tuple[str, str | None], Change] = {}
+    for change in changes(block.input, block.path, block.command):
+        location = locate(change.path, place, workdir)
+        earlier_lines = by_file[location].lines if location in by_file else []
+        by_file[location] = change._replace(lines=earlier_lines + change.lines)
+    return by_file
+
+
+def _diff_columns(change: Change) -> dict[str, Any]:
+    diff = "\n".join(change.lines).replace("\0", "\ufffd")
+    # Where a call does not show the lines that it writes over or deletes, their number is unknown.
+    knows_added = change.lines or change.operation == "delete"
+    knows_removed = change.lines and change.operation == "edit"
+    return {
+        "operation": change.operation,
+        "added": _count_lines(diff, "+") if knows_added else None,
+        "removed": _count_lines(diff, "-") if knows_removed else None,
+        "cut": len(diff) > DIFF_LENGTH,
+        "diff": diff[:DIFF_LENGTH] or None,
+    }
+
+
+def _count_lines(diff: str, mark: str) -> int:
+    return f"\n{diff}".count(f"\n{mark}")
 
 
 @lru_cache(4096)
 def locate(path: str, place: Place, workdir: str = "") -> tuple[str, str | None]:
-    """The whole path, and the path within the checkout (or else the working folder) if it lies there."""
-    windows = _WINDOWS.match(path) or _WINDOWS.match(place.cwd or "")
-    paths = ntpath if windows else posixpath
+    """Return the whole path, and the path within the checkout (or else the working folder) if it lies there."""
+    is_windows = _WINDOWS.match(path) or _WINDOWS.match(place.cwd or "")
+    paths = ntpath if is_windows else posixpath
     whole: str = paths.normpath(paths.join(place.cwd or "", workdir, path.replace("\0", "\ufffd")))
-    if not (top := place.worktree or place.cwd):
+    top = place.worktree or place.cwd
+    if not top:
         return whole, None if paths.isabs(whole) else whole
     top = paths.join(paths.normpath(top), "")
     if not paths.normcase(whole).startswith(paths.normcase(top)):
         return whole, None
-    return whole, _INNER_WORKTREE.sub("", whole[len(top) :].replace(paths.sep, "/"))
+    relative = whole[len(top) :].replace(paths.sep, "/")
+    return whole, _INNER_WORKTREE.sub("", relative)

@@ -1,6 +1,9 @@
 -- name: new_calls
-SELECT k.id, k.richness, s.origin, c.page, c.slot, EXISTS (SELECT 1 FROM edits WHERE call = k.id)
-FROM sessions AS s JOIN calls AS k ON k.session = s.id
+-- The session's edit calls whose edits are missing or stale, in the order in which their bodies are stored.
+SELECT k.id, k.richness, s.origin, c.page, c.slot,
+       EXISTS (SELECT 1 FROM edits WHERE call = k.id) AS has_old_edits
+FROM sessions AS s
+JOIN calls AS k ON k.session = s.id
 JOIN copies AS c ON c.doc = (SELECT doc FROM copies WHERE id = k.message AND richness = k.richness ORDER BY hash DESC)
 WHERE s.id = :session
   AND (lower(k.name) IN (
@@ -12,11 +15,13 @@ WHERE s.id = :session
 ORDER BY c.doc;
 
 -- name: clear
-DELETE FROM edits WHERE call = ?;
+DELETE FROM edits WHERE call = :call;
 
 -- name: add
-INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+INSERT INTO edits VALUES (:call, :richness, :basis, :path, :relative, :operation, :added, :removed, :cut, :diff);
 
 -- name: paths
-SELECT coalesce(e.relative, e.path) FROM calls AS k JOIN edits AS e ON e.call = k.id AND e.richness = k.richness
-WHERE k.session = ?;
+SELECT coalesce(e.relative, e.path)
+FROM calls AS k
+JOIN edits AS e ON e.call = k.id AND e.richness = k.richness
+WHERE k.session = :session;

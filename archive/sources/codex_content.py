@@ -1,100 +1,77 @@
-"""Reading the content of Codex items: who wrote a block, and how a tool call ended."""
+"""What a Codex tool call did and how it ended, read from its input and output."""
 
 import re
 from typing import Any
 
 from ...schemas import records as r
 from . import common
+from .codex_state import Outcome
+from .common import as_dict, as_text
 
-_KNOWN_TAGS = "environment_context|skill|turn_aborted|recommended_plugins|user_instructions|permissions instructions"
-_SURELY_HARNESS = re.compile(rf"\s*(?:# AGENTS\.md instructions|Warning: apply_patch|<(?:{_KNOWN_TAGS})>)")
-# Codex wraps its own text in an element, and releases add new ones: any whole snake_case element counts.
-_HARNESS = re.compile(
-    r"\s*(?:# AGENTS\.md|Warning: apply_patch was requested via|</?image(?: name=[^>]*)?>\s*$"
-    rf"|<(?:{_KNOWN_TAGS})>"
-    r"|<([a-z]+(?:_[a-z]+)+)(?: [^>]*)?>(?s:.*)</\1>\s*$)"
-)
-_IDE_REQUEST = re.compile(r"^#+ My request(?: for Codex)?:?[ \t]*\r?\n", re.M)
 # Only the header is the harness's. What follows "Output:" is the command's own, and can say anything.
-_EXITED = re.compile(
-    r"Exit code: (-?\d{1,9})|(?:Chunk ID: .*\n)?(?:Wall time: .*\n)Process exited with code (-?\d{1,9})"
-)
+_EXITED = re.compile(r"(?:Exit code: |(?:Chunk ID: .*\n)?Wall time: .*\nProcess exited with code )(?P<code>-?\d{1,9})")
 _REFUSALS = ("exec command rejected by user", "patch rejected by user", "rejected by user", "aborted by user")
 _FAILURES = re.compile(
-    r"failed in sandbox|apply_patch verification|execution error|failed to parse function arguments|unsupported call"
-    r"|patch rejected|(?:exec_command|write_stdin) failed"
+    r"failed in sandbox|apply_patch verification|execution error|failed to parse function arguments"
+    r"|unsupported call|patch rejected|(?:exec_command|write_stdin) failed"
 )
 _PATCHED_PATH = re.compile(r"^\*\*\* (?:Update|Add|Delete) File: (.+)", re.M)
 
 
-def message_blocks(content: Any, kinds: list[Any], from_user: bool) -> list[r.Block]:
-    """`kinds` are the labels that newer versions give each block."""
-    blocks: list[r.Block] = []
-    parts = [{"text": content}] if isinstance(content, str) else content or []
-    for number, part in enumerate(parts):
-        text = part.get("text")
-        if "image_url" in part:
-            blocks.append(common.attachment_at(part["image_url"]))
-        elif not text:
-            continue
-        elif not from_user:
-            blocks.append(r.Text(text))
-        elif kinds[number] != "user.text" if len(kinds) == len(parts) else _HARNESS.match(text):
-            blocks.append(r.Context(text))
-        elif text.lstrip().startswith(("# Context from my IDE", "# Files mentioned")) and (
-            ask := _IDE_REQUEST.search(text)
-        ):
-            blocks += [r.Context(text[: ask.end()], "ide"), r.Text(text[ask.end() :].strip())]
-        else:
-            blocks.append(r.Text(text))
-    return blocks
-
-
-def may_be_typed(blocks: list[r.Block]) -> bool:
-    """People also wrap their words in elements."""
-    return len(blocks) == 1 and isinstance(blocks[0], r.Text) and not _SURELY_HARNESS.match(blocks[0].text)
-
-
 def tool_call(key: str, name: str, arguments: Any) -> r.ToolCall:
-    arguments = common.json_or_text(arguments)
-    command, path = common.command_in(arguments), common.path_in(arguments)
-    patch = arguments.get("input", command) if isinstance(arguments, dict) else arguments
-    if isinstance(patch, str) and "apply_patch" in (name, patch[:11]) and (patched := _PATCHED_PATH.search(patch)):
-        path = patched[1].strip()
-    return r.ToolCall(key, name, arguments, command, path)
+    call = common.tool_call(key, name, arguments)
+    patch = call.input.get("input", call.command) if isinstance(call.input, dict) else call.input
+    if isinstance(patch, str) and (name == "apply_patch" or patch.startswith("apply_patch")):
+        heading = _PATCHED_PATH.search(patch)
+        if heading:
+            call.path = heading[1].strip()
+    return call
 
 
-def tool_result(key: str, output: Any) -> list[r.Block]:
-    result, media = r.ToolResult(key), list[r.Block]()
-    if isinstance(output, list):
-        media = [common.attachment_at(part["image_url"]) for part in output if "image_url" in common.as_dict(part)]
-        others = (part for part in output if "image_url" not in common.as_dict(part))
-        output = "\n".join(common.as_text(common.as_dict(part).get("text", part)) for part in others)
-    parsed = common.json_or_text(output)
-    if isinstance(parsed, dict) and "output" in parsed and "metadata" in parsed:
-        result.text, result.exit_code = (
-            common.as_text(parsed["output"]),
-            common.as_dict(parsed["metadata"]).get("exit_code"),
-        )
+def text_and_media(output: Any) -> tuple[Any, list[r.Block]]:
+    """Separate the images from an output that is a list of parts."""
+    if not isinstance(output, list):
+        return output, []
+    texts = []
+    media: list[r.Block] = []
+    for part in output:
+        if "image_url" in as_dict(part):
+            media.append(common.attachment_at(part["image_url"]))
+        else:
+            texts.append(as_text(as_dict(part).get("text", part)))
+    return "\n".join(texts), media
+
+
+def tool_result(key: str, output: Any) -> r.ToolResult:
+    result = r.ToolResult(key)
+    fields = as_dict(common.json_or_text(output))
+    if "output" in fields and "metadata" in fields:
+        result.text = as_text(fields["output"])
+        result.exit_code = as_dict(fields["metadata"]).get("exit_code")
     else:
-        result.text = common.as_text(output)
-        result.child = child if isinstance(child := common.as_dict(parsed).get("agent_id"), str) else None
-        if exited := _EXITED.match(result.text):
-            result.exit_code = int(exited[1] or exited[2])
+        result.text = as_text(output)
+        result.child = common.as_name(fields.get("agent_id"))
+        exited = _EXITED.match(result.text)
+        if exited:
+            result.exit_code = int(exited["code"])
     if result.exit_code is not None:
         result.is_error = result.exit_code != 0
     elif result.text.startswith(_REFUSALS):
-        result.is_error = result.refused = True
+        result.is_error = True
+        result.refused = True
     elif _FAILURES.match(result.text):
         result.is_error = True
-    return [result, *media]
+    return result
 
 
-def outcome_of(event: dict[str, Any]) -> tuple[bool, int | None] | None:
-    if isinstance(code := event.get("exit_code"), int):
-        return code != 0, code
+def outcome_of(event: dict[str, Any]) -> Outcome | None:
+    """How a call ended, if this event says so."""
+    exit_code = event.get("exit_code")
+    if isinstance(exit_code, int):
+        return Outcome(exit_code != 0, exit_code)
     if isinstance(event.get("success"), bool):
-        return not event["success"], None
-    if result := common.as_dict(event.get("result")):
-        return "Err" in result or bool(common.as_dict(result.get("Ok")).get("isError")), None
+        return Outcome(not event["success"])
+    result = as_dict(event.get("result"))
+    if result:
+        return Outcome("Err" in result or bool(as_dict(result.get("Ok")).get("isError")))
     return None

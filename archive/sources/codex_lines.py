@@ -45,6 +45,7 @@ class Line(Struct, gc=False):
     ordinal: int | None = None
 
 
-def rise(total: Counts, before: Counts) -> Counts:
+def increase(total: Counts, before: Counts) -> Counts:
+    """How far each cumulative count has risen."""
     pairs = zip(msgspec.structs.astuple(total), msgspec.structs.astuple(before), strict=True)
     return Counts(*(None if now is None else max(now - (then or 0), 0) for now, then in pairs))
