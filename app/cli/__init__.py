@@ -8,59 +8,81 @@ import sys
 import click
 
 from ...archive.errors import ThreadkeepError, UsageError
-from .common import archive_option, warn
+from .common import global_options, warn
 
-# The commands, in the order of --help, under the module of this package that defines them.
-_MODULES = {
-    "ingest": "ingest sync rebuild",
+# Each command, in the order of --help, and the module of this package that defines it.
+COMMANDS = {
+    "ingest": "ingest",
+    "sync": "ingest",
+    "rebuild": "ingest",
     "backfill": "backfill",
     "demo": "demo",
     "sources": "sources",
     "search": "search",
     "similar": "similar",
-    "read": "list show raw attachment",
+    "list": "sessions",
+    "show": "show",
+    "raw": "raw",
+    "attachment": "raw",
     "serve": "serve",
     "mcp": "mcp",
-    "export": "export secrets",
+    "export": "export",
+    "secrets": "secrets",
     "sql": "sql",
     "report": "report",
-    "answers": "tree blame resume",
+    "tree": "tree",
+    "blame": "blame",
+    "resume": "resume",
     "evidence": "evidence",
     "price": "price",
-    "annotate": "tag note star rename correct cite",
-    "queries": "query",
-    "collections": "collection",
+    "tag": "marks",
+    "note": "notes",
+    "star": "marks",
+    "rename": "marks",
+    "correct": "marks",
+    "cite": "citations",
+    "query": "queries",
+    "collection": "collections",
     "labels": "labels",
-    "orchestrate": "up env runs",
+    "up": "orchestrate",
+    "env": "orchestrate",
+    "runs": "orchestrate",
     "status": "status",
     "doctor": "doctor",
-    "backup": "backup restore",
-    "forget": "forget gc",
+    "backup": "backup",
+    "restore": "backup",
+    "forget": "forget",
+    "gc": "doctor",
 }
-COMMANDS = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
+    """A group that imports a command's module only when that command is wanted."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        defined = vars(importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}")).values()
-        return next(found for found in defined if isinstance(found, click.Command) and found.name == cmd_name)
+        module = importlib.import_module(f".{COMMANDS[cmd_name]}", __name__)
+        commands = (value for value in vars(module).values() if isinstance(value, click.Command))
+        return next(command for command in commands if command.name == cmd_name)
 
 
 @click.group(
-    "threadkeep", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    "threadkeep",
+    cls=_LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="threadkeep")
-@archive_option
+@global_options
 def cli() -> None:
     """One local, permanent, searchable archive of your AI conversations and coding-agent runs."""
 
 
 def main() -> None:
+    """Run the command line, and turn each failure that a user can act on into a message."""
     gc.set_threshold(200_000)  # Imports make many objects, and none are garbage.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -75,10 +97,15 @@ def main() -> None:
 
         if not isinstance(error, STORAGE_ERRORS):
             raise
-        reason = f"{error} ({type(error).__name__})"
-        if isinstance(error, OSError) and error.strerror:
-            reason = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-        warn(f"Error: {reason}. Nothing in the archive is lost.")
+        warn(f"Error: {_describe(error)}. Nothing in the archive is lost.")
         sys.exit(1)
     finally:
         gc.freeze()  # Or the interpreter would search every module for garbage as it exits.
+
+
+def _describe(error: BaseException) -> str:
+    if not isinstance(error, OSError) or not error.strerror:
+        return f"{error} ({type(error).__name__})"
+    if error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return error.strerror

@@ -3,14 +3,27 @@
 import sys
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from ...archive.config import load_settings
 from ...archive.errors import UsageError
 from ...archive.store.files import outside_archive
-from .common import byte_size, command, counted, inert, json_option, local_time, open_archive, print_json, warn
+from .common import (
+    byte_size,
+    command,
+    counted,
+    json_option,
+    local_time,
+    open_archive,
+    print_outcome,
+    warn,
+)
 from .progress import Display
+
+if TYPE_CHECKING:
+    from ..api import Archive
 
 
 @command()
@@ -30,22 +43,31 @@ def backup(words: tuple[str, ...], scratch: str | None, force: bool, as_json: bo
     Only blobs that DIR lacks are copied. `verify` restores the backup to a scratch folder, checks every tier and
     blob, and leaves a signed receipt. DIR is by default backup_folder in settings.toml.
     """
-    archive, verify = open_archive(), words[:1] == ("verify",)
-    folders = words[verify:] or [load_settings(archive.root).backup_folder]
-    if len(folders) > 1 or not folders[0]:
+    archive = open_archive()
+    is_verify = words[:1] == ("verify",)
+    folders = words[1:] if is_verify else words
+    folder = folders[0] if folders else load_settings(archive.root).backup_folder
+    if len(folders) > 1 or not folder:
         raise UsageError("Name one folder: `threadkeep backup DIR`, or `threadkeep backup verify DIR`.")
-    if not verify:
-        made = archive.backup(folders[0], force=force, observer=Display())
-        copied = f"{counted(made.copied_files, 'file')}, {byte_size(made.copied_bytes)}"
-        _say(made, as_json, f"Backed up to {made.folder}: copied {copied}, of {byte_size(made.bytes)} in all.")
+    if is_verify:
+        _verify(archive, folder, scratch, as_json)
         return
+    made = archive.backup(folder, force=force, observer=Display())
+    copied = f"{counted(made.copied_files, 'file')}, {byte_size(made.copied_bytes)}"
+    message = f"Backed up to {made.folder}: copied {copied}, of {byte_size(made.bytes)} in all."
+    print_outcome(made, as_json, message)
+
+
+def _verify(archive: "Archive", folder: str | Path, scratch: str | None, as_json: bool) -> None:
     if scratch:
         outside_archive(archive.root, Path(scratch))
-    receipt = archive.verify_backup(folders[0], scratch=scratch)
+    receipt = archive.verify_backup(folder, scratch=scratch)
     size = f"{counted(receipt.files, 'file')}, {byte_size(receipt.bytes)}"
-    _say(receipt, as_json, f"The backup of {local_time(receipt.taken_at)} restores: {size}. Its receipt is signed.")
+    message = f"The backup of {local_time(receipt.taken_at)} restores: {size}. Its receipt is signed."
+    print_outcome(receipt, as_json, message)
     if receipt.damaged:
-        warn(f"It lacks part of {counted(len(receipt.damaged), 'blob')}, which the archive had already lost.")
+        blobs = counted(len(receipt.damaged), "blob")
+        warn(f"It lacks part of {blobs}, which the archive had already lost.")
         sys.exit(1)
 
 
@@ -59,16 +81,10 @@ def restore(folder: str, as_json: bool) -> None:
     """
     with closing(Display()) as display:
         restored = open_archive().restore(folder, observer=display)
-    _say(restored, as_json, f"Restored the backup of {local_time(restored.taken_at)} to {restored.archive}.")
+    message = f"Restored the backup of {local_time(restored.taken_at)} to {restored.archive}."
+    print_outcome(restored, as_json, message)
     for note in restored.notes + restored.damaged:
         warn(note)
     if restored.damaged:
         warn("All else is restored. Run `threadkeep doctor --repair` to look for those bytes and build the index.")
         sys.exit(1)
-
-
-def _say(result: object, as_json: bool, words: str) -> None:
-    if as_json:
-        print_json(result)
-    else:
-        click.echo(inert(words))

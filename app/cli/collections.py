@@ -13,6 +13,7 @@ from .common import (
     print_items,
     print_json,
     print_outcome,
+    print_table,
     short_id,
 )
 
@@ -25,7 +26,7 @@ def collection() -> None:
     """Keep a query's results, or sessions that you pick, under a name."""
 
 
-def _report(found: "Collection", as_json: bool) -> None:
+def _print_size(found: "Collection", as_json: bool) -> None:
     print_outcome(found, as_json, f"{found.name} has {counted(found.size, 'member')}.")
 
 
@@ -37,7 +38,7 @@ def _report(found: "Collection", as_json: bool) -> None:
 @json_option
 def pin(name: str, saved: str, limit: int | None, replace: bool, as_json: bool) -> None:
     """Keep what a saved query finds now. Later ingests leave it as it is."""
-    _report(open_archive().pin(name, saved, limit=limit, replace=replace), as_json)
+    _print_size(open_archive().pin(name, saved, limit=limit, replace=replace), as_json)
 
 
 @command("add", parent=collection)
@@ -46,7 +47,7 @@ def pin(name: str, saved: str, limit: int | None, replace: bool, as_json: bool) 
 @json_option
 def collect(name: str, sessions: tuple[str, ...], as_json: bool) -> None:
     """Add sessions to a collection, which is made if need be."""
-    _report(open_archive().collect(name, *sessions), as_json)
+    _print_size(open_archive().collect(name, *sessions), as_json)
 
 
 @command("remove", parent=collection)
@@ -55,7 +56,7 @@ def collect(name: str, sessions: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def uncollect(name: str, sessions: tuple[str, ...], as_json: bool) -> None:
     """Take sessions out of a collection."""
-    _report(open_archive().uncollect(name, *sessions), as_json)
+    _print_size(open_archive().uncollect(name, *sessions), as_json)
 
 
 @command("delete", parent=collection)
@@ -64,19 +65,23 @@ def uncollect(name: str, sessions: tuple[str, ...], as_json: bool) -> None:
 def remove_collection(name: str, as_json: bool) -> None:
     """Delete a collection. Its sessions stay in the archive."""
     removed = open_archive().remove_collection(name)
-    print_outcome(removed, as_json, f"Deleted {removed.name}, which had {counted(removed.size, 'member')}.")
+    members = counted(removed.size, "member")
+    print_outcome(removed, as_json, f"Deleted {removed.name}, which had {members}.")
 
 
 @command("list", parent=collection)
 @json_option
 def list_collections(as_json: bool) -> None:
     """List the collections."""
-    found = open_archive().collections()
     print_items(
-        found,
+        open_archive().collections(),
         as_json,
-        "name members pinned query",
-        lambda c: (c.name, c.size, local_time(c.pinned_at), short_id(c.query_id)),
+        {
+            "name": lambda found: found.name,
+            "members": lambda found: found.size,
+            "pinned": lambda found: local_time(found.pinned_at),
+            "query": lambda found: short_id(found.query_id),
+        },
     )
 
 
@@ -88,10 +93,6 @@ def show_collection(name: str, as_json: bool) -> None:
     found = open_archive().collection(name)
     if as_json:
         print_json(found)
-    else:
-        print_items(
-            found.members,
-            False,
-            "session message title",
-            lambda m: (short_id(m.session_id), short_id(m.message_id), m.title),
-        )
+        return
+    rows = ((short_id(member.session_id), short_id(member.message_id), member.title) for member in found.members)
+    print_table(("session", "message", "title"), rows, widest=100)

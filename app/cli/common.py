@@ -1,7 +1,7 @@
 """Options and output that the commands share."""
 
-import codecs
-import sys
+import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -22,97 +22,122 @@ F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 
 
-def _keep_archive(context: click.Context, _: click.Parameter, value: str | None) -> None:
-    if value:
-        context.meta["threadkeep.archive"] = value
+# Options
+
+
+def _remember_archive(context: click.Context, _: click.Parameter, folder: str | None) -> None:
+    if folder:
+        context.meta["threadkeep.archive"] = folder
+
+
+def _start_logging(_context: click.Context, _: click.Parameter, is_verbose: bool) -> None:
+    if is_verbose or os.environ.get("THREADKEEP_VERBOSE") == "1":
+        from .verbose import show_log
+
+        show_log()
 
 
 archive_option = click.option(
     "--archive",
     metavar="DIR",
     expose_value=False,
-    callback=_keep_archive,
+    callback=_remember_archive,
     help="The archive folder. By default THREADKEEP_ARCHIVE, else your user data folder.",
 )
+verbose_option = click.option(
+    "--verbose",
+    is_flag=True,
+    expose_value=False,
+    callback=_start_logging,
+    help="Log each step to standard error.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+field_option = click.option(
+    "--in",
+    "field",
+    type=click.Choice(["prose", "thinking", "tool"]),
+    help="Search only this kind of text.",
+)
+_FILTER_OPTIONS = (
+    click.option("--origin", help="Such as claude-code, codex or chatgpt."),
+    click.option("--project", help="The name of a working folder or a repository."),
+    click.option("--since", metavar="WHEN", help="A date, a time, today, yesterday, or an age such as 7d."),
+    click.option("--until", metavar="WHEN", help="The day named is included."),
+    click.option(
+        "--author",
+        type=click.Choice(["human", "assistant", "tool", "injected", "note"]),
+        help="Who really wrote the message.",
+    ),
+    click.option("--model", help="Part of a model's name."),
+    click.option("--tool", help="A tool's name, such as Bash."),
+    click.option("--session", metavar="SESSION", help="Keep to the work of one session."),
+    click.option("--tag", help="One of your tags."),
+    click.option("--starred", is_flag=True, default=None, help="Only the sessions that you starred."),
+    click.option("--collection", metavar="NAME", help="Only the sessions of this collection."),
+)
+
+
+def global_options(function: F) -> F:
+    """Add the options that may come before or after a command's name."""
+    return archive_option(verbose_option(function))
+
+
+def filter_options(function: F) -> F:
+    """Add the options that narrow a search, a list or a report."""
+    for option in reversed(_FILTER_OPTIONS):
+        function = option(function)
+    return function
 
 
 def command(
     name: str | None = None, parent: click.Command | None = None, **settings: Any
 ) -> Callable[[Callable[..., Any]], click.Command]:
-    """A command that takes --archive, before or after its name. A `parent` is a command with `cls=click.Group`."""
-    make = parent.command if isinstance(parent, click.Group) else click.command
+    """Make a command that takes the global options. A `parent` is a command with `cls=click.Group`."""
+    make_command = parent.command if isinstance(parent, click.Group) else click.command
 
     def decorate(function: Callable[..., Any]) -> click.Command:
-        made: click.Command = make(name, **settings)(archive_option(function))
-        made.short_help = made.get_short_help_str(limit=200)  # Once set, a list of commands wraps it, and cuts nothing.
+        made: click.Command = make_command(name, **settings)(global_options(function))
+        # Click cuts a short help that it works out itself, but wraps one that is set.
+        made.short_help = made.get_short_help_str(limit=200)
         return made
 
     return decorate
 
 
-def filter_options(function: F) -> F:
-    for option in reversed(
-        (
-            click.option("--origin", help="Such as claude-code, codex or chatgpt."),
-            click.option("--project", help="The name of a working folder or a repository."),
-            click.option("--since", metavar="WHEN", help="A date, a time, today, yesterday, or an age such as 7d."),
-            click.option("--until", metavar="WHEN", help="The day named is included."),
-            click.option(
-                "--author",
-                type=click.Choice(["human", "assistant", "tool", "injected", "note"]),
-                help="Who really wrote the message.",
-            ),
-            click.option("--model", help="Part of a model's name."),
-            click.option("--tool", help="A tool's name, such as Bash."),
-            click.option("--session", metavar="SESSION", help="Keep to the work of one session."),
-            click.option("--tag", help="One of your tags."),
-            click.option("--starred", is_flag=True, default=None, help="Only the sessions that you starred."),
-            click.option("--collection", metavar="NAME", help="Only the sessions of this collection."),
-        )
-    ):
-        function = option(function)
-    return function
+# The archive
 
 
 def archive_root() -> Path:
-    known = click.get_current_context().meta
-    if "threadkeep.root" not in known:
-        known["threadkeep.root"] = open_root(known.get("threadkeep.archive"))
-    return Path(known["threadkeep.root"])
+    """Return the folder of the archive that this command works on."""
+    meta = click.get_current_context().meta
+    if "threadkeep.root" not in meta:
+        meta["threadkeep.root"] = open_root(meta.get("threadkeep.archive"))
+    return Path(meta["threadkeep.root"])
 
 
 def indexed_root() -> Path:
-    """For a command that reads the index without the API."""
+    """Return the archive's folder once its index can be read, for a command that skips the API."""
     return with_index(archive_root())
 
 
-def write_bytes(blocks: Iterable[bytes]) -> None:
-    """Byte for byte to a file or a pipe. A terminal gets them as text that it cannot act on."""
-    if sys.stdout.isatty():
-        sys.stdout.writelines(map(inert, codecs.iterdecode(blocks, "utf-8", "replace")))
-    else:
-        sys.stdout.buffer.writelines(blocks)
-
-
 def open_archive() -> "Archive":
+    """Open the archive until the command ends."""
     from ..api import Archive
 
     return click.get_current_context().with_resource(Archive(archive_root()))
 
 
-def one_line(text: object, width: int) -> str:
-    line = " ".join(inert(str(text)[: width * 8]).split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+# Warnings
 
 
 def warn(message: str) -> None:
     click.echo(inert(message), err=True)
 
 
-def warn_of_debt(stage: str, messages: int) -> None:
+def warn_of_pending(stage: str, messages: int) -> None:
     if messages:
-        warn(f"{stage} is still owed for {counted(messages, 'message')}. Run `threadkeep sync` to catch up.")
+        amount = counted(messages, "message")
+        warn(f"{stage} is still owed for {amount}. Run `threadkeep sync` to catch up.")
 
 
 def warn_of_missing(folders: Iterable[str]) -> None:
@@ -121,16 +146,35 @@ def warn_of_missing(folders: Iterable[str]) -> None:
 
 
 def warn_of_nothing(message: str, filters: dict[str, Any]) -> None:
-    """An empty answer may come of a misspelt filter, such as `--origin claude`."""
+    """Say that nothing was found, and point out a misspelt filter such as `--origin claude`."""
     warn(message)
-    if origin := filters.get("origin"):
-        held = open_archive().facets().origins
-        if held and origin.lower() not in held:
-            warn(f"No session has the origin {origin!r}. The archive holds: {', '.join(sorted(held))}.")
+    origin = filters.get("origin")
+    if not origin:
+        return
+    known = open_archive().facets().origins
+    if known and origin.lower() not in known:
+        warn(f"No session has the origin {origin!r}. The archive holds: {', '.join(sorted(known))}.")
 
 
-def short_id(public_id: str | None) -> str | None:
-    return public_id and public_id[:SHORT_ID_LENGTH]
+# Values as text
+
+
+def one_line(text: object, width: int) -> str:
+    """Put text on one harmless line of at most `width` characters."""
+    start = str(text)[: width * 8]  # Enough to fill the line, even if most of it is white space.
+    line = " ".join(inert(start).split())
+    if len(line) <= width:
+        return line
+    return line[: width - 1] + "…"
+
+
+def dotted(parts: Iterable[str | None]) -> str:
+    """Join the parts that are not empty with middle dots."""
+    return " · ".join(part for part in parts if part)
+
+
+def short_id(public_id: str | None) -> str:
+    return public_id[:SHORT_ID_LENGTH] if public_id else ""
 
 
 def dim(text: str) -> str:
@@ -140,68 +184,83 @@ def dim(text: str) -> str:
 def local_time(moment: datetime | None) -> str:
     if moment is None:
         return ""
-    known = click.get_current_context().meta
-    if "threadkeep.zone" not in known:
-        known["threadkeep.zone"] = chosen_zone(archive_root())
-    return f"{moment.astimezone(known['threadkeep.zone']):%Y-%m-%d %H:%M}"
+    meta = click.get_current_context().meta
+    if "threadkeep.zone" not in meta:
+        meta["threadkeep.zone"] = chosen_zone(archive_root())
+    return f"{moment.astimezone(meta['threadkeep.zone']):%Y-%m-%d %H:%M}"
 
 
 def byte_size(count: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if count < 1000 or unit == "GB":
-            break
-        count /= 1000
-    return f"{count:.{0 if unit == 'B' else 1}f} {unit}"
+    from rich.filesize import decimal
+
+    return decimal(round(count))
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def dollars(amount: float | None, *, is_partial: bool = False) -> str:
+    """Format a cost. A partial one leaves something out, so it is marked as a lower bound."""
+    if amount is None:
+        return "unknown"
+    digits = 4 if 0 < abs(amount) < 0.01 else 2
+    bound = "≥" if is_partial else ""
+    sign = "-" if amount < 0 else ""
+    return f"{bound}{sign}${abs(amount):,.{digits}f}"
+
+
+# Standard output
 
 
 def print_json(value: Any) -> None:
     import msgspec
 
-    encoder = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number")
+    encoder = msgspec.json.Encoder(enc_hook=_encodable, decimal_format="number")
     text = encoder.encode(value).decode()
-    # JSON may hold these as they are, but a terminal would act on them.
-    click.echo(CONTROL_CHARACTER.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+    # JSON may hold these characters as they are, but a terminal would act on them.
+    click.echo(CONTROL_CHARACTER.sub(_json_escape, text))
 
 
-def _plain(value: Any) -> Any:
+def _encodable(value: Any) -> Any:
     return value.model_dump() if hasattr(value, "model_dump") else str(value)
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]], widest: int = 80) -> None:
-    """Numbers are set right. None is left blank."""
-    from rich.cells import cell_len
-
-    rows = list(rows)
-    numeric = [any(type(row[n]).__name__ in ("int", "float", "Decimal") for row in rows) for n in range(len(headings))]
-    cells = [[one_line(_cell(value), widest) for value in row] for row in (headings, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    for number, row in enumerate(cells):
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        line = "  ".join(
-            gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, numeric, strict=True)
-        )
-        click.echo(line.rstrip() if number else click.style(line.rstrip(), bold=True))
-
-
-def print_items(items: Sequence[T], as_json: bool, headings: str, row: Callable[[T], Sequence[Any]]) -> None:
-    if as_json:
-        print_json(items)
-    else:
-        print_table(headings.split(), map(row, items), widest=100)
+def _json_escape(character: re.Match[str]) -> str:
+    return f"\\u{ord(character.group()):04x}"
 
 
 def print_outcome(result: object, as_json: bool, message: str) -> None:
+    """Print a result as JSON, or else the message that sums it up."""
     if as_json:
         print_json(result)
     else:
         click.echo(inert(message))
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return "" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]], widest: int = 80) -> None:
+    """Print values in columns. Numbers are set right, None is blank, and text is cut at `widest`."""
+    from . import tables
+
+    rows = list(rows)
+    columns = []
+    for position, heading in enumerate(headings):
+        values = [row[position] for row in rows]
+        cells = [one_line(tables.as_text(value), widest) for value in values]
+        is_numeric = any(map(tables.is_number, values))
+        columns.append(tables.Column(one_line(heading, widest), cells, is_numeric))
+    tables.print_columns(columns)
+
+
+def print_items(
+    items: Sequence[T],
+    as_json: bool,
+    columns: dict[str, Callable[[T], Any]],
+    widest: int = 100,
+) -> None:
+    """Print items as JSON, or as a table. `columns` maps each heading to its value for an item."""
+    if as_json:
+        print_json(items)
+        return
+    rows = ([value_of(item) for value_of in columns.values()] for item in items)
+    print_table(list(columns), rows, widest)

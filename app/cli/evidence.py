@@ -2,17 +2,33 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ...archive.ids import SHORT_ID_LENGTH
-from .common import command, dim, inert, json_option, local_time, one_line, open_archive, print_json
+from .common import (
+    command,
+    dim,
+    inert,
+    json_option,
+    local_time,
+    one_line,
+    open_archive,
+    print_json,
+    short_id,
+)
 
 if TYPE_CHECKING:
     from ...schemas.evidence import Claim, Evidence, Node
 
-_COLOURS = {"supported": "green", "superseded": "yellow", "contradicted": "red", "missing": "red", "unevaluated": None}
+_COLOURS = {
+    "supported": "green",
+    "superseded": "yellow",
+    "contradicted": "red",
+    "missing": "red",
+    "unevaluated": None,
+}
+_DEEPEST_INDENT = 30
 
 
 @command()
@@ -34,46 +50,67 @@ def evidence(session: str, repo: str | None, save: bool, saved: bool, as_json: b
     if as_json:
         print_json(found)
         return
-    click.echo("\n".join(_tree(found)))
+    click.echo("\n".join(_graph_lines(found)))
     counts = Counter[str](claim.verdict for claim in found.claims)
-    click.echo(f"\nClaims: {', '.join(f'{counts[v]} {v}' for v in _COLOURS if counts[v]) or 'none'}.")
+    verdicts = ", ".join(f"{counts[verdict]} {verdict}" for verdict in _COLOURS if counts[verdict])
+    click.echo(f"\nClaims: {verdicts or 'none'}.")
     for source in found.consulted:
         click.echo(dim(f"Read: {inert(source)}"))
-    click.echo(dim(f"Saved {local_time(found.saved_at)}." if found.saved_at else "Dry run: --save keeps this."))
+    if found.saved_at:
+        click.echo(dim(f"Saved {local_time(found.saved_at)}."))
+    else:
+        click.echo(dim("Dry run: --save keeps this."))
 
 
-def _tree(found: "Evidence") -> Iterator[str]:
-    nodes, claims = {node.id: node for node in found.nodes}, {claim.id: claim for claim in found.claims}
-    times = {n.id: n.occurred_at for n in found.nodes} | {c.id: c.occurred_at for c in found.claims}
-    below = defaultdict(list)
+def _graph_lines(found: "Evidence") -> Iterator[str]:
+    """Yield the graph as an outline, with each node's children in order of time."""
+    nodes = {node.id: node for node in found.nodes}
+    claims = {claim.id: claim for claim in found.claims}
+    times = {node.id: node.occurred_at for node in found.nodes}
+    times |= {claim.id: claim.occurred_at for claim in found.claims}
+    children = defaultdict(list)
     for edge in found.edges:
-        below[edge.source].append(edge.target)
-    todo, shown = [(f"run:{found.session_id}", 0)], set()
-    while todo:
-        name, depth = todo.pop()
-        margin = "  " * min(depth, 30)
+        children[edge.source].append(edge.target)
+
+    def undated_last(item: str) -> tuple[bool, Any]:
+        return (times[item] is None, times[item] or 0)
+
+    stack = [(f"run:{found.session_id}", 0)]
+    expanded = set()
+    while stack:
+        name, depth = stack.pop()
+        margin = "  " * min(depth, _DEEPEST_INDENT)
         if name in claims:
-            yield from (margin + line for line in _claim(claims[name], nodes))
+            for line in _claim_lines(claims[name], nodes):
+                yield margin + line
             continue
-        yield margin + _node(nodes[name])
-        if name not in shown:
-            shown.add(name)
-            in_order = sorted(below[name], key=lambda item: (not times[item], times[item] or 0))
-            todo += [(item, depth + 1) for item in reversed(in_order)]
+        yield margin + _node_line(nodes[name])
+        if name not in expanded:
+            expanded.add(name)
+            in_order = sorted(children[name], key=undated_last)
+            stack += [(child, depth + 1) for child in reversed(in_order)]
 
 
-def _node(node: "Node") -> str:
-    name = node.id.partition(":")[2]
-    short = {"run": name[:SHORT_ID_LENGTH], "commit": name[:SHORT_ID_LENGTH], "issue": name}.get(node.kind)
-    heading = click.style(inert(f"{node.kind} {short}" if short else node.kind), fg="cyan")
-    return f"{heading}  {one_line(node.label, 80)}" + (dim(f" ({one_line(node.state, 30)})") if node.state else "")
+def _node_line(node: "Node") -> str:
+    _, _, name = node.id.partition(":")
+    heading: str = node.kind
+    if name and node.kind in ("run", "commit"):
+        heading += f" {short_id(name)}"
+    elif name and node.kind == "issue":
+        heading += f" {name}"
+    line = f"{click.style(inert(heading), fg='cyan')}  {one_line(node.label, 80)}"
+    if node.state:
+        line += dim(f" ({one_line(node.state, 30)})")
+    return line
 
 
-def _claim(claim: "Claim", nodes: dict[str, "Node"]) -> Iterator[str]:
-    verdict = click.style(f"[{claim.verdict}]", fg=_COLOURS[claim.verdict], dim=claim.verdict == "unevaluated")
+def _claim_lines(claim: "Claim", nodes: dict[str, "Node"]) -> Iterator[str]:
+    is_unevaluated = claim.verdict == "unevaluated"
+    verdict = click.style(f"[{claim.verdict}]", fg=_COLOURS[claim.verdict], dim=is_unevaluated)
+    statement = one_line(claim.statement, 100)
     if claim.kind == "report":
-        yield f"{verdict} reported: {one_line(claim.statement, 100)}"
+        yield f"{verdict} reported: {statement}"
         return
-    yield f"{verdict} {one_line(claim.statement, 100)}  {dim(one_line(claim.reason, 200))}"
+    yield f"{verdict} {statement}  {dim(one_line(claim.reason, 200))}"
     if claim.effect:
-        yield f"  → {_node(nodes[claim.effect])}"
+        yield f"  → {_node_line(nodes[claim.effect])}"

@@ -1,4 +1,4 @@
-"""Commands that take text out of the archive, and the one that says where its secrets are."""
+"""The export command."""
 
 import sys
 from pathlib import Path
@@ -6,26 +6,21 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ...archive.ids import SHORT_ID_LENGTH
 from .common import (
     command,
     counted,
     filter_options,
-    json_option,
-    local_time,
     open_archive,
-    print_json,
-    print_table,
     warn,
-    warn_of_debt,
     warn_of_nothing,
+    warn_of_pending,
 )
 
 if TYPE_CHECKING:
     from ..api import Archive
     from ..api.sharing import Format
 
-_EVERY = 10_000_000
+_MOST_SESSIONS = 10_000_000
 _CONTENTS = ("thinking", "tools", "injected", "branches")
 
 
@@ -33,10 +28,12 @@ _CONTENTS = ("thinking", "tools", "injected", "branches")
 @click.argument("sessions", metavar="[SESSION]...", nargs=-1)
 @click.option("--search", "query", metavar="QUERY", help="Export the sessions that this search finds.")
 @click.option("--all", "everything", is_flag=True, help="Export every session.")
-@click.option("--limit", type=click.IntRange(1, _EVERY), help="At most this many: the best hits, or the most recent.")
+@click.option(
+    "--limit", type=click.IntRange(1, _MOST_SESSIONS), help="At most this many: the best hits, or the most recent."
+)
 @click.option(
     "--format",
-    "form",
+    "file_format",
     type=click.Choice(["markdown", "html", "jsonl"]),
     help="By default the output file's, else markdown.",
 )
@@ -64,7 +61,7 @@ def export(
     query: str | None,
     everything: bool,
     limit: int | None,
-    form: "Format | None",
+    file_format: "Format | None",
     output: Path | None,
     parquet: Path | None,
     no_mask: bool,
@@ -76,56 +73,39 @@ def export(
     Name the sessions, or choose them with --search, --all or filters such as --project and --tag.
     """
     contents = {name: filters.pop(name) for name in _CONTENTS}
-    chooses = query is not None or everything or any(filters.values())
+    has_criteria = query is not None or any(filters.values())
     if parquet:
-        if sessions or query is not None or limit or form or output or any(filters.values()) or any(contents.values()):
+        has_layout = file_format or output or any(contents.values())
+        if sessions or has_criteria or limit or has_layout:
             raise click.UsageError("--parquet writes the whole archive. It takes no sessions, filters or formats.")
-        files = open_archive().export_tables(parquet, mask=not no_mask, anonymise=anonymise)
-        warn(f"Wrote {counted(len(files), 'view')} to {parquet}, with secrets {'NOT masked' if no_mask else 'masked'}.")
+        _export_tables(parquet, not no_mask, anonymise)
         return
-    if bool(sessions) == chooses:
+    if bool(sessions) == (has_criteria or everything):
         raise click.UsageError("Either name sessions, or choose them with --search, --all or filters.")
     archive = open_archive()
-    chosen = list(sessions or _chosen(archive, query, filters))[:limit]
+    chosen = list(sessions or _matching_sessions(archive, query, filters))[:limit]
+    options = {"mask": not no_mask, "anonymise": anonymise, **contents}
     if not chosen:
         warn_of_nothing("No session matches, so nothing was exported.", filters)
     elif output and str(output) != "-":
-        files = archive.export_files(chosen, output, format=form, mask=not no_mask, anonymise=anonymise, **contents)
-        warn(f"Wrote {files[0] if len(files) == 1 else counted(len(files), 'file') + f' to {output}'}")
+        files = archive.export_files(chosen, output, format=file_format, **options)
+        if len(files) == 1:
+            warn(f"Wrote {files[0]}")
+        else:
+            warn(f"Wrote {counted(len(files), 'file')} to {output}")
     else:
-        pieces = archive.export(chosen, format=form or "markdown", mask=not no_mask, anonymise=anonymise, **contents)
-        sys.stdout.writelines(pieces)
+        sys.stdout.writelines(archive.export(chosen, format=file_format or "markdown", **options))
 
 
-def _chosen(archive: "Archive", query: str | None, filters: dict[str, Any]) -> list[str]:
+def _export_tables(folder: Path, mask: bool, anonymise: bool) -> None:
+    files = open_archive().export_tables(folder, mask=mask, anonymise=anonymise)
+    secrets = "masked" if mask else "NOT masked"
+    warn(f"Wrote {counted(len(files), 'view')} to {folder}, with secrets {secrets}.")
+
+
+def _matching_sessions(archive: "Archive", query: str | None, filters: dict[str, Any]) -> list[str]:
     if query is not None:
-        warn_of_debt("Indexing", archive.unindexed())
+        warn_of_pending("Indexing", archive.unindexed())
         return archive.sessions_matching(query, **filters)
-    return [session.session_id for session in archive.sessions(limit=_EVERY, subagents=True, **filters)]
-
-
-@command()
-@filter_options
-@json_option
-def secrets(as_json: bool, **filters: Any) -> None:
-    """List the sessions that hold keys, tokens or passwords. No secret is printed, or tried on the network."""
-    found = open_archive().secrets(**filters)
-    if as_json:
-        print_json(found)
-    elif not found:
-        warn_of_nothing("No secrets found.", filters)
-    else:
-        rows = (
-            (
-                s.session_id[:SHORT_ID_LENGTH],
-                local_time(s.ended_at),
-                s.project,
-                s.secrets,
-                ", ".join(s.kinds),
-                s.message_ids[0][:SHORT_ID_LENGTH],
-                s.title,
-            )
-            for s in found
-        )
-        print_table(("session", "last active", "project", "secrets", "kinds", "first in", "title"), rows, widest=50)
-        warn("\nTo see one: threadkeep show SESSION --around MESSAGE")
+    sessions = archive.sessions(limit=_MOST_SESSIONS, subagents=True, **filters)
+    return [session.session_id for session in sessions]

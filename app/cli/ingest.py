@@ -1,12 +1,20 @@
 """Commands that fill the archive."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from .common import archive_root, command, json_option, open_archive, warn
+from .common import (
+    archive_root,
+    command,
+    json_option,
+    open_archive,
+    warn,
+)
 from .progress import run_pass, run_watcher
+from .sources import print_explanations
 
 if TYPE_CHECKING:
     from ...schemas.tallies import Tally
@@ -22,13 +30,13 @@ def ingest(paths: tuple[str, ...], explain: bool, as_json: bool) -> None:
     With no PATH: every tool's usual folder, and the sources in settings.toml.
     """
     if explain:
-        from . import sources
-
-        sources.explain(paths, as_json)
+        print_explanations(paths, as_json)
         return
     from ...flows import launch
 
-    _say_if_empty(run_pass(lambda display: launch.ingest(archive_root(), [*map(Path, paths)], display), as_json))
+    named = [Path(path) for path in paths]
+    summary = run_pass(partial(launch.ingest, archive_root(), named), as_json)
+    _warn_if_empty(summary)
 
 
 @command()
@@ -38,11 +46,14 @@ def ingest(paths: tuple[str, ...], explain: bool, as_json: bool) -> None:
 def sync(paths: tuple[str, ...], watch: bool, as_json: bool) -> None:
     """Catch up quickly: the stages of `ingest`, without Prefect."""
     if watch:
-        run_watcher(lambda display, report: open_archive().watch(*paths, observer=display, on_pass=report), as_json)
+        archive = open_archive()
+        run_watcher(lambda display, report: archive.watch(*paths, observer=display, on_pass=report), as_json)
         return
     from ...archive.pipeline import run
 
-    _say_if_empty(run_pass(lambda display: run.sync(archive_root(), [*map(Path, paths)], display), as_json))
+    named = [Path(path) for path in paths]
+    summary = run_pass(partial(run.sync, archive_root(), named), as_json)
+    _warn_if_empty(summary)
 
 
 @command()
@@ -52,7 +63,7 @@ def rebuild(as_json: bool) -> None:
     run_pass(lambda display: open_archive().rebuild(observer=display), as_json)
 
 
-def _say_if_empty(summary: "Tally") -> None:
+def _warn_if_empty(summary: "Tally") -> None:
     if not (summary.new or summary.updated or summary.unchanged or summary.problems):
         places = "".join(f"\n  {place}" for place in summary.looked_in)
         warn(f"No history found in:{places}\nName an export with `threadkeep ingest PATH`, or try `threadkeep demo`.")

@@ -1,14 +1,20 @@
 """Commands for imported labels."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from .common import command, counted, json_option, local_time, open_archive, print_items, print_outcome, short_id
-
-if TYPE_CHECKING:
-    pass
+from .common import (
+    command,
+    counted,
+    json_option,
+    local_time,
+    open_archive,
+    print_items,
+    print_outcome,
+    short_id,
+)
 
 
 @command(cls=click.Group)
@@ -30,12 +36,14 @@ def add_schema(name: str, file: str, as_json: bool) -> None:
 @json_option
 def list_schemas(as_json: bool) -> None:
     """List every version of every schema."""
-    found = open_archive().label_schemas()
     print_items(
-        found,
+        open_archive().label_schemas(),
         as_json,
-        "name version fields",
-        lambda s: (s.name, s.version, ", ".join(s.definition.get("properties", ""))),
+        {
+            "name": lambda schema: schema.name,
+            "version": lambda schema: schema.version,
+            "fields": lambda schema: ", ".join(schema.definition.get("properties", ())),
+        },
     )
 
 
@@ -51,12 +59,10 @@ def import_labels(file: str, as_json: bool, **options: Any) -> None:
 
     A row has a session_id, perhaps a message_id, and the fields of the schema.
     """
-    b = open_archive().import_labels(file, **options)
-    print_outcome(
-        b,
-        as_json,
-        f"Batch {short_id(b.batch_id)} has {counted(b.size, 'label')} of {b.schema_name} version {b.schema_version}.",
-    )
+    batch = open_archive().import_labels(file, **options)
+    size = counted(batch.size, "label")
+    schema = f"{batch.schema_name} version {batch.schema_version}"
+    print_outcome(batch, as_json, f"Batch {short_id(batch.batch_id)} has {size} of {schema}.")
 
 
 @command("batches", parent=labels)
@@ -66,17 +72,16 @@ def list_batches(as_json: bool) -> None:
     print_items(
         open_archive().label_batches(),
         as_json,
-        "batch schema version labels by method imported file",
-        lambda b: (
-            short_id(b.batch_id),
-            b.schema_name,
-            b.schema_version,
-            b.size,
-            b.labelled_by,
-            b.method,
-            local_time(b.imported_at),
-            b.file,
-        ),
+        {
+            "batch": lambda batch: short_id(batch.batch_id),
+            "schema": lambda batch: batch.schema_name,
+            "version": lambda batch: batch.schema_version,
+            "labels": lambda batch: batch.size,
+            "by": lambda batch: batch.labelled_by,
+            "method": lambda batch: batch.method,
+            "imported": lambda batch: local_time(batch.imported_at),
+            "file": lambda batch: batch.file,
+        },
     )
 
 
@@ -89,15 +94,14 @@ def list_labels(session: str | None, schema: str | None, as_json: bool) -> None:
     print_items(
         open_archive().labels(session, schema=schema),
         as_json,
-        "session message schema version by value",
-        lambda label: (
-            short_id(label.session_id),
-            short_id(label.message_id),
-            label.schema_name,
-            label.schema_version,
-            label.labelled_by,
-            json.dumps(label.value, ensure_ascii=False),
-        ),
+        {
+            "session": lambda label: short_id(label.session_id),
+            "message": lambda label: short_id(label.message_id),
+            "schema": lambda label: label.schema_name,
+            "version": lambda label: label.schema_version,
+            "by": lambda label: label.labelled_by,
+            "value": lambda label: json.dumps(label.value, ensure_ascii=False),
+        },
     )
 
 

@@ -9,19 +9,17 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ...schemas.tallies import Failure, Tally
 from .common import byte_size, counted, dim, print_json, warn, warn_of_missing
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from ...schemas.tallies import Tally
-
-
-_LONG_WORK = 20_000_000  # Bytes.
+_LONG_WORK_BYTES = 20_000_000
 
 
 class Display:
-    """A bar on standard error, if that is a terminal and the work is long enough to see."""
+    """Shows a pass's notes on standard error, and a progress bar if that is a terminal."""
 
     def __init__(self) -> None:
         self._bar: Progress | None = None
@@ -33,21 +31,10 @@ class Display:
         if not sys.stderr.isatty():
             return
         if self._bar is None:
-            from rich import progress as p
-            from rich.console import Console
-
-            columns = (
-                p.SpinnerColumn(),
-                "{task.description:<17}",
-                p.BarColumn(),
-                p.DownloadColumn(),
-                p.TimeElapsedColumn(),
-            )
-            self._bar = p.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-            self._bar.add_task(stage)
-            self._bar.start()
-        # The bar would stop its clock when full, and convergence comes after the last byte.
-        self._bar.update(self._bar.task_ids[0], description=stage, completed=done, total=max(total, done + 1))
+            self._bar = _start_bar(stage)
+        (task,) = self._bar.task_ids
+        # A full bar stops its clock, but lineage and insights still follow the last byte.
+        self._bar.update(task, description=stage, completed=done, total=max(total, done + 1))
 
     def close(self) -> None:
         if self._bar:
@@ -56,71 +43,101 @@ class Display:
 
 
 class _WatchDisplay(Display):
-    """A bar for long work only."""
+    """Shows a bar for long work only."""
 
     def progress(self, stage: str, done: int, total: int) -> None:
-        if total > _LONG_WORK:
+        if total > _LONG_WORK_BYTES:
             super().progress(stage, done, total)
+
+
+def _start_bar(stage: str) -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.SpinnerColumn(),
+        "{task.description:<17}",
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    bar.add_task(stage)
+    bar.start()
+    return bar
 
 
 @contextmanager
 def until_stopped() -> Iterator[None]:
-    """Ctrl-C, or a service manager's SIGTERM, is how a command that runs for ever is meant to end."""
+    """End a long-running command quietly at Ctrl-C, or at a service manager's SIGTERM."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         yield
 
 
-def run_pass(work: Callable[[Display], "Tally"], as_json: bool) -> "Tally":
-    """Exits with 1 if any file could not be read."""
-    display = Display()
-    try:
+def run_pass(work: Callable[[Display], Tally], as_json: bool) -> Tally:
+    """Run one pass and print its summary. Exits with 1 if any file could not be read."""
+    with closing(Display()) as display:
         summary = work(display)
-    finally:
-        display.close()
     if as_json:
         print_json(summary)
     else:
         print_summary(summary)
     warn_of_missing(summary.missing)
     for failure in summary.failed:
-        warn(f"Could not read {failure.path}: {failure.error}")
+        _warn_of_failure(failure)
     if summary.failed:
         sys.exit(1)
     return summary
 
 
-def run_watcher(watch: Callable[[Display, Callable[["Tally"], None]], None], as_json: bool) -> None:
-    """A line for each pass that stored something. With `as_json`, one summary of them all, at the end."""
-    from ...schemas.tallies import Tally
-
-    display, total, began = _WatchDisplay(), Tally(), time.perf_counter()
+def run_watcher(watch: Callable[[Display, Callable[[Tally], None]], None], as_json: bool) -> None:
+    """Print a line for each pass that stored something. With `as_json`, end with one summary."""
+    display = _WatchDisplay()
+    total = Tally()
+    started = time.perf_counter()
 
     def report(summary: Tally) -> None:
         display.close()
-        for count in ("new", "updated", "problems"):
-            setattr(total, count, getattr(total, count) + getattr(summary, count))
-        newly_missing = [folder for folder in summary.missing if folder not in total.missing]
-        warn_of_missing(newly_missing)
-        total.missing += newly_missing
-        for failure in summary.failed:
-            if failure not in total.failed:
-                total.failed.append(failure)
-                warn(f"Could not read {failure.path}: {failure.error}")
-        if size := sum(stage.bytes for stage in summary.stages if stage.stage == "parse"):
-            sessions = f"{summary.new:,} new, {summary.updated:,} updated, {counted(summary.problems, 'problem')}"
-            click.echo(f"{time.strftime('%H:%M:%S')}  {byte_size(size)}: {sessions}", err=as_json)
+        _add_pass(total, summary)
+        parsed_bytes = sum(stage.bytes for stage in summary.stages if stage.stage == "parse")
+        if parsed_bytes:
+            sessions = f"{summary.new:,} new, {summary.updated:,} updated"
+            problems = counted(summary.problems, "problem")
+            now = time.strftime("%H:%M:%S")
+            click.echo(f"{now}  {byte_size(parsed_bytes)}: {sessions}, {problems}", err=as_json)
 
     with until_stopped(), closing(display):
         watch(display, report)
     if as_json:
-        total.seconds = time.perf_counter() - began
+        total.seconds = time.perf_counter() - started
         print_json(total)
 
 
-def print_summary(summary: "Tally") -> None:
+def _add_pass(total: Tally, summary: Tally) -> None:
+    """Add a pass to the total, and warn once of each missing folder and unreadable file."""
+    total.new += summary.new
+    total.updated += summary.updated
+    total.problems += summary.problems
+    newly_missing = [folder for folder in summary.missing if folder not in total.missing]
+    warn_of_missing(newly_missing)
+    total.missing += newly_missing
+    for failure in summary.failed:
+        if failure not in total.failed:
+            total.failed.append(failure)
+            _warn_of_failure(failure)
+
+
+def _warn_of_failure(failure: Failure) -> None:
+    warn(f"Could not read {failure.path}: {failure.error}")
+
+
+def print_summary(summary: Tally) -> None:
     counts = f"{summary.new:,} new, {summary.updated:,} updated, {summary.unchanged:,} unchanged"
-    click.echo(f"Sessions: {counts}. {counted(summary.problems, 'problem')}. {summary.seconds:.1f} s.")
+    problems = counted(summary.problems, "problem")
+    click.echo(f"Sessions: {counts}. {problems}. {summary.seconds:.1f} s.")
     for stage in summary.stages:
         amount = byte_size(stage.bytes) if stage.bytes else ""
         click.echo(dim(f"  {stage.stage:<9}{stage.busy_seconds:6.2f} s {amount:>10}".rstrip()))

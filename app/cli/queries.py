@@ -6,6 +6,7 @@ import click
 
 from .common import (
     command,
+    field_option,
     filter_options,
     json_option,
     local_time,
@@ -16,8 +17,10 @@ from .common import (
     print_table,
     short_id,
     warn,
-    warn_of_debt,
+    warn_of_pending,
 )
+from .formats import json_rows
+from .search import print_hits
 
 if TYPE_CHECKING:
     from ...schemas.annotations import SavedQuery
@@ -32,7 +35,7 @@ def query() -> None:
 @click.argument("name")
 @click.argument("words", nargs=-1)
 @click.option("--sql", metavar="QUERY", help="Save this SQL instead of a search.")
-@click.option("--in", "field", type=click.Choice(["prose", "thinking", "tool"]), help="Search only this kind of text.")
+@field_option
 @filter_options
 @json_option
 def save_query(name: str, words: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -42,16 +45,28 @@ def save_query(name: str, words: tuple[str, ...], as_json: bool, **options: Any)
 
 
 def _definition(saved: "SavedQuery") -> str:
-    flags = (f"--{name.replace('field', 'in')}{'' if v is True else f' {v}'}" for name, v in saved.filters.items())
-    return " ".join([saved.text, *flags]).strip()
+    """Write a query as the words and options that would save it."""
+    words = [saved.text]
+    for name, value in saved.filters.items():
+        option = "--in" if name == "field" else f"--{name}"
+        words.append(option if value is True else f"{option} {value}")
+    return " ".join(words).strip()
 
 
 @command("list", parent=query)
 @json_option
 def list_queries(as_json: bool) -> None:
     """List the saved queries."""
-    saved = open_archive().saved_queries()
-    print_items(saved, as_json, "name id kind query", lambda q: (q.name, short_id(q.query_id), q.kind, _definition(q)))
+    print_items(
+        open_archive().saved_queries(),
+        as_json,
+        {
+            "name": lambda saved: saved.name,
+            "id": lambda saved: short_id(saved.query_id),
+            "kind": lambda saved: saved.kind,
+            "query": _definition,
+        },
+    )
 
 
 @command("show", parent=query)
@@ -69,30 +84,40 @@ def show_query(name: str, as_json: bool) -> None:
 @json_option
 def run_query(name: str, limit: int, as_json: bool) -> None:
     """Run a query, by its name or its id."""
-    from .search import print_hits
-    from .tables import json_rows
-
     archive = open_archive()
-    kind, rows = archive.saved_query(name).kind, archive.run_query(name, limit=limit + 1)
-    warn_of_debt("Indexing", archive.unindexed() if kind == "search" else 0)
-    if rows[limit:]:
+    kind = archive.saved_query(name).kind
+    rows = archive.run_query(name, limit=limit + 1)
+    if kind == "search":
+        warn_of_pending("Indexing", archive.unindexed())
+    if len(rows) > limit:
         warn("There are more results. Raise --limit to see them.")
         rows.pop()
+    columns = list(rows[0]) if rows else []
+    values = [list(row.values()) for row in rows]
     if as_json:
-        print_json(json_rows(list(rows[0]), (list(row.values()) for row in rows)) if rows else [])
+        print_json(json_rows(columns, values))
     elif not rows:
         warn("No results.")
     elif kind == "search":
         print_hits(rows)
     elif kind == "sql":
-        print_table(list(rows[0]), (list(row.values()) for row in rows))
+        print_table(columns, values)
     else:
-        print_items(
-            rows,
-            False,
-            "session active origin project title",
-            lambda s: (short_id(s["session_id"]), local_time(s["ended_at"]), s["origin"], s["project"], s["title"]),
+        _print_sessions(rows)
+
+
+def _print_sessions(sessions: list[dict[str, Any]]) -> None:
+    rows = (
+        (
+            short_id(session["session_id"]),
+            local_time(session["ended_at"]),
+            session["origin"],
+            session["project"],
+            session["title"],
         )
+        for session in sessions
+    )
+    print_table(("session", "active", "origin", "project", "title"), rows, widest=100)
 
 
 @command("remove", parent=query)

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ...archive.ids import SHORT_ID_LENGTH
 from .common import (
     command,
     dim,
+    dotted,
+    field_option,
     filter_options,
     indexed_root,
     inert,
@@ -16,9 +17,10 @@ from .common import (
     one_line,
     open_archive,
     print_json,
+    short_id,
     warn,
-    warn_of_debt,
     warn_of_nothing,
+    warn_of_pending,
 )
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 @command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("query", nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1, 1_000_000), default=20, show_default=True)
-@click.option("--in", "field", type=click.Choice(["prose", "thinking", "tool"]), help="Search only this kind of text.")
+@field_option
 @click.option(
     "--semantic", is_flag=True, help="Find prompts and answers by meaning. Needs the embedding_model setting."
 )
@@ -48,20 +50,15 @@ def search(
 
     Words are ANDed within a message. "a phrase", prefix*, OR and NOT work; everything else is literal.
     """
-    if semantic + hybrid + bool(field) > 1:
+    modes = [mode for mode in (semantic, hybrid, field) if mode]
+    if len(modes) > 1:
         raise click.UsageError("Choose one of --semantic, --hybrid and --in.")
     _warn_of_misspelt_options(query)
+    words = " ".join(query)
     if semantic or hybrid:
-        archive = open_archive()
-        hits = [dict(hit) for hit in archive.semantic_search(" ".join(query), hybrid=hybrid, limit=limit, **filters)]
-        warn_of_debt("Embedding", archive.unembedded())
-        warn_of_debt("Indexing", archive.unindexed() if hybrid else 0)
+        hits = _find_by_meaning(words, hybrid, limit, filters)
     else:
-        # This is what Archive.search calls. Wrapping its hits in models would take longer than finding them.
-        from ...archive.search.ranker import find
-
-        hits, unindexed = find(indexed_root(), " ".join(query), limit, 0, field, filters)  # type: ignore[arg-type]
-        warn_of_debt("Indexing", unindexed)
+        hits = _find_by_words(words, field, limit, filters)
     if as_json:
         print_json(hits)
     elif not hits:
@@ -70,27 +67,62 @@ def search(
         print_hits(hits)
 
 
-def _warn_of_misspelt_options(words: tuple[str, ...]) -> None:
-    """`--force` is a fair thing to search for, so an unknown option is no error here."""
-    for word in words:
-        if word.startswith("--"):
-            from difflib import get_close_matches
+def _find_by_words(words: str, field: "Field | None", limit: int, filters: Any) -> list[dict[str, Any]]:
+    # This is what Archive.search calls. Wrapping its hits in models would take longer than finding them.
+    from ...archive.search.ranker import find
 
-            options = [name for parameter in search.params for name in parameter.opts if name.startswith("--")]
-            for option in get_close_matches(word.partition("=")[0], options, 1, 0.8):
-                warn(f"{word} was searched for as a word. Did you mean the option {option}?")
+    found = find(indexed_root(), words, limit, 0, field, filters)
+    warn_of_pending("Indexing", found.unindexed)
+    return found.hits
+
+
+def _find_by_meaning(words: str, hybrid: bool, limit: int, filters: Any) -> list[dict[str, Any]]:
+    archive = open_archive()
+    hits = archive.semantic_search(words, hybrid=hybrid, limit=limit, **filters)
+    warn_of_pending("Embedding", archive.unembedded())
+    if hybrid:
+        warn_of_pending("Indexing", archive.unindexed())
+    return [dict(hit) for hit in hits]
+
+
+def _warn_of_misspelt_options(words: tuple[str, ...]) -> None:
+    """Warn of a word that is nearly an option. It is no error: `--force` is a fair thing to look for."""
+    suspects = [word for word in words if word.startswith("--")]
+    if not suspects:
+        return
+    from difflib import get_close_matches
+
+    names = (name for parameter in search.params for name in parameter.opts)
+    options = [name for name in names if name.startswith("--")]
+    for word in suspects:
+        typed, _, _ = word.partition("=")
+        if typed in options:  # It came after `--`, so it was meant as a word.
+            continue
+        for option in get_close_matches(typed, options, n=1, cutoff=0.8):
+            warn(f"{word} was searched for as a word. Did you mean the option {option}?")
 
 
 def print_hits(hits: list[dict[str, Any]]) -> None:
     for hit in hits:
         about = [local_time(hit["occurred_at"]), hit["origin"], hit["project"], hit["author"]]
-        kind = "note" if hit["note_id"] else "message"
-        about.append(f"{kind} {hit[f'{kind}_id'][:SHORT_ID_LENGTH]}")
-        session = click.style(hit["session_id"][:SHORT_ID_LENGTH], fg="cyan")
-        click.echo(f"{session}  {click.style(one_line(hit['title'] or '(untitled)', 90), bold=True)}")
-        click.echo(dim(f"  {one_line(' · '.join(filter(None, about)), 140)}"))
-        text, parts, at = hit["snippet"], [], 0
-        for start, end in hit["highlights"]:
-            parts += [inert(text[at:start]), click.style(inert(text[max(start, at) : end]), fg="yellow", bold=True)]
-            at = end
-        click.echo(f"  {''.join(parts)}{inert(text[at:])}\n")
+        if hit["note_id"]:
+            about.append(f"note {short_id(hit['note_id'])}")
+        else:
+            about.append(f"message {short_id(hit['message_id'])}")
+        session = click.style(short_id(hit["session_id"]), fg="cyan")
+        title = click.style(one_line(hit["title"] or "(untitled)", 90), bold=True)
+        click.echo(f"{session}  {title}")
+        click.echo(dim(f"  {one_line(dotted(about), 140)}"))
+        click.echo(f"  {_highlighted(hit['snippet'], hit['highlights'])}\n")
+
+
+def _highlighted(text: str, highlights: list[tuple[int, int]]) -> str:
+    parts = []
+    position = 0
+    for start, end in highlights:
+        parts.append(inert(text[position:start]))
+        match = text[max(start, position) : end]
+        parts.append(click.style(inert(match), fg="yellow", bold=True))
+        position = end
+    parts.append(inert(text[position:]))
+    return "".join(parts)

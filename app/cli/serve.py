@@ -2,9 +2,14 @@
 
 import click
 
-from .common import command, open_archive, warn
+from .common import (
+    command,
+    open_archive,
+    warn,
+)
 
 USUAL_PORT = 7733
+_ANY_PORT = 0
 
 
 @command()
@@ -20,8 +25,9 @@ def serve(port: int | None, open_browser: bool) -> None:
     from ..web.guard import choose_token
     from ..web.server import listen, run
 
-    archive, token = open_archive(), choose_token()
-    listener = listen([USUAL_PORT, 0] if port is None else [port])
+    archive = open_archive()
+    token = choose_token()
+    listener = listen([USUAL_PORT, _ANY_PORT] if port is None else [port])
     host, port = listener.getsockname()
     address = f"http://{host}:{port}/?token={token}"
     click.echo(address)

@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from ...archive.ids import SHORT_ID_LENGTH
 from .common import (
     command,
     filter_options,
@@ -13,7 +12,8 @@ from .common import (
     open_archive,
     print_json,
     print_table,
-    warn_of_debt,
+    short_id,
+    warn_of_pending,
 )
 
 
@@ -28,12 +28,19 @@ def similar(like: str, limit: int, as_json: bool, **filters: Any) -> None:
     if filters.pop("session"):
         raise click.UsageError("--session does not apply here: name one session to compare with.")
     sessions = archive.similar(like, limit=limit, **filters)
-    warn_of_debt("Embedding", archive.unembedded())
+    warn_of_pending("Embedding", archive.unembedded())
     if as_json:
         print_json(sessions)
         return
     rows = (
-        (s.session_id[:SHORT_ID_LENGTH], f"{s.score:.2f}", local_time(s.ended_at), s.origin, s.project, s.title)
-        for s in sessions
+        (
+            short_id(session.session_id),
+            f"{session.score:.2f}",
+            local_time(session.ended_at),
+            session.origin,
+            session.project,
+            session.title,
+        )
+        for session in sessions
     )
     print_table(("session", "score", "last active", "origin", "project", "title"), rows, widest=60)

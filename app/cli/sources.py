@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .common import byte_size, command, counted, dim, inert, json_option, open_archive, print_json, print_table
+from .common import (
+    byte_size,
+    command,
+    counted,
+    dim,
+    inert,
+    json_option,
+    open_archive,
+    print_json,
+    print_table,
+)
 
 if TYPE_CHECKING:
     from ...schemas.sources import SourceInfo
@@ -21,9 +31,8 @@ def sources(as_json: bool) -> None:
     if as_json:
         print_json(tools)
         return
-    print_table(
-        ("tool", "archived sessions", "looked in", "found there"), (row for tool in tools for row in _rows(tool))
-    )
+    rows = (row for tool in tools for row in _rows(tool))
+    print_table(("tool", "archived sessions", "looked in", "found there"), rows)
     click.echo(dim("\nGive exports to `threadkeep ingest PATH`. With --explain, it says what each file is taken for."))
 
 
@@ -32,13 +41,23 @@ def _rows(tool: "SourceInfo") -> Iterator[tuple[str, int | None, str, str]]:
     if not tool.folders:
         yield name, tool.sessions or None, "files that you name", ""
     for number, folder in enumerate(tool.folders):
-        path = Path(folder.path)
-        shown = f"~{os.sep}{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else folder.path
-        found = f"{counted(folder.files, 'file')}, {byte_size(folder.bytes)}" if folder.exists else "not there"
-        yield ("", None, shown, found) if number else (name, tool.sessions or None, shown, found)
+        contents = "not there"
+        if folder.exists:
+            contents = f"{counted(folder.files, 'file')}, {byte_size(folder.bytes)}"
+        if number == 0:
+            yield name, tool.sessions or None, _with_tilde(folder.path), contents
+        else:
+            yield "", None, _with_tilde(folder.path), contents
 
 
-def explain(paths: Sequence[str | os.PathLike[str]], as_json: bool) -> None:
+def _with_tilde(folder: str) -> str:
+    path = Path(folder)
+    if path.is_relative_to(Path.home()):
+        return f"~{os.sep}{path.relative_to(Path.home())}"
+    return folder
+
+
+def print_explanations(paths: Sequence[str | os.PathLike[str]], as_json: bool) -> None:
     """Print what each file is taken for, or why it is passed over."""
     files = open_archive().explain(*paths)
     if as_json:

@@ -7,18 +7,30 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ...archive.errors import ThreadkeepError
 from ...archive.store.files import outside_archive
-from .common import archive_root, command, indexed_root, inert, json_option, print_json, print_table, warn
-from .tables import check_one_format, json_rows, write_csv
+from .common import (
+    archive_root,
+    command,
+    indexed_root,
+    inert,
+    json_option,
+    print_json,
+    print_table,
+    warn,
+)
+from .formats import check_one_format, json_rows, write_csv
 
 MOST_TABLE_ROWS = 1000
+_CSV_BATCH_ROWS = 10_000
+_QUIT_WORDS = (".quit", ".exit", ".q", "quit", "exit", r"\q")
 _GREETING = "End a query with a semicolon. .tables lists the views, DESCRIBE usage; shows one, and .quit leaves."
-# It ends at a semicolon that is outside quotes and comments.
-_COMPLETE = re.compile(r"""(?:'[^']*'|"[^"]*"|--.*+|(?!--)[^'"])*;(?:\s|--.*+)*""")
+# A query ends at a semicolon that is outside quotes and comments.
+_COMPLETE_QUERY = re.compile(r"""(?:'[^']*'|"[^"]*"|--.*+|(?!--)[^'"])*;(?:\s|--.*+)*""")
 
 
 @command()
@@ -41,8 +53,10 @@ def sql(query: str | None, as_json: bool, as_csv: bool, parquet: Path | None, in
         click.echo(engine.init_script(indexed_root()))
     elif query is None and sys.stdin.isatty():
         _prompt(run)
+    elif query is None or query == "-":
+        run(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
     else:
-        run(sys.stdin.buffer.read().decode("utf-8-sig", "replace") if query in (None, "-") else query)
+        run(query)
 
 
 def _run(query: str, as_json: bool, as_csv: bool, parquet: Path | None) -> None:
@@ -57,28 +71,35 @@ def _run(query: str, as_json: bool, as_csv: bool, parquet: Path | None) -> None:
             outside_archive(archive_root(), parquet)
             write(db, query, parquet)
             return
-        columns = [column[0] for column in db.execute(query).description]
+        columns = [name for name, *_ in db.execute(query).description]
         if as_json:
             print_json(json_rows(columns, db.fetchall()))
         elif as_csv:
-            write_csv(columns, chain.from_iterable(iter(lambda: db.fetchmany(10_000), [])), sys.stdout)
+            batches = iter(lambda: db.fetchmany(_CSV_BATCH_ROWS), [])
+            write_csv(columns, chain.from_iterable(batches), sys.stdout)
         elif columns == ["explain_key", "explain_value"]:
             click.echo(inert("\n".join(plan for _, plan in db.fetchall())))
         else:
-            shown = db.fetchmany(MOST_TABLE_ROWS + 1)
-            print_table(columns, shown[:MOST_TABLE_ROWS], widest=max(60, 240 // len(columns)))
-            if len(shown) > MOST_TABLE_ROWS:
-                warn(f"These are the first {MOST_TABLE_ROWS:,} rows. --csv, --json and --parquet give them all.")
+            _print_first_rows(columns, db.fetchmany(MOST_TABLE_ROWS + 1))
+
+
+def _print_first_rows(columns: list[str], rows: list[tuple[Any, ...]]) -> None:
+    print_table(columns, rows[:MOST_TABLE_ROWS], widest=max(60, 240 // len(columns)))
+    if len(rows) > MOST_TABLE_ROWS:
+        warn(f"These are the first {MOST_TABLE_ROWS:,} rows. --csv, --json and --parquet give them all.")
 
 
 def _prompt(run: Callable[[str], None]) -> None:
-    """Each query gets a new connection, so an idle prompt holds nothing open and sees what has been synced since."""
+    """Run queries as they are typed.
+
+    Each gets a new connection, so an idle prompt holds nothing open and sees what was synced since.
+    """
     from ...archive.analytics import engine
 
     with suppress(ImportError):  # It gives `input` editing and history. Windows' console has its own.
         import readline  # noqa: F401
     warn(_GREETING)
-    for query in _typed():
+    for query in _typed_queries():
         try:
             if query.startswith("."):
                 print_table(("view", "holds"), engine.view_descriptions().items(), widest=110)
@@ -90,7 +111,7 @@ def _prompt(run: Callable[[str], None]) -> None:
             warn("Stopped.")
 
 
-def _typed() -> Iterator[str]:
+def _typed_queries() -> Iterator[str]:
     query = ""
     while True:
         try:
@@ -101,9 +122,9 @@ def _typed() -> Iterator[str]:
         except EOFError:
             click.echo()
             return
-        if query.strip().rstrip(";") in (".quit", ".exit", ".q", "quit", "exit", r"\q"):
+        if query.strip().rstrip(";") in _QUIT_WORDS:
             return
-        if query.startswith(".") or _COMPLETE.fullmatch(query):
+        if query.startswith(".") or _COMPLETE_QUERY.fullmatch(query):
             yield query
             query = ""
         query = query.lstrip()

@@ -29,13 +29,17 @@ def status(as_json: bool) -> None:
     if not found.files:
         click.echo("It is empty. Run `threadkeep ingest` to fill it.")
         return
-    click.echo(
-        f"{counted(found.files, 'file')}, {byte_size(found.raw_bytes)}, kept in {byte_size(found.stored_bytes)}.\n"
-    )
-    rows = ((o.origin, o.sessions, o.messages, local_time(o.newest)) for o in found.origins)
+    sizes = f"{byte_size(found.raw_bytes)}, kept in {byte_size(found.stored_bytes)}"
+    click.echo(f"{counted(found.files, 'file')}, {sizes}.\n")
+    rows = ((row.origin, row.sessions, row.messages, local_time(row.newest)) for row in found.origins)
     print_table(("origin", "sessions", "messages", "newest"), rows)
-    click.echo(
-        f"\n{counted(found.problems, 'problem')}" + (': threadkeep sql "FROM problems"' if found.problems else ".")
-    )
-    owed = [f"{name.replace('_', ' ')}: {amount:,}" for name, amount in found.owed if amount]
-    click.echo(f"Owed ({', '.join(owed)}). Run `threadkeep sync` to catch up." if owed else "Nothing is owed.")
+    problems = counted(found.problems, "problem")
+    if found.problems:
+        click.echo(f'\n{problems}: threadkeep sql "FROM problems"')
+    else:
+        click.echo(f"\n{problems}.")
+    pending = [f"{name.replace('_', ' ')}: {amount:,}" for name, amount in found.owed if amount]
+    if pending:
+        click.echo(f"Owed ({', '.join(pending)}). Run `threadkeep sync` to catch up.")
+    else:
+        click.echo("Nothing is owed.")

@@ -83,7 +83,9 @@ def test_a_mistyped_setting_is_named(archive):
 @pytest.mark.parametrize(
     ("words", "unwanted"),
     [
-        (["search", "x"], "prefect pydantic duckdb pyarrow polars"),
+        (["search", "x"], "prefect pydantic duckdb pyarrow polars rich"),
+        (["sync", "--json"], "prefect pydantic duckdb pyarrow polars rich"),
+        (["report", "--json"], "prefect pydantic pyarrow polars rich"),
         (["ingest"], "prefect pydantic duckdb pyarrow polars"),
     ],
 )

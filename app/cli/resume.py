@@ -1,0 +1,37 @@
+"""The resume command."""
+
+import os
+
+import click
+
+from .common import (
+    command,
+    inert,
+    json_option,
+    open_archive,
+    print_json,
+    warn,
+)
+
+
+@command()
+@click.argument("session")
+@json_option
+def resume(session: str, as_json: bool) -> None:
+    """Print the command that resumes a session in its folder, or a chat's address. It runs nothing."""
+    archive = open_archive()
+    found = archive.resume(session)
+    if as_json:
+        print_json(found)
+        return
+    if found.session_id != archive.session(session).session_id:
+        warn("That is a subagent, so this resumes the session that it worked for.")
+    if found.command and found.cwd and _is_missing(found.cwd):
+        warn("The session's folder is not on this machine now.")
+    click.echo(inert(found.command or found.url))
+
+
+def _is_missing(folder: str) -> bool:
+    # Looking at a network path would contact the machine that a transcript names.
+    is_network_path = folder.startswith(("\\\\", "//"))
+    return not is_network_path and not os.path.isdir(folder)
