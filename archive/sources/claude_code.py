@@ -1,7 +1,8 @@
 """Claude Code transcripts: a line for each content block, chained by `parentUuid`."""
 
-from collections.abc import Generator, Iterator, Mapping
-from pathlib import Path, PurePosixPath
+import re
+from collections.abc import Generator, Iterator
+from pathlib import PurePosixPath
 from typing import Any
 
 import msgspec
@@ -9,66 +10,53 @@ import msgspec
 from ...schemas import records as r
 from ..texts import strings_in
 from ..times import from_iso
+from . import claude_code_places as places
+from . import claude_code_progress as progress
 from . import claude_code_queue as queue
 from . import common
-from .claude_code_lines import Body, Line, Part, Progress, State, Step, body_of, first_text, parts_of, remember
-from .claude_code_prompts import message, prompt_blocks, prompt_message, user_message
+from .claude_code_kinds import EVENTS, PASSED_OVER, TITLE_WEIGHTS
+from .claude_code_lines import (
+    Body,
+    Line,
+    Part,
+    Queued,
+    State,
+    Step,
+    body_of,
+    decode_line,
+    first_text,
+    parts_of,
+    remember,
+)
+from .claude_code_prompts import (
+    approved_plan,
+    is_automatic_origin,
+    message,
+    prompt_blocks,
+    prompt_message,
+    typed_replies,
+    user_message,
+)
 from .claude_code_replies import reply_items
-from .claude_code_text import split_prompt
-from .contract import Head, Record, Source
+from .claude_code_text import APPROVED_PLAN, heading_of, split_prompt
+from .contract import Record, Source
 
-VERSION = 2
+VERSION = 3
 
-_TITLE_WEIGHTS = {"custom-title": 4, "ai-title": 3, "summary": 2, "agent-name": 1}
 _TITLE_FIELDS = ("customTitle", "aiTitle", "agentName", "summary")
-_BOOKKEEPING = {"last-prompt", "file-history-snapshot"}
-_EVENTS = {
-    "system",
-    "permission-mode",
-    "pr-link",
-    "mode",
-    "worktree-state",
-    "relocated",
-    "bridge-session",
-    "frame-link",
+_ENVELOPE = {*Line.__struct_encode_fields__, "userType", "slug", "entrypoint"} - {
+    "content",
+    "message",
+    "scheduledTaskId",
 }
-_DISTINCTIVE_TYPES = {*_TITLE_WEIGHTS, *_BOOKKEEPING, "queue-operation"}
-_ENVELOPE = {*Line.__struct_encode_fields__, "userType", "version", "slug", "entrypoint"} - {"content", "message"}
-_APPROVED_PLAN = "Implement the following plan:"
 _END_OF_TIME = 1 << 62
-
-_decode = msgspec.json.Decoder(Line, strict=False).decode
-
-
-def folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
-    return [common.tool_home(environment, "CLAUDE_CONFIG_DIR", home / ".claude") / "projects"]
-
-
-def claims(path: PurePosixPath) -> bool:
-    is_named = common.UUID.fullmatch(path.stem) or path.stem.startswith("agent-") or ".claude" in path.parts
-    is_placed = path.parent.parent.name == "projects" or "subagents" in path.parts
-    return path.suffix == ".jsonl" and bool(is_named) and is_placed
-
-
-def detect(head: Head) -> bool:
-    return any(map(_is_transcript_line, head.records))
-
-
-def _is_transcript_line(line: dict[str, Any]) -> bool:
-    if "type" not in line:
-        return False
-    if "uuid" in line and ("parentUuid" in line or "sessionId" in line):
-        return True
-    names_its_subject = "sessionId" in line or "leafUuid" in line or "snapshot" in line
-    return str(line["type"]) in _DISTINCTIVE_TYPES and names_its_subject
+_RELEASE = re.compile(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})")
+_ATTACHES_QUEUED_PROMPTS_SINCE = (2, 1, 112)  # The earliest release that is known to.
 
 
 def parse(record: Record, state: State) -> Iterator[r.Item]:
-    try:
-        line = _decode(record.data)
-    except msgspec.ValidationError:
-        line, problems = common.without_misfits(record.data, Line)
-        yield from problems
+    line, problems = decode_line(record.data)
+    yield from problems
     at = from_iso(line.timestamp)
     main = _main_session(record.path, line, state)
     replayed = _replayed_session(line, main)
@@ -91,11 +79,9 @@ def _main_session(path: PurePosixPath, line: Line, state: State) -> str:
 
 def _session_in_path(path: PurePosixPath, state: State) -> str:
     if path.name.startswith("agent-"):
-        for folder in path.parents:
-            if folder.name == "subagents" and folder.parent.name:
-                state.is_agent_file = True
-                return folder.parent.name
-        return path.stem
+        session = places.session_of_subagent(path)
+        state.is_agent_file = session is not None
+        return session or path.stem
     session_id = common.UUID.search(path.name)
     state.named_by_path = session_id is not None
     return session_id[0] if session_id else path.stem
@@ -105,12 +91,13 @@ def _replayed_session(line: Line, main: str) -> str | None:
     """Return the session that this line was copied from, if there is one."""
     if line.forked_from:
         return common.as_name(line.forked_from.get("sessionId"))
-    if isinstance(line.data, Progress) and line.data.agent_id:  # A subagent's work, as its parent's screen showed it.
-        return r.scoped(main, line.data.agent_id)
+    subagent = progress.subagent_session(line, main) if line.data else None
+    if subagent:
+        return subagent
     if line.session_id in (None, main):
         return None
     # A plan is approved in one session and opens the next. It has the first one's id, but is not in its file.
-    is_plan = isinstance(line.message, Body) and first_text(line.message).startswith(_APPROVED_PLAN)
+    is_plan = isinstance(line.message, Body) and first_text(line.message).startswith(APPROVED_PLAN)
     return None if is_plan else line.session_id
 
 
@@ -124,8 +111,10 @@ def _chained(record: Record, line: Line, main: str, at: int | None, state: State
     state.current = session
 
     place = (session, line.cwd, line.git_branch)
-    if state.place != place:
+    if state.place != place or state.version != line.version:
         state.place = place
+        state.version = common.as_name(line.version)
+        yield r.Session(session, tool_version=state.version, revision=at)
         # A session is filed under the folder that it started in, so the earliest line wins.
         yield r.Session(session, cwd=line.cwd, branch=line.git_branch, revision=-(at or _END_OF_TIME))
 
@@ -136,21 +125,23 @@ def _chained(record: Record, line: Line, main: str, at: int | None, state: State
 
     if line.type == "assistant":
         state.is_chained = step.parent is not None
-        if state.absorbed:
-            yield from queue.absorbed_prompts(session, state)
+        state.queue.dequeued = 0
+        if state.queue.absorbed and not _attachment_may_follow(line, state):
+            yield from queue.absorbed_prompts(main, state.queue)
         yield from reply_items(line, step, state)
     elif line.type == "user":
-        yield _user(line, step, main, continues_session, state)
+        yield from _user(line, step, main, continues_session, state)
     elif line.type == "attachment":
-        yield _attachment(line, step, main, state)
+        yield from _attachment(line, step, main, state)
     elif line.type == "progress":
         yield r.Link(session, step.key, step.parent, at)
+        yield from progress.subagent_items(line, main, at, state)
     elif line.subtype == "local_command" and isinstance(line.content, str):
         yield prompt_message(step, split_prompt(line.content), role="system")
     else:
         detail = line.content if isinstance(line.content, str) else _own_fields(record)
         kind = line.subtype or line.type
-        yield r.Event(session, kind, at, detail, step.key, step.parent, unknown=line.type not in _EVENTS)
+        yield r.Event(session, kind, at, detail, step.key, step.parent, unknown=line.type not in EVENTS)
 
     if step.key != key:  # The fork's later lines name this one by its new id.
         yield r.Link(session, key, step.key, at)
@@ -174,49 +165,82 @@ def _subagent(path: PurePosixPath, line: Line, key: str, main: str, state: State
     return session
 
 
-def _user(line: Line, step: Step, main: str, continues_session: bool, state: State) -> r.Message:
+def _attachment_may_follow(line: Line, state: State) -> bool:
+    """Tell whether a prompt that left the queue may still get a line of its own, after this call's result."""
+    release = _RELEASE.match(state.version or "")
+    if not release or tuple(map(int, release.groups())) < _ATTACHES_QUEUED_PROMPTS_SINCE:
+        return False
+    body = body_of(line)
+    return body.stop_reason == "tool_use" or any(part.type == "tool_use" for part in parts_of(body.content))
+
+
+def _user(line: Line, step: Step, main: str, continues_session: bool, state: State) -> Iterator[r.Item]:
     said = user_message(line, step, main)
+    entry = None
+    if said.author != "tool" and step.session == main:
+        entry = queue.claim_for_prompt(parts_of(body_of(line).content), said, state.queue)
     if said.author == "human":
         if step.parent is None and continues_session and state.is_chained and line.uuid:
             said.parent = r.ROOT  # The first prompt was edited.
-        if state.absorbed:
-            queue.mark_recorded(parts_of(body_of(line).content), state)
-    return said
+        yield from queue.absorbed_prompts(main, state.queue)
+        state.queue.given = []
+    yield from _once(said, entry)
+    yield from typed_replies(line, said)
+    plan = approved_plan(said)
+    if plan:
+        yield r.Session(step.session, title=heading_of(plan), revision=-(step.at or _END_OF_TIME))
 
 
-def _attachment(line: Line, step: Step, main: str, state: State) -> r.Item:
+def _once(said: r.Message, entry: Queued | None) -> list[r.Item]:
+    """Return a message that came through the queue, so that it counts once and both of its keys lead to it."""
+    if entry is None:
+        return [said]
+    if not entry.is_given:
+        return [said, r.FormerKey("message", queue.key_of(entry), said.key)]
+    # The queue gave it already. This is a copy of that message, and its own line a mere link.
+    link = r.Link(said.session, said.key, said.parent, said.at)
+    said.key = queue.key_of(entry)
+    return [said, link, r.FormerKey("message", link.key, said.key)]
+
+
+def _attachment(line: Line, step: Step, main: str, state: State) -> list[r.Item]:
     """Read context that the harness added to a turn, or a prompt that was queued."""
     fields = dict(common.as_dict(line.attachment))
     kind = str(fields.pop("type", "attachment"))
     if kind == "queued_command":
-        parts = parts_of(msgspec.convert(fields.get("prompt"), str | list[Part | str] | None))
-        blocks = prompt_blocks(parts)
-        queue.mark_recorded(parts, state)
-        injected = step.session != main or fields.get("commandMode", "prompt") != "prompt"
-        return prompt_message(step, blocks, injected=injected)
+        return _queued_prompt(fields, step, main, state)
     text = "\n".join(strings_in(fields))
     if text:
-        return message(step, "attachment", "injected", [r.Context(text, kind)], glued=True)
-    return r.Event(step.session, kind, step.at, None, step.key, step.parent)
+        return [message(step, "attachment", "injected", [r.Context(text, kind)], glued=True)]
+    return [r.Event(step.session, kind, step.at, None, step.key, step.parent)]
+
+
+def _queued_prompt(fields: dict[str, Any], step: Step, main: str, state: State) -> list[r.Item]:
+    parts = parts_of(msgspec.convert(fields.get("prompt"), str | list[Part | str] | None))
+    is_typed = fields.get("commandMode", "prompt") in ("prompt", "bash")
+    is_automatic = fields.get("isMeta") or is_automatic_origin(fields.get("origin"))
+    injected = bool(step.session != main or is_automatic or not is_typed)
+    said = prompt_message(step, prompt_blocks(parts), injected=injected)
+    return _once(said, queue.claim_for_attachment(parts, state.queue))
 
 
 def _unchained(record: Record, line: Line, session: str, at: int | None, state: State) -> Iterator[r.Item]:
     """Read a line that has no id: a title, a change to the queue, or a note of the session's settings."""
-    if line.type in _BOOKKEEPING:
+    if line.type in PASSED_OVER:
+        yield r.PassedOver(line.type)
         return
     fields = msgspec.json.decode(record.data)
-    if line.type in _TITLE_WEIGHTS:
+    if line.type in TITLE_WEIGHTS:
         title = next((fields[name] for name in _TITLE_FIELDS if name in fields), None)
         if line.type == "summary" and fields.get("leafUuid"):
             yield r.LeafTitle(fields["leafUuid"], common.as_text(title))
         else:
-            yield r.Session(state.main or session, title=title, weight=_TITLE_WEIGHTS[line.type])
+            yield r.Session(state.main or session, title=title, weight=TITLE_WEIGHTS[line.type])
     elif line.type == "queue-operation":
-        operation = fields.get("operation")
-        queue.apply_operation(operation, str(line.timestamp), line.content, state)
-        yield r.Event(session, f"queue:{operation}", at, common.as_text(line.content) or None)
+        queue.apply_operation(fields, line, state.queue)
+        yield r.Event(session, f"queue:{fields.get('operation')}", at, common.as_text(line.content) or None)
     else:
-        yield r.Event(session, line.type, at, _own_fields(record), unknown=line.type not in _EVENTS)
+        yield r.Event(session, line.type, at, _own_fields(record), unknown=line.type not in EVENTS)
 
 
 def _own_fields(record: Record) -> str:
@@ -225,5 +249,15 @@ def _own_fields(record: Record) -> str:
     return common.as_text({name: value for name, value in fields.items() if name not in _ENVELOPE})
 
 
-SOURCE = Source("claude-code", "claude-code", VERSION, detect, parse, State, folders=folders, claims=claims)
+SOURCE = Source(
+    "claude-code",
+    "claude-code",
+    VERSION,
+    places.detect,
+    parse,
+    State,
+    folders=places.folders,
+    claims=places.claims,
+    passed_over=PASSED_OVER,
+)
 SOURCES = (SOURCE,)

@@ -1,10 +1,14 @@
 """The shape of a line of a Claude Code transcript, and what its parser carries from line to line."""
 
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct, field
 
+from ...schemas.records import Problem
+from . import common
+
+Value = TypeVar("Value")
 _MOST_REMEMBERED = 256
 
 
@@ -27,12 +31,24 @@ class CacheLifetimes(Struct, gc=False):
     ephemeral_1h_input_tokens: int | None = 0
 
 
+class OutputDetails(Struct, gc=False):
+    thinking_tokens: int | None = None
+
+
 class Tokens(Struct, gc=False):
+    """The usage of a reply, or of one of the requests that the server made for it."""
+
     input_tokens: int | None = 0
     output_tokens: int | None = 0
     cache_read_input_tokens: int | None = 0
     cache_creation_input_tokens: int | None = 0
     cache_creation: CacheLifetimes | None = None
+    output_tokens_details: OutputDetails | None = None
+    speed: str | None = None
+    service_tier: str | None = None
+    iterations: "list[Tokens] | None" = None
+    type: str | None = None  # Only an iteration has a type and a model.
+    model: str | None = None
 
 
 class Body(Struct, gc=False):
@@ -49,10 +65,15 @@ class Outcome(Struct, gc=False, rename="camel"):
     """The harness's own, structured copy of a tool's result."""
 
     agent_id: Any = None
+    questions: Any = None
+    answers: Any = None
 
 
 class Progress(Struct, gc=False, rename="camel"):
     agent_id: Any = None
+    agent_type: Any = None
+    message: msgspec.Raw = msgspec.Raw()
+    normalized_messages: list[msgspec.Raw] | None = None
 
 
 class Line(Struct, gc=False, rename="camel"):
@@ -73,10 +94,25 @@ class Line(Struct, gc=False, rename="camel"):
     tool_use_result: Outcome | str | list[msgspec.Raw] | bool | float | None = None
     forked_from: dict[str, Any] | None = None
     origin: Any = None
+    prompt_source: Any = None
+    scheduled_task_id: Any = None
+    version: Any = None
+    parent_tool_use_id: str | None = field(default=None, name="parentToolUseID")
     subtype: str | None = None
     content: Any = None
     attachment: Any = None
     data: Progress | str | list[msgspec.Raw] | bool | float | None = None
+
+
+_decode = msgspec.json.Decoder(Line, strict=False).decode
+
+
+def decode_line(data: bytes) -> tuple[Line, list[Problem]]:
+    """Decode a line. A field of the wrong type is left out, and reported."""
+    try:
+        return _decode(data), []
+    except msgspec.ValidationError:
+        return common.without_misfits(data, Line)
 
 
 def parts_of(content: str | list[Part | str] | None) -> list[Part]:
@@ -103,11 +139,21 @@ class Step(Struct, gc=False):
     at: int | None
 
 
-class Queued(NamedTuple):
+class Queued(Struct, array_like=True):
     """Text that was queued while the agent was busy."""
 
     timestamp: str
     text: str
+    is_typed: bool  # The harness queues its own notices too.
+    is_recorded: bool = False  # An attachment holds it.
+    is_given: bool = False  # It was made a message.
+
+
+class Queue(Struct):
+    waiting: list[Queued] = field(default_factory=list)
+    absorbed: list[Queued] = field(default_factory=list)  # Taken in by the running turn.
+    given: list[Queued] = field(default_factory=list)  # Absorbed in this turn, and made messages.
+    dequeued: int = 0  # How many left the queue for a turn whose prompt is still to come.
 
 
 class State(Struct):
@@ -120,11 +166,12 @@ class State(Struct):
     response: str | None = None  # The id of the last reply.
     sidechains: dict[str, str] = field(default_factory=dict)  # Recent inline subagent lines, and whose they are.
     tasks: dict[str, str] = field(default_factory=dict)  # Recent delegation prompts, and the calls that gave them.
-    queued: list[Queued] = field(default_factory=list)
-    absorbed: list[Queued] = field(default_factory=list)  # Taken from the queue by the running turn.
+    progress_read: dict[str, int] = field(default_factory=dict)  # How many of each subagent's lines were read.
+    version: str | None = None  # The release that wrote the last chained line.
+    queue: Queue = field(default_factory=Queue)
 
 
-def remember(recent: dict[str, str], key: str, value: str) -> None:
+def remember(recent: dict[str, Value], key: str, value: Value) -> None:
     """Add an entry, and drop the oldest if there are too many."""
     recent[key] = value
     if len(recent) > _MOST_REMEMBERED:

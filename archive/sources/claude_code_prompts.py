@@ -6,14 +6,23 @@ from typing import Any
 from ...schemas import records as r
 from . import common
 from .claude_code_lines import Line, Outcome, Part, Step, body_of, parts_of
-from .claude_code_text import split_prompt
+from .claude_code_text import APPROVED_PLAN, plan_feedback, refusal_words, split_prompt
 
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\b")
 _SPILL_PATH = re.compile(
     r"saved to: (?:.*[/\\](?P<session>[^/\\\n]+)[/\\]tool-results)?(?:.*[/\\])?(?P<name>[^/\\\n]+)"
 )
 _SPILL_HEADER_LENGTH = 1500
-_REFUSALS = ("The user doesn't", "[Request interrupted by user")
+_REFUSALS = (
+    "The user doesn't",
+    "[Request interrupted by user",
+    "Permission for this tool use was denied",
+    "The agent proposed a plan that was rejected by the user",
+)
+_TOOL_LOADED = "Tool loaded."  # The harness writes this after the result of a search for tools.
+_TASK_REPORT_OPENINGS = ("<retrieval_status>", "<status>")
+_TASK_EXIT_CODE = re.compile(r"<exit_code>(-?\d{1,9})</exit_code>")
+_TASK_HEADER_LENGTH = 300
 
 
 def message(
@@ -30,6 +39,8 @@ def user_message(line: Line, step: Step, main: str) -> r.Message:
         if part.type == "tool_result":
             from_tool = True
             blocks += result_blocks(part, line, line.session_id or main)
+        elif from_tool and part.text == _TOOL_LOADED:
+            blocks.append(r.Context(part.text))
         elif part.type == "text":
             blocks += split_prompt(part.text)
         elif part.source:
@@ -37,9 +48,55 @@ def user_message(line: Line, step: Step, main: str) -> r.Message:
     if from_tool and not any(type(block) is r.Text for block in blocks):
         return message(step, "user", "tool", blocks, glued=True)
     is_delegated = step.session != main
-    is_automatic = common.as_dict(line.origin).get("kind") not in (None, "human")
+    is_automatic = is_automatic_origin(line.origin) or line.prompt_source == "system" or line.scheduled_task_id
     injected = bool(is_delegated or is_automatic or line.is_meta or line.is_compact_summary)
     return prompt_message(step, blocks, injected=injected)
+
+
+def is_automatic_origin(origin: Any) -> bool:
+    return common.as_dict(origin).get("kind") not in (None, "human")
+
+
+def approved_plan(said: r.Message) -> str | None:
+    """Return the text of the plan, if this is the message with which the harness starts work on one."""
+    if said.author == "injected":
+        for block in said.blocks:
+            if type(block) is r.Text and block.text.startswith(APPROVED_PLAN):
+                return block.text.removeprefix(APPROVED_PLAN)
+    return None
+
+
+def typed_replies(line: Line, said: r.Message) -> list[r.Message]:
+    """Return what the person typed into a dialog, which the harness wrapped in a result or a plan."""
+    texts = [refusal_words(block.text) for block in said.blocks if type(block) is r.ToolResult and block.refused]
+    outcome = line.tool_use_result
+    if isinstance(outcome, Outcome) and outcome.answers:
+        texts += _typed_answers(outcome)
+    plan = approved_plan(said)
+    if plan:
+        texts.append(plan_feedback(plan))
+    words = "\n\n".join(dict.fromkeys(filter(None, texts))) if texts else ""
+    if not words:
+        return []
+    step = Step(said.session, r.scoped(said.key, "typed"), said.key, said.at)
+    return [message(step, "user", "human", [r.Text(words)], glued=True)]
+
+
+def _typed_answers(outcome: Outcome) -> list[str]:
+    """Return the answers to the agent's questions that were typed, and not picked from its options."""
+    typed = []
+    for question in map(common.as_dict, common.as_list(outcome.questions)):
+        answer = common.as_dict(outcome.answers).get(common.as_text(question.get("question")))
+        if not isinstance(answer, str):
+            continue
+        rest = f", {answer}, "  # Several choices are joined by commas.
+        options = map(common.as_dict, common.as_list(question.get("options")))
+        for label in sorted((common.as_text(option.get("label")) for option in options), key=len, reverse=True):
+            rest = rest.replace(f", {label}, ", ", ", 1)
+        own_words = rest.removeprefix(", ").removesuffix(", ").strip()
+        if own_words:
+            typed.append(own_words if question.get("multiSelect") else answer)
+    return typed
 
 
 def prompt_message(step: Step, blocks: list[r.Block], role: str = "user", injected: bool = False) -> r.Message:
@@ -73,6 +130,10 @@ def result_blocks(part: Part, line: Line, main: str) -> list[r.Block]:
     if part.is_error:
         result.refused = text.startswith(_REFUSALS)
         exit_code = _EXIT_CODE.match(text)
+        if exit_code:
+            result.exit_code = int(exit_code[1])
+    elif text.startswith(_TASK_REPORT_OPENINGS):  # A report on a command that ran in the background.
+        exit_code = _TASK_EXIT_CODE.search(text[:_TASK_HEADER_LENGTH].partition("<output>")[0])
         if exit_code:
             result.exit_code = int(exit_code[1])
     outcome = line.tool_use_result
