@@ -53,8 +53,7 @@ def subagent_items(line: Line, main: str, at: int | None, state: State) -> Itera
         step = Step(session, key, None, from_iso(inner.timestamp) or at)
         items: list[r.Item] = []
         if inner.type == "assistant":
-            inner.is_sidechain = True
-            items = reply_items(inner, step, state)
+            items = reply_items(inner, step, State())  # The parent may be in the middle of a reply of its own.
         elif inner.type == "user":
             said = user_message(inner, step, delegator)
             items = [said, *typed_replies(inner, said)]

@@ -114,3 +114,19 @@ def test_a_report_on_a_background_command_has_its_exit_code():
 def test_a_line_that_gives_no_row_says_why():
     assert items_of({"type": "last-prompt", "lastPrompt": "Go on"}) == [r.PassedOver("last-prompt")]
     assert "repeats" in claude_code.SOURCE.passed_over["last-prompt"]
+
+
+def test_a_subagents_progress_does_not_part_the_calls_of_one_reply(archive, home):
+    s = Claude()
+    s.user("Ask two")
+    first = s.call("Task", {"prompt": "One"}, response="r")
+    after_first = s.last
+    s.line("progress", data={"type": "agent_progress", "agentId": "a1", "message": Claude().assistant("Busy.")})
+    s.last = after_first
+    s.result(s.call("Task", {"prompt": "Two"}, response="r"), "Second.")
+    s.last = after_first
+    s.result(first, "First.")
+    s.assistant("Both done.")
+    s.save(home)
+    archive.sync()
+    assert rows(archive, "FROM messages WHERE NOT on_main_path") == []
