@@ -17,8 +17,8 @@ from .common import (
 )
 
 if TYPE_CHECKING:
+    from ...archive.export.exporter import Format
     from ..api import Archive
-    from ..api.sharing import Format
 
 _MOST_SESSIONS = 10_000_000
 _CONTENTS = ("thinking", "tools", "injected", "branches")

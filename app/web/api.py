@@ -7,6 +7,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Body, Depends, Query
 from fastapi.responses import Response
 
+from ...archive.export.exporter import Format
 from ...archive.export.writer import SUFFIXES
 from ...archive.search.ranker import Field
 from ...schemas.annotations import Annotations, Note, TagCount
@@ -14,7 +15,6 @@ from ...schemas.answers import Profile, Report, Resume, Tree
 from ...schemas.operations import Run
 from ...schemas.results import Hit, SessionInfo, Status, Transcript
 from ...schemas.transcripts import Facets, WholeMessage
-from ..api.sharing import Format
 from .parameters import Filtered, Limit, Offset, TheArchive, refuse_unknown
 
 router = APIRouter(prefix="/api", dependencies=[Depends(refuse_unknown)])
