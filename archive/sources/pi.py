@@ -4,8 +4,9 @@ Pi gives old entries new random ids when it migrates a file, and a fork copies t
 times and content, and its id is only a link in the parent chain.
 """
 
+import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 import msgspec
@@ -14,29 +15,54 @@ from msgspec import Struct
 from ...schemas import records as r
 from ..times import from_iso
 from . import common
-from .common import as_count, as_dict, as_name, as_text, prose
+from .common import as_count, as_dict, as_list, as_name, as_text, prose
 from .contract import Head, Record, Source
 
-VERSION = 1
+VERSION = 2
 
-_WORDS = {"compaction": "summary", "branch_summary": "summary", "custom_message": "content"}
-_EVENTS = {
+# Entries that the harness wrote into the conversation, each with the field that holds its words.
+_WORDS_FIELD = {"compaction": "summary", "branch_summary": "summary", "custom_message": "content"}
+# Entries that become events, each with the field that holds its detail.
+_DETAIL_FIELD = {
     "model_change": "modelId",
     "thinking_level_change": "thinkingLevel",
     "label": "label",
     "custom": "customType",
+    "context_edit": "targetId",
+    "usage": "kind",
 }
 _HEADER_KEYS = {"type", "id", "timestamp", "cwd"}
 _EXIT_CODE = r"Command exited with code (-?\d{1,9})\s*$"
+_SKILL_OPENING = re.compile(r'<skill name="([^"]+)" location="[^"]+">\n')
+_NESTED_CALL_FAILED = {"ok": False, "error": True}
 
 
 class State(Struct):
     session: str = ""
-    reply: str = ""  # Some providers number their tool calls afresh in each reply.
+    reply: str = ""  # The last reply's key. Some providers number their tool calls afresh in each reply.
+    model: str | None = None  # The model in use, which also writes the summaries.
+    provider: str | None = None
 
 
 def folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
-    return [common.tool_home(environment, "PI_CODING_AGENT_DIR", home / ".pi" / "agent") / "sessions"]
+    agent = common.tool_home(environment, "PI_CODING_AGENT_DIR", home / ".pi" / "agent")
+    found = [agent / "sessions"]
+    for setting in (environment.get("PI_CODING_AGENT_SESSION_DIR"), _configured_folder(agent)):
+        if not setting:
+            continue
+        folder = home / setting[2:] if setting.startswith(("~/", "~\\")) else Path(setting)
+        # A relative folder lies in whichever project Pi was started in.
+        if folder.is_absolute() and folder not in found:
+            found.append(folder)
+    return found
+
+
+def _configured_folder(agent: Path) -> str | None:
+    try:
+        settings = msgspec.json.decode((agent / "settings.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+    return as_name(as_dict(settings).get("sessionDir"))
 
 
 def claims(path: PurePosixPath) -> bool:
@@ -47,77 +73,194 @@ def detect(head: Head) -> bool:
     return any(line.get("type") == "session" and line.keys() >= _HEADER_KEYS for line in head.records)
 
 
-def _session_of(file: str) -> str:
-    return ids[-1] if (ids := common.UUID.findall(file)) else PurePosixPath(file).stem
-
-
 def parse(record: Record, state: State) -> Iterator[r.Item]:
     line = msgspec.json.decode(record.data)
-    kind, at = as_text(line["type"]), from_iso(line.get("timestamp"))
+    kind = as_text(line["type"])
+    at = from_iso(line.get("timestamp"))
     if kind == "session":
-        state.session, source = as_text(line["id"]), as_name(line.get("parentSession") or line.get("branchedFrom"))
-        cwd, parent = as_name(line.get("cwd")), source and _session_of(source)
-        yield r.Session(
-            state.session, cwd=cwd, parent=parent, relation="fork" if parent else None, started_at=at, exists=True
-        )
+        yield _header(line, at, state)
         return
-    session = state.session = state.session or _session_of(record.path.name)
-    entry = r.scoped(session, line["id"]) if line.get("id") else None
-    parent = r.scoped(session, line["parentId"]) if line.get("parentId") else r.ROOT if entry else None
-    if kind == "message" or kind in _WORDS:
-        body = line["message"] if kind == "message" else {"role": kind, "content": line.get(_WORDS[kind])}
-        known_by = (body.get("timestamp"), body.get("toolCallId"), body.get("command"), body.get("content"))
-        key = common.fingerprint(at or session, msgspec.json.encode(known_by, order="sorted"))
-        yield from _message(
-            body, r.Message(session, key, as_text(body["role"]), "injected", [], at, None, parent), state
-        )
+    state.session = state.session or _session_in_name(record.path.name)
+    session = state.session
+    parent = _parent_of(line, session)
+    if kind == "message" or kind in _WORDS_FIELD:
+        body = _body(kind, line)
+        key = _content_key(body, at or session)
+        message = r.Message(session, key, as_text(body["role"]), "injected", [], at, parent=parent)
+        yield from _message(body, message, state)
         parent = key
     elif kind == "session_info":
         yield r.Session(session, as_name(line.get("name")))
     else:
-        yield r.Event(session, kind, at, as_name(line.get(_EVENTS.get(kind))), unknown=kind not in _EVENTS)
-    if entry:
-        yield r.Link(session, entry, parent, at)
+        detail = as_name(line.get(_DETAIL_FIELD.get(kind)))
+        yield r.Event(session, kind, at, detail, unknown=kind not in _DETAIL_FIELD)
+    if kind == "model_change":
+        state.model = as_name(line.get("modelId"))
+        state.provider = as_name(line.get("provider"))
+    elif kind == "usage":
+        counts = msgspec.json.encode(line.get("usage"), order="sorted")
+        key = common.fingerprint(at or session, line.get("kind"), line.get("model"), counts)
+        yield r.Link(session, key, parent, at)
+        yield from _usage(line, session, key, at, as_name(line.get("model")), as_name(line.get("provider")))
+        parent = key
+    if line.get("id"):
+        yield r.Link(session, r.scoped(session, line["id"]), parent, at)
+
+
+def _header(line: dict[str, Any], at: int | None, state: State) -> r.Session:
+    state.session = as_text(line["id"])
+    session = r.Session(state.session, cwd=as_name(line.get("cwd")), started_at=at, exists=True)
+    if original := as_name(line.get("parentSession") or line.get("branchedFrom")):
+        name = PureWindowsPath(original).name  # It splits at both kinds of slash.
+        # The name is "<time>_<id>.jsonl", and a caller may have chosen an id that is no UUID.
+        session.parent = _session_in_name(name.split("Z_", 1)[-1])
+        session.relation = "fork"
+    return session
+
+
+def _session_in_name(file_name: str) -> str:
+    ids = common.UUID.findall(file_name)
+    return ids[-1] if ids else PurePosixPath(file_name).stem
+
+
+def _parent_of(line: dict[str, Any], session: str) -> str | None:
+    if line.get("parentId"):
+        return r.scoped(session, line["parentId"])
+    return r.ROOT if line.get("id") else None
+
+
+def _body(kind: str, line: dict[str, Any]) -> Any:
+    """Returns the entry's message. A summary or an extension's text is given the same shape."""
+    if kind == "message":
+        return line["message"]
+    return {
+        "role": kind,
+        "content": line.get(_WORDS_FIELD[kind]),
+        "usage": line.get("usage"),
+        "fromHook": line.get("fromHook"),
+    }
+
+
+def _content_key(body: dict[str, Any], scope: int | str) -> str:
+    known_by = [body.get(name) for name in ("timestamp", "toolCallId", "command", "content")]
+    return common.fingerprint(scope, msgspec.json.encode(known_by, order="sorted"))
 
 
 def _message(body: dict[str, Any], message: r.Message, state: State) -> Iterator[r.Item]:
-    session, key, at = message.session, message.key, message.at
-    message.blocks = _blocks(body.get("content"), key)
+    session = message.session
+    message.blocks = _blocks(body.get("content") or body.get("summary"), message.key)
     if message.role == "user":
-        message.author = "human"
-    elif message.role == "assistant":
-        message.author, message.model, state.reply = "assistant", as_name(body.get("model")), key
+        yield from _prompt(message)
+        return
+    if message.role == "assistant":
+        message.author = "assistant"
+        message.model = as_name(body.get("model"))
+        state.reply = message.key
+        state.model = message.model
+        state.provider = as_name(body.get("provider"))
     elif message.role == "toolResult":
-        text = "\n".join(block.text for block in message.blocks if isinstance(block, r.Text))
-        failed = bool(body["isError"]) if "isError" in body else None
-        code = common.exit_code_in(text, _EXIT_CODE) if failed else None
-        result = r.ToolResult(f"{state.reply}/{body.get('toolCallId')}", text, failed, code)
-        message.author, message.glued = "tool", True
-        message.blocks = [result, *(block for block in message.blocks if isinstance(block, r.Attachment))]
-    elif message.role == "bashExecution":  # The user ran it, with a leading "!".
-        command, code = as_text(body.get("command")), msgspec.convert(body.get("exitCode"), int | None, strict=False)
-        result = r.ToolResult(key, as_text(body.get("output")), None if code is None else code != 0, code)
-        message.author, message.blocks = "tool", [r.ToolCall(key, "user_bash", {"command": command}, command), result]
-    yield message if message.blocks else r.Link(session, key, message.parent, at, glued=False)
+        message.author = "tool"
+        message.glued = True
+        message.blocks = _result(body, message.blocks, f"{state.reply}/{body.get('toolCallId')}")
+    elif message.role == "bashExecution":
+        message.author = "tool"
+        message.blocks = _user_command(body, message.key)
+    elif message.role == "system":
+        sections = as_dict(body.get("sections"))
+        message.blocks += [r.Context(as_text(text), name) for name, text in sections.items() if text]
+    if message.blocks:
+        yield message
+    else:
+        yield r.Link(session, message.key, message.parent, message.at, glued=False)
     if body.get("errorMessage"):
-        yield r.Event(session, as_name(body.get("stopReason")) or "error", at, as_text(body["errorMessage"]))
-    used = as_dict(body.get("usage"))
-    fresh, read, written, output = (as_count(used.get(lane)) for lane in ("input", "cacheRead", "cacheWrite", "output"))
-    if fresh or read or written or output:
-        cost = common.as_cost(as_dict(used.get("cost")).get("total"))
-        yield r.Usage(
-            session,
-            key,
-            key,
-            message.model,
-            at,
-            fresh,
-            read,
-            written,
-            output=output,
-            reported_cost=cost,
-            cost_source="pi:estimated" if cost else None,
-        )
+        reason = as_name(body.get("stopReason")) or "error"
+        yield r.Event(session, reason, message.at, as_text(body["errorMessage"]))
+    model, provider = _billed_model(body, state)
+    yield from _usage(body, session, message.key, message.at, model, provider)
+
+
+def _prompt(message: r.Message) -> Iterator[r.Item]:
+    """Yields a user's message. Pi expands `/skill:name words` in place, and only that command is the person's."""
+    if not message.blocks:
+        yield r.Link(message.session, message.key, message.parent, message.at, glued=False)
+        return
+    first = message.blocks[0]
+    text = first.text if isinstance(first, r.Text) else ""
+    skill = _SKILL_OPENING.match(text)
+    _, closed, words = text.partition("\n</skill>")
+    if skill and closed:
+        key = f"{message.key}/typed"
+        typed = prose(f"/skill:{skill[1]} {words.strip()}".strip())
+        yield r.Message(message.session, key, "user", "human", typed, message.at, parent=message.parent)
+        message.parent = key
+    else:
+        message.author = "human"
+    yield message
+
+
+def _result(body: dict[str, Any], content: list[r.Block], key: str) -> list[r.Block]:
+    text = "\n".join(block.text for block in content if isinstance(block, r.Text))
+    failed = bool(body["isError"]) if "isError" in body else None
+    exit_code = common.exit_code_in(text, _EXIT_CODE) if failed else None
+    blocks: list[r.Block] = [r.ToolResult(key, text, failed, exit_code)]
+    blocks += [block for block in content if isinstance(block, r.Attachment)]
+    # The calls that this tool made to other tools. Pi keeps their outcomes, but not their output.
+    for call in as_list(as_dict(body.get("nestedCalls")).get("calls")):
+        nested_key = f"{key}/{call.get('id')}"
+        blocks.append(common.tool_call(nested_key, call.get("name"), call.get("arguments")))
+        if call.get("status") in _NESTED_CALL_FAILED:
+            error = as_text(call.get("error"))
+            exit_code = common.exit_code_in(error, _EXIT_CODE)
+            blocks.append(r.ToolResult(nested_key, error, _NESTED_CALL_FAILED[call["status"]], exit_code))
+    return blocks
+
+
+def _user_command(body: dict[str, Any], key: str) -> list[r.Block]:
+    """Returns the call and result of a command that the user ran with a leading "!"."""
+    command = as_text(body.get("command"))
+    exit_code = msgspec.convert(body.get("exitCode"), int | None, strict=False)
+    failed = None if exit_code is None else exit_code != 0
+    return [
+        r.ToolCall(key, "user_bash", {"command": command}, command),
+        r.ToolResult(key, as_text(body.get("output")), failed, exit_code),
+    ]
+
+
+def _billed_model(body: dict[str, Any], state: State) -> tuple[str | None, str | None]:
+    """Returns the model and provider of a message's usage. A tool or an extension may have used any."""
+    if body["role"] == "toolResult" or body.get("fromHook"):
+        return None, None
+    if state.model and state.model.endswith("free"):  # The provider's name for it may leave that out.
+        return state.model, state.provider
+    return as_name(body.get("responseModel")) or state.model, state.provider
+
+
+def _usage(
+    holder: dict[str, Any], session: str, key: str, at: int | None, model: str | None, provider: str | None
+) -> Iterator[r.Usage]:
+    used = as_dict(holder.get("usage"))
+    if not used:
+        return
+    cost = common.as_cost(as_dict(used.get("cost")).get("total"))
+    written = as_count(used.get("cacheWrite"))
+    usage = r.Usage(
+        session,
+        key,
+        anchor=key,
+        model=model,
+        at=at,
+        input=as_count(used.get("input")),
+        cache_read=as_count(used.get("cacheRead")),
+        cache_write=written,
+        cache_write_1h=min(as_count(used.get("cacheWrite1h")), written),
+        output=as_count(used.get("output")),
+        reasoning=as_count(used["reasoning"]) if "reasoning" in used else None,
+        reported_cost=cost,
+        cost_source="pi:estimated" if cost else None,
+        provider=provider,
+    )
+    if usage.input or usage.cache_read or usage.cache_write or usage.output:
+        yield usage
 
 
 def _blocks(content: Any, key: str) -> list[r.Block]:
@@ -129,8 +272,10 @@ def _blocks(content: Any, key: str) -> list[r.Block]:
             blocks.append(common.tool_call(f"{key}/{part.get('id')}", part.get("name"), part.get("arguments")))
         elif part["type"] == "image":
             blocks.append(r.Attachment(media_type=as_name(part.get("mimeType")), data=as_name(part.get("data"))))
+        elif part.get("thinking"):
+            blocks.append(r.Thinking(as_text(part["thinking"])))
         else:
-            blocks += [r.Thinking(as_text(part["thinking"]))] if part.get("thinking") else prose(part.get("text"))
+            blocks += prose(part.get("text"))
     return blocks
 
 
