@@ -1,7 +1,8 @@
 """Hermes Agent's state.db, as rows: for each session its usage by model, its own row, then its messages."""
 
+import sys
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import msgspec
@@ -10,12 +11,12 @@ from msgspec import Struct, field
 from ...schemas import records as r
 from .. import jsontext
 from ..times import from_seconds
-from . import common
+from . import common, hermes_usage
 from . import hermes_turns as turns
-from .common import as_count, as_dict, as_name, as_text, fingerprint
+from .common import as_dict, as_name, as_text, fingerprint
 from .contract import Head, Record, Source, Table
 
-VERSION = 2
+VERSION = 3
 
 TABLES = (
     Table("system_prompts", ()),
@@ -23,32 +24,82 @@ TABLES = (
     Table("sessions", ("id",), ("source", "started_at")),
     Table("messages", ("session_id", "id"), ("role", "timestamp")),
 )
-_LANES = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
-_COPYING = 1_000_000  # /branch copies history with new times: rows less than this far apart, from the start on.
+_PASSED_OVER = {
+    "system_prompts": "Hermes's own instructions, which many sessions share.",
+    "session_model_usage": "Its counts are given with its session's row.",
+    "compression_locks": "A lock that is held while a session is compacted.",
+    "telegram_dm_topic_bindings": "Which chat topic shows which session.",
+    "empty message": "A message with no words and no calls.",
+}
+_COPYING_GAP = 1_000_000  # /branch copies history with new times: rows less than this far apart, from the start on.
+_MOST_AWAITED = 64
 
 
-class State(Struct):
-    models: list[dict[str, Any]] = field(default_factory=list)
-    branches: dict[str, tuple[str, int]] = field(default_factory=dict)  # The parent, and how many rows came from it.
-    session: str = ""
+class Branch(Struct, array_like=True):
+    parent: str
+    copied_rows: int = 0
+
+
+class Original(Struct, array_like=True):
+    """A message that compaction may write again."""
+
+    scope: str
+    count: int
+    at: int | None
+
+
+class History(Struct):
+    """The messages of a session that ended in a compaction. Its successor begins with copies of some."""
+
+    messages: dict[str, Original] = field(default_factory=dict)  # By a digest of the provisional key.
+    last: str = ""
+
+
+class Current(Struct):
+    """The session whose messages are being read."""
+
+    id: str = ""
+    key: str = ""
     title: str | None = None
     model: str | None = None
-    is_subagent: bool = False
+    is_automatic: bool = False  # Another agent or the scheduler writes its prompts.
     copied_until: int | None = None
     rows: int = 0
     last: str = r.ROOT
     last_live: str = r.ROOT
     seen: dict[str, int] = field(default_factory=dict)
-    # Compaction writes the turns that it keeps again. These are the summarised ones: their counts and times.
-    compacted: dict[str, tuple[int, int | None]] = field(default_factory=dict)
+    # Compaction in place writes the turns that it keeps again. These are the summarised ones.
+    compacted: dict[str, Original] = field(default_factory=dict)
     was_compacted: bool = False
     replaying: bool = False
+    inherited: History | None = None  # Its predecessor's, until the copies are over.
+
+
+class State(Struct):
+    models: list[dict[str, Any]] = field(default_factory=list)
+    branches: dict[str, Branch] = field(default_factory=dict)
+    histories: dict[str, History] = field(default_factory=dict)
+    keys: dict[str, str] = field(default_factory=dict)  # For sessions whose key is not their id.
+    session: Current = field(default_factory=Current)
 
 
 def folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
-    """Its folder also holds login data, and often a checkout of Hermes itself."""
-    hermes = common.tool_home(environment, "HERMES_HOME", home / ".hermes")
-    return [hermes / "state.db", *sorted(hermes.glob("profiles/*/state.db"))]
+    """Returns the databases. The folder around them also holds login data, and often a checkout of Hermes itself."""
+    found = []
+    for root in _homes(home, environment):
+        found += [root / "state.db", *sorted(root.glob("profiles/*/state.db"))]
+    return found
+
+
+def _homes(home: Path, environment: Mapping[str, str]) -> list[Path]:
+    if environment.get("HERMES_HOME"):
+        chosen = Path(environment["HERMES_HOME"])
+        # Under a profile, Hermes sets the variable to that profile's folder.
+        return [chosen.parent.parent if chosen.parent.name == "profiles" else chosen]
+    on_windows = common.tool_home(environment, "LOCALAPPDATA", home / "AppData" / "Local") / "hermes"
+    if sys.platform == "win32" or on_windows.is_dir():
+        return [on_windows, home / ".hermes"]
+    return [home / ".hermes"]
 
 
 def detect(head: Head) -> bool:
@@ -57,141 +108,203 @@ def detect(head: Head) -> bool:
 
 def parse(record: Record, state: State) -> Iterator[r.Item]:
     line = msgspec.json.decode(record.data)
-    table, row = line["table"], line["row"]
-    if table == "session_model_usage":
-        state.models.append({**row})
-    elif table == "sessions":
-        yield from _session(row, state)
+    table = as_text(line["table"])
+    row = line["row"]
+    if table == "sessions":
+        yield from _session(row, record.path, state)
     elif table == "messages":
-        yield from _messages(row, state)
-        if state.title:  # Said again after each message, it outranks the title in an older copy of the database.
-            yield r.Session(state.session, state.title, weight=1)
+        yield from _message_row(row, record.path, state)
+    elif table in _PASSED_OVER:
+        if table == "session_model_usage":
+            state.models.append({**row})
+        yield r.PassedOver(table)
+    else:
+        session = _key(as_text(row.get("session_id")), record.path, state)
+        yield r.Event(session, f"table:{table}", unknown=True)
 
 
-def _begin(session: str, state: State) -> None:
-    state.session, state.model, state.is_subagent, state.copied_until, state.rows = session, None, False, None, 0
-    state.title = None
-    state.last = state.last_live = r.ROOT
-    state.seen, state.compacted, state.was_compacted, state.replaying = {}, {}, False, False
+def _key(session_id: str, path: PurePosixPath, state: State, chosen_by_client: bool = False) -> str:
+    """Returns a session's key. Profiles can share an id that the API server made from a prompt, or was given."""
+    if path.match("profiles/*/*") and (chosen_by_client or session_id.startswith("api-")):
+        # The id comes first, so that the session stays forgotten if it was forgotten under its bare id.
+        # It also comes last, where it is the session's native id.
+        state.keys[session_id] = r.scoped(r.scoped(session_id, path.parent.name), session_id)
+        common.trim(state.keys)
+    return state.keys.get(session_id, session_id)
 
 
-def _session(row: dict[str, Any], state: State) -> Iterator[r.Item]:
-    session, parent, at = as_text(row["id"]), as_name(row.get("parent_session_id")), from_seconds(row.get("started_at"))
-    marks = as_dict(common.json_or_text(row.get("model_config")))
-    _begin(session, state)
-    state.model = as_name(row.get("model"))
-    state.title = as_name(row.get("title"))
-    state.is_subagent = row.get("source") == "subagent" or (bool(parent) and marks.get("_delegate_from") == parent)
-    relation: r.Relation = "subagent" if state.is_subagent else "resume"
-    if parent and marks.get("_branched_from") == parent:
-        relation, state.copied_until, state.branches[session] = "fork", at, (parent, 0)
+def _session(row: dict[str, Any], path: PurePosixPath, state: State) -> Iterator[r.Item]:
+    session_id = as_text(row["id"])
+    chosen_by_client = row.get("source") == "api_server" and not common.UUID.search(session_id)
+    key = _key(session_id, path, state, chosen_by_client and not row.get("parent_session_id"))
+    started_at = from_seconds(row.get("started_at"))
+    relation = _relation(row)
+    parent = _key(row["parent_session_id"], path, state) if relation else None
+    current = Current(session_id, key, as_name(row.get("title")), as_name(row.get("model")))
+    current.is_automatic = relation == "subagent" or row.get("source") in ("subagent", "cron")
+    state.session = current
+    if parent and relation == "fork":
+        current.copied_until = started_at
+        state.branches[key] = Branch(parent)
         common.trim(state.branches)
-    elif marks.get("_reset_from") == parent:  # A fresh start, which inherits nothing.
-        parent = None
+    elif parent and relation == "resume":
+        current.inherited = state.histories.pop(parent, None)
+    if row.get("end_reason") == "compression":
+        state.histories[key] = History()
+        common.trim(state.histories, _MOST_AWAITED)
     yield r.Session(
-        session,
-        as_name(row.get("title")),
-        as_name(row.get("cwd")),
-        as_name(row.get("git_branch")),
+        key,
+        current.title,
+        cwd=as_name(row.get("cwd")),
+        branch=as_name(row.get("git_branch")),
         parent=parent,
-        relation=relation if parent else None,
-        started_at=at,
+        relation=relation,
+        started_at=started_at,
         weight=1,
         exists=True,
     )
-    models, state.models = [used for used in state.models if used.get("session_id") == session], []
-    yield from _usage(session, row, sorted(models, key=lambda used: from_seconds(used.get("first_seen")) or 0), at)
+    model_rows = [used for used in state.models if used.get("session_id") == session_id]
+    state.models = []
+    yield from hermes_usage.totals(key, row, model_rows)
 
 
-def _cost(row: dict[str, Any]) -> tuple[float | None, str]:
-    actual, status = common.as_cost(row.get("actual_cost_usd")), row.get("cost_status")
-    cost = 0.0 if status == "included" else actual or common.as_cost(row.get("estimated_cost_usd"))
-    status = "included" if status == "included" else "actual" if actual else "estimated"
-    return cost, ":".join(filter(None, ("hermes", status, as_name(row.get("cost_source")))))
-
-
-def _usage(session: str, row: dict[str, Any], models: list[dict[str, Any]], at: int | None) -> Iterator[r.Usage]:
-    """The session's totals, split by model. Side tasks, such as writing a title, are outside those totals."""
-    groups: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for used in models:
-        groups.setdefault((as_text(used.get("task")), as_text(used.get("model"))), []).append(used)
-    main = [group for group in groups if not group[0]] or [("", as_text(row.get("model")))]
-    if len(main) == 1:
-        groups[main[0]] = [row]
-    lanes = {
-        group: [sum(as_count(used.get(lane)) for used in rows) for lane in _LANES] for group, rows in groups.items()
-    }
-    # The first model has what the others leave, as a session may be older than the table of models.
-    lanes[main[0]] = [
-        max(as_count(row.get(lane)) - sum(lanes[group][n] for group in main[1:]), 0) for n, lane in enumerate(_LANES)
-    ]
-    for group, rows in groups.items():
-        if any(lanes[group]):
-            place, since = main.index(group) if group in main else "/".join(group), rows[0].get("first_seen")
-            usage = turns.total(session, place, group[1] or None, from_seconds(since) or at, lanes[group])
-            if costs := [(cost, source) for cost, source in map(_cost, rows) if cost is not None]:
-                usage.reported_cost, usage.cost_source = sum(cost for cost, _ in costs), costs[0][1]
-            yield usage
+def _relation(row: dict[str, Any]) -> r.Relation | None:
+    """Returns what the session is to its parent. A mark counts only if it names that parent, as it is inherited."""
+    parent = as_name(row.get("parent_session_id"))
+    marks = as_dict(common.json_or_text(row.get("model_config")))
+    if parent is None:
+        return None
+    if marks.get("_branched_from") == parent:
+        return "fork"
+    if marks.get("_reset_from") == parent:  # A fresh start, which inherits nothing.
+        return None
+    if row.get("source") == "subagent" or marks.get("_delegate_from") == parent:
+        return "subagent"
+    return "resume"
 
 
 def _decoded(text: str) -> Any:
     return msgspec.json.decode(jsontext.mend(text.encode()))
 
 
-def _read(session: str, row: dict[str, Any], delegated: bool) -> list[r.Message]:
-    role, content = as_text(row["role"]), row.get("content")
+def _messages_in(row: dict[str, Any], current: Current) -> list[r.Message]:
+    role = as_text(row["role"])
+    content = row.get("content")
     if isinstance(content, str) and content.startswith("\0json:"):
         content = _decoded(content.removeprefix("\0json:"))
     if role == "tool":
-        return [turns.answered(session, row.get("tool_call_id"), content)]
-    automatic = delegated or row.get("display_kind") not in (None, "", "skill_invocation", "steer")
-    said = turns.said(session, role, content, row.get("reasoning") or row.get("reasoning_content"), automatic)
-    return said + turns.calls_in(session, row.get("tool_calls") and _decoded(row["tool_calls"]))
+        return turns.answered(current.key, row.get("tool_call_id"), content)
+    automatic = current.is_automatic or row.get("display_kind") not in (None, "", "skill_invocation", "steer")
+    thinking = row.get("reasoning") or row.get("reasoning_content")
+    calls = _decoded(row["tool_calls"]) if row.get("tool_calls") else None
+    return turns.said(current.key, role, content, thinking, automatic) + turns.calls_in(current.key, calls)
 
 
-def _scope(at: int | None, state: State) -> str:
-    """The session that first held this row."""
-    if state.copied_until and at and at - state.copied_until < _COPYING:
-        state.copied_until, state.branches[state.session] = at, (state.branches[state.session][0], state.rows + 1)
+def _first_holder(at: int | None, state: State) -> str:
+    """Returns the session that first held this row."""
+    current = state.session
+    if current.copied_until and at and at - current.copied_until < _COPYING_GAP:
+        current.copied_until = at
+        state.branches[current.key].copied_rows = current.rows + 1
     else:
-        state.copied_until = None
-    scope = state.session
-    for _ in state.branches:
-        if scope not in state.branches or state.rows >= state.branches[scope][1]:
+        current.copied_until = None
+    holder = current.key
+    for _ in state.branches:  # This many steps at most, in case the branches form a cycle.
+        branch = state.branches.get(holder)
+        if branch is None or current.rows >= branch.copied_rows:
             break
-        scope = state.branches[scope][0]
-    return scope
+        holder = branch.parent
+    return holder
 
 
-def _messages(row: dict[str, Any], state: State) -> Iterator[r.Item]:
-    session, at = as_text(row["session_id"]), from_seconds(row.get("timestamp"))
-    if session != state.session:
-        _begin(session, state)
-    messages, scope = _read(session, row, state.is_subagent), _scope(at, state)
+def _message_row(row: dict[str, Any], path: PurePosixPath, state: State) -> Iterator[r.Item]:
+    session_id = as_text(row["session_id"])
+    at = from_seconds(row.get("timestamp"))
+    if session_id != state.session.id:
+        state.session = Current(session_id, _key(session_id, path, state))
+    current = state.session
+    messages = _messages_in(row, current)
+    scope = _first_holder(at, state)
     is_compacted = bool(row.get("compacted"))
     is_undone = row.get("active") == 0 and not is_compacted
     is_summary = as_text(row.get("content")).startswith(turns.SUMMARIES)
-    state.replaying = state.replaying or is_summary or (state.was_compacted and not is_compacted and not is_undone)
-    state.rows, state.was_compacted = state.rows + 1, is_compacted or (is_undone and state.was_compacted)
+    if is_summary or (current.was_compacted and not is_compacted and not is_undone):
+        current.replaying = True
+    current.rows += 1
+    current.was_compacted = is_compacted or (is_undone and current.was_compacted)
     for message in messages:
-        digest = fingerprint(message.key)
-        if digest in state.compacted and (state.replaying or state.compacted[digest][1] == at):
-            count, _ = state.compacted[digest] if is_compacted else state.compacted.pop(digest)
-            yield turns.placed(message, scope, count, at, state.model)
-            continue
-        count, state.replaying = turns.counted(state.seen, message, scope), is_summary
-        if is_compacted:
-            state.compacted[digest] = (count, at)
-            common.trim(state.compacted)
-        turns.placed(message, scope, count, at, state.model)
-        # With a depth, the database's order wins over that of a trace, which lacks some rows.
-        message.parent, message.depth, state.last = state.last if is_undone else state.last_live, 1, message.key
-        message.glued = message.glued and not is_undone
-        state.last_live = state.last_live if is_undone else message.key
-        yield message
+        provisional_key = message.key
+        digest = fingerprint(provisional_key)
+        original = current.compacted.get(digest)
+        if original and (current.replaying or original.at == at):
+            if not is_compacted:
+                del current.compacted[digest]
+            yield turns.placed(message, original.scope, original.count, at, current.model)
+        else:
+            current.replaying = is_summary
+            own = Original(scope, turns.counted(current.seen, message, scope), at)
+            original = _inherited(message, digest, current) or own
+            if is_compacted:
+                current.compacted[digest] = original
+                common.trim(current.compacted)
+            turns.placed(message, original.scope, original.count, at, current.model)
+            yield _chained(message, is_undone, current)
+            # Version 2 scoped each key by a bare id, and took a successor's copies for its own messages.
+            former = turns.final_key(provisional_key, scope.rpartition(r.SCOPE_SEPARATOR)[2], own.count)
+            if former != message.key:
+                yield r.FormerKey("message", former, message.key)
+        if not is_undone and (history := state.histories.get(current.key)):
+            history.messages[digest] = original
+            history.last = digest
+            common.trim(history.messages)
     if is_undone:
-        yield r.Link(session, r.scoped(session, f"undone/{row['id']}"), state.last_live, glued=False)
+        yield r.Link(current.key, r.scoped(current.key, f"undone/{row['id']}"), current.last_live, glued=False)
+    if current.title:  # Said again after each message, it outranks the title in an older copy of the database.
+        yield r.Session(current.key, current.title, weight=1)
+    if not messages:
+        yield r.PassedOver("empty message")
 
 
-SOURCE = Source("hermes", "hermes", VERSION, detect, parse, State, folders=folders, starts=rb"\n", tables=TABLES)
+def _inherited(message: r.Message, digest: str, current: Current) -> Original | None:
+    """Returns the predecessor's message that this one copies. The copies end with the last that it had."""
+    history = current.inherited
+    if history is None:
+        return None
+    original = history.messages.pop(digest, None)
+    is_new_turn = original is None and message.author != "injected" and not _is_summary(message)
+    if is_new_turn or digest == history.last:
+        current.inherited = None
+    return original
+
+
+def _is_summary(message: r.Message) -> bool:
+    """A summary may also have the assistant's role, or be joined to a turn that was kept."""
+    words = turns.words_of(message.blocks)
+    return any(opening in words for opening in turns.SUMMARIES)
+
+
+def _chained(message: r.Message, is_undone: bool, current: Current) -> r.Message:
+    message.depth = 1  # With a depth, the database's order wins over that of a trace, which lacks some rows.
+    if is_undone:
+        message.parent = current.last
+        message.glued = False
+    else:
+        message.parent = current.last_live
+        current.last_live = message.key
+    current.last = message.key
+    return message
+
+
+SOURCE = Source(
+    "hermes",
+    "hermes",
+    VERSION,
+    detect,
+    parse,
+    State,
+    folders=folders,
+    starts=rb"\n",
+    passed_over=_PASSED_OVER,
+    tables=TABLES,
+)
 SOURCES = (SOURCE,)
