@@ -1,214 +1,239 @@
-"""OpenCode sessions, as rows: each session, then each of its messages followed by that message's parts.
-
-A fork copies messages under new ids and names no parent, so a part is known by its message's time and its content.
-"""
+"""OpenCode sessions, as the rows of its database or of its older `storage` folder. A session's rows come together."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import msgspec
-from msgspec import Struct, field
 
 from ...schemas import records as r
 from .. import jsontext
-from . import common
-from .common import as_count, as_dict, as_name, as_text, from_millis, prose
-from .contract import Head, Record, Source, Table
+from . import common, opencode_v1, opencode_v2
+from .common import as_count, as_dict, as_name, as_text
+from .contract import Head, NoState, Record, Source, Table
+from .opencode_entries import Current, State, created, message_link
 
-VERSION = 1
+VERSION = 2
 
-TABLES = (
+_OLD_TABLES = (
     Table("session", ("id",), ("directory", "project_id")),
     Table("message", ("session_id", "id"), ("data",)),
     Table("part", ("session_id", "message_id", "id"), ("data",)),
 )
-_QUIET = {"step-start", "step-finish", "snapshot"}
-_EVENTS = {"patch", "agent", "retry", "compaction", "subtask"}
-_OPENING = 16  # A reply grows as it streams, so only its first characters identify it.
+# An upgrade copies each session into these tables and leaves the old ones. With the session's id given twice, their
+# rows sort after its old rows ("ses_" follows "msg_"), so the parser knows by then which messages are copies.
+_NEW_TABLES = (
+    Table("session_v2", ("id", "id"), ("directory", "project_id")),
+    Table("session_message", ("session_id", "session_id", "seq"), ("type", "data")),
+    Table("session_part", ("session_id", "session_id", "message_id", "ordinal")),
+)
+_READERS = {
+    "message": opencode_v1.message,
+    "part": opencode_v1.part,
+    "session_message": opencode_v2.message,
+    "session_part": opencode_v2.part,
+}
+# Tables of things that wait to happen, each with the column that says what.
+_PENDING = {
+    "session_inbox": "payload",
+    "session_pending": "data",
+    "session_input": "prompt",
+    "schedule": "prompt",
+    "job": "title",
+}
+_SIDE_TABLES = {
+    "todo": "The to-do list, which repeats the last call that wrote it.",
+    "session_share": "Where a session is shared.",
+    "session_context_epoch": "Bookkeeping for the system prompt.",
+    "instruction_entry": "Bookkeeping for the system prompt.",
+    "instruction_state": "Bookkeeping for the system prompt.",
+}
+_PASSED_OVER = {
+    **opencode_v1.PASSED_OVER,
+    **opencode_v2.PASSED_OVER,
+    **_SIDE_TABLES,
+    "torn session": "A half-written copy of a session's file, which is also read by itself.",
+}
 _UNTITLED = ("New session - ", "Child session - ")
-_REFUSAL = "user rejected permission"
 
 
-class State(Struct):
-    child: str = ""  # The last session, if it is a subagent's.
-    message: str = ""
-    role: str = ""
-    is_summary: bool = False
-    model: str | None = None
-    at: int | None = None
-    scope: str = ""  # What the keys of this message's parts start with.
-    seen: dict[str, int] = field(default_factory=dict)
-    last: str | None = None  # The entry before. None where each message is a file, and so comes alone.
-    depth: int = 1
-    revert: tuple[str | None, str | None] = (None, None)  # The message and part from which the user has undone.
-    revision: int | None = None
+def _data_folder(home: Path, environment: Mapping[str, str]) -> Path:
+    return common.tool_home(environment, "XDG_DATA_HOME", home / ".local" / "share") / "opencode"
 
 
 def folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
-    """Its folder also holds login data, logs and git objects."""
-    folder = common.tool_home(environment, "XDG_DATA_HOME", home / ".local" / "share") / "opencode"
-    return [folder / "opencode.db", *sorted(folder.glob("opencode-*.db")), folder / "storage" / "message"]
+    """Returns the databases and the older messages. The folder around them also holds login data and git objects."""
+    folder = _data_folder(home, environment)
+    databases = [folder / "opencode.db", *sorted(folder.glob("opencode-*.db"))]
+    chosen = environment.get("OPENCODE_DB")
+    if chosen and chosen != ":memory:" and folder / chosen not in databases:
+        databases.append(folder / chosen)  # OpenCode takes a relative path from its data folder.
+    return [*databases, folder / "storage" / "message", folder / "storage" / "session"]
 
 
 def detect(head: Head) -> bool:
     return head.data.startswith(b'{"source":"opencode","table":')
 
 
+def detect_version_2(head: Head) -> bool:
+    return head.data.startswith(b'{"source":"opencode-2","table":')
+
+
 def parse(record: Record, state: State) -> Iterator[r.Item]:
     line = msgspec.json.decode(record.data)
+    table = as_text(line["table"])
     row = line["row"]
+    if table == "session" and "data" in row:
+        return _session_file(row, state)
+    if table in ("session", "session_v2"):
+        return _session_row(row, table == "session_v2", state)
+    if table in _READERS:
+        return _READERS[table](as_text(row["session_id"]), row, _data_in(row), state)
+    return _other_table(as_text(row.get("session_id")), table, row)
+
+
+def _data_in(row: dict[str, Any]) -> Any:
     data = row.get("data") or {}
-    if isinstance(data, str):
-        try:
-            data = msgspec.json.decode(data)
-        except msgspec.DecodeError:  # JavaScript cuts strings in the middle of a character.
-            data = msgspec.json.decode(jsontext.mend(data.encode()))
-    if line["table"] == "session":
-        return _session({**data, **row}, "data" not in row, state)
-    return (_message if line["table"] == "message" else _part)(as_text(row["session_id"]), row, data, state)
+    if not isinstance(data, str):
+        return data
+    try:
+        return msgspec.json.decode(data)
+    except msgspec.DecodeError:  # JavaScript cuts strings in the middle of a character.
+        return msgspec.json.decode(jsontext.mend(data.encode()))
 
 
-def _created(row: dict[str, Any], data: dict[str, Any]) -> int | None:
-    times = as_dict(data.get("time"))
-    return from_millis(times.get("created") or times.get("start") or row.get("time_created"))
-
-
-def _session(row: dict[str, Any], in_order: bool, state: State) -> Iterator[r.Item]:
-    session, parent = as_text(row["id"]), as_name(row.get("parent_id") or row.get("parentID"))
-    state.child, title = session if parent else "", as_text(row.get("title"))
-    revert, started_at = as_dict(common.json_or_text(row.get("revert"))), _created(row, row)
-    state.revert = (as_name(revert.get("messageID")), as_name(revert.get("partID")))
-    state.revision = as_count(row.get("time_updated") or as_dict(row.get("time")).get("updated")) * 2 or None
-    # The start tells a fork from its original, which has it before the first message.
-    start = r.scoped(session, "start")
-    state.last, state.depth = r.ROOT if in_order else None, 1
-    yield r.Link(session, start, r.ROOT if in_order else None, started_at)
-    yield r.Session(
-        session,
-        None if title.startswith(_UNTITLED) else title,
-        as_name(row.get("directory")),
-        parent=parent,
-        relation="subagent" if parent else None,
-        started_at=started_at,
-        exists=True,
-        revision=state.revision,
-        leaf=r.scoped(session, "end"),  # No such entry: it lifts an earlier revert.
-    )
-
-
-def _reverted(session: str, message: str, part: str | None, state: State) -> Iterator[r.Item]:
-    """Undone rows stay in the database until the next prompt."""
-    if state.last is not None and state.revert == (message, part):
-        yield r.Session(
-            session, leaf=state.last or r.scoped(session, "start"), revision=state.revision and state.revision + 1
-        )
-
-
-def _message(session: str, row: dict[str, Any], data: dict[str, Any], state: State) -> Iterator[r.Item]:
-    state.message, state.role = as_text(row["id"]), as_text(data["role"])
-    state.model, state.at = as_name(data.get("modelID")), _created(row, data)
-    state.is_summary = data.get("summary") is True
-    # Subagents start side by side, in the same millisecond, and are not forked.
-    may_be_copy = state.at and state.child != session
-    state.scope, state.seen = f"{state.at}/{state.role}" if may_be_copy else r.scoped(session, state.message), {}
-    yield from _reverted(session, state.message, None, state)
-    if cwd := as_name(as_dict(data.get("path")).get("cwd")):
-        yield r.Session(session, cwd=cwd, weight=-1)
-    if error := as_dict(data.get("error")):
-        yield r.Event(
-            session, "error", state.at, as_text(as_dict(error.get("data")).get("message") or error.get("name"))
-        )
-    tokens = as_dict(data.get("tokens"))
-    fresh, output, reasoning = (as_count(tokens.get(lane)) for lane in ("input", "output", "reasoning"))
-    read, written = (as_count(as_dict(tokens.get("cache")).get(lane)) for lane in ("read", "write"))
-    # Reasoning is outside the output, unless the total shows that this version counted it inside.
-    if tokens.get("total") != fresh + read + written + output:
-        output += reasoning
-    if fresh or read or written or output:
-        key = common.fingerprint(state.scope, state.model, fresh, read, written, output)
-        cost = common.as_cost(data.get("cost"))
-        yield r.Link(session, key, state.last, state.at)
-        yield r.Usage(
-            session,
-            key,
-            key,
-            state.model,
-            state.at,
-            fresh,
-            read,
-            written,
-            0,
-            output,
-            reasoning,
-            reported_cost=cost,
-            cost_source="opencode:estimated" if cost else None,
-        )
-
-
-def _part(session: str, row: dict[str, Any], data: dict[str, Any], state: State) -> Iterator[r.Item]:
-    kind = as_text(data["type"])
-    role = state.role if row["message_id"] == state.message else ""  # Else the part has lost its message.
-    words = as_text(data.get("text") or data.get("url"))[: _OPENING if role == "assistant" else None]
-    content = common.numbered(state.seen, kind, data.get("callID"), data.get("tool"), words)
-    key = f"{state.scope}/{content}" if role else r.scoped(session, as_text(row["id"]))
-    yield from _reverted(session, row["message_id"], row["id"], state)
-    started = _created({} if role else row, as_dict(data.get("state")) or data)  # A copy's row has the fork's time.
-    at = state.at = max(started or 0, state.at or 0) or None
-    blocks, result = list[r.Block](), None
-    if kind == "text":
-        blocks = prose(data.get("text"))
-    elif kind == "reasoning":
-        blocks = [r.Thinking(as_text(data["text"]))] if data.get("text") else []
-    elif kind == "file":
-        file = common.attachment_at(data.get("url"))
-        blocks = [r.Attachment(as_name(data.get("filename")) or file.name, as_name(data.get("mime")), data=file.data)]
-    elif kind == "tool":
-        call = as_dict(data.get("state"))
-        blocks, result = [common.tool_call(key, data.get("tool"), call.get("input"))], _result(key, call)
-    elif kind not in _QUIET:
-        yield r.Event(
-            session, kind, at, as_text(data.get("files") or data.get("prompt")) or None, unknown=kind not in _EVENTS
-        )
-    if not blocks:
-        return
-    author: r.Author = "assistant" if role == "assistant" else "human"
-    if (
-        role not in ("user", "assistant")
-        or data.get("synthetic")
-        or state.is_summary
-        or (role == "user" and state.child == session)
-    ):
-        author = "injected"
-    revision = as_count(row.get("time_updated"))
-    yield _chained(r.Message(session, key, role, author, blocks, at, state.model, revision=revision), state)
-    if result:
-        done = from_millis(as_dict(call.get("time")).get("end")) or at
-        yield _chained(
-            r.Message(session, f"{key}/result", "tool", "tool", [result], done, None, None, True, revision), state
-        )
-
-
-def _chained(message: r.Message, state: State) -> r.Message:
-    """Rows that a revert deleted become a side branch. Messages from a file each have no parent, and go by time."""
-    if state.last is None:
-        message.parent, message.depth = f"before/{message.key}", 1
+def _other_table(session: str, table: str, row: dict[str, Any]) -> Iterator[r.Item]:
+    if table in _SIDE_TABLES:
+        yield r.PassedOver(table)
+    elif table in _PENDING:
+        yield r.Event(session, table, created(row, {}), as_text(row.get(_PENDING[table])) or None)
     else:
-        state.depth += 1
-        message.parent, message.depth, state.last = state.last, state.depth, message.key
-    return message
+        yield r.Event(session, f"table:{table}", created(row, {}), unknown=True)
 
 
-def _result(key: str, call: dict[str, Any]) -> r.ToolResult | None:
-    if call.get("status") not in ("completed", "error"):
-        return None
-    metadata, text = as_dict(call.get("metadata")), as_text(call.get("error") or call.get("output"))
-    code = msgspec.convert(metadata.get("exit"), int | None, strict=False)
-    failed = call["status"] == "error"
-    return r.ToolResult(
-        key, text, failed or bool(code), code, failed and _REFUSAL in text, as_name(metadata.get("sessionId"))
+def _described(fields: dict[str, Any]) -> r.Session:
+    session = as_text(fields["id"])
+    title = as_text(fields.get("title"))
+    updated = as_count(fields.get("time_updated") or as_dict(fields.get("time")).get("updated"))
+    described = r.Session(
+        session,
+        title=None if title.startswith(_UNTITLED) else title,
+        cwd=as_name(fields.get("directory")),
+        started_at=created(fields, fields),
+        revision=updated * 2 or None,  # It leaves room for a revert at the same time to outrank it.
+        tool_version=as_name(fields.get("version")),
     )
+    if parent := as_name(fields.get("parent_id") or fields.get("parentID")):
+        described.parent = parent
+        described.relation = "subagent"
+    elif original := as_name(fields.get("fork_session_id")):
+        described.parent = original
+        described.relation = "fork"
+    return described
 
 
-SOURCE = Source("opencode", "opencode", VERSION, detect, parse, State, folders=folders, starts=rb"\n", tables=TABLES)
-SOURCES = (SOURCE,)
+def _revert(fields: dict[str, Any]) -> tuple[str | None, str | None]:
+    revert = as_dict(common.json_or_text(fields.get("revert")))
+    return as_name(revert.get("messageID")), as_name(revert.get("partID"))
+
+
+def _begin(session: r.Session, first_parent: str | None, state: State) -> r.Link:
+    """Starts on a session's rows. The link tells a fork from its original, which has it before the first message."""
+    state.session = session.session
+    state.is_subagent = session.relation == "subagent"
+    state.message = Current()
+    state.last = first_parent
+    state.depth = 1
+    state.prompt = None
+    state.old_messages = {}
+    state.replies = {}
+    return r.Link(session.session, r.scoped(session.session, "start"), first_parent, session.started_at)
+
+
+def _session_row(fields: dict[str, Any], is_version_2: bool, state: State) -> Iterator[r.Item]:
+    session = _described(fields)
+    session.exists = True
+    session.leaf = r.scoped(session.session, "end")  # There is no such entry: it lifts an earlier revert.
+    was_migrated = is_version_2 and state.session == session.session
+    if was_migrated:
+        state.last = r.ROOT
+    else:
+        yield _begin(session, r.ROOT, state)
+    state.is_version_2 = is_version_2
+    state.revert = _revert(fields)
+    state.revision = session.revision
+    yield session
+
+
+def _session_file(row: dict[str, Any], state: State) -> Iterator[r.Item]:
+    """Reads the copy of a session's file that comes with each of its messages' files."""
+    if isinstance(row["data"], str):
+        yield r.PassedOver("torn session")
+        return
+    fields = {**row["data"], **row}
+    session = _described(fields)
+    session.exists = True
+    yield _begin(session, None, state)
+    yield session
+    yield _end_of_main_path(session, fields)
+
+
+def _end_of_main_path(session: r.Session, fields: dict[str, Any]) -> r.Session:
+    message_id, part_id = _revert(fields)
+    if message_id is None:
+        leaf = r.scoped(session.session, "end")
+    elif part_id is None:
+        leaf = opencode_v1.link_before(session.session, message_id)
+    else:  # Only the end of that message was undone.
+        leaf = message_link(session.session, message_id)
+    # If the session has since moved to the database, that knows better.
+    return r.Session(session.session, leaf=leaf, weight=-1, revision=session.revision)
+
+
+def claims_session_file(path: PurePosixPath) -> bool:
+    return path.match("opencode/storage/session/*/ses*.json")
+
+
+def detect_session_file(head: Head) -> bool:
+    return head.path.match("storage/session/*/ses*.json") and head.has("id")
+
+
+def parse_session_file(record: Record, _: NoState) -> Iterator[r.Item]:
+    """Reads a session's own file in `storage`. A revert or a new title changes it, and no message's file."""
+    fields = msgspec.json.decode(record.data)
+    session = _described(fields)
+    yield session
+    yield _end_of_main_path(session, fields)
+
+
+SOURCE = Source(
+    "opencode",
+    "opencode",
+    VERSION,
+    detect,
+    parse,
+    State,
+    folders=folders,
+    starts=rb"\n",
+    passed_over=_PASSED_OVER,
+    tables=(*_OLD_TABLES, *(Table(table.name, table.order) for table in _NEW_TABLES)),
+)
+# A database that OpenCode 2 made need not have the old tables.
+VERSION_2 = replace(
+    SOURCE,
+    name="opencode-2",
+    detect=detect_version_2,
+    folders=None,
+    tables=(*(Table(table.name, table.order) for table in _OLD_TABLES), *_NEW_TABLES),
+)
+SESSION_FILE = Source(
+    "opencode-session",
+    "opencode",
+    VERSION,
+    detect_session_file,
+    parse_session_file,
+    claims=claims_session_file,
+    side_file=True,
+)
+SOURCES = (SOURCE, VERSION_2, SESSION_FILE)
