@@ -1,11 +1,14 @@
 """Which project a working folder belongs to. A git worktree folds into its repository."""
 
+import json
+import logging
 import os
 import re
 import sqlite3
+from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import stalls
 from ..errors import StalledError
@@ -14,15 +17,16 @@ from ..store.durable_db import transaction
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
 
+logger = logging.getLogger(__name__)
 SQL = statements(__file__)
 # Where tools and people usually put worktrees: this still works when the folder is long gone.
 _USUAL_WORKTREE = re.compile(
-    r"(.+?)(?:[/\\](?:\.claude[/\\]|\.git[/\\])?\.?worktrees|(?:[.-]|__)worktrees)[/\\][^/\\]+"
+    r"(?P<repository>.+?)(?:[/\\](?:\.claude[/\\]|\.git[/\\])?\.?worktrees|(?:[.-]|__)worktrees)[/\\][^/\\]+"
 )
 # A tool's own folder of worktrees says the repository's name, but not where it is.
 _TOOLS_WORKTREE = re.compile(
-    r".*?[/\\](?:\.codex[/\\]worktrees[/\\][^/\\]+[/\\]([^/\\]+)"
-    r"|(?:\.cursor[/\\]worktrees|\.claude-worktrees|conductor[/\\]workspaces)[/\\]([^/\\]+)[/\\][^/\\]+)"
+    r".*?[/\\](?:\.codex[/\\]worktrees[/\\][^/\\]+[/\\](?P<codex_name>[^/\\]+)"
+    r"|(?:\.cursor[/\\]worktrees|\.claude-worktrees|conductor[/\\]workspaces)[/\\](?P<name>[^/\\]+)[/\\][^/\\]+)"
 )
 _TOOL_FOLDER = re.compile(r"[/\\]\.(?:codex|cursor|claude)$")
 
@@ -33,75 +37,109 @@ class Project(NamedTuple):
     worktree: str | None = None  # The checkout that the folder is in.
 
 
-def last_part(path: str) -> str | None:
-    return re.split(r"[/\\]", path.rstrip("/\\"))[-1] or None
-
-
 class Checkout(NamedTuple):
     worktree: str
     repository: str
 
 
+class _Folder(NamedTuple):
+    """What the disk says of a working folder."""
+
+    exists: bool
+    checkout: Checkout | None = None
+
+
 class Projects:
-    """Git is asked once, when a session is first seen. The answer is kept in source.db, so a rebuild gives the same."""
+    """Finds each session's project.
+
+    The disk is read once, when a session is first seen. The answer is kept in source.db, so a rebuild gives the same.
+    """
 
     def __init__(self, source: sqlite3.Connection, index: Connection, stall_seconds: float) -> None:
         self._source = source
         self._index = index
         self._stall_seconds = stall_seconds
         self._last_format_1_version = catalog.last_format_1_version(source)
-        self._new: list[tuple[int, str, str | None, str | None]] = []
-        self._look = cache(self._look_on_disk)
+        self._unsaved: list[dict[str, Any]] = []
+        self._folder_at = cache(self._look_on_disk)
         self._has_stalled = False
 
     def of(self, session: int, cwd: str | None) -> Project:
         if not cwd:
             return Project(None)
-        noted = self._source.execute(SQL["session_place"], (session, cwd)).fetchone()
+        key = {"session": session, "cwd": cwd}
+        noted = self._source.execute(SQL["session_place"], key).fetchone()
         if noted:
-            return _project_at(cwd, Checkout(*noted) if noted[0] else None)
-        # Format 1 noted a checkout by its folder alone, and nothing where there was none.
-        is_old = (scalar(self._index, SQL["first_version"], (session,)) or 0) <= self._last_format_1_version
-        exists, checkout = (False, None) if is_old else self._look(cwd)
-        if not exists and (noted := self._source.execute(SQL["place"], (cwd,)).fetchone()):
-            checkout = Checkout(*noted)
-        self._new.append((session, cwd, *checkout) if checkout else (session, cwd, None, None))
+            worktree, repository = noted
+            return _project_at(cwd, Checkout(worktree, repository) if worktree else None)
+        checkout = self._find_checkout(session, cwd)
+        self._unsaved.append(key | (checkout._asdict() if checkout else dict.fromkeys(Checkout._fields)))
         return _project_at(cwd, checkout)
 
     def save(self) -> None:
-        if self._new:
-            with transaction(self._source):
-                self._source.executemany(SQL["note_session_place"], self._new)
-                self._source.executemany(SQL["note_place"], [row[1:] for row in self._new if row[2]])
+        """Store what was found on disk in source.db."""
+        if not self._unsaved:
+            return
+        with transaction(self._source):
+            self._source.executemany(SQL["note_session_place"], self._unsaved)
+            self._source.executemany(SQL["note_place"], [row for row in self._unsaved if row["worktree"]])
 
-    def _look_on_disk(self, cwd: str) -> tuple[bool, Checkout | None]:
-        """Whether the folder is there, and the checkout that it is in."""
+    def _find_checkout(self, session: int, cwd: str) -> Checkout | None:
+        # Format 1 noted a checkout by its folder alone, and nothing where there was none.
+        first_version = scalar(self._index, SQL["first_version"], {"session": session}) or 0
+        if first_version > self._last_format_1_version:
+            folder = self._folder_at(cwd)
+            if folder.exists:
+                return folder.checkout
+        noted = self._source.execute(SQL["place"], {"cwd": cwd}).fetchone()
+        return Checkout(*noted) if noted else None
+
+    def _look_on_disk(self, cwd: str) -> _Folder:
         # A UNC path in a transcript must not make us contact that machine.
-        if not self._has_stalled and os.path.isabs(cwd) and not cwd.startswith(("\\\\", "//")):
+        is_local = os.path.isabs(cwd) and not cwd.startswith(("\\\\", "//"))
+        if is_local and not self._has_stalled:
             try:
-                return stalls.guarded(partial(_checkout_of, cwd), self._stall_seconds)
+                return stalls.guarded(partial(_inspect_folder, cwd), self._stall_seconds)
             except StalledError:
+                logger.info("%s does not answer, so this batch looks for no more checkouts", cwd)
                 self._has_stalled = True
-        return False, None
+        return _Folder(exists=False)
 
 
-def _project_at(cwd: str, place: Checkout | None) -> Project:
-    if place and place.worktree != place.repository:
-        return Project(last_part(place.repository.removesuffix(".git")), place.repository, place.worktree)
-    if kept := _TOOLS_WORKTREE.match(cwd):
-        return Project(kept[1] or kept[2], None, kept[0])
-    if (usual := _USUAL_WORKTREE.match(cwd)) and not _TOOL_FOLDER.search(usual[1]):
-        return Project(last_part(usual[1]), usual[1], usual[0])
-    return Project(last_part(cwd), *(place or ()))
+def pass_to_subagents(db: Connection, settled: Iterable[int]) -> None:
+    """Give each subagent its parent's project, among these sessions and at any depth below them."""
+    changed = list(settled)
+    while changed:
+        rows = db.execute(SQL["pass_to_subagents"], {"changed": json.dumps(changed)})
+        changed = [session for (session,) in rows]
 
 
-def _checkout_of(cwd: str) -> tuple[bool, Checkout | None]:
+def _last_part(path: str) -> str | None:
+    return re.split(r"[/\\]", path.rstrip("/\\"))[-1] or None
+
+
+def _project_at(cwd: str, checkout: Checkout | None) -> Project:
+    if checkout and checkout.worktree != checkout.repository:
+        name = _last_part(checkout.repository.removesuffix(".git"))
+        return Project(name, checkout.repository, checkout.worktree)
+    in_tool = _TOOLS_WORKTREE.match(cwd)
+    if in_tool:
+        return Project(in_tool["codex_name"] or in_tool["name"], worktree=in_tool.group())
+    usual = _USUAL_WORKTREE.match(cwd)
+    if usual and not _TOOL_FOLDER.search(usual["repository"]):
+        return Project(_last_part(usual["repository"]), usual["repository"], usual.group())
+    if checkout:
+        return Project(_last_part(cwd), checkout.repository, checkout.worktree)
+    return Project(_last_part(cwd))
+
+
+def _inspect_folder(cwd: str) -> _Folder:
     if not os.path.isdir(cwd):
-        return False, None
+        return _Folder(exists=False)
     for folder in (Path(cwd), *Path(cwd).parents):
         if os.path.exists(folder / ".git"):
-            return True, Checkout(str(folder), str(_main_repository(folder)))
-    return True, None
+            return _Folder(exists=True, checkout=Checkout(str(folder), str(_main_repository(folder))))
+    return _Folder(exists=True)
 
 
 def _main_repository(checkout: Path) -> Path:

@@ -1,5 +1,6 @@
 """The lineage stage: bring each changed session's own row up to date with what it now contains."""
 
+import logging
 import struct
 from collections.abc import Iterable
 from functools import partial
@@ -12,12 +13,16 @@ from unicodedata import normalize
 from ..store import durable_db, generations
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
-from . import families, projects, threads
+from . import families, projects, threads, titles
 
+logger = logging.getLogger(__name__)
 SQL = statements(__file__)
 BATCH_MESSAGES = 400_000
-TITLE_LENGTH = 120
-_SUMMARY_WEIGHT = 2  # Among a session's titles, that of a summary written for one of its messages.
+_SESSION_OVERHEAD = 20  # A session costs as much as this many messages, however few it has.
+_NUMBERS_PER_DIGEST_STEP = 20_000
+_INTEGER_ATTRIBUTES = {"parent", "spawned_by", "base", "leaf", "started_at", "cwd_of"}
+# These go from what the parser said into the session's row as they are.
+_COPIED_ATTRIBUTES = ("spawned_by", "base", "leaf", "agent", "cwd", "branch", "repository_url", "tool_version")
 
 
 class Settled(NamedTuple):
@@ -28,122 +33,145 @@ class Settled(NamedTuple):
     failed: dict[int, str]  # Sessions that met a bug, and where.
 
 
+class _Digest(NamedTuple):
+    messages: int
+    hash: bytes
+
+
 def pending(db: Connection) -> int:
-    return int(scalar(db, SQL["count_owed"]))
+    """Count the sessions that changed since they were last settled."""
+    return int(scalar(db, SQL["count_pending"]))
 
 
 def settle(root: Path, generation: Path, stall_seconds: float, skip: frozenset[int] = frozenset()) -> Settled:
-    """One bounded batch. The sessions in `skip` stay owed, unless a relative of theirs is settled."""
+    """Settle one bounded batch. The sessions in `skip` stay pending, unless a relative of theirs is settled."""
     with generations.writing(generation) as db, durable_db.connect(root, "source") as source:
         settler = _Settler(db, projects.Projects(source, db, stall_seconds))
         more = False
         failed: dict[int, str] = {}
-        for (session,) in db.execute(SQL["owed"]).fetchall():
+        for (session,) in db.execute(SQL["pending"]).fetchall():
             if session in settler.done or session in skip:
                 continue
-            if more := settler.messages >= BATCH_MESSAGES:
+            if settler.messages >= BATCH_MESSAGES:
+                more = True
                 break
-            if bug := generations.attempt(db, partial(settler.settle_family, session)):
+            bug = generations.attempt(db, partial(settler.settle_family, session))
+            if bug:
+                logger.info("Could not settle session %016x: %s", session, bug)
                 failed[session] = bug
-        if settler.relink:
+        if settler.links_changed:
             families.link_roots(db)
+        projects.pass_to_subagents(db, settler.done)
         settler.projects.save()
-        return Settled(settler.new, settler.updated, len(settler.done), more, failed)
+    logger.debug("Settled %d sessions, %d of them new", len(settler.done), len(settler.new))
+    return Settled(settler.new, settler.updated, len(settler.done), more, failed)
 
 
 class _Settler:
+    """Settles sessions a family at a time, and keeps the batch's tally."""
+
     def __init__(self, db: Connection, known_projects: projects.Projects) -> None:
         self.db = db
         self.projects = known_projects
         self.done: set[int] = set()
         self.new: list[int] = []
         self.updated: list[int] = []
-        self.messages, self.relink = 0, False
+        self.messages = 0
+        self.links_changed = False
 
     def settle_family(self, session: int) -> None:
         family = families.family_of(self.db, session)
-        inherits_from = families.assign_owners(self.db, family) if len(family) > 1 else {}
+        shares_messages = len(family) > 1
+        inherits_from = families.assign_owners(self.db, family) if shares_messages else {}
         for member in family:
-            self._settle(member, inherits_from.get(member), len(family) > 1)
+            self._settle(member, inherits_from.get(member), shares_messages)
         self.done.update(family)
 
-    def _settle(self, session: int, inherits_from: int | None, shares: bool) -> None:
+    def _settle(self, session: int, inherits_from: int | None, shares_messages: bool) -> None:
         db = self.db
-        attributes = db.execute(SQL["attributes"], (session,)).fetchall()
-        given: dict[str, Any] = {name: value for name, value, _ in attributes}
-        for name in given.keys() & {"parent", "spawned_by", "base", "leaf", "started_at"}:
-            given[name] = int(given[name])
-        if "cwd_of" in given:
-            given.setdefault("cwd", scalar(db, SQL["cwd_of"], (int(given["cwd_of"]),)))
-        old_hash, old_parent, had_sides = db.execute(SQL["before"], (session,)).fetchall()[0]
-        own_count, own = _digest(db.execute(SQL["own_messages"], (session,)))
-        held_count, held = _digest(db.execute(SQL["held_messages"], (session,))) if shares else (own_count, own)
-        is_merged, *layout = db.execute(SQL["layout"], (session,)).fetchall()[0]
-        first, last, prompts, times = db.execute(SQL["span"], (session,)).fetchall()[0]
-        self.messages += held_count + 20
+        key = {"session": session}
+        given = self._attributes(session)
+        is_document = given.get("relation") == "document"
+        if is_document:
+            given["leaf"] = scalar(db, SQL["latest_text"], key)
 
-        sides = self._sides(session, given.get("leaf"), had_sides)
-        title = self._title(session, attributes, is_merged)
-        parent = given.get("parent", inherits_from)
-        relation = given.get("relation", "fork") if parent else None
+        [(old_hash, old_parent, had_side_branches)] = db.execute(SQL["before"], key).fetchall()
+        [(is_merged, *layout)] = db.execute(SQL["layout"], key).fetchall()
+        [(first_at, last_at, prompts, time_checksum)] = db.execute(SQL["span"], key).fetchall()
+        own = _digest(db.execute(SQL["own_messages"], key))
+        held = _digest(db.execute(SQL["held_messages"], key)) if shares_messages else own
+        self.messages += held.messages + _SESSION_OVERHEAD
+
+        side_branches = self._store_side_branches(session, given.get("leaf"), had_side_branches)
+        title = titles.title_of(db, session, given.get("relation"), is_merged)
         project = self.projects.of(session, given.get("cwd"))
-        content = sha256(normalize("NFC", title or "").encode() + held).hexdigest()
-        figures = db.execute(SQL["usage_figures"], (session,)).fetchall()
-        inputs = repr((content, parent, project, sorted(sides), layout, times, figures, sorted(given.items()))).encode()
-        started = min(filter(None, (first, given.get("started_at"))), default=None)
-        if started is None and shares:
-            started = last = scalar(db, SQL["last_entry_time"], (session,))
-        db.execute(
-            SQL["settle"],
-            (
-                session,
-                content,
-                sha256(inputs + own).hexdigest(),
-                parent,
-                relation,
-                given.get("spawned_by"),
-                given.get("base"),
-                given.get("leaf"),
-                given.get("agent"),
-                title,
-                given.get("cwd"),
-                *project,
-                given.get("branch"),
-                given.get("repository_url"),
-                started,
-                max(last or 0, started or 0) or None,
-                own_count,
-                prompts or 0,
-            ),
+        parent = given.get("parent", inherits_from)
+        started_at = min(filter(None, (first_at, given.get("started_at"))), default=None)
+        if started_at is None and shares_messages:  # A fork that has added nothing yet.
+            started_at = last_at = scalar(db, SQL["last_entry_time"], key)
+
+        content_hash = sha256(normalize("NFC", title or "").encode() + held.hash).hexdigest()
+        insight_inputs = (
+            content_hash,
+            parent,
+            project,
+            sorted(side_branches),
+            layout,
+            time_checksum,
+            db.execute(SQL["usage_figures"], key).fetchall(),
+            scalar(db, SQL["event_count"], key),
+            sorted(given.items()),
         )
-        self.relink = self.relink or old_hash is None or parent != old_parent
-        if content != old_hash:
-            (self.updated if old_hash else self.new).append(session)
+        row = {
+            "session": session,
+            "content_hash": content_hash,
+            "input_hash": sha256(repr(insight_inputs).encode() + own.hash).hexdigest(),
+            "parent": parent,
+            "relation": given.get("relation", "fork") if parent or is_document else None,
+            "title": title,
+            "project": project.name,
+            "repository": project.repository,
+            "worktree": project.worktree,
+            "started_at": started_at,
+            "ended_at": max(last_at or 0, started_at or 0) or None,
+            "messages": 0 if is_document else own.messages,
+            "prompts": prompts or 0,
+        }
+        db.execute(SQL["settle"], row | {name: given.get(name) for name in _COPIED_ATTRIBUTES})
 
-    def _sides(self, session: int, leaf: int | None, had_sides: bool) -> set[int]:
-        if had_sides:
-            self.db.execute(SQL["clear_sides"], (session,))
-        sides = threads.side_branches(threads.entries_in_doubt(self.db, session, leaf), leaf)
-        self.db.executemany(SQL["add_side"], [(session, entry) for entry in sides])
-        return sides
+        if old_hash is None or parent != old_parent:
+            self.links_changed = True
+        if is_document:
+            return
+        if old_hash is None:
+            self.new.append(session)
+        elif content_hash != old_hash:
+            self.updated.append(session)
 
-    def _title(self, session: int, attributes: list[Any], is_merged: bool) -> str | None:
-        given, weight = next(((value, weight) for name, value, weight in attributes if name == "title"), (None, 0))
-        summary = scalar(self.db, SQL["leaf_title"], (session,)) if weight < _SUMMARY_WEIGHT else None
-        if title := summary or given:
-            return " ".join(title.split())
-        if any(row[:2] == ("relation", "compaction") for row in attributes):
-            return "Compaction summary"
-        values = (session, is_merged)
-        prompt = scalar(self.db, SQL["first_prompt"], values) or scalar(self.db, SQL["first_words"], values)
-        words = " ".join((prompt or "").split())
-        return (words if len(words) <= TITLE_LENGTH else words[: TITLE_LENGTH - 1].rstrip() + "…") or None
+    def _attributes(self, session: int) -> dict[str, Any]:
+        """Read what the parsers said of the session, by name."""
+        given: dict[str, Any] = dict(self.db.execute(SQL["attributes"], {"session": session}).fetchall())
+        for name in given.keys() & _INTEGER_ATTRIBUTES:
+            given[name] = int(given[name])
+        if "cwd_of" in given and "cwd" not in given:
+            given["cwd"] = scalar(self.db, SQL["cwd"], {"session": given["cwd_of"]})
+        return given
+
+    def _store_side_branches(self, session: int, leaf: int | None, had_some: bool) -> set[int]:
+        if had_some:
+            self.db.execute(SQL["clear_side_entries"], {"session": session})
+        candidates = threads.entries_in_doubt(self.db, session, leaf)
+        side_branches = threads.side_branches(candidates, leaf)
+        self.db.executemany(SQL["add_side_entry"], [(session, entry) for entry in side_branches])
+        return side_branches
 
 
-def _digest(messages: Iterable[tuple[int, int]]) -> tuple[int, bytes]:
-    """How many (id, hash) rows there are, and their hash. They are never all held at once."""
-    numbers, count, digest = chain.from_iterable(messages), 0, sha256()
-    while some := list(islice(numbers, 20_000)):
-        digest.update(struct.pack(f"<{len(some)}q", *some))
-        count += len(some) // 2
-    return count, digest.digest()
+def _digest(messages: Iterable[tuple[int, int]]) -> _Digest:
+    """Count and hash (id, hash) rows, without holding them all in memory."""
+    numbers = chain.from_iterable(messages)
+    digest = sha256()
+    count = 0
+    while step := list(islice(numbers, _NUMBERS_PER_DIGEST_STEP)):
+        digest.update(struct.pack(f"<{len(step)}q", *step))
+        count += len(step) // 2
+    return _Digest(count, digest.digest())

@@ -22,3 +22,11 @@ CREATE TABLE refs (
     url TEXT, created INTEGER NOT NULL
 );
 CREATE INDEX refs_by_session ON refs (session);
+
+-- Built-in prices of the models in `usage`. A model's rows cover disjoint dates, times of day and prompt sizes.
+CREATE TABLE models (name TEXT PRIMARY KEY, priced_by TEXT);
+CREATE TABLE rates (
+    model TEXT NOT NULL, since INTEGER NOT NULL, until INTEGER NOT NULL,
+    from_second INTEGER NOT NULL, to_second INTEGER NOT NULL, above INTEGER NOT NULL, up_to INTEGER NOT NULL,
+    input REAL, output REAL, cache_read REAL, cache_write REAL, cache_write_1h REAL
+);

@@ -10,10 +10,24 @@ SELECT public_id(s.id) AS session_id, origin, native_id, public_id(parent) AS pa
        public_id(coalesce(root, s.id)) AS logical_session_id, coalesce(t.title, s.title) AS title, cwd, project,
        make_timestamp(started_at) AS started_at, make_timestamp(ended_at) AS ended_at,
        relation, agent, branch, repository, worktree, repository_url, s.messages AS message_count,
-       prompts AS prompt_count, content_hash, s.title AS original_title, star.session IS NOT NULL AS starred
+       prompts AS prompt_count, content_hash, s.title AS original_title, star.session IS NOT NULL AS starred,
+       tool_version
 FROM tk_index.sessions AS s
 LEFT JOIN tk_user.titles AS t ON t.session = s.id
-LEFT JOIN tk_user.stars AS star ON star.session = s.id;
+LEFT JOIN tk_user.stars AS star ON star.session = s.id
+WHERE s.relation IS DISTINCT FROM 'document';
+
+-- Each plan, memory or project file, with its latest text. They are searched and shown (`show DOCUMENT_ID`), but
+-- count as no session and no message. `versions` is how many different texts the archive holds.
+CREATE OR REPLACE VIEW documents AS
+SELECT public_id(s.id) AS document_id, s.origin, s.agent AS kind, coalesce(t.title, s.title) AS title,
+       s.project, s.cwd, make_timestamp(s.ended_at) AS updated_at, held.versions, coalesce(p.text, '') AS text
+FROM tk_index.sessions AS s
+LEFT JOIN tk_user.titles AS t ON t.session = s.id
+LEFT JOIN (SELECT session, count(*) AS versions FROM tk_index.entries GROUP BY session) AS held ON held.session = s.id
+LEFT JOIN tk_index.copies AS c ON c.id = s.leaf AND c.current = 1
+LEFT JOIN tk_index.prose AS p USING (doc)
+WHERE s.relation = 'document';
 
 -- Each real message once, under the session that owns it.
 CREATE OR REPLACE VIEW messages AS
@@ -22,7 +36,7 @@ SELECT public_id(c.id) AS message_id, public_id(c.session) AS session_id, c.role
 FROM tk_index.copies AS c
 LEFT JOIN tk_index.side_entries AS side ON side.session = c.session AND side.id = c.id
 LEFT JOIN tk_index.prose AS p USING (doc)
-WHERE c.current = 1 AND c.author IS NOT NULL;
+WHERE c.current = 1 AND c.author IS NOT NULL AND c.role != 'document';
 
 -- Which sessions contain each message, inherited or not.
 CREATE OR REPLACE VIEW session_messages AS
@@ -30,7 +44,8 @@ SELECT public_id(e.session) AS session_id, public_id(e.id) AS message_id, e.posi
        e.session != c.session AS inherited, side.id IS NULL AS on_main_path
 FROM tk_index.entries AS e
 JOIN tk_index.copies AS c ON c.id = e.id AND c.current = 1
-LEFT JOIN tk_index.side_entries AS side ON side.session = e.session AND side.id = e.id;
+LEFT JOIN tk_index.side_entries AS side ON side.session = e.session AND side.id = e.id
+WHERE c.role != 'document';
 
 -- Each tool call once, with its result. `output_preview` is the start of the output; `show` has all of it.
 CREATE OR REPLACE VIEW tool_calls AS
@@ -39,42 +54,6 @@ SELECT public_id(k.session) AS session_id, k.name AS tool_name, k.command, k.pat
        public_id(r.message) AS result_message_id, make_timestamp(k.at) AS occurred_at,
        (r.at - k.at) / 1e6 AS seconds, r.preview AS output_preview
 FROM tk_index.calls AS k LEFT JOIN tk_index.results AS r USING (id);
-
--- The price of each model in US dollars per million tokens: the user's own, else the built-in one.
-CREATE OR REPLACE VIEW prices AS
-WITH own AS (
-    SELECT *, coalesce(lead(since) OVER (PARTITION BY model ORDER BY since), 1::BIGINT << 62) AS until FROM tk_user.prices
-)
-SELECT model, since, until, 0 AS from_second, 86400 AS to_second, -1 AS above, 1::BIGINT << 62 AS up_to,
-       input, output, cache_read, cache_write, cache_write_1h, 'user' AS source
-FROM own
-UNION ALL
-SELECT model, since, least(until, o.first), from_second, to_second, above, up_to,
-       input, output, cache_read, cache_write, cache_write_1h, 'genai-prices'
-FROM tk_index.rates LEFT JOIN (SELECT model, min(since) AS first FROM own GROUP BY model) AS o USING (model)
-WHERE since < coalesce(o.first, until);
-
--- One row for each billed request, priced at the rate of its date. With no time, the latest rate applies.
--- `cache_savings_usd` is what the cached tokens would have cost as plain input, less what they did cost.
--- `is_total` marks a sum over many requests, which is all that some sources give; it is priced at the base tier.
-CREATE OR REPLACE VIEW usage AS
-SELECT public_id(u.session) AS session_id, u.model, make_timestamp(u.at) AS occurred_at,
-       u.input AS input_tokens, u.cache_read AS cache_read_tokens, u.cache_write AS cache_write_tokens,
-       u.output AS output_tokens, u.reasoning AS reasoning_tokens,
-       (u.input * p.input + u.cache_read * p.cache_read + (u.cache_write - u.cache_write_1h) * p.cache_write
-        + u.cache_write_1h * p.cache_write_1h + u.output * p.output) / 1e6 AS cost_usd,
-       u.cache_write_1h AS cache_write_1h_tokens, NOT u.final::BOOLEAN AS is_lower_bound, p.source AS price_source,
-       u.reported_cost AS reported_cost_usd, u.cost_source AS reported_cost_source, public_id(u.id) AS request_id,
-       u.prompt + u.output AS total_tokens, if(cost_usd IS NULL, total_tokens, 0) AS unpriced_tokens,
-       (u.prompt * p.input + u.output * p.output) / 1e6 - cost_usd AS cache_savings_usd, u.anchor = 0 AS is_total
-FROM (
-    SELECT *, coalesce("at", 4102444800000000) AS priced_at, input + cache_read + cache_write AS prompt,
-           if(anchor = 0, 0, prompt) AS priced_size
-    FROM tk_index.usage
-) AS u
-LEFT JOIN prices AS p
-  ON p.model = u.model AND u.priced_at >= p.since AND u.priced_at < p.until AND u.priced_size > p.above AND u.priced_size <= p.up_to
- AND u.priced_at // 1000000 % 86400 >= p.from_second AND u.priced_at // 1000000 % 86400 < p.to_second;
 
 -- What happened in a session apart from its messages, such as a compaction or a hook.
 CREATE OR REPLACE VIEW events AS

@@ -3,7 +3,7 @@ CREATE OR REPLACE MACRO local_time(moment) AS in_zone(moment, getvariable('user_
 CREATE OR REPLACE MACRO message_times() AS TABLE
 SELECT public_id(c.session) AS session_id, public_id(c.id) AS message_id, make_timestamp(c.at) AS occurred_at,
        c.author, c.model
-FROM tk_index.copies AS c WHERE c.current = 1 AND c.author IS NOT NULL;
+FROM tk_index.copies AS c WHERE c.current = 1 AND c.author IS NOT NULL AND c.role != 'document';
 
 -- Sessions in which a model answered but the source gives no token counts, as in most chat exports.
 CREATE OR REPLACE VIEW sessions_without_usage AS
@@ -15,7 +15,9 @@ WHERE coalesce(p.assistant > 0, s.messages > s.prompts) AND s.id NOT IN (SELECT 
 -- Each session's place in its tree. `thread_id` is the root or the fork that it continues or works for.
 -- `works_for` lists the session itself and those above it that it is a subagent of.
 CREATE OR REPLACE VIEW session_tree AS
-WITH RECURSIVE known AS MATERIALIZED (SELECT id, parent, relation FROM tk_index.sessions),
+WITH RECURSIVE known AS MATERIALIZED (
+    SELECT id, parent, relation FROM tk_index.sessions WHERE relation IS DISTINCT FROM 'document'
+),
 walk AS (
     SELECT id, id AS root, id AS thread, 0 AS depth, [public_id(id)] AS works_for
     FROM known WHERE parent IS NULL OR parent NOT IN (SELECT id FROM known)

@@ -1,0 +1,98 @@
+"""A session's title: the provider's, else the first prompt that says what the session is about."""
+
+import re
+from enum import IntEnum
+
+from ..store.generations import Connection, scalar
+from ..store.statements import statements
+
+SQL = statements(__file__)
+TITLE_LENGTH = 120
+_SUMMARY_WEIGHT = 2  # Among a session's titles, that of a summary written for one of its messages.
+# What a harness puts around pasted text, or in place of it.
+_PASTE_MARKERS = re.compile(r"</?pasted_content\b[^>]*>|\[(?:Image|Pasted text) #\d+[^\]]*\]")
+_SLASH_COMMAND = re.compile(r"/(?P<name>[\w:.-]+)(?P<arguments> .*)?")
+_SHELL_COMMAND = re.compile(r"![ !]?[\w./~$]")
+_WORD = re.compile(r"[^\W\d_]+")
+# Commands that set the tool up, whatever follows them.
+_SETUP_COMMANDS = re.compile(
+    r"add-dir|agents|approvals|auth|cd|clear|color|compact|compress|config|context|cost|effort|exit|export|fast"
+    r"|help|ide|login|logout|mcp|memory|model|new|permissions|plugins?|quit|rename|resume|sandbox|settings"
+    r"|stats|status|theme|usage"
+)
+_SMALL_TALK = re.compile(
+    r"again|ahead|and|carry|continue|do|go|hello|hey|hi|it|n|no|ok|okay|on|please|proceed|resume|retry|sure"
+    r"|thank|thanks|there|try|y|yeah|yep|yes|you"
+)
+
+
+class _Kind(IntEnum):
+    """Kinds of prompt, from the one that says most about its session to the one that says least."""
+
+    REQUEST = 0
+    BARE_COMMAND = 1  # "/review"
+    SHELL_COMMAND = 2  # "!git fetch"
+    SMALL_TALK = 3  # "hi", "yes please", "2"
+    SETUP_COMMAND = 4  # "/clear", "/model opus"
+
+
+def title_of(db: Connection, session: int, relation: str | None, is_merged: bool) -> str | None:
+    """Choose the session's title. `is_merged` says that its positions repeat, so time orders its prompts."""
+    key = {"session": session}
+    given = scalar(db, SQL["given_title"], key | {"least_weight": _SUMMARY_WEIGHT})
+    given = given or scalar(db, SQL["summary_title"], key)
+    given = given or scalar(db, SQL["given_title"], key | {"least_weight": None})
+    if given:
+        return " ".join(given.split())
+    if relation == "compaction":
+        return "Compaction summary"
+
+    values = key | {"is_merged": is_merged}
+    prompt = _best_prompt(db, db.execute(SQL["own_prompts"], values).fetchall())
+    prompt = prompt or _best_prompt(db, db.execute(SQL["other_prompts"], values).fetchall())
+    return shortened(prompt, TITLE_LENGTH) or None
+
+
+def is_request(prompt: str) -> bool:
+    """Whether the prompt says what its session is about."""
+    words = _as_one_line(prompt)
+    return bool(words) and _kind_of(words) is _Kind.REQUEST
+
+
+def without_paste_markers(prompt: str) -> str:
+    return _PASTE_MARKERS.sub(" ", prompt)
+
+
+def shortened(words: str, length: int) -> str:
+    if len(words) <= length:
+        return words
+    return words[: length - 1].rstrip() + "…"
+
+
+def _best_prompt(db: Connection, docs: list[tuple[int]]) -> str:
+    """Find the first prompt of the best kind. It reads no further than the first request."""
+    first_of_kind: dict[_Kind, str] = {}
+    for (doc,) in docs:
+        words = _as_one_line(scalar(db, SQL["opening_text"], {"doc": doc}) or "")
+        if words:
+            first_of_kind.setdefault(_kind_of(words), words)
+        if _Kind.REQUEST in first_of_kind:
+            break
+    return first_of_kind[min(first_of_kind)] if first_of_kind else ""
+
+
+def _as_one_line(prompt: str) -> str:
+    return " ".join(without_paste_markers(prompt).split())
+
+
+def _kind_of(words: str) -> _Kind:
+    command = _SLASH_COMMAND.fullmatch(words)
+    if command and _SETUP_COMMANDS.fullmatch(command["name"]):
+        return _Kind.SETUP_COMMAND
+    if command and not command["arguments"]:
+        return _Kind.BARE_COMMAND
+    if _SHELL_COMMAND.match(words):
+        return _Kind.SHELL_COMMAND
+    if all(_SMALL_TALK.fullmatch(word) for word in _WORD.findall(words.lower())):
+        return _Kind.SMALL_TALK
+    return _Kind.REQUEST
