@@ -1,4 +1,5 @@
-# Written by: threadkeep env --deployments
+# Threadkeep's deployments. `threadkeep up` registers them in your time zone, and `prefect deploy --all` in UTC.
+# One scheduled run does all that missed ones would have, so those are cancelled. Each backfill has paths of its own.
 name: threadkeep
 deployments:
 - name: nightly

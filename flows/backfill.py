@@ -1,45 +1,55 @@
 """The `backfill` flow: a subflow, and a pass, for each export."""
 
 from contextlib import suppress
-from pathlib import Path
 
 from prefect import flow
 from prefect.runtime import flow_run
 
-from ..archive.acquire.scanner import printable
 from ..archive.pipeline import backfills, run
 from ..schemas.operations import BackfilledFile
-from ..tasks.failures import withholding
-from . import steps
+from ..schemas.tallies import Failure
+from ..tasks.failures import redacting
+from . import artifacts, parameters
+from .parameters import InputsFailed
+from .passes import run_as_tasks, task_runner
 
 
 @flow(name="backfill", persist_result=False)
 def backfill(paths: list[str], archive: str | None = None) -> list[BackfilledFile]:
-    """Archive these exports, and every ZIP in these folders. A bad one fails alone."""
-    launch, ledger = steps.launch_of(paths, archive), backfills.Ledger()
-    exports = backfills.exports_in(launch.paths)
+    """Archive these exports, and every ZIP in these folders. A bad one fails alone.
 
-    @flow(name="backfill-export", flow_run_name=lambda: flow_run.parameters["name"], persist_result=False)
-    def take(number: int, name: str) -> None:
-        with withholding(), run.begin(launch.root, "backfill", [exports[number]], launch.observer) as current:
-            steps.run_pass(current)
-            row = ledger.row(current)
-        launch.backfilled.append(row)
-        if row.errors:
-            raise steps.FilesFailed(len(row.errors))
+    Args:
+        paths: Absolute paths of exports, or of folders that hold export ZIPs.
+        archive: The archive folder, as an absolute path. Leave it empty for the worker's own.
+    """
+    launch = parameters.launch_of(paths, archive)
+    exports = backfills.exports_in(launch.paths)
+    ledger = backfills.Ledger()
+    failures: list[Failure] = []
+
+    @flow(
+        name="backfill-export",
+        flow_run_name=lambda: flow_run.parameters["name"],
+        task_runner=task_runner(),
+        persist_result=False,
+    )
+    def archive_export(number: int, name: str) -> None:
+        """Archive one export. It goes by its number, as a parameter cannot hold every name that a file can have."""
+        with redacting(), run.begin(launch.root, "backfill", [exports[number]], launch.observer) as current:
+            run_as_tasks(current)
+            launch.backfilled.append(ledger.row(current))
+        failed = [launch.explain(failure) for failure in current.figures().failed]
+        failures.extend(failed)
+        if failed:
+            raise InputsFailed(failed)
 
     try:
-        for number, export in enumerate(exports):
-            with suppress(steps.FilesFailed):
-                take(number, printable(export.name))
+        for number, name in enumerate(backfills.short_names(exports)):
+            with suppress(InputsFailed):
+                archive_export(number, name)
     finally:
-        if launch.backfilled:
-            steps.report("backfill", [*map(_table_row, launch.backfilled)], "The sessions in each export.")
-    if failed := sum(bool(row.errors) for row in launch.backfilled):
-        raise steps.FilesFailed(failed)
+        artifacts.backfill(launch.backfilled)
+        artifacts.failed_inputs(failures)
+    if failures:
+        raise InputsFailed(failures)
     return launch.backfilled
-
-
-def _table_row(row: BackfilledFile) -> dict[str, object]:
-    counts = row.model_dump(include={"new", "updated", "unchanged", "problems"})
-    return {"export": Path(row.path).name, **counts, "failed": len(row.errors), "seconds": round(row.seconds, 2)}

@@ -23,7 +23,7 @@ Launcher = Callable[[Path, Sequence[Path], run.Observer | None], T]
 
 
 def apart(launcher: Launcher[T], root: Path, paths: Sequence[Path], observer: run.Observer | None) -> T:
-    """Leaves the caller's own Prefect, logging and environment as they were."""
+    """Run the flow in a worker process, which leaves the caller's own Prefect, logging and environment as they were."""
     from ..archive.workers import Worker
 
     with closing(Worker()) as worker:
@@ -36,10 +36,11 @@ def ingest(root: Path, paths: Sequence[Path], observer: run.Observer | None) -> 
     with run.begin(root, "ingest", paths, observer) as current:
         if not current.has_work:
             return current.summary()
-        with current.head_start(), _prefect(root):
-            from . import ingest, steps
+        current.show_progress("starting")
+        with _prefect(root):
+            from . import ingest, parameters
 
-            with steps.launched(steps.Launch(root, paths, observer, current)):
+            with parameters.launched(parameters.Launch(root, paths, observer, current)):
                 ingest.ingest(_shown(paths), *_shown([root]))
         return current.figures()
 
@@ -49,51 +50,48 @@ def backfill(root: Path, paths: Sequence[Path], observer: run.Observer | None) -
 
     backfills.exports_in(paths)  # Refuse before a server starts.
     with _prefect(root):
-        from . import backfill, steps
+        from . import backfill, parameters
 
-        with steps.launched(steps.Launch(root, paths, observer)) as launch:
+        with parameters.launched(parameters.Launch(root, paths, observer)) as launch:
             backfill.backfill(_shown(paths), *_shown([root]))
         return launch.backfilled
 
 
 def _shown(paths: Sequence[Path]) -> list[str]:
-    """For the record: Prefect's parameters cannot hold every name that a file system can."""
+    """The paths for Prefect's record. Its parameters cannot hold every name that a file system can."""
     return [printable(str(path.expanduser().absolute())) for path in paths]
 
 
 @contextmanager
 def _prefect(root: Path) -> Iterator[None]:
     """Load Prefect, pointed at the server of `threadkeep up`, or else at a temporary one that starts meanwhile."""
-    from . import server
+    from . import quick_start, server
 
     with ExitStack() as stack:
-        address, temporary = server.running(root), None
+        address = server.running(root)
+        temporary = None
         if address is None:
-            temporary = stack.enter_context(server.started(root, "temporary", server.new_password()))
+            temporary = stack.enter_context(server.started(root, server.new_password(), is_temporary=True))
             address = temporary.address
-        server.replace_environment(
-            server.private_environment(root, address.password)
-            | {
-                "PREFECT_API_URL": address.api_url,
-                "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
-                "PREFECT_CLIENT_MAX_RETRIES": "1" if temporary else "2",  # With more, a lost server costs minutes.
-                "PREFECT_LOGGING_LEVEL": "CRITICAL",
-                "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
-            }
-        )
+        client_settings = {
+            "PREFECT_API_URL": address.api_url,
+            "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
+            "PREFECT_CLIENT_MAX_RETRIES": "1" if temporary else "2",  # With more, a lost server costs minutes.
+            "PREFECT_LOGGING_LEVEL": "CRITICAL",
+            "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
+        }
+        server.replace_environment(server.private_environment(root, address.password) | client_settings)
+        is_quick = quick_start.is_known_release()
         gc.disable()
         with chdir(server.home_of(root)):  # Prefect also reads .env, prefect.toml and pyproject.toml from here.
             import httpx
-            import prefect.artifacts
-            import prefect.flow_engine
-            import prefect.main
-            import prefect.task_engine  # noqa: F401
-            from prefect.events.clients import PrefectEventsClient
-            from prefect.events.worker import EventsWorker
+
+            from . import passes
+
+            if is_quick:
+                quick_start.load_client()
         gc.freeze()
         gc.enable()
-        # By default, each event waits for seconds for a lost server to come back, and holds up our exit.
-        EventsWorker.set_client_override(PrefectEventsClient, reconnection_attempts=2)
         if temporary:
             temporary.wait_until_ready()
         try:
@@ -103,4 +101,8 @@ def _prefect(root: Path) -> Iterator[None]:
                 f"Prefect's server stopped answering ({type(error).__name__}). Nothing is lost; run this again."
             ) from None
         finally:
-            EventsWorker.drain_all(timeout=server.STOP_SECONDS)  # Task runs reach the server as events.
+            # Task runs reach the server as events, a little late.
+            if is_quick:
+                quick_start.send_events(server.STOP_SECONDS)
+            else:
+                passes.wait_until_recorded(server.STOP_SECONDS)

@@ -2,21 +2,21 @@
 
 import os
 import secrets
-import signal
-import subprocess
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
-from ..archive.errors import ThreadkeepError
+from ..archive.errors import StalledError, ThreadkeepError
 from ..archive.store.files import make_folder, private
+from ..archive.workers import Worker
 from ..schemas.operations import PrefectServer
+from . import quick_start, server_process
 
-Kind = Literal["temporary", "lasting"]
+T = TypeVar("T")
 STOP_SECONDS = 30
 
 
@@ -29,9 +29,11 @@ def new_password() -> str:
 
 
 def private_environment(root: Path, password: str) -> dict[str, str]:
-    """By default Prefect obeys the user's profile and sends analytics, and its server obeys any user or web page."""
-    unproxied = ",".join(filter(None, ("127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY"))))
-    return {name: value for name, value in os.environ.items() if not name.upper().startswith("PREFECT_")} | {
+    """Our environment for Prefect, which by default obeys the user's profile, any local user and any web page."""
+    own_unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    unproxied = f"127.0.0.1,{own_unproxied}" if own_unproxied else "127.0.0.1"
+    inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith("PREFECT_")}
+    return inherited | {
         "PREFECT_HOME": str(home_of(root)),
         "DO_NOT_TRACK": "1",
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
@@ -46,64 +48,46 @@ def private_environment(root: Path, password: str) -> dict[str, str]:
 
 
 class Server:
-    """Its process says its port as soon as it has one, and says "ready" once it has started."""
-
-    def __init__(self, process: "subprocess.Popen[bytes]", password: str, log: Path) -> None:
-        self.process, self.log = process, log
-        url = f"http://127.0.0.1:{self._next_line()}"
+    def __init__(self, worker: Worker, log: Path, password: str, port: int, is_temporary: bool) -> None:
+        self.log = log
+        self._worker = worker
+        port = self.call(server_process.listen, port, is_temporary, quick_start.is_known_release())
+        url = f"http://127.0.0.1:{port}"
         self.address = PrefectServer(ui_url=url, api_url=f"{url}/api", password=password)
 
-    def wait_until_ready(self) -> None:
-        self._next_line()
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Run a function in the server's process."""
+        try:
+            return self._worker.call(function, *arguments)
+        except BrokenExecutor:
+            raise ThreadkeepError(f"Prefect's server stopped; see {self.log}.") from None
 
-    def _next_line(self) -> str:
-        assert self.process.stdout
-        line = self.process.stdout.readline().decode().strip()
-        if line.isdigit() or line == "ready":
-            return line
-        raise ThreadkeepError(
-            line
-            or f"Prefect's server did not start; see {self.log}. That folder holds only past runs, and can be "
-            "deleted. `threadkeep sync` needs no server."
-        )
+    def wait_until_ready(self) -> None:
+        if not self.call(server_process.wait_until_ready):
+            raise ThreadkeepError(
+                f"Prefect's server did not start; see {self.log}. That folder holds only past runs, and can be "
+                "deleted. `threadkeep sync` needs no server."
+            )
 
 
 @contextmanager
-def started(root: Path, kind: Kind, password: str, port: int = 0, **environment: str) -> Iterator[Server]:
+def started(
+    root: Path, password: str, *, is_temporary: bool, port: int = 0, environment: Mapping[str, str] | None = None
+) -> Iterator[Server]:
+    """Start a server in a worker process. It answers once `wait_until_ready` returns."""
     home = home_of(root)
     make_folder(home)
-    log = home / ("server.log" if kind == "temporary" else "up.log")
-    command = [sys.executable, "-P", "-m", "threadkeep.flows.server_process", kind, str(port)]
+    log = home / ("server.log" if is_temporary else "up.log")
     with open(log, "wb", opener=private) as file:
-        # The server ends when its standard input closes, so it cannot outlive us however we end.
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=file,
-            cwd=home,
-            start_new_session=True,
-            env=private_environment(root, password) | environment,
-        )
+        worker = Worker({**private_environment(root, password), **(environment or {})}, home, file)
     try:
-        yield Server(process, password, log)
+        yield Server(worker, log, password, port, is_temporary)
     finally:
         try:
-            with suppress(subprocess.TimeoutExpired):
-                process.communicate(timeout=STOP_SECONDS)
+            with suppress(BrokenExecutor, StalledError):
+                worker.call(server_process.stop, timeout=STOP_SECONDS)
         finally:
-            if process.returncode != 0:
-                end_group(process.pid)
-                process.wait()
-
-
-def end_group(leader: int) -> None:
-    """End a server's process and all that it started."""
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True)
-    else:
-        with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a group of zombies.
-            os.killpg(leader, signal.SIGKILL)
+            worker.close()
 
 
 def announcement(root: Path) -> tuple[Path, FileLock]:

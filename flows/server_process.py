@@ -1,115 +1,88 @@
-"""A server's own process: Prefect's app, started as quickly as it can be. It ends when its standard input closes."""
+"""Prefect's server, inside the worker process that `server.started` gives it. That calls these functions in order."""
 
 import gc
+import logging
 import os
 import socket
-import sys
 import threading
+from concurrent.futures import Future
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from ..archive.workers import take_standard_streams
-from . import database
+from ..archive import loopback
+from . import quick_start
 
-_SERVICES = "PREFECT_SERVER_SERVICES_"
-# A temporary server has one client, no UI and no automations. It writes task runs in bulk, and the last as it stops.
-_TEMPORARY = {
-    "PREFECT_SERVER_UI_ENABLED": "false",
-    "PREFECT_SERVER_EVENTS_STREAM_OUT_ENABLED": "false",
-    f"{_SERVICES}TRIGGERS_ENABLED": "false",
-    f"{_SERVICES}EVENT_PERSISTER_ENABLED": "false",
-    f"{_SERVICES}TASK_RUN_RECORDER_BATCH_SIZE": "5000",
-    f"{_SERVICES}TASK_RUN_RECORDER_FLUSH_INTERVAL": "30",
-}
-_TEMPORARY_ROUTERS = ("flows", "flow_runs", "task_runs", "logs", "artifacts", "events", "csrf_token", "admin", "root")
+logger = logging.getLogger(__name__)
+_started: Future[Any] = Future()  # The uvicorn server, once it answers.
+_ended = threading.Event()
 
 
-def _temporary_app() -> Any:
-    from prefect.server import api
-    from prefect.server.api import server
-
-    # The first request builds every route that is mounted.
-    server.API_ROUTERS = tuple(getattr(api, name).router for name in _TEMPORARY_ROUTERS)
-    return server.create_app(ephemeral=True)
-
-
-def _say(parent: IO[bytes], line: object) -> None:
-    parent.write(f"{line}\n".encode())
-    parent.flush()
-
-
-def _end_everything() -> None:
-    from .server import end_group
-
-    end_group(os.getpid())
-
-
-def main(is_temporary: bool, port: int) -> None:
+def listen(port: int, is_temporary: bool, is_quick: bool) -> int:
+    """Begin to start the server, and return its port at once, so that the client can load meanwhile."""
     os.umask(0o077)
-    from_parent, to_parent = take_standard_streams()
+    listener = loopback.listen([port])
+    threading.Thread(target=_run, args=(listener, is_temporary, is_quick), daemon=True).start()
+    return int(listener.getsockname()[1])
+
+
+def wait_until_ready() -> bool:
+    """False if it could not start."""
+    return _started.result() is not None
+
+
+def is_running() -> bool:
+    return not _ended.is_set()
+
+
+def stop() -> None:
+    """Stop in good order, so that the last task runs are written."""
+    server = _started.result() if _started.done() else None
+    if server:
+        server.should_exit = True
+        _ended.wait()
+
+
+def _run(listener: socket.socket, is_temporary: bool, is_quick: bool) -> None:
     try:
-        listener = socket.create_server(("127.0.0.1", port))
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer waits 40 ms for an ACK.
-    except OSError as error:
-        _say(to_parent, f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another with --port.")
-        return
-    port = listener.getsockname()[1]
-    _say(to_parent, port)
-    ready, orphaned = threading.Event(), threading.Event()
+        _serve(listener, is_temporary, is_quick)
+    except BaseException:
+        logger.exception("Prefect's server failed")
+    finally:
+        _ended.set()
+        if not _started.done():
+            _started.set_result(None)
 
-    def end_with_parent() -> None:
-        from_parent.read()
-        orphaned.set()
-        if not ready.is_set():
-            _end_everything()
 
-    threading.Thread(target=end_with_parent, daemon=True).start()
+def _serve(listener: socket.socket, is_temporary: bool, is_quick: bool) -> None:
     gc.disable()  # Starting makes millions of objects that all live on.
-    home = Path(os.environ["PREFECT_HOME"])
-    is_current = database.prepare(home / "prefect.db")
-    os.environ |= (_TEMPORARY if is_temporary else {}) | {
-        "PREFECT_API_URL": f"http://127.0.0.1:{port}/api",
-        "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": str(not is_current),
+    database = Path(os.environ["PREFECT_HOME"]) / "prefect.db"
+    is_migrated = is_quick and quick_start.prepare_database(database)
+    os.environ |= {
+        "PREFECT_API_URL": f"http://127.0.0.1:{listener.getsockname()[1]}/api",
+        "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": str(not is_migrated),
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
         "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",  # It would import every integration.
+        "PREFECT_SERVER_UI_ENABLED": str(not is_temporary),
     }
+    if is_temporary and is_quick:
+        os.environ |= quick_start.TEMPORARY_SETTINGS
+    # Prefect reads its settings as it is imported.
     import uvicorn
     from prefect.server.api.server import create_app
+
+    from .busy_retry import RetryWhenBusy
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
             await super().startup(sockets)
             if self.started:
-                if not is_current:
-                    database.mark_current(home / "prefect.db")
+                if not is_migrated:
+                    quick_start.mark_migrated(database)
                 gc.freeze()
                 gc.set_threshold(50_000)
                 gc.enable()
-                threading.Thread(target=attend, daemon=True).start()
+                _started.set_result(self)
 
-    def attend() -> None:
-        def announce() -> None:
-            ready.set()
-            _say(to_parent, "ready")
-
-        try:
-            if is_temporary:
-                announce()
-                orphaned.wait()
-            else:
-                from . import serving
-
-                serving.work(home, announce, orphaned)
-        finally:
-            server.should_exit = True
-
-    app = _temporary_app() if is_temporary else create_app()
-    server = Server(uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2))
-    server.run([listener])
-    if not is_temporary:
-        _end_everything()
-
-
-if __name__ == "__main__":
-    main(sys.argv[1] == "temporary", int(sys.argv[2]))
-    os._exit(0)  # Tearing down the interpreter would take longer than stopping the server did.
+    app = quick_start.temporary_app() if is_temporary and is_quick else create_app()
+    config = uvicorn.Config(RetryWhenBusy(app), log_level="error", lifespan="on", timeout_graceful_shutdown=2)
+    Server(config).run([listener])

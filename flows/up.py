@@ -1,5 +1,6 @@
 """`threadkeep up`, as its own process sees it. This loads no Prefect."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,15 +11,19 @@ from ..archive.store.files import make_folder, write_durably
 from ..archive.store.history import KEPT_DAYS
 from ..archive.zones import zone_name
 from ..schemas.operations import PrefectServer
-from . import server
+from . import server, server_process
+
+_SUPERVISE_SECONDS = 2
 
 
 def up(root: Path, port: int, on_ready: Callable[[PrefectServer], None]) -> None:
-    """Until it is interrupted."""
-    home, (note, lock) = server.home_of(root), server.announcement(root)
+    """Run Prefect's server, its UI and a worker, until this process is interrupted."""
+    home = server.home_of(root)
+    note, lock = server.announcement(root)
+    zone = zone_name(root)
     environment = {
         "THREADKEEP_ARCHIVE": str(root),
-        "THREADKEEP_SCHEDULE_ZONE": zone_name(root),
+        "PREFECT_SERVER_UI_API_URL": "/api",  # The page's own origin, be that localhost or 127.0.0.1.
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),  # By default, it is inside the installed package.
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
@@ -32,12 +37,14 @@ def up(root: Path, port: int, on_ready: Callable[[PrefectServer], None]) -> None
         raise ThreadkeepError("`threadkeep up` already runs for this archive; see `threadkeep env`.") from None
     try:
         note.unlink(missing_ok=True)
-        with server.started(root, "lasting", _password(home), port, **environment) as started:
+        with server.started(root, _password(home), is_temporary=False, port=port, environment=environment) as started:
             started.wait_until_ready()
+            started.call(_start_worker, root, zone)
             write_durably(note, [started.address.model_dump_json().encode()])
             try:
                 on_ready(started.address)
-                started.process.wait()
+                while started.call(_supervise):
+                    time.sleep(_SUPERVISE_SECONDS)
             finally:
                 note.unlink(missing_ok=True)
         raise ThreadkeepError(f"Prefect's server or worker stopped; see {started.log}.")
@@ -45,8 +52,22 @@ def up(root: Path, port: int, on_ready: Callable[[PrefectServer], None]) -> None
         lock.release()
 
 
+def _start_worker(root: Path, zone: str) -> None:
+    """Runs in the server's process."""
+    from . import supervisor  # It loads Prefect.
+
+    supervisor.start(root, zone)
+
+
+def _supervise() -> bool:
+    """Runs in the server's process. False once the server or its worker has ended."""
+    from . import supervisor  # It loads Prefect.
+
+    return server_process.is_running() and supervisor.look_after_runs()
+
+
 def _password(home: Path) -> str:
-    """It lasts, so that a browser stays signed in."""
+    """The server's password. It is kept, so that a browser stays signed in."""
     path = home / "password"
     if not (path.exists() and path.read_text("utf-8").strip()):
         write_durably(path, [server.new_password().encode()])

@@ -11,6 +11,8 @@ class StageTiming:
     rows: int = 0
     busy_seconds: float = 0
     waiting_seconds: float = 0
+    retries: int = 0
+    failures: int = 0  # Attempts that failed.
 
 
 @dataclass

@@ -30,21 +30,22 @@ class DaskCluster:
             self._client = connect(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise ThreadkeepError(f"No Dask scheduler answers at {address}: {error}. {_ADVICE}") from None
-        self._address, self._closed = address, False
+        self._address = address
+        self._closed = False
         self.width = max(self._threads(), 1)
 
     def _threads(self) -> int:
         return int(sum(self._client.nthreads().values()))
 
     def parse(self, root: Path, job: ParseJob) -> Parsed:
-        """Dask itself gives a lost worker's batch to another."""
+        """Parse one batch. Dask itself gives a lost worker's batch to another."""
         from distributed import KilledWorker
 
-        future = self._client.submit(workers.outcome, remote.portable(root, job), key=f"parse-{uuid4()}")
+        future = self._client.submit(workers.outcome_of, remote.portable(root, job), key=f"parse-{uuid4()}")
         staffed_at = time.monotonic()
         while not self._closed:
             try:
-                kind, value = future.result(timeout=2)
+                outcome: workers.Outcome = future.result(timeout=2)
             except TimeoutError:
                 if self._threads():
                     staffed_at = time.monotonic()
@@ -54,11 +55,11 @@ class DaskCluster:
                 if not self._closed:
                     raise BrokenExecutor(f"The Dask cluster lost a batch ({type(error).__name__}).") from None
             else:
-                if kind == "raised":
-                    raise value
-                return value  # type: ignore[no-any-return]
+                parsed: Parsed = outcome.result()
+                return parsed
         raise CancelledError
 
     def close(self) -> None:
-        self._closed = True
-        self._client.close()
+        if not self._closed:
+            self._closed = True
+            self._client.close()

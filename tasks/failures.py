@@ -1,38 +1,44 @@
-"""Failures as Prefect may see them. It stores and logs every exception's text, and a bug's may quote a transcript."""
+"""Errors as Prefect may see them. It stores and logs the text of each, and that of a bug may quote a transcript."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from traceback import extract_tb
 from typing import Any
 
-from ..archive.errors import ThreadkeepError
-from ..archive.pipeline.retry_policy import STORAGE_ERRORS, is_transient
-
-RETRY_DELAYS = [0.5, 2.0, 8.0]
+from ..archive.errors import ThreadkeepError, location
+from ..archive.pipeline import retry_policy
 
 
-class Withheld(Exception):
+class RedactedError(Exception):
+    """Stands in for `original` inside Prefect."""
+
     original: Exception
 
 
 @contextmanager
-def withholding() -> Iterator[None]:
+def redacting() -> Iterator[None]:
     try:
         yield
-    except Withheld:
+    except RedactedError:
         raise
     except Exception as error:
-        if isinstance(error, (ThreadkeepError, *STORAGE_ERRORS)):
-            failure = Withheld(str(error))
+        if isinstance(error, (ThreadkeepError, *retry_policy.STORAGE_ERRORS)):
+            message = str(error)
         else:
-            where = extract_tb(error.__traceback__)[-1]
-            at = f"{type(error).__name__} at {Path(where.filename).name}:{where.lineno}"
-            failure = Withheld(f"{at}. `threadkeep runs` has its message.")
-        failure.original = error
-        raise failure from None
+            message = f"{location(error)}. `threadkeep runs` has its message."
+        redacted = RedactedError(retry_policy.with_place(error, message))
+        redacted.original = error
+        raise redacted from None
 
 
-def may_pass(task: Any, task_run: Any, state: Any) -> bool:
-    """The retry condition. A bug, bad input or a full disk would only fail again."""
-    return isinstance(state.data, Withheld) and is_transient(state.data.original)
+@contextmanager
+def unredacted() -> Iterator[None]:
+    """Raise errors as they first were, for code that is outside Prefect again."""
+    try:
+        yield
+    except RedactedError as redacted:
+        raise redacted.original from redacted.original.__cause__
+
+
+def should_retry(task: Any, task_run: Any, state: Any) -> bool:
+    """The retry condition of every task. A bug, bad input or a full disk would only fail again."""
+    return isinstance(state.data, RedactedError) and retry_policy.should_retry(state.data.original)

@@ -121,7 +121,7 @@ def _outcome(run: "Run") -> str:
 def _print_stages(run: "Run") -> None:
     click.echo()
     print_table(
-        ("stage", "batches", "bytes", "rows", "MB/s", "busy s", "waiting s"),
+        ("stage", "batches", "bytes", "rows", "MB/s", "busy s", "waiting s", "retries", "failures"),
         (
             (
                 s.stage,
@@ -131,6 +131,8 @@ def _print_stages(run: "Run") -> None:
                 round(s.bytes / 1e6 / s.busy_seconds, 1) if s.bytes else None,
                 round(s.busy_seconds, 2),
                 round(s.waiting_seconds, 2),
+                s.retries,
+                s.failures,
             )
             for s in run.stages
         ),

@@ -33,7 +33,7 @@ def forget(root: Path, name: str, dry_run: bool, observer: run.Observer | None =
                 raise DamagedError(
                     f"Part of {lost[0]} is lost, so the index cannot be built anew. Run `threadkeep doctor --repair`."
                 )
-            with generations.reading(current.work.generation, search=True) as index:
+            with generations.reading(current.context.generation, search=True) as index:
                 plan = _Plan(index, find_session(index, name))
                 result = plan.describe(root, source)
                 if dry_run:

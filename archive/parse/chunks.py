@@ -1,6 +1,7 @@
 """The parse stage: stored bytes in, staging packages out, a bounded chunk at a time."""
 
 import sqlite3
+import time
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,7 @@ class _Parser:
         self.total_rows = 0
         self.total_problems = 0
         self.file_problems = 0
+        self.staging_seconds = 0.0
 
     def run(self) -> Parsed:
         pending = list(reversed(self.job.cursors))
@@ -66,7 +68,13 @@ class _Parser:
                 pending.append(unfinished)
         self._stage()
         return Parsed(
-            self.packages, pending[::-1], self.total_bytes, self.total_rows, self.total_problems, self.failures
+            self.packages,
+            pending[::-1],
+            self.total_bytes,
+            self.total_rows,
+            self.total_problems,
+            self.failures,
+            self.staging_seconds,
         )
 
     def _try_version(self, cursor: Cursor) -> Cursor | None:
@@ -83,8 +91,10 @@ class _Parser:
 
     def _stage(self) -> None:
         if len(self.rows) or self.rows.tables["receipts"]:
+            began = time.perf_counter()
             tables = self.rows.finish()
             self.packages.append(staging.write_package(self.root, tables))
+            self.staging_seconds += time.perf_counter() - began
             self.total_rows += sum(map(len, tables.values()))
             for rows in tables.values():
                 rows.clear()  # Rows refers to itself, so they would stay until a rare full collection.

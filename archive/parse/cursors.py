@@ -65,6 +65,7 @@ class Parsed(NamedTuple):
     rows: int
     problems: int
     failures: list[Unparsed]
+    staging_seconds: float
 
 
 def pending(index: Connection, versions: list[Version]) -> list[Cursor]:

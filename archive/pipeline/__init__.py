@@ -1,1 +1,1 @@
-"""The stage list, and the pass that runs it."""
+"""The stages, the graph that orders them, and the pass that runs it."""

@@ -1,5 +1,6 @@
 """The exports of a backfill, and what each one brought."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,8 +13,12 @@ from .run import Pass
 def exports_in(paths: Sequence[Path]) -> list[Path]:
     """Each named file, and the ZIPs in each named folder, at any depth."""
     found: list[Path] = []
-    for path in (path.expanduser().absolute() for path in paths):
-        found += sorted(filter(_is_export, path.rglob("*.[zZ][iI][pP]"))) if path.is_dir() else [path]
+    for named in paths:
+        path = named.expanduser().absolute()
+        if path.is_dir():
+            found += sorted(filter(_is_export, path.rglob("*.[zZ][iI][pP]")))
+        else:
+            found.append(path)
     if not found:
         places = ", ".join(printable(str(path)) for path in paths)
         raise NotFoundError(f"There is no ZIP in {places}. `threadkeep ingest PATH` reads exports that are unpacked.")
@@ -21,26 +26,38 @@ def exports_in(paths: Sequence[Path]) -> list[Path]:
 
 
 def _is_export(path: Path) -> bool:
-    """macOS leaves a `._` twin of each file on other systems' disks."""
-    return path.is_file() and not path.name.startswith("._")
+    return path.is_file() and not path.name.startswith("._")  # macOS leaves such a twin on other systems' disks.
+
+
+def short_names(paths: Sequence[Path]) -> list[str]:
+    """Each file's name, with as many of its folders as it takes to tell it from the others."""
+    endings = [[Path(*path.parts[-depth:]) for depth in range(1, len(path.parts) + 1)] for path in paths]
+    uses = Counter(ending for of_path in endings for ending in of_path)
+    unique = [next((ending for ending in of_path if uses[ending] == 1), of_path[-1]) for of_path in endings]
+    return [printable(str(ending)) for ending in unique]
 
 
 class Ledger:
-    """The first pass also finishes an interrupted export's work. Those sessions count for that export."""
+    """Counts each export's sessions. The first pass also finishes an interrupted export, which is credited later."""
 
     def __init__(self) -> None:
         self._new: set[int] = set()
         self._updated: set[int] = set()
 
     def row(self, finished: Pass) -> BackfilledFile:
-        met, summary = finished.sessions_met(), finished.summary()
-        self._new |= finished.work.new
-        self._updated |= finished.work.updated
-        new, updated = met & self._new, met & self._updated - self._new
+        met = finished.plan.sessions_met()
+        summary = finished.summary()
+        self._new |= finished.outcome.new
+        self._updated |= finished.outcome.updated
+        new = met & self._new
+        updated = (met & self._updated) - new
         self._new -= met
         self._updated -= met
         (path,) = summary.looked_in
-        errors = [f"{f.path.removeprefix(path).lstrip('/')}: {f.error}".removeprefix(": ") for f in summary.failed]
+        errors = []
+        for failure in summary.failed:
+            member = failure.path.removeprefix(path).lstrip("/")
+            errors.append(f"{member}: {failure.error}" if member else failure.error)
         return BackfilledFile(
             path=path,
             new=len(new),

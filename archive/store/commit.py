@@ -29,8 +29,6 @@ def commit(root: Path, generation: Path, packages: Sequence[str]) -> int:
             _apply(db, tables)
         receipts.note_last_change(db, source)
         db.execute(SQL["choose_children"])
-    for package in packages:
-        staging.discard(root, package)
     return rows
 
 

@@ -65,7 +65,3 @@ def read_package(root: Path, package: str) -> dict[str, Columns]:
         (batch,) = reader
         tables[name] = [_values(column) for column in batch.columns]
     return tables
-
-
-def discard(root: Path, package: str) -> None:
-    (root / "staging" / package).unlink(missing_ok=True)

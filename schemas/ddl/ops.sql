@@ -20,5 +20,7 @@ CREATE TABLE IF NOT EXISTS stage_timings (
     rows INTEGER NOT NULL,
     busy_seconds REAL NOT NULL,
     waiting_seconds REAL NOT NULL,
+    retries INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
     PRIMARY KEY (run, stage)
 );

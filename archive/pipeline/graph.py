@@ -1,0 +1,196 @@
+"""The order of the work. The flow, `sync` and the watcher all run this graph, and differ only in their `submit`.
+
+acquire → parse → commit → search
+                     └───→ lineage → insights
+                     └───→ embedding
+"""
+
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from ..acquire.copier import AcquireJob
+from ..parse.cursors import ParseJob, Unparsed
+from . import stages
+from .plan import Plan
+from .stages import Context
+
+LONG_SESSION = 1000  # Messages. Settling a shorter one costs no more than the rest of a small pass.
+MAX_WAITING_COMMITS = 4  # Each holds its packages on disk.
+Stage = Callable[..., Any]
+
+
+class Task(Protocol):
+    def done(self) -> bool: ...
+
+    def result(self) -> Any:
+        """Waits, and raises what the stage raised."""
+
+
+class Submit(Protocol):
+    def __call__(self, stage: Stage, *arguments: Any, wait_for: Sequence[Any]) -> Task:
+        """Have `stage(*arguments)` run once the tasks in `wait_for` have succeeded."""
+
+
+@dataclass
+class Outcome:
+    """What the batches of a pass reported. It is filled as they end, so it can be read after any failure."""
+
+    new: set[int] = field(default_factory=set)
+    updated: set[int] = field(default_factory=set)
+    problems: int = 0
+    unreadable: list[tuple[str, str]] = field(default_factory=list)  # A path, and the reason.
+    unparsed: list[Unparsed] = field(default_factory=list)
+    failed_sessions: dict[int, str] = field(default_factory=dict)  # They stay pending, and this pass leaves them be.
+    failed_stages: dict[str, Exception] = field(default_factory=dict)
+    batches: Counter[Stage] = field(default_factory=Counter)
+
+
+class Graph:
+    """`width` is how many acquire and parse batches run at once. `on_progress` is told each stage that ends a batch."""
+
+    def __init__(
+        self,
+        context: Context,
+        plan: Plan,
+        outcome: Outcome,
+        submit: Submit,
+        width: int,
+        on_progress: Callable[[str], None],
+    ) -> None:
+        self._context = context
+        self._plan = plan
+        self._outcome = outcome
+        self._submit = submit
+        self._width = width
+        self._on_progress = on_progress
+        self._reading: deque[tuple[Task, AcquireJob | ParseJob]] = deque()
+        self._last_to_read: dict[int, Task] = {}  # For each version, the task that its next parse follows.
+        self._commits: deque[Task] = deque()
+        self._last: dict[Stage, list[Task]] = {}  # The latest task of each stage, if it has one.
+        self._searched_commits = 0  # How many commits the latest search batch follows.
+
+    def run(self) -> None:
+        """Run until nothing is left. A stage after commit that fails stays pending, and the others still finish."""
+        while self._plan.has_input or self._reading:
+            while self._plan.has_input and len(self._reading) < self._width:
+                self._start_reading()
+            task, job = self._reading.popleft()
+            if isinstance(job, AcquireJob):
+                self._acquired(task, job)
+            else:
+                self._parsed(task)
+            self._await_commits(MAX_WAITING_COMMITS)
+            if self._context.pool:  # Within one process, few large batches are quicker.
+                self._start_search()
+        self._await_commits(0)
+        self._start_search()
+        self._converge("lineage", self._settle_batch)
+        self._converge("insights", self._insights_batch)
+        self._converge("search", self._search_batch)
+        if not (self._plan.changes and self._plan.versions):  # The watcher embeds once its files are quiet.
+            self._converge("embedding", self._embedding_batch)
+
+    def _start(self, stage: Stage, *arguments: Any, after: Sequence[Task]) -> Task:
+        self._outcome.batches[stage] += 1
+        task = self._submit(stage, self._context, self._outcome.batches[stage], *arguments, wait_for=after)
+        self._last[stage] = [task]
+        return task
+
+    def _latest(self, *of: Stage) -> list[Task]:
+        return [task for stage in of for task in self._last.get(stage, ())]
+
+    def _start_reading(self) -> None:
+        """Parsing goes first, which keeps little in flight."""
+        parse_job = self._plan.next_parse_job()
+        if parse_job:
+            earlier = (self._last_to_read.pop(cursor.version.id, None) for cursor in parse_job.cursors)
+            after = list(dict.fromkeys(filter(None, earlier)))
+            self._reading.append((self._start(stages.parse, parse_job, after=after), parse_job))
+        elif acquire_job := self._plan.next_acquire_job():
+            self._reading.append((self._start(stages.acquire, acquire_job, after=[]), acquire_job))
+
+    def _acquired(self, task: Task, job: AcquireJob) -> None:
+        recorded = task.result()
+        self._outcome.unreadable += recorded.failures
+        self._last_to_read |= dict.fromkeys(self._plan.after_acquire(job, recorded.unfinished), task)
+        self._on_progress("acquire")
+
+    def _parsed(self, task: Task) -> None:
+        parsed = task.result()
+        self._outcome.problems += parsed.problems
+        self._outcome.unparsed += parsed.failures
+        self._plan.after_parse(parsed.unfinished)
+        self._last_to_read |= {cursor.version.id: task for cursor in parsed.unfinished}
+        if parsed.packages:
+            # One writer, in order: a version's receipt must not overtake its earlier chunks.
+            self._commits.append(
+                self._start(stages.commit, parsed.packages, after=[task, *self._latest(stages.commit)])
+            )
+            self._plan.after_commit()
+        self._on_progress("parse")
+
+    def _await_commits(self, may_wait: int) -> None:
+        while self._commits and (len(self._commits) > may_wait or self._commits[0].done()):
+            for package in self._commits.popleft().result():
+                (self._context.root / "staging" / package).unlink(missing_ok=True)
+            self._on_progress("commit")
+
+    def _start_search(self) -> None:
+        """Index beside the other stages. A batch takes in all that is committed, so one at a time is enough."""
+        latest = self._latest(stages.search)
+        is_idle = all(task.done() for task in latest)
+        if "search" not in self._plan.pending_stages or not is_idle or not self._succeeded("search", latest):
+            return
+        has_more = all(task.result().more for task in latest)
+        if has_more or self._searched_commits < self._outcome.batches[stages.commit]:
+            self._start(stages.search, after=self._latest(stages.commit, stages.search))
+            self._searched_commits = self._outcome.batches[stages.commit]
+
+    def _succeeded(self, name: str, tasks: list[Task]) -> bool:
+        try:
+            for task in tasks:
+                task.result()
+        except Exception as error:
+            self._outcome.failed_stages[name] = error
+        return name not in self._outcome.failed_stages
+
+    def _converge(self, name: str, run_batch: Callable[[], bool]) -> None:
+        """Run a stage's batches until one says that there is no more."""
+        while name in self._plan.pending_stages and name not in self._outcome.failed_stages:
+            try:
+                if not run_batch():
+                    self._plan.pending_stages.remove(name)
+            except Exception as error:
+                self._outcome.failed_stages[name] = error
+            self._on_progress(name)
+
+    def _search_batch(self) -> bool:
+        (task,) = self._latest(stages.search)
+        task.result()
+        self._start_search()
+        return self._latest(stages.search) != [task]
+
+    def _settle_batch(self) -> bool:
+        skipped = frozenset(self._plan.busy_sessions(LONG_SESSION) | self._outcome.failed_sessions.keys())
+        settled = self._start(stages.lineage, skipped, after=self._latest(stages.commit, stages.lineage)).result()
+        self._outcome.new.update(settled.new)
+        self._outcome.updated.update(settled.updated)
+        self._outcome.failed_sessions |= settled.failed
+        self._plan.pending_stages.add("insights")
+        return bool(settled.more)
+
+    def _insights_batch(self) -> bool:
+        skipped = frozenset(self._plan.busy_sessions() | self._outcome.failed_sessions.keys())
+        before = [] if "lineage" in self._outcome.failed_stages else [stages.lineage]
+        after = self._latest(*before, stages.work_out_insights)
+        converged = self._start(stages.work_out_insights, skipped, after=after).result()
+        self._outcome.failed_sessions |= converged.failed
+        return bool(converged.more)
+
+    def _embedding_batch(self) -> bool:
+        embedded = self._start(stages.embed, after=self._latest(stages.commit, stages.embed)).result()
+        if embedded.failure:
+            self._outcome.unreadable.append((str(self._context.settings.embedding_model), embedded.failure))
+        return bool(embedded.more)

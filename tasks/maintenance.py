@@ -1,0 +1,43 @@
+"""The tasks of maintenance. Each returns a line that says what it did."""
+
+from pathlib import Path
+
+from ..archive.admin import gc
+from ..archive.backup import create
+from ..archive.config import load_settings
+from ..archive.store import history
+from .failures import redacting
+from .policy import archive_task
+
+
+@archive_task("backup")
+def back_up(root: Path) -> str:
+    """Bring the backup in `backup_folder` up to date."""
+    with redacting():
+        folder = load_settings(root).backup_folder
+        if folder is None:
+            return "Skipped: backup_folder is not set."
+        create.backup(root, folder)
+        return f"Made in {folder}."
+
+
+@archive_task("gc")
+def collect_garbage(root: Path) -> str:
+    """Mend damaged blobs, and free the bytes that nothing refers to."""
+    with redacting():
+        return f"{gc.collect(root).freed_bytes:,} bytes freed."
+
+
+@archive_task("prune history")
+def prune_history(root: Path) -> str:
+    """Drop old runs from the run history."""
+    with redacting():
+        return f"{history.prune(root):,} runs dropped."
+
+
+@archive_task("checkpoint")
+def checkpoint(root: Path) -> str:
+    """Fold each write-ahead log back into its database."""
+    with redacting():
+        gc.checkpoint(root)
+        return "Done."
