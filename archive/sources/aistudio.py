@@ -30,7 +30,8 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
     file_name = record.path.name.removesuffix(".json")
     name = _plain_name(file_name)
     listed = as_list(chat["chunkedPrompt"].get("chunks"))
-    if len(chunks := [chunk for chunk in listed if isinstance(chunk, dict)]) < len(listed):
+    chunks = [chunk for chunk in listed if isinstance(chunk, dict)]
+    if len(chunks) < len(listed):
         yield r.Problem("bad_record", "A chunk is not an object.")
     opening = fingerprint(*(_identity(chunk) for chunk in chunks[:1]))  # It tells apart chats that have one name.
     session = as_name(chat.get("id")) or r.scoped(opening, name)
@@ -43,35 +44,47 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
     model = as_text(settings.get("model")).removeprefix("models/") or None
     if settings:
         yield r.Event(session, "run_settings", detail=as_text(settings))
-    instruction = as_dict(chat.get("systemInstruction"))
-    if blocks := prose(_words(instruction)):
-        key = r.scoped(exchange, fingerprint(_words(instruction)))
-        yield r.FormerKey("message", r.scoped(former_session, fingerprint(_words(instruction))), key)
+    instruction = _words(as_dict(chat.get("systemInstruction")))
+    blocks = prose(instruction)
+    if blocks:
+        key = r.scoped(exchange, fingerprint(instruction))
+        yield r.FormerKey("message", r.scoped(former_session, fingerprint(instruction)), key)
         yield r.Message(session, key, "system", "injected", blocks, parent=r.ROOT, glued=True)
-    last, keys, seen = r.ROOT, dict[str, str](), dict[str, int]()
+    last = r.ROOT
+    keys_by_id: dict[str, str] = {}
+    seen: dict[str, int] = {}
     for chunk in chunks:
         at = from_iso(chunk.get("createTime"))
         numbered = common.numbered(seen, _identity(chunk))
         key = r.scoped("" if at else exchange, numbered)
         if not at:
             yield r.FormerKey("message", r.scoped(former_session, numbered), key)
-        origin = as_dict(chunk.get("branchParent"))
-        parent_name = _plain_name(as_text(origin.get("displayName")))
-        if origin.get("promptId") and parent_name not in ("", name):
+        branch_parent = as_dict(chunk.get("branchParent"))
+        parent_name = _plain_name(as_text(branch_parent.get("displayName")))
+        if branch_parent.get("promptId") and parent_name not in ("", name):
             yield r.Session(session, parent=r.scoped(opening, parent_name), relation="fork", revision=at)
         if chunk.get("errorMessage"):
             yield r.Event(session, "error", at, as_text(chunk["errorMessage"]))
-        if blocks := _blocks(chunk, key, last):
-            role, parent = as_text(chunk.get("role")), keys.get(as_text(origin.get("id")) or "?", last)
-            author: r.Author = "human" if role == "user" else "assistant"
-            yield r.Message(session, key, role, author, blocks, at, None if role == "user" else model, parent)
-            keys[as_text(chunk.get("id"))] = last = key
+        blocks = _blocks(chunk, key, last)
+        if not blocks:
+            continue
+        role = as_text(chunk.get("role"))
+        parent = keys_by_id.get(as_text(branch_parent.get("id")), last)
+        if role == "user":
+            yield r.Message(session, key, role, "human", blocks, at, parent=parent)
+        else:
+            yield r.Message(session, key, role, "assistant", blocks, at, model, parent)
+        if as_text(chunk.get("id")):
+            keys_by_id[as_text(chunk["id"])] = key
+        last = key
+    # Of two copies of a chat with no times, the longer is taken for the newer.
+    revision = max((from_iso(chunk.get("createTime")) or len(chunks) for chunk in chunks), default=0)
     yield r.Session(
         session,
         as_name(chat.get("displayName")) or name,
         leaf=last,
         started_at=from_iso(chat.get("createTime")),
-        revision=max(from_iso(chunk.get("createTime")) or len(chunks) for chunk in chunks or [{}]),
+        revision=revision,
         exists=True,
     )
 
@@ -81,8 +94,9 @@ def _plain_name(file_name: str) -> str:
 
 
 def _words(chunk: dict[str, Any]) -> str:
-    """`parts` are the fragments of the stream, which join up to `text`."""
-    return as_text(chunk.get("text")) or "".join(as_text(as_dict(p).get("text")) for p in as_list(chunk.get("parts")))
+    """Return a chunk's text. Its `parts` are the fragments of the stream, which join up to the same."""
+    fragments = (as_text(as_dict(part).get("text")) for part in as_list(chunk.get("parts")))
+    return as_text(chunk.get("text")) or "".join(fragments)
 
 
 def _identity(chunk: dict[str, Any]) -> str:
@@ -90,20 +104,24 @@ def _identity(chunk: dict[str, Any]) -> str:
     return fingerprint(chunk.get("role"), chunk.get("createTime"), _words(chunk), *others)
 
 
-def _blocks(chunk: dict[str, Any], key: str, before: str) -> list[r.Block]:
+def _blocks(chunk: dict[str, Any], key: str, previous_key: str) -> list[r.Block]:
     text = _words(chunk)
     blocks: list[r.Block] = [r.Thinking(text)] if chunk.get("isThought") and text else prose(text)
     for kind in (*_FILES, *_LINKS):
-        if file := as_dict(chunk.get(kind)):
+        file = as_dict(chunk.get(kind))
+        if file:
             name = as_name(file.get("name")) or (f"{kind} {file['id']}" if file.get("id") else None)
             blocks.append(r.Attachment(name, as_name(file.get("mimeType")), data=as_name(file.get("data"))))
-    if code := chunk.get("executableCode"):
+    code = chunk.get("executableCode")
+    if code:
         blocks.append(r.ToolCall(key, "code_execution", code))
-    if ran := as_dict(chunk.get("codeExecutionResult")):
+    ran = as_dict(chunk.get("codeExecutionResult"))
+    if ran:
         failed = ran["outcome"] not in ("OUTCOME_OK", 1) if ran.get("outcome") else None
-        blocks.append(r.ToolResult(key if code else before, as_text(ran.get("output")), failed))
+        blocks.append(r.ToolResult(key if code else previous_key, as_text(ran.get("output")), failed))
     grounding = as_dict(chunk.get("grounding"))
-    if cited := strings_in([grounding.get(name) for name in ("groundingSources", "groundingChunks")]):
+    cited = strings_in([grounding.get("groundingSources"), grounding.get("groundingChunks")])
+    if cited:
         blocks.append(r.Context("\n".join(cited), "citations"))
     return blocks
 

@@ -21,19 +21,26 @@ def _is_interaction(line: dict[str, Any]) -> bool:
 
 
 def detect(head: Head) -> bool:
-    """Any tracker's export has ids, titles and priorities, so away from `.beads` more is asked of it."""
-    at_home = ".beads" in head.path.parts
-    return head.path.suffix == ".jsonl" and any(
-        (_is_interaction(line) and (at_home or "issue_id" in line))
-        or (_is_issue(line) and (at_home or ("issue_type" in line and line["priority"] in (0, 1, 2, 3, 4))))
-        for line in head.records
-    )
+    if head.path.suffix != ".jsonl":
+        return False
+    if ".beads" in head.path.parts:
+        return any(_is_interaction(line) or _is_issue(line) for line in head.records)
+    return any(map(_is_unmistakable, head.records))
+
+
+def _is_unmistakable(line: dict[str, Any]) -> bool:
+    """Whether a line is of Beads wherever it lies. Any tracker's export has ids, titles and priorities."""
+    if _is_interaction(line) and "issue_id" in line:
+        return True
+    return _is_issue(line) and "issue_type" in line and line["priority"] in (0, 1, 2, 3, 4)
 
 
 def parse(record: Record, _: NoState) -> Iterator[r.Item]:
     line = msgspec.json.decode(record.data)
-    repository = str(next((above for above in record.path.parents if above.name == ".beads"), record.path).parent)
-    data, created = {**line, "repository": repository}, from_iso(line.get("created_at"))
+    store = next((folder for folder in record.path.parents if folder.name == ".beads"), record.path)
+    repository = str(store.parent)
+    data = {**line, "repository": repository}
+    created = from_iso(line.get("created_at"))
     if line.get("_type") == "memory":
         yield r.Fact("beads_memory", r.scoped(repository, line["key"]), data)
     elif line.get("_type", "issue") != "issue":
@@ -41,8 +48,9 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
     elif _is_interaction(line):
         yield r.Fact("beads_interaction", r.scoped(repository, line["id"]), data, at=created, revision=0)
     else:
-        data["times"] = {name: from_iso(value) for name, value in line.items() if name.endswith("_at")}
-        revision = max(filter(None, map(data["times"].get, ("updated_at", "deleted_at"))), default=0)
+        times = {name: from_iso(value) for name, value in line.items() if name.endswith("_at")}
+        data["times"] = times
+        revision = max(times.get("updated_at") or 0, times.get("deleted_at") or 0)
         yield r.Fact("beads_issue", r.scoped(repository, line["id"]), data, at=created, revision=revision)
 
 

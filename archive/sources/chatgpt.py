@@ -10,16 +10,17 @@ from msgspec import Struct
 from ...schemas import records as r
 from ..times import from_iso, from_seconds
 from . import trees
-from .chatgpt_content import blocks_of, joined, tool_input
+from .chatgpt_content import blocks_of, joined, research_report, tool_input
 from .common import as_dict, as_name, fingerprint
 from .contract import Head, NoState, Record, Source
 
-VERSION = 1
+VERSION = 2
 
 _ASSET_NAME = re.compile(r"file[-_][A-Za-z0-9]+(?=[-.]|$)")
 ASSET_KEYS = rb"file[-_][A-Za-z0-9]{8,}"
 _CONTEXT_TYPES = ("user_editable_context", "model_editable_context")
 _BRANCHED_FROM = "branching_from_conversation_id"
+_CALL_OR_RESULT = (r.ToolCall, r.ToolResult)
 _REASONING_TOOL = "a8km123"  # o1-preview filed its reasoning as this tool's output.
 
 
@@ -62,14 +63,16 @@ _decode = msgspec.json.Decoder(Chat).decode
 
 
 def detect(head: Head) -> bool:
-    return any(
-        isinstance(nodes := record.get("mapping"), dict)
-        and (
-            not record.keys().isdisjoint(("title", "current_node", "create_time"))
-            or any("author" in as_dict(as_dict(node).get("message")) for node in nodes.values())
-        )
-        for record in head.records
-    )
+    return any(map(_is_chat, head.records))
+
+
+def _is_chat(record: dict[str, Any]) -> bool:
+    nodes = record.get("mapping")
+    if not isinstance(nodes, dict):
+        return False
+    if any(name in record for name in ("title", "current_node", "create_time")):
+        return True
+    return any("author" in as_dict(as_dict(node).get("message")) for node in nodes.values())
 
 
 def parse(record: Record, _: NoState) -> Iterator[r.Item]:
@@ -77,8 +80,9 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
 
 
 def message_key(session: str, node: str) -> str:
-    """A branch into a new chat copies messages with their UUIDs. Any other id is unique only in its chat."""
-    return node if len(node) == 36 and node[23] == "-" else r.scoped(session, node)
+    """Make a message's key. A branch into a new chat copies UUIDs, but any other id is unique only in its chat."""
+    is_uuid = len(node) == 36 and node[23] == "-"  # Far quicker than a regex.
+    return node if is_uuid else r.scoped(session, node)
 
 
 def _time(value: Any) -> int | None:
@@ -86,19 +90,21 @@ def _time(value: Any) -> int | None:
 
 
 def _read(data: bytes) -> tuple[Heading, dict[str, Node], list[r.Item]]:
-    """A node of the wrong shape costs itself, not the chat."""
+    """Decode a chat. A node of the wrong shape becomes a problem, and the others are kept."""
     try:
         chat = _decode(data)
         return chat, chat.mapping, []
     except msgspec.ValidationError:
         loose = msgspec.json.decode(data, type=LooseChat)
-    nodes, problems = {}, list[r.Item]()
+    nodes = {}
+    problems: list[r.Item] = []
     for key, raw in loose.mapping.items():
         try:
             nodes[key] = msgspec.json.decode(raw, type=Node)
         except msgspec.ValidationError as error:
             problems.append(r.Problem("bad_record", f"Message {key}: {error}"))
-            if isinstance(parent := as_dict(msgspec.json.decode(raw)).get("parent"), str):
+            parent = as_dict(msgspec.json.decode(raw)).get("parent")
+            if isinstance(parent, str):
                 nodes[key] = Node(None, parent)
     return loose, nodes, problems
 
@@ -110,47 +116,80 @@ def parse_chat(data: bytes) -> Iterator[r.Item]:
         return
     session = chat.conversation_id or chat.id or fingerprint(chat.create_time, chat.title)
     revision = _time(chat.update_time) or 0
-    parents = {key: node.parent for key, node in nodes.items()}
-    times = {key: _time(node.message.create_time) for key, node in nodes.items() if node.message}
+    parents = {name: node.parent for name, node in nodes.items()}
+    times = {name: _time(node.message.create_time) for name, node in nodes.items() if node.message}
     leaf = chat.current_node if chat.current_node in nodes else trees.newest_leaf(parents, times)
     keys: dict[str | None, str | None] = {}  # An empty node stands for the message above it.
     calls: dict[str | None, str | None] = {}  # The call that a tool message below this node answers.
-    source = None
+    reports: set[str] = set()
+    branched_from = None
     for name, above, depth in trees.in_reading_order(parents, times, leaf):
         node = nodes[name]
-        keys[name] = parent = keys[above] if above else None if node.parent else r.ROOT
+        parent = keys[above] if above else trees.without_parent(node.parent)
+        keys[name] = parent
         if node.message is None:
             continue
+        metadata = node.message.metadata or {}
+        if metadata.get(_BRANCHED_FROM, session) != session:
+            branched_from = as_name(metadata[_BRANCHED_FROM]) or branched_from
         try:
             message = _message(session, message_key(session, name), node.message, calls.get(above))
+            report = _report(session, node.message, nodes)
         except (TypeError, AttributeError, KeyError):
-            message = None
+            message = report = None
             yield r.Problem("bad_record", f"Message {name}: content of an unexpected shape.")
-        if (metadata := node.message.metadata) and metadata.get(_BRANCHED_FROM, session) != session:
-            source = as_name(metadata[_BRANCHED_FROM]) or source
         if message is None:
             calls[name] = calls.get(above)
-            continue
-        message.at, message.parent, message.revision, message.depth = times[name], parent, revision, depth
-        keys[name] = message.key
-        if message.blocks and type(block := message.blocks[0]) in (r.ToolCall, r.ToolResult):
-            calls[name] = block.key  # type: ignore[union-attr]
-        yield message
-    started_at = _time(chat.create_time)
+        else:
+            message.at = times[name]
+            message.parent = parent
+            message.revision = revision
+            message.depth = depth
+            keys[name] = message.key
+            if message.blocks and isinstance(first := message.blocks[0], _CALL_OR_RESULT):
+                calls[name] = first.key
+            yield message
+        if report and report.key not in reports:
+            reports.add(report.key)
+            report.at = report.at or times[name]
+            report.parent = keys[name]
+            report.revision = revision
+            report.depth = depth + 1
+            yield report
     yield r.Session(
         session,
         chat.title,
-        parent=source,
-        relation="fork" if source else None,
+        parent=branched_from,
+        relation="fork" if branched_from else None,
         leaf=keys.get(leaf),
-        started_at=started_at,
+        started_at=_time(chat.create_time),
         revision=revision,
         exists=True,
     )
 
 
+def _report(session: str, carrier: ChatMessage, nodes: dict[str, Node]) -> r.Message | None:
+    """Make an answer of the Deep Research report that a message carries, unless the tree has it as well."""
+    if carrier.author.role == "user":
+        return None
+    report = research_report(carrier.content or {}, carrier.metadata or {})
+    if not report or as_name(report.get("id")) in nodes:
+        return None
+    metadata = as_dict(report.get("metadata"))
+    blocks = blocks_of(as_dict(report.get("content")), metadata)
+    if not blocks:
+        return None
+    key = message_key(session, as_name(report.get("id")) or fingerprint(joined(blocks)))
+    at = _time(report.get("create_time"))
+    model = as_name(metadata.get("model_slug"))
+    # It is glued, because the chat goes on from its carrier and not from it.
+    return r.Message(session, key, "assistant", "assistant", blocks, at, model, glued=True)
+
+
 def _message(session: str, key: str, message: ChatMessage, call: str | None) -> r.Message | None:
-    role, content, metadata = message.author.role, message.content or {}, message.metadata or {}
+    role = message.author.role
+    content = message.content or {}
+    metadata = message.metadata or {}
     blocks = blocks_of(content, metadata)
     model = metadata.get("model_slug")
     if role == "tool" and message.author.name == _REASONING_TOOL:
@@ -182,7 +221,9 @@ def _failed(content: dict[str, Any], metadata: dict[str, Any]) -> bool | None:
     if content.get("content_type") == "system_error" or as_dict(metadata.get("canvas")).get("is_failure"):
         return True
     status = as_dict(metadata.get("aggregate_result")).get("status")
-    return False if status == "success" else True if str(status).startswith("failed") else None
+    if status == "success":
+        return False
+    return True if str(status).startswith("failed") else None
 
 
 def detect_asset(head: Head) -> bool:
@@ -190,7 +231,8 @@ def detect_asset(head: Head) -> bool:
 
 
 def parse_asset(record: Record, _: NoState) -> Iterator[r.Item]:
-    if name := _ASSET_NAME.match(record.path.name):
+    name = _ASSET_NAME.match(record.path.name)
+    if name:
         yield r.Asset(name[0])
 
 

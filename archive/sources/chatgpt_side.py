@@ -1,6 +1,7 @@
 """What a ChatGPT export holds beside its chats: the list of its shards, and Codex cloud tasks."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 
@@ -18,7 +19,7 @@ def detect_manifest(head: Head) -> bool:
 
 
 def parse_manifest(record: Record, _: NoState) -> Iterator[r.Item]:
-    """The `problems` view lists each expected file that the archive lacks."""
+    """Note each shard, so that the `problems` view can list those that the archive lacks."""
     for name in msgspec.json.decode(record.data)["logical_files"]["conversations.json"]["files"]:
         yield r.Fact("expected_file", str(record.path.parent / name), {}, revision=0)
 
@@ -32,16 +33,21 @@ def parse_task(record: Record, _: NoState) -> Iterator[r.Item]:
     task = msgspec.json.decode(record.data)
     session = as_text(task["id"])
     for number, turn in enumerate(task["turns"]):
-        role, blocks = as_text(turn.get("role")), list[r.Block]()
-        for item in map(as_dict, as_list(turn.get("input_items" if role == "user" else "output_items"))):
-            if item.get("type") in (None, "message"):
-                parts = as_list(item.get("content")) or [item.get("content") or item.get("text")]
-                blocks += prose("".join(strings_in([p.get("text") if isinstance(p, dict) else p for p in parts])))
-            else:
-                blocks.append(r.Context("\n".join(strings_in({**item, "type": None})), as_text(item["type"])))
+        role = as_text(turn.get("role"))
+        items = as_list(turn.get("input_items" if role == "user" else "output_items"))
+        blocks = [block for item in items for block in _blocks(as_dict(item))]
         key = r.scoped(session, as_text(turn.get("id") or number))
         yield r.Message(session, key, role, "human" if role == "user" else "assistant", blocks)
     yield r.Session(session, as_name(task.get("title")), agent="codex-cloud", exists=True)
+
+
+def _blocks(item: dict[str, Any]) -> list[r.Block]:
+    if item.get("type") not in (None, "message"):
+        texts = strings_in([value for name, value in item.items() if name != "type"])
+        return [r.Context("\n".join(texts), as_text(item["type"]))]
+    parts = as_list(item.get("content")) or [item.get("content") or item.get("text")]
+    texts = strings_in([part.get("text") if isinstance(part, dict) else part for part in parts])
+    return prose("".join(texts))
 
 
 MANIFEST = Source(

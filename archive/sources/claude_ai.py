@@ -1,6 +1,7 @@
 """Claude.ai account exports and web API responses, and Claude Design chats: each record is a chat."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,8 +16,12 @@ from .contract import Head, NoState, Record, Source
 
 VERSION = 1
 
+Fields = dict[str, Any]
+Place = tuple[str, str | None, int]  # A message's id, the key of its parent, and its depth.
+
 _NO_PARENT = "00000000-0000-4000-8000-000000000000"
-_INLINE = re.compile(r"<(antThinking|antArtifact)\b([^>]*)>(.*?)(?:</\1>|\Z)", re.S)
+_AUTHORS: dict[str, r.Author] = {"assistant": "assistant", "human": "human", "user": "human"}
+_INLINE = re.compile(r"<(?P<tag>antThinking|antArtifact)\b(?P<attributes>[^>]*)>(?P<body>.*?)(?:</\1>|\Z)", re.S)
 _ATTRIBUTE = re.compile(r'(\w+)="([^"]*)"')
 
 
@@ -24,9 +29,10 @@ def detect(head: Head) -> bool:
     return any(isinstance(record.get("chat_messages"), list) or _is_design(record) for record in head.records)
 
 
-def _is_design(chat: dict[str, Any]) -> bool:
-    messages = as_list(chat.get("messages"))
-    return "project" in chat and "uuid" in chat and any(isinstance(as_dict(m).get("content"), dict) for m in messages)
+def _is_design(chat: Fields) -> bool:
+    if "project" not in chat or "uuid" not in chat:
+        return False
+    return any(isinstance(as_dict(message).get("content"), dict) for message in as_list(chat.get("messages")))
 
 
 def parse(record: Record, _: NoState) -> Iterator[r.Item]:
@@ -35,7 +41,8 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
 
 def parse_chat(data: bytes) -> Iterator[r.Item]:
     chat = msgspec.json.decode(data)
-    session, revision = chat["uuid"], from_iso(chat.get("updated_at")) or 0
+    session = chat["uuid"]
+    revision = from_iso(chat.get("updated_at")) or 0
     listed = (chat["chat_messages"] if "chat_messages" in chat else chat["messages"]) or []
     if any(not isinstance(message, dict) for message in listed):
         yield r.Problem("bad_record", "A message is not an object.")
@@ -44,34 +51,30 @@ def parse_chat(data: bytes) -> Iterator[r.Item]:
         for number, message in enumerate(listed)
         if isinstance(message, dict)
     }
-    times = {key: from_iso(message.get("created_at")) for key, message in messages.items()}
+    times = {name: from_iso(message.get("created_at")) for name, message in messages.items()}
     leaf = chat.get("current_leaf_message_uuid")
-    order: list[tuple[str, str | None, int]]
+    places: list[Place]
     if any(message.get("parent_message_uuid") for message in messages.values()):
-        parents = {key: message.get("parent_message_uuid") for key, message in messages.items()}
-        unlinked = [key for key, parent in parents.items() if not parent]
-        if _NO_PARENT not in parents.values() and all(messages[key].get("sender") == "human" for key in unlinked):
-            parents |= dict.fromkeys(unlinked, _NO_PARENT)  # Every reply has its link, so null marks a first message.
+        parents = _parents(messages)
         if leaf not in messages:
             leaf = trees.newest_leaf(parents, times)
             if len(set(parents.values())) < len(parents):
                 yield r.Event(session, "main_path_guessed", detail="The export names no leaf; the newest is taken.")
-        order = [
-            (key, r.scoped(session, above) if above else r.ROOT if parents[key] == _NO_PARENT else None, depth)
-            for key, above, depth in trees.in_reading_order(parents, times, leaf)
-        ]
+        places = list(_in_tree(session, parents, times, leaf))
     else:
-        order = [(key, None, 0) for key in _by_time(messages, times)]
-        leaf = order[-1][0] if order else None
-    for key, parent, depth in order:
-        message, scoped_key = messages[key], r.scoped(session, key)
-        role = message.get("sender") or message.get("role") or ""
-        blocks = _blocks(message, scoped_key, role == "assistant")
-        author: r.Author = "assistant" if role == "assistant" else "human" if role in ("human", "user") else "injected"
+        names = _by_time(messages, times)
+        places = [(name, None, 0) for name in names]
+        leaf = names[-1] if names else None
+    for name, parent, depth in places:
+        key = r.scoped(session, name)
+        role = _role(messages[name])
+        blocks = _blocks(messages[name], key, from_model=role == "assistant")
+        author = _AUTHORS.get(role, "injected")
         if author == "human" and blocks and not common.has_own_words(blocks):
-            author, blocks = "injected", common.as_injected(blocks)
+            author = "injected"
+            blocks = common.as_injected(blocks)
         model = chat.get("model") if author == "assistant" else None
-        yield r.Message(session, scoped_key, role, author, blocks, times[key], model, parent, False, revision, depth)
+        yield r.Message(session, key, role, author, blocks, times[name], model, parent, revision=revision, depth=depth)
     yield r.Session(
         session,
         chat.get("name") or chat.get("title"),
@@ -82,20 +85,44 @@ def parse_chat(data: bytes) -> Iterator[r.Item]:
     )
 
 
-def _by_time(messages: dict[str, dict[str, Any]], times: dict[str, int | None]) -> list[str]:
-    """Old exports are out of order, and a prompt can share its time with its reply: then the prompt is first."""
+def _role(message: Fields) -> str:
+    return message.get("sender") or message.get("role") or ""
+
+
+def _parents(messages: dict[str, Fields]) -> dict[str, str | None]:
+    parents = {name: message.get("parent_message_uuid") for name, message in messages.items()}
+    unlinked = [name for name, parent in parents.items() if not parent]
+    replies_are_linked = all(messages[name].get("sender") == "human" for name in unlinked)
+    if replies_are_linked and _NO_PARENT not in parents.values():  # Then a null marks a first message.
+        parents |= dict.fromkeys(unlinked, _NO_PARENT)
+    return parents
+
+
+def _in_tree(
+    session: str, parents: dict[str, str | None], times: dict[str, int | None], leaf: str | None
+) -> Iterator[Place]:
+    for name, above, depth in trees.in_reading_order(parents, times, leaf):
+        if above:
+            yield name, r.scoped(session, above), depth
+        else:
+            yield name, r.ROOT if parents[name] == _NO_PARENT else None, depth
+
+
+def _by_time(messages: dict[str, Fields], times: dict[str, int | None]) -> list[str]:
+    """Sort the messages of an old export. Where they share a time, prompts and replies alternate."""
     if None in times.values():
         return list(messages)
-    turns: dict[tuple[int | None, bool], int] = {}
+    counts: Counter[tuple[int | None, bool]] = Counter()
     ranks = {}
-    for key, message in messages.items():
-        is_reply = (message.get("sender") or message.get("role")) == "assistant"
-        turns[times[key], is_reply] = turn = turns.get((times[key], is_reply), 0) + 1
-        ranks[key] = (times[key] or 0, turn, is_reply)
-    return sorted(messages, key=ranks.__getitem__)
+    for name, message in messages.items():
+        at = times[name]
+        is_reply = _role(message) == "assistant"
+        counts[at, is_reply] += 1
+        ranks[name] = (at or 0, counts[at, is_reply], is_reply)
+    return sorted(messages, key=lambda name: ranks[name])
 
 
-def _blocks(message: dict[str, Any], key: str, from_model: bool) -> list[r.Block]:
+def _blocks(message: Fields, key: str, from_model: bool) -> list[r.Block]:
     content = message.get("content")
     files = [*as_list(message.get("attachments")), *as_list(message.get("files"))]
     if isinstance(content, dict):  # Claude Design
@@ -107,64 +134,94 @@ def _blocks(message: dict[str, Any], key: str, from_model: bool) -> list[r.Block
         blocks += _part(part, f"{key}/{len(blocks)}", unanswered, from_model)
     if not blocks:  # `text` is a lossy rendering of the blocks, so it is read only when there are none.
         blocks += _prose(as_text(message.get("text")), key, from_model)
-    attached: dict[Any, r.Attachment] = {}
-    for number, file in enumerate(map(as_dict, files)):
-        name, text = file.get("file_name") or file.get("name"), file.get("extracted_content") or file.get("content")
-        attachment = r.Attachment(as_name(name), as_name(file.get("file_type")), as_text(text) or None)
-        if text or all(known.name != name for known in attached.values()):
-            attached[number] = attachment
-    return [*blocks, *attached.values()]
+    return [*blocks, *_attachments(files)]
 
 
-def _part(part: dict[str, Any], place: str, unanswered: list[r.ToolCall], from_model: bool) -> Iterator[r.Block]:
+def _attachments(files: list[Any]) -> list[r.Attachment]:
+    """Make an attachment of each file. One that is listed again without its text is left out."""
+    attached: list[r.Attachment] = []
+    for file in map(as_dict, files):
+        name = file.get("file_name") or file.get("name")
+        text = file.get("extracted_content") or file.get("content")
+        if text or all(known.name != name for known in attached):
+            attached.append(r.Attachment(as_name(name), as_name(file.get("file_type")), as_text(text) or None))
+    return attached
+
+
+def _part(part: Fields, place: str, unanswered: list[r.ToolCall], from_model: bool) -> Iterator[r.Block]:
+    """Yield the blocks of one part of a message. `place` is the key for a call that has no id."""
     kind = part.get("type")
     if kind in ("text", "voice_note"):
         yield from _prose(as_text(part.get("text")), place, from_model)
-        if urls := [
-            url for c in as_list(part.get("citations")) if (url := as_dict(as_dict(c).get("details")).get("url"))
-        ]:
-            yield r.Context("\n".join(dict.fromkeys(urls)), "citations")
+        details = (as_dict(as_dict(citation).get("details")) for citation in as_list(part.get("citations")))
+        urls = dict.fromkeys(detail["url"] for detail in details if detail.get("url"))
+        if urls:
+            yield r.Context("\n".join(urls), "citations")
     elif kind == "thinking":
         yield r.Thinking(as_text(part.get("thinking") or part.get("text")))
     elif kind in ("tool_use", "tool_call"):
-        fields = as_dict(part.get("toolCall")) or part
-        name, arguments = as_text(fields.get("name")), fields.get("input")
-        command = common.command_in(arguments) if "bash" in name else None
-        call = r.ToolCall(place, name, arguments, command, common.path_in(arguments))
-        if fields.get("id"):
-            call.key = r.scoped(place.partition(r.SCOPE_SEPARATOR)[0], fields["id"])
-        unanswered.append(call)
-        yield call
-        if "output" in fields:
-            yield r.ToolResult(unanswered.pop().key, as_text(fields["output"]))
+        yield from _call(as_dict(part.get("toolCall")) or part, place, unanswered)
     elif kind == "tool_result":
-        if part.get("tool_use_id"):
-            key = r.scoped(place.partition(r.SCOPE_SEPARATOR)[0], part["tool_use_id"])
-        else:
-            key = next((call.key for call in unanswered if part.get("name") in (None, call.name)), place)
-        unanswered[:] = [call for call in unanswered if call.key != key]
-        content = part.get("content")
-        if isinstance(content, list):
-            fields_of = [[i.get("title"), i.get("url"), i.get("text")] if isinstance(i, dict) else i for i in content]
-            content = "\n".join(strings_in(fields_of))
-        yield r.ToolResult(key, as_text(content), None if part.get("is_error") is None else bool(part["is_error"]))
-    elif kind != "token_budget" and (text := strings_in(part.get("prompt") or part.get("text"))):
-        yield r.Context("\n".join(text), as_name(kind))
+        yield _result(part, place, unanswered)
+    elif kind != "token_budget":
+        texts = strings_in(part.get("prompt") or part.get("text"))
+        if texts:
+            yield r.Context("\n".join(texts), as_name(kind))
+
+
+def _call_key(place: str, call_id: str) -> str:
+    session, _, _ = place.partition(r.SCOPE_SEPARATOR)
+    return r.scoped(session, call_id)
+
+
+def _call(fields: Fields, place: str, unanswered: list[r.ToolCall]) -> Iterator[r.Block]:
+    key = _call_key(place, fields["id"]) if fields.get("id") else place
+    name = as_text(fields.get("name"))
+    arguments = fields.get("input")
+    command = common.command_in(arguments) if "bash" in name else None
+    call = r.ToolCall(key, name, arguments, command, common.path_in(arguments))
+    yield call
+    if "output" in fields:  # Claude Design keeps the result with the call.
+        yield r.ToolResult(key, as_text(fields["output"]))
+    else:
+        unanswered.append(call)
+
+
+def _result(part: Fields, place: str, unanswered: list[r.ToolCall]) -> r.ToolResult:
+    if part.get("tool_use_id"):
+        key = _call_key(place, part["tool_use_id"])
+    else:
+        key = next((call.key for call in unanswered if part.get("name") in (None, call.name)), place)
+    unanswered[:] = [call for call in unanswered if call.key != key]
+    content = part.get("content")
+    if isinstance(content, list):
+        content = "\n".join(text for item in content for text in _texts_of(item))
+    is_error = None if part.get("is_error") is None else bool(part["is_error"])
+    return r.ToolResult(key, as_text(content), is_error)
+
+
+def _texts_of(item: Any) -> list[str]:
+    if isinstance(item, dict):
+        return strings_in([item.get("title"), item.get("url"), item.get("text")])
+    return strings_in(item)
 
 
 def _prose(text: str, place: str, from_model: bool) -> Iterator[r.Block]:
-    """In 2024, artifacts and the thoughts before them were inline. They become what they were later: calls."""
-    at = 0
+    """Yield a text as blocks. In 2024, artifacts and the thoughts before them were inline; they become calls."""
+    end = 0
     for found in _INLINE.finditer(text) if from_model else ():
-        if before := text[at : found.start()].strip():
+        before = text[end : found.start()].strip()
+        if before:
             yield r.Text(before)
-        if found[1] == "antThinking":
-            yield r.Thinking(found[3].strip())
+        body = found["body"].strip()
+        if found["tag"] == "antThinking":
+            yield r.Thinking(body)
         else:
-            arguments = {**dict(_ATTRIBUTE.findall(found[2])), "content": found[3].strip()}
-            yield r.ToolCall(f"{place}/{found.start()}", "artifacts", arguments)
-        at = found.end()
-    if rest := (text[at:].strip() if at else text):
+            attributes = dict(_ATTRIBUTE.findall(found["attributes"]))
+            yield r.ToolCall(f"{place}/{found.start()}", "artifacts", {**attributes, "content": body})
+        end = found.end()
+    rest = text[end:].strip() if end else text
+    if rest:
         yield r.Text(rest)
 
 

@@ -258,3 +258,16 @@ def document(kind: str, key: str, title: str, text: str, cwd: str | None = None,
         Session(session, title, cwd, agent=kind, relation="document", exists=True),
         Message(session, scoped(session, fingerprint(text)), "document", "injected", [Text(text)], at, parent=ROOT),
     ]
+
+
+def markdown_document(kind: str, key: str, name: str, data: bytes, owner: str | None = None) -> list[Item]:
+    """Make a `document` of a Markdown file. Its title is its first heading, or else `name`.
+
+    With an `owner`, its key is scoped by that session, as a subagent's is, so that it is forgotten with it.
+    """
+    text = data.decode().replace("\r\n", "\n")
+    if not text.strip():
+        return []
+    heading = re.search(r"(?m)^#+ +(\S.*)$", text)
+    items = document(owner or kind, key, heading[1].strip() if heading else name, text)
+    return [msgspec.structs.replace(item, agent=kind) if isinstance(item, Session) else item for item in items]

@@ -1,17 +1,44 @@
-"""Cursor's agent transcripts: prompts, replies and tool calls, with no ids, times, results or usage."""
+"""Cursor's agent transcripts, which have no ids, tool results or usage, and its plans."""
 
+import re
 from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from ...schemas import records as r
+from ..times import from_datetime, from_iso
 from . import common
 from .common import as_dict, as_name, as_text, fingerprint, prose
-from .contract import Head, Record, Source
+from .contract import Head, NoState, Record, Source
 
-VERSION = 1
+VERSION = 2
+
+_TIME_TAG = re.compile(r"<timestamp>([^<>]{1,80})</timestamp>")
+_TIME = re.compile(
+    r"(?:\w+, )?(?P<month>[A-Z][a-z]{2})\w* (?P<day>\d\d?), (?P<year>\d{4}),? (?:at )?"
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?\s?(?P<half>[AP]M)?"
+    r" \((?:UTC|GMT)(?:(?P<sign>[+-])(?P<zone_hours>\d\d?)(?::(?P<zone_minutes>\d\d))?)?\)"
+)
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+# Cursor's own text in the user's role, where no <user_query> sets it apart.
+_HARNESS_TAGS = (
+    "<timestamp>",
+    "<system_notification>",
+    "<system_reminder>",
+    "<user_info>",
+    "<attached_files>",
+    "<manually_attached_skills>",
+    "<dynamic_tools>",
+)
+# What Cursor asks in a <user_query> of its own when a background task ends.
+_HARNESS_QUERIES = (
+    "Briefly inform the user about the task result and perform any follow-up actions",
+    "Perform any necessary follow-up actions",
+)
 
 
 class State(Struct):
@@ -20,13 +47,12 @@ class State(Struct):
 
 
 def folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
-    return [home / ".cursor" / "projects"]
+    return [home / ".cursor" / "projects", home / ".cursor" / "plans"]
 
 
 def claims(path: PurePosixPath) -> bool:
-    return "agent-transcripts" in path.parts and (
-        path.suffix == ".jsonl" or (path.suffix == ".txt" and ".cursor" in path.parts)
-    )
+    is_old_transcript = path.suffix == ".txt" and ".cursor" in path.parts
+    return "agent-transcripts" in path.parts and (path.suffix == ".jsonl" or is_old_transcript)
 
 
 def detect(head: Head) -> bool:
@@ -37,7 +63,8 @@ def detect(head: Head) -> bool:
 
 
 def parse(record: Record, state: State) -> Iterator[r.Item]:
-    line, path = msgspec.json.decode(record.data), record.path
+    line = msgspec.json.decode(record.data)
+    path = record.path
     is_subagent = path.parent.name == "subagents"
     if not state.session:
         # A file that was renamed no longer has a name of its own, so its first line tells it from its namesakes.
@@ -46,28 +73,95 @@ def parse(record: Record, state: State) -> Iterator[r.Item]:
             yield r.Session(state.session, parent=path.parent.parent.name, relation="subagent")
     if "role" not in line:
         kind = as_text(line["type"])
-        yield r.Event(state.session, kind, detail=as_name(line.get("status")), unknown=kind != "turn_ended")
+        detail = ": ".join(as_text(line[name]) for name in ("status", "error") if line.get(name))
+        yield r.Event(state.session, kind, detail=as_name(detail), unknown=kind != "turn_ended")
         return
-    role, content = as_text(line["role"]), line["message"]["content"]
+    role = as_text(line["role"])
+    content = line["message"]["content"]
     key = r.scoped(state.session, fingerprint(state.last, role, content))
+    parts = content if isinstance(content, list) else [{"text": content}]
+    blocks = _blocks(parts, role, key)
+    author: r.Author = "injected"
+    if role == "assistant":
+        author = "assistant"
+    elif role == "user" and not is_subagent and _is_typed(blocks):
+        author = "human"
+    at = _time_of(parts) if role == "user" else None
+    yield r.Message(state.session, key, role, author, blocks, at, parent=state.last)
+    state.last = key
+    # Most lines have no time, so only the file's own order can say that a rewritten end is the newer one.
+    yield r.Session(state.session, leaf=key)
+
+
+def _blocks(parts: list[dict[str, Any]], role: str, key: str) -> list[r.Block]:
     blocks: list[r.Block] = []
-    for part in content if isinstance(content, list) else [{"text": content}]:
+    has_query = role == "user" and any("<user_query>" in as_text(part.get("text")) for part in parts)
+    for part in parts:
         text = as_text(part.get("text"))
         if part.get("type") == "tool_use":
             blocks.append(common.tool_call(f"{key}/{len(blocks)}", part.get("name"), part.get("input")))
         elif part.get("type") == "thinking":
             blocks.append(r.Thinking(as_text(part.get("thinking")) or text))
-        elif role == "user":
-            blocks += common.inside(text, "user_query") or prose(text)
-        else:  # Cursor writes this mark where it leaves out the model's reasoning.
+        elif role != "user":  # Cursor writes this mark where it leaves out the model's reasoning.
             blocks += prose(text.removesuffix("[REDACTED]").rstrip())
-    author: r.Author = (
-        "assistant" if role == "assistant" else "human" if role == "user" and not is_subagent else "injected"
-    )
-    parent, state.last = state.last, key
-    yield r.Message(state.session, key, role, author, blocks, parent=parent)
-    # Without times, only the file's own order can say that a rewritten end is the newer one.
-    yield r.Session(state.session, leaf=key)
+        elif has_query and "<user_query>" not in text and _is_harness_text(text):
+            blocks.append(r.Context(text))
+        else:
+            blocks += common.inside(text, "user_query") or prose(text)
+    return blocks
 
 
-SOURCE = Source("cursor", "cursor", VERSION, detect, parse, State, folders=folders, claims=claims)
+def _is_harness_text(text: str) -> bool:
+    text = text.strip()
+    return text.startswith(_HARNESS_QUERIES) or (text.startswith(_HARNESS_TAGS) and text.endswith(">"))
+
+
+def _is_typed(blocks: list[r.Block]) -> bool:
+    """Whether the person sent this. A prompt that is only an image has no blocks at all."""
+    texts = [block.text for block in blocks if isinstance(block, r.Text)]
+    return not texts or not all(map(_is_harness_text, texts))
+
+
+def _time_of(parts: list[dict[str, Any]]) -> int | None:
+    """Read the tag that Cursor puts before a prompt. One inside the prompt is the person's own text."""
+    for part in parts:
+        before, query, _ = as_text(part.get("text")).partition("<user_query>")
+        tags = _TIME_TAG.findall(before) if query or before.lstrip().startswith(_HARNESS_TAGS) else []
+        if tags:  # An attached file comes first, and may have such a tag too.
+            return _from_written(tags[-1].strip())
+        if query:
+            break
+    return None
+
+
+def _from_written(written: str) -> int | None:
+    """Read a time such as "Thursday, Sep 10, 2026, 1:11 PM (UTC+3)". One without a zone is unknown."""
+    found = _TIME.fullmatch(written)
+    if not found:
+        return from_iso(written) if re.search(r"(?:Z|[+-]\d\d:\d\d)$", written) else None
+    hour = int(found["hour"])
+    if found["half"]:
+        hour = hour % 12 + (12 if found["half"] == "PM" else 0)
+    offset = timedelta(hours=int(found["zone_hours"] or 0), minutes=int(found["zone_minutes"] or 0))
+    try:
+        month = _MONTHS.index(found["month"]) + 1
+        local = datetime(int(found["year"]), month, int(found["day"]), hour, int(found["minute"]))
+        local = local.replace(second=int(found["second"] or 0))
+        return from_datetime(local + offset if found["sign"] == "-" else local - offset)
+    except (ValueError, OverflowError):
+        return None
+
+
+def detect_plan(head: Head) -> bool:
+    return head.path.match(".cursor/plans/*.plan.md")
+
+
+def parse_plan(record: Record, _: NoState) -> Iterator[r.Item]:
+    name = record.path.name
+    yield from common.markdown_document("plan", name, name.removesuffix(".plan.md"), record.data)
+
+
+SOURCES = (
+    Source("cursor", "cursor", VERSION, detect, parse, State, folders=folders, claims=claims),
+    Source("cursor-plan", "cursor", VERSION, detect_plan, parse_plan, layout="text"),
+)

@@ -1,38 +1,62 @@
 """Gemini CLI sessions: one document that is rewritten, or a log of changes to replay."""
 
 from collections.abc import Iterator, Mapping
-from hashlib import sha256
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
 from ...schemas import records as r
-from ..texts import strings_in
 from ..times import from_iso
 from . import common
-from .common import as_count, as_dict, as_list, as_name, as_text, prose
-from .contract import Head, NoState, Record, Source
+from . import gemini_cli_messages as messages
+from .common import as_name, as_text
+from .contract import Head, Record, Source
+from .gemini_cli_history import History, Step, step_of
+from .gemini_cli_messages import Fields
+from .gemini_cli_side import project_key
 
-VERSION = 2
+VERSION = 3
 
-_INJECTED = ("<session_context>", "<hook_context>", "<state_snapshot>", "System: Please continue.")
-_EXIT_CODE = r"(?m)^Exit Code: (-?\d{1,9})$"
-_FAILED = {"success": False, "error": True, "cancelled": True}
+PASSED_OVER = {
+    "bookkeeping": "It holds nothing that was said: the time of the last change, an id, folders or a list of tools.",
+    "replay": "The tool wrote its history again under new ids, and the original is in the same file.",
+    "tool_results": "The reply that made the calls has the same results.",
+}
+_SETTABLE = {
+    "sessionId",
+    "projectHash",
+    "startTime",
+    "lastUpdated",
+    "messages",
+    "summary",
+    "memoryScratchpad",
+    "directories",
+    "kind",
+}
+_REPLAY_GAP = 1_000_000  # Microseconds. The lines of a replay are written in one loop.
 
 
 class State(Struct):
     session: str = ""
     is_subagent: bool = False
-    live: dict[str, str] = field(default_factory=dict)  # The latest messages that still stand, and their parents.
-    rewinds: int = 0
-    rewrites: dict[str, int] = field(default_factory=dict)
+    history: History = field(default_factory=History)
+    cuts: int = 0  # How often something was undone.
+    last_line_at: int | None = None
+    # The last line, if it repeats the opening prompt. Only the next one shows whether it began a replay.
+    repeated_prompt: str | None = None
+
+    def key(self, name: str | None) -> str:
+        return r.ROOT if name is None else r.scoped(self.session, name)
 
 
 def folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
-    gemini = common.tool_home(environment, "GEMINI_CLI_HOME", home) / ".gemini"
-    return [gemini / "tmp", gemini / "projects.json"]
+    root = common.tool_home(environment, "GEMINI_CLI_HOME", home)
+    usual = root / ".gemini"
+    sandboxed = root / ".cache" / ".gemini"  # The macOS sandbox lets the tool write only here.
+    places = [folder / name for folder in (usual, sandboxed) for name in ("tmp", "projects.json")]
+    return [*places, usual / "GEMINI.md"]
 
 
 def claims(path: PurePosixPath) -> bool:
@@ -40,152 +64,265 @@ def claims(path: PurePosixPath) -> bool:
 
 
 def detect(head: Head) -> bool:
+    if ".qwen" in head.path.parts:  # Qwen Code began as a fork, and its early files have the same header.
+        return False
     return head.has("sessionId", "projectHash") or head.has("sessionId", "startTime", "lastUpdated")
 
 
 def parse(record: Record, state: State) -> Iterator[r.Item]:
     line = msgspec.json.decode(record.data)
-    if "sessionId" in line and "id" not in line:
+    is_header = "sessionId" in line and "id" not in line
+    if is_header:
         yield _header(line, record.path, state)
     state.session = state.session or record.path.stem
     if "id" in line:
-        yield from _logged(line, state)
+        yield from _line(line, record.offset, state)
     elif "$rewindTo" in line:
-        target = r.scoped(state.session, line["$rewindTo"])
-        while state.live and state.live.popitem()[0] != target:
-            pass
-        yield _new_end(state)
-    elif "$set" in line or "sessionId" in line:
-        fields = line.get("$set", line)
-        if summary := as_name(fields.get("summary")):
-            yield r.Session(
-                state.session, summary, revision=from_iso(fields.get("lastUpdated")) if "messages" in fields else None
-            )
-        if "messages" in fields:
-            state.live = {}
-            for message in fields["messages"]:
-                is_message = isinstance(message, dict) and "id" in message
-                yield from _message(message, state) if is_message else [r.Problem("bad_record", "A message has no id.")]
-            yield from [_new_end(state)] if "$set" in line else ()
+        state.history.rewind_to(as_text(line["$rewindTo"]))
+        state.cuts += 1
+        yield _new_end(state, None)
+    elif "$set" in line:
+        yield from _update(line["$set"], record.offset, state)
+    elif is_header:
+        yield from _title(line, state)
+        listed, problems = _listed(line.get("messages", []))
+        yield from problems
+        for message in listed:
+            yield from _written(message, step_of(message), 0, state)
     else:
         yield r.Event(state.session, as_text(line.get("type") or next(iter(line), "empty")), unknown=True)
 
 
-def _header(line: dict[str, Any], path: PurePosixPath, state: State) -> r.Session:
-    state.session, state.is_subagent = as_text(line["sessionId"]), line.get("kind") == "subagent"
+def _header(line: Fields, path: PurePosixPath, state: State) -> r.Session:
+    state.session = as_text(line["sessionId"])
+    state.is_subagent = line.get("kind") == "subagent"
     parent = path.parent.name if state.is_subagent and path.parent.parent.name == "chats" else None
-    project = as_name(line.get("projectHash"))
-    if path.parts[0].endswith(":") and "chats" in path.parts:
-        # On Windows the list of projects has their paths in lower case, which hash differently.
-        project = path.parts[path.parts.index("chats") - 1]
     return r.Session(
         state.session,
         parent=parent,
         relation="subagent" if parent else None,
         exists=True,
         started_at=from_iso(line.get("startTime")),
-        cwd_of=project and r.scoped("project", project),
+        cwd_of=_project_key(as_name(line.get("projectHash")), path),
     )
 
 
-def _new_end(state: State) -> r.Link:
-    """What the log dropped is left behind as a side branch."""
-    state.rewinds += 1
-    key = r.scoped(state.session, f"rewind/{state.rewinds}")
-    return r.Link(state.session, key, next(reversed(state.live), r.ROOT), glued=False)
+def _project_key(project_hash: str | None, path: PurePosixPath) -> str | None:
+    """Name a session's project by its hash, which holds wherever the file is moved, or else by its folder."""
+    chats = next((folder for folder in path.parents if folder.name == "chats"), None)
+    # On Windows the list of projects has their paths in lower case, which hash differently.
+    is_on_windows = path.parts[0].endswith(":")
+    # The sandbox has a list of its own, which names each of its folders.
+    is_sandboxed = "/.cache/.gemini/" in str(path)
+    if chats and (is_on_windows or is_sandboxed) and chats.parent.name != project_hash:
+        return project_key(chats.parent)
+    return r.scoped("project", project_hash) if project_hash else None
 
 
-def _logged(line: dict[str, Any], state: State) -> Iterator[r.Item]:
-    """A line with a known id replaces that message, even with fewer words."""
-    key = r.scoped(state.session, line["id"])
-    if key in state.live:
-        state.rewrites[key] = state.rewrites.get(key, 0) + 1
-        common.trim(state.rewrites)
-    for item in _message(line, state):
-        if isinstance(item, r.Message) and item.key == key and item.blocks:
-            item.revision = state.rewrites.get(key)
-        yield item
+def _title(fields: Fields, state: State) -> Iterator[r.Item]:
+    summary = as_name(fields.get("summary"))
+    if summary:
+        revision = from_iso(fields.get("lastUpdated")) if "messages" in fields else None
+        yield r.Session(state.session, summary, revision=revision)
 
 
-def _message(message: dict[str, Any], state: State) -> Iterator[r.Item]:
-    session, kind, at = state.session, as_text(message.get("type")), from_iso(message.get("timestamp"))
-    key, blocks = r.scoped(session, message["id"]), _blocks(message.get("content"))
-    parent = state.live.setdefault(key, next(reversed(state.live), r.ROOT))
-    common.trim(state.live)
-    if kind == "gemini":
-        yield from _reply(message, r.Message(session, key, kind, "assistant", blocks, at, parent=parent))
-    elif kind not in ("user", "info", "warning", "error"):
-        yield r.Event(session, kind, at, as_text(message.get("content")), key, parent, unknown=True)
-    elif not blocks:  # The results of tools, which the message that called them has too.
-        yield r.Link(session, key, parent, at)
-    elif kind == "user" and common.has_own_words(blocks) and not state.is_subagent:
-        if typed := _blocks(message.get("displayContent")):  # The content has each @file spelled out.
-            added = [block for block in blocks if block not in typed]
-            blocks = [*typed, *(r.Context(block.text) if isinstance(block, r.Text) else block for block in added)]
-        yield r.Message(session, key, kind, "human", blocks, at, parent=parent)
-    else:
-        yield r.Message(session, key, kind, "injected", common.as_injected(blocks), at, parent=parent, glued=True)
+def _listed(values: list[object]) -> tuple[list[Fields], list[r.Problem]]:
+    listed = [value for value in values if isinstance(value, dict) and "id" in value]
+    problems = [r.Problem("bad_record", "A message has no id.") for _ in range(len(values) - len(listed))]
+    return listed, problems
 
 
-def _blocks(content: Any) -> list[r.Block]:
-    blocks: list[r.Block] = []
-    for part in content if isinstance(content, list) else [content]:
-        part = {"text": part} if isinstance(part, str) else as_dict(part)
-        if inline := as_dict(part.get("inlineData") or part.get("fileData")):
-            name, media_type, data = (as_name(inline.get(field)) for field in ("fileUri", "mimeType", "data"))
-            blocks.append(r.Attachment(name, media_type, data=data))
-        elif (text := as_text(part.get("text"))).lstrip().startswith(_INJECTED):
-            blocks.append(r.Context(text))
+def _new_end(state: State, at: int | None) -> r.Link:
+    """Move the end of the main path, which leaves what was undone behind as a side branch."""
+    key = state.key(f"rewind/{state.cuts}")
+    return r.Link(state.session, key, state.key(state.history.last()), at, glued=False)
+
+
+def _rows(
+    message: Fields,
+    offset: int,
+    state: State,
+    *,
+    parent: str | None = None,
+    revision: int | None = None,
+    depth: int = 0,
+    is_injected: bool = False,
+) -> Iterator[r.Item]:
+    role = as_text(message.get("type"))
+    author: r.Author = "assistant" if role == "gemini" else "human"
+    if is_injected or (state.is_subagent and role == "user"):
+        author = "injected"
+    key = state.key(as_text(message["id"]))
+    at = from_iso(message.get("timestamp"))
+    row = r.Message(state.session, key, role, author, [], at, parent=parent, revision=revision, depth=depth)
+    # Counts further down the log replace those above, even with smaller ones.
+    return messages.rows(message, row, usage_revision=offset)
+
+
+def _written(message: Fields, step: Step, offset: int, state: State, is_injected: bool = False) -> Iterator[r.Item]:
+    """Add a message to the main path. One with a known id replaces that message, even with fewer words."""
+    history = state.history
+    name = as_text(message["id"])
+    known = history.main_path.get(name)
+    parent = None if known else state.key(history.last())
+    step.writes = known.writes + 1 if known else 1
+    # A file that a tool read is logged as a notice, and sent to the model as a prompt.
+    history.add(name, step, is_sent=message.get("type") not in messages.NOTICES or messages.has_files(message))
+    # An empty line replaces nothing. Nor does a document, of whose versions the richest is shown.
+    has_content = step.digest or message.get("toolCalls") or message.get("thoughts")
+    revision = step.writes if offset and has_content else None
+    return _rows(message, offset, state, parent=parent, revision=revision, is_injected=is_injected)
+
+
+def _line(message: Fields, offset: int, state: State) -> Iterator[r.Item]:
+    """Read a line that holds one message: a new one, a new version of one, or part of a replay."""
+    history = state.history
+    name = as_text(message["id"])
+    step = step_of(message)
+    follows_at_once = bool(step.at and state.last_line_at and abs(step.at - state.last_line_at) < _REPLAY_GAP)
+    state.last_line_at = step.at
+    repeated_prompt = state.repeated_prompt
+    state.repeated_prompt = None
+    if name in history.main_path or not messages.is_synthetic(message):
+        history.awaited = None
+        yield from _written(message, step, offset, state)
+        return
+
+    is_reply = message["type"] == "gemini"
+    opening = history.opening()
+    if repeated_prompt and is_reply:
+        yield from _withdrawn(repeated_prompt, state)
+    elif history.awaited is None and opening and step.digest and opening.digest == step.digest:
+        if step.is_harness:
+            history.begin_replay()
         else:
-            blocks += [r.Thinking(text)] if part.get("thought") and text else prose(text)
-    return blocks
+            state.repeated_prompt = name
+    if history.awaited is None:
+        yield from _written(message, step, offset, state)
+        return
+
+    original = history.take_original(name, step, history.awaited) if step.digest else None
+    if original:
+        yield r.FormerKey("message", state.key(name), state.key(original))
+    if original or not step.digest:
+        yield r.PassedOver("replay")
+    else:  # `/chat resume` replays what was said in another session.
+        yield from _written(message, step, offset, state, is_injected=is_reply or follows_at_once)
 
 
-def _reply(message: dict[str, Any], reply: r.Message) -> Iterator[r.Item]:
-    session, key, at = reply.session, reply.key, reply.at
-    reply.model = as_name(message.get("model"))
-    thoughts = (strings_in([t.get("subject"), t.get("description")]) for t in as_list(message.get("thoughts")))
-    reply.blocks[:0] = [r.Thinking("\n".join(thought)) for thought in thoughts if thought]
-    calls = {f"{key}/{call.get('id') or n}": call for n, call in enumerate(as_list(message.get("toolCalls")))}
-    reply.blocks += [common.tool_call(name, call.get("name"), call.get("args")) for name, call in calls.items()]
-    yield reply
-    if tokens := as_dict(message.get("tokens")):
-        prompt, cached, tool, output, thinking = (
-            as_count(tokens.get(lane)) for lane in ("input", "cached", "tool", "output", "thoughts")
-        )
-        fresh = max(prompt - cached, 0) + tool
-        yield r.Usage(session, key, key, reply.model, at, fresh, cached, output=output + thinking, reasoning=thinking)
-    for name, call in calls.items():
-        if call.get("result") or str(call.get("status")) in _FAILED:
-            done = from_iso(call.get("timestamp")) or at
-            yield r.Message(session, name, "tool", "tool", _result(name, call), done, parent=key, glued=True)
+def _withdrawn(name: str, state: State) -> Iterator[r.Item]:
+    """Replace with an empty message a prompt that has turned out to be the first line of a replay."""
+    history = state.history
+    step = history.main_path.get(name)
+    if step:
+        history.remove(name)
+        history.begin_replay()
+        history.take_original(name, step, history.awaited or [])
+        yield r.Message(state.session, state.key(name), "user", "injected", [], revision=step.writes + 1)
 
 
-def _result(key: str, call: dict[str, Any]) -> list[r.Block]:
-    responses = [as_dict(as_dict(part).get("functionResponse")).get("response") for part in as_list(call.get("result"))]
-    others = _blocks(call.get("result"))
-    words = [*responses, *(block.text for block in others if isinstance(block, r.Text))]
-    text = "\n".join(strings_in(words) or strings_in(call.get("resultDisplay")))
-    result = r.ToolResult(key, text, _FAILED.get(str(call.get("status"))), child=as_name(call.get("agentId")))
-    result.refused = call.get("status") == "cancelled"
-    if call.get("name") == "run_shell_command":  # A command that fails is still a success to the tool.
-        result.exit_code = common.exit_code_in(text, _EXIT_CODE)
-        result.is_error = True if result.exit_code else result.is_error
-    return [result, *(block for block in others if isinstance(block, r.Attachment))]
+def _update(fields: Fields, offset: int, state: State) -> Iterator[r.Item]:
+    unknown = sorted(fields.keys() - _SETTABLE)
+    for name in unknown:
+        yield r.Event(state.session, f"$set.{name}", unknown=True)
+    yield from _title(fields, state)
+    if "messages" in fields:
+        listed, problems = _listed(fields["messages"])
+        yield from problems
+        yield from _new_list(listed, offset, state)
+    elif not unknown and not fields.get("summary"):
+        yield r.PassedOver("bookkeeping")
 
 
-def detect_projects(head: Head) -> bool:
-    named = head.path.name == "projects.json" and "gemini" in head.path.parent.name
-    return named and any(isinstance(record.get("projects"), dict) for record in head.records)
+def _summary_ids(listed: list[Fields], history: History) -> set[str]:
+    """Find the new summary in a compressed history, and the reply to it that the tool made up."""
+    for message, reply in pairwise([*listed, {}]):
+        name = as_text(message["id"])
+        if name in history.main_path or name in history.originals or message.get("type") != "user":
+            continue
+        has_reply = reply.get("type") == "gemini" and messages.is_synthetic(reply)
+        has_receipt = has_reply and messages.words_of(reply) == messages.SUMMARY_RECEIPT
+        if has_receipt or messages.is_summary(messages.words_of(message)):
+            return {name, as_text(reply["id"])} if has_reply else {name}
+    return set()
 
 
-def parse_projects(record: Record, _: NoState) -> Iterator[r.Item]:
-    for folder, short_name in msgspec.json.decode(record.data)["projects"].items():
-        for project in (sha256(folder.encode()).hexdigest(), short_name):
-            yield r.Session(r.scoped("project", project), cwd=folder)
+def _without_copies(
+    by_id: dict[str, Fields], unknown: list[str], summary: set[str], history: History
+) -> dict[str, Step]:
+    """Return those of a list's unknown messages that are new. The history notes the originals of the others."""
+    named = {history.originals.get(name, name) for name in by_id}
+    candidates = [name for name in history.context if name not in named]
+    new_steps = {}
+    for name in reversed(unknown):  # A compression keeps the end of the history.
+        step = step_of(by_id[name])
+        may_be_copy = name not in summary and messages.is_synthetic(by_id[name])
+        # A copy without words is a call or a result, which the reply that made the call has too.
+        is_copy = may_be_copy and (not step.digest or history.take_original(name, step, candidates))
+        if not is_copy:
+            new_steps[name] = step
+    return new_steps
+
+
+def _new_list(listed: list[Fields], offset: int, state: State) -> Iterator[r.Item]:
+    """Read a list that replaces the model's history, after a compression, a masking, a resume or an abort."""
+    history = state.history
+    history.awaited = None
+    state.repeated_prompt = None
+    summary = _summary_ids(listed, history)
+    by_id = {as_text(message["id"]): message for message in listed}
+    unknown = [name for name in by_id if name not in history.main_path and name not in history.originals]
+    new_steps = _without_copies(by_id, unknown, summary, history)
+    for name in unknown:
+        if name in history.originals:
+            yield r.FormerKey("message", state.key(name), state.key(history.originals[name]))
+    names = [history.originals.get(name, name) for name in by_id]
+
+    steps_before = list(history.main_path.values())
+    is_cut = False
+    if not summary:  # What a summary stands for was not undone.
+        moved = history.undo_unlisted(set(names), has_copies=names != list(by_id))
+        is_cut = len(history.main_path) < len(steps_before)
+        if is_cut:
+            state.cuts += 1
+            yield from _relinked(moved, state)
+
+    for name, message in by_id.items():
+        if name in new_steps:
+            step = new_steps[name]
+            step.is_harness = step.is_harness or name in summary
+            parent = state.key(history.last())
+            history.add(name, step, is_sent=True)
+            # The depth lets this parent win, should the message have been undone with another one.
+            yield from _rows(message, offset, state, parent=parent, depth=state.cuts, is_injected=name in summary)
+        elif name in history.main_path:  # With no revision, this does not replace what a line gave, but for its counts.
+            yield from _rows(message, offset, state, is_injected=history.main_path[name].is_harness)
+    history.context = dict.fromkeys(name for name in names if name in history.main_path)
+    if is_cut:  # The time sorts the new end after all that was undone.
+        yield _new_end(state, max(step.at or 0 for step in steps_before) or None)
+    elif history.main_path.keys().isdisjoint(by_id):
+        yield r.PassedOver("replay")
+
+
+def _relinked(moved: list[str], state: State) -> Iterator[r.Item]:
+    """Give messages their new parents. These copies are empty, so they change no text, and the deeper copy wins."""
+    main_path = state.history.main_path
+    parents = {name: parent for parent, name in pairwise([None, *main_path])}
+    for name in moved:
+        parent = state.key(parents[name])
+        at = main_path[name].at
+        yield r.Message(state.session, state.key(name), "user", "injected", [], at, parent=parent, depth=state.cuts)
 
 
 SOURCE = Source(
-    "gemini-cli", "gemini-cli", VERSION, detect, parse, State, folders=folders, claims=claims, revisions_replace=True
+    "gemini-cli",
+    "gemini-cli",
+    VERSION,
+    detect,
+    parse,
+    State,
+    folders=folders,
+    claims=claims,
+    passed_over=PASSED_OVER,
+    revisions_replace=True,
 )
-PROJECTS = Source("gemini-cli-projects", "gemini-cli", VERSION, detect_projects, parse_projects, side_file=True)

@@ -2,73 +2,36 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
+from html import unescape
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 from msgspec import Struct, field
 
 from ...schemas import records as r
 from ..texts import strings_in
-from ..times import from_datetime, from_iso
+from ..times import from_iso
 from . import common
 from .common import as_dict, as_list, as_text, fingerprint, prose
 from .contract import Head, NoState, Record, Source
+from .gemini_takeout_times import TIME, from_written
 
-VERSION = 1
+VERSION = 2
 
+PASSED_OVER = {"other_product": "It is the activity of another Google product."}
 _ENTRY = rb'<div class="outer-cell'
-_NOT_PROMPTS = ("Created", "Used", "Gave", "Selected", "Cleared")
+_PROMPT_VERBS = ("Prompted", "Asked", "Said")
+_OTHER_VERBS = ("Created", "Used", "Gave", "Selected", "Cleared", "Answered")
+_ENGLISH_SETTING = "Gemini Apps Activity"  # Each entry names the setting that had it saved.
+_VERB = r"Prompted(?:\s|$)|[^\xa0\n]{1,30}\xa0"  # In any language, a no-break space follows it.
 _TITLE_LENGTH = 120
-# In English, French, German, Dutch, Spanish, Portuguese and Italian.
-_MONTHS = (
-    "jan|ene|gen feb|f[eé]v m[aä]r|mrt a[pbv]r ma[yig]|mei"
-    " jun|juin|giu jul|juil|lug aug|ago|aoû se[pt] o[cktu]t nov d[eé][cz]|dic"
-)
-# Hours east of UTC. Takeout writes other zones as GMT+8; IST and the like name more than one.
-_ZONES = {
-    "UTC": 0,
-    "GMT": 0,
-    "WET": 0,
-    "WEST": 1,
-    "BST": 1,
-    "CET": 1,
-    "CEST": 2,
-    "MEZ": 1,
-    "MESZ": 2,
-    "EET": 2,
-    "EEST": 3,
-    "MSK": 3,
-    "SGT": 8,
-    "HKT": 8,
-    "AWST": 8,
-    "JST": 9,
-    "KST": 9,
-    "ACST": 9.5,
-    "ACDT": 10.5,
-    "AEST": 10,
-    "AEDT": 11,
-    "NZST": 12,
-    "NZDT": 13,
-    "BRT": -3,
-    "ADT": -3,
-    "EDT": -4,
-    "EST": -5,
-    "CDT": -5,
-    "CST": -6,
-    "MDT": -6,
-    "MST": -7,
-    "PDT": -7,
-    "PST": -8,
-    "AKDT": -8,
-    "AKST": -9,
-    "HST": -10,
-}
-_TIME = (
-    r"(.{0,40}?\d{4}.{0,20}?)(?<!\d)(\d\d?):(\d\d):(\d\d)\s*(?:([AaPp])\.?\s?[Mm]\b\.?)?"
-    r"\s*([^\W\d]{0,6})(?:([+−-]\d\d?)(?::(\d\d))?)?"
-)
-_HALVES = {"오전": "a", "上午": "a", "凌晨": "a", "오후": "p", "下午": "p", "晚上": "p"}  # These come before the time.
+_CHAT_LINK = r"gemini\.google\.com/(?:u/\d+/)?(?:app|gem/[\w-]+)/([0-9a-f]+)"
+_FILE_LINK = r'<(?:a href|(?:img|video|source) (?:[^<>]*? )?src)="(?!http|image_agent_tag)([^"<>]+)"'
+_GENERATED_VIDEO = r"video-[0-9a-f]{16}\.mp4"
+# The lines that the HTML has between a prompt and its time.
+_UPLOAD_NOTE = r'Attached \d+ files?\.$|-[^<>]{0,9}<a href="'
+_OTHER_NOTE = r"\d+ generated (?:image|video)s?\.$|.* was used in this chat\.\s*(?:<a |Manage your Gems)"
 _MARKUP = (
     (r"</p>\s*(?=<[ou]l\b)", "\n"),
     (r"(?<!\s)\s*<li\b[^<>]*>\s*(?:<p>)?", "\n- "),
@@ -87,56 +50,63 @@ class State(Struct):
     newer: dict[str, str] = field(default_factory=dict)  # For each chat, the entry that the file gave last.
 
 
-def _text(markup: str) -> str:
-    from html import unescape
+class Entry(Struct, kw_only=True):
+    """What the HTML and the JSON both say."""
 
-    for pattern, replacement in _MARKUP if "<" in markup else ():
-        markup = re.sub(pattern, replacement, markup)
+    title: str  # A verb, and then the prompt.
+    former_title: str  # The title as version 1 read it, from which its keys came.
+    answer: str  # HTML.
+    at: int | None
+    written_time: Any
+    links: str
+    files: list[str]
+    uploads: list[str]  # Those of the files that are listed as attached by the person.
+    is_english: bool
+
+
+def _text(markup: str) -> str:
+    """Turn HTML into plain text, with lists, code and links as in Markdown."""
+    if "<" in markup:
+        for pattern, replacement in _MARKUP:
+            markup = re.sub(pattern, replacement, markup)
     return unescape(markup).strip()
 
 
-def _moment(written: str) -> int | None:
-    """None for a month's name in another language, a zone that is ambiguous, or an order of day and month that is."""
-    if not (found := re.fullmatch(_TIME, written)) or found[6] not in _ZONES:
-        return None
-    date, hour, minute, second, half, zone, hours, minutes = found.groups()
-    half = half or next((letter for word, letter in _HALVES.items() if word in date), None)
-    numbers = [int(number) for number in re.findall(r"\d+", date)]
-    months = [n for n, name in enumerate(_MONTHS.split(), 1) if re.search(name, date.lower())]
-    try:
-        if months:
-            (day, year), month = sorted(numbers), months[0]
-        elif numbers[0] > 31 or "." in date:
-            year, month, day = numbers if numbers[0] > 31 else numbers[::-1]
-        else:
-            return None
-        clock = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
-        local = from_datetime(datetime(year, month, day, clock, int(minute), int(second)))
-    except ValueError:
-        return None
-    east = (abs(int(hours[1:])) + int(minutes or 0) / 60) * (1 if hours[0] == "+" else -1) if hours else _ZONES[zone]
-    return local - round(east * 3600) * 1_000_000
-
-
 def detect_html(head: Head) -> bool:
-    """Every product's activity has this layout, and the others are none of our business."""
+    """Look for Gemini's name, because the activity of every Google product has this layout."""
     return head.opens(b"<") and bool(re.search(rb'<div class="header-cell[^<>]*>\s*<p[^<>]*>[^<>]*Gemini', head.data))
 
 
 def parse_html(record: Record, state: State) -> Iterator[r.Item]:
-    entry = re.sub(r"\r\n?", "\n", record.data.decode())
-    header, *cells = re.split(r'<div class="content-cell[^<>]*>', entry)
+    markup = re.sub(r"\r\n?", "\n", record.data.decode())
+    header, *cells = re.split(r'<div class="content-cell[^<>]*>', markup)
     if len(cells) < 2 or "</div>" not in cells[-1]:
         yield r.Problem("truncated", "The entry is cut short.")
-    elif "Gemini" in header:
-        block = re.search(r"<(?:p|h\d|[ou]l|pre|table)\b", cells[0])
-        lines = cells[0][: block.start() if block else None].split("<br>")
-        when = max(n for n, line in enumerate(lines) if len(line) < 80 and re.fullmatch(_TIME, _text(line)))
-        answer = cells[0][len("<br>".join(lines[: when + 1])) :]
-        said = [line for line in lines[:when] if not re.match(r'Attached \d+ files?\.$|-[^<>]{0,9}<a href="', line)]
-        files = re.findall(r'<(?:img src|a href)="(?!http|image_agent_tag)([^"<>]+)"', entry)
-        written = _text(lines[when])
-        yield from _entry(_text("<br>".join(said)), answer, _moment(written), written, cells[-1], files, state)
+        return
+    if "Gemini" not in header:
+        yield r.PassedOver("other_product")
+        return
+    body, *_, caption = cells
+    # The body has the prompt, notes and the time as lines, and then the answer.
+    first_block = re.search(r"<(?:p|h\d|[ou]l|pre|table)\b", body)
+    lines = (body[: first_block.start()] if first_block else body).split("<br>")
+    time_line = max(number for number, line in enumerate(lines) if len(line) < 80 and re.fullmatch(TIME, _text(line)))
+    above_time = lines[:time_line]
+    without_uploads = [line for line in above_time if not re.match(_UPLOAD_NOTE, line)]
+    said = [line for line in without_uploads if not re.match(_OTHER_NOTE, line)]
+    written_time = _text(lines[time_line])
+    entry = Entry(
+        title=_text("<br>".join(said)),
+        former_title=_text("<br>".join(without_uploads)),
+        answer=body[len("<br>".join(lines[: time_line + 1])) :],
+        at=from_written(written_time),
+        written_time=written_time,
+        links=caption,
+        files=re.findall(_FILE_LINK, markup),
+        uploads=re.findall(_FILE_LINK, "".join(above_time)),
+        is_english=_ENGLISH_SETTING in caption,
+    )
+    yield from _rows(entry, state)
 
 
 def detect_json(head: Head) -> bool:
@@ -144,50 +114,96 @@ def detect_json(head: Head) -> bool:
 
 
 def parse_json(record: Record, state: State) -> Iterator[r.Item]:
-    entry = msgspec.json.decode(record.data)
-    if "Gemini" in entry["header"]:
-        answer = "".join(as_text(as_dict(item).get("html")) for item in as_list(entry.get("safeHtmlItem")))
-        links = " ".join(strings_in([entry.get("details"), entry.get("titleUrl")]))
-        files = strings_in([entry.get("attachedFiles"), entry.get("imageFile")])
-        title = entry["title"]
-        if title.startswith("Created"):
-            title = "\n".join([title, *strings_in([as_dict(s).get("name") for s in as_list(entry.get("subtitles"))])])
-        yield from _entry(title, answer, from_iso(entry["time"]), entry["time"], links, files, state)
-
-
-def _entry(
-    title: str, answer: str, at: int | None, written: Any, links: str, files: list[str], state: State
-) -> Iterator[r.Item]:
-    from urllib.parse import unquote
-
-    verb = re.match(r"Prompted(?:\s|$)|[^\xa0\n]{1,30}\xa0", title)
-    prompt = title[verb.end() :].strip() if verb else title
-    at = at and at - at % 1_000_000  # The HTML export has whole seconds, and both must give the same message.
-    key = fingerprint(at or written, *prompt.split())
-    chats = dict.fromkeys(re.findall(r"gemini\.google\.com/(?:u/\d+/)?(?:app|gem/[\w-]+)/([0-9a-f]+)", links))
-    reply = prose(_text(answer))
-    if title.startswith(_NOT_PROMPTS) and not reply:
-        heading, _, document = title.replace("\xa0", " ").partition("\n")
-        if heading.startswith("Created") and document.strip():  # A Canvas, which names no chat.
-            key = fingerprint(at or written, heading)
-            yield r.Message(key, key, "model", "assistant", prose(document.strip()), at)
-            yield r.Session(key, heading)
-        else:
-            yield r.Event(next(iter(chats), key), "activity", at, title)
+    fields = msgspec.json.decode(record.data)
+    if "Gemini" not in fields["header"]:
+        yield r.PassedOver("other_product")
         return
-    attached = [r.Attachment(name, asset=name) for name in dict.fromkeys(map(unquote, files))]
-    for session in chats or [key]:  # An entry that several branches share names them all.
+    subtitles = [as_dict(subtitle) for subtitle in as_list(fields.get("subtitles"))]
+    title = fields["title"]
+    if title.startswith("Created"):  # A Canvas has its text in the subtitles.
+        title = "\n".join([title, *strings_in([subtitle.get("name") for subtitle in subtitles])])
+    entry = Entry(
+        title=title,
+        former_title=title,
+        answer="".join(as_text(as_dict(item).get("html")) for item in as_list(fields.get("safeHtmlItem"))),
+        at=from_iso(fields["time"]),
+        written_time=fields["time"],
+        links=" ".join(strings_in([fields.get("details"), fields.get("titleUrl")])),
+        files=strings_in([fields.get("attachedFiles"), fields.get("imageFile")]),
+        uploads=strings_in([subtitle.get("url") for subtitle in subtitles]),
+        is_english=_ENGLISH_SETTING in strings_in(fields.get("activityControls")),
+    )
+    yield from _rows(entry, state)
+
+
+def _prompt_in(title: str) -> str:
+    verb = re.match(_VERB, title)
+    return title[verb.end() :].strip() if verb else title
+
+
+def _attachments(entry: Entry) -> tuple[list[r.Block], list[r.Block]]:
+    """Return the files that the person attached, and those that Gemini made."""
+    listed_uploads = {unquote(name) for name in entry.uploads}
+    in_answer = {unquote(name) for name in re.findall(_FILE_LINK, entry.answer)}
+    uploaded: list[r.Block] = []
+    generated: list[r.Block] = []
+    for name in dict.fromkeys(map(unquote, entry.files)):
+        is_generated = name in in_answer or re.fullmatch(_GENERATED_VIDEO, name)
+        side = generated if is_generated and name not in listed_uploads else uploaded
+        side.append(r.Attachment(name, asset=name))
+    return uploaded, generated
+
+
+def _is_prompt(entry: Entry) -> bool:
+    """Tell a prompt with no answer from a survey, a rating and other activity, which only the verb does."""
+    if entry.is_english:
+        return entry.title.startswith(_PROMPT_VERBS)
+    return not entry.title.startswith(_OTHER_VERBS)
+
+
+def _rows(entry: Entry, state: State) -> Iterator[r.Item]:
+    # The HTML export has whole seconds, and both must give the same message.
+    at = entry.at and entry.at - entry.at % 1_000_000
+    moment = at or entry.written_time
+    prompt = _prompt_in(entry.title)
+    key = fingerprint(moment, *prompt.split())
+    answer_key = f"{key}/answer"
+    # An entry that several branches share names them all. One that names no chat is a chat of its own.
+    chats = list(dict.fromkeys(re.findall(_CHAT_LINK, entry.links))) or [key]
+    uploaded, generated = _attachments(entry)
+    reply = [*prose(_text(entry.answer)), *generated]
+    if not reply and not _is_prompt(entry):
+        yield from _activity(entry.title, chats[0], at, moment)
+        return
+    if entry.former_title != entry.title:
+        former_key = fingerprint(moment, *_prompt_in(entry.former_title).split())
+        yield r.FormerKey("message", former_key, key)
+        yield r.FormerKey("message", f"{former_key}/answer", answer_key)
+        if chats == [key]:
+            yield r.FormerKey("session", former_key, key)
+    for session in chats:
         # An entry's parent is further down the file, so it names a link that the older entry will supply.
-        yield r.Message(
-            session, key, "user", "human", [*prose(prompt), *attached], at, None, f"before/{key}", False, 0, 1
-        )
+        blocks = [*prose(prompt), *uploaded]
+        yield r.Message(session, key, "user", "human", blocks, at, parent=f"before/{key}", revision=0, depth=1)
         if reply:
-            yield r.Message(session, f"{key}/answer", "model", "assistant", reply, at, None, key, False, 0, 2)
-        if (newer := state.newer.pop(session, key)) != key:
-            yield r.Link(session, f"before/{newer}", f"{key}/answer" if reply else key, at)
+            yield r.Message(session, answer_key, "model", "assistant", reply, at, parent=key, revision=0, depth=2)
+        newer = state.newer.pop(session, key)
+        if newer != key:
+            yield r.Link(session, f"before/{newer}", answer_key if reply else key, at)
         state.newer[session] = key
         common.trim(state.newer)
-        yield r.Session(session, prompt[:_TITLE_LENGTH], revision=at and -at)
+        # The oldest prompt has the highest revision, and so gives the title.
+        yield r.Session(session, prompt[:_TITLE_LENGTH], revision=-at if at else None)
+
+
+def _activity(title: str, session: str, at: int | None, moment: object) -> Iterator[r.Item]:
+    heading, _, document = title.replace("\xa0", " ").partition("\n")
+    if heading.startswith("Created") and document.strip():  # A Canvas, which names no chat.
+        key = fingerprint(moment, heading)
+        yield r.Message(key, key, "model", "assistant", prose(document.strip()), at)
+        yield r.Session(key, heading)
+    else:
+        yield r.Event(session, "activity", at, title)
 
 
 def detect_asset(head: Head) -> bool:
@@ -199,8 +215,18 @@ def parse_asset(record: Record, _: NoState) -> Iterator[r.Item]:
     yield r.Asset(record.path.name)
 
 
-HTML = Source("gemini-takeout-html", "gemini-app", VERSION, detect_html, parse_html, State, "marked", starts=_ENTRY)
-JSON = Source("gemini-takeout-json", "gemini-app", VERSION, detect_json, parse_json, State)
+HTML = Source(
+    "gemini-takeout-html",
+    "gemini-app",
+    VERSION,
+    detect_html,
+    parse_html,
+    State,
+    layout="marked",
+    starts=_ENTRY,
+    passed_over=PASSED_OVER,
+)
+JSON = Source("gemini-takeout-json", "gemini-app", VERSION, detect_json, parse_json, State, passed_over=PASSED_OVER)
 ASSETS = Source(
     "gemini-takeout-asset", "gemini-app", VERSION, detect_asset, parse_asset, layout="opaque", side_file=True
 )

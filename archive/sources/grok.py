@@ -20,15 +20,19 @@ _CHAT = rb'\{\s*"(?:conversation"\s*:\s*\{|responses"\s*:\s*\[)'  # Inside a str
 
 
 def detect(head: Head) -> bool:
-    """It is known from its first bytes, as the whole document may be too large to decode."""
+    """Know an export by its first bytes, as the whole document may be too large to decode."""
     if head.records or not head.opens(b"{") or b'}\n{"' in head.data:  # A log, not one document.
         return False
     return b'"responses"' in head.data and bool(re.search(rb'"conversations"\s*:\s*\[\s*' + _CHAT, head.data))
 
 
 def _time(value: Any) -> int | None:
-    value = value.get("$date") if isinstance(value, dict) else value
-    return from_millis(int(value["$numberLong"])) if isinstance(value, dict) else from_iso(value) or from_millis(value)
+    """Read a time that is ISO text or milliseconds, either of which may be wrapped as MongoDB does."""
+    if isinstance(value, dict):
+        value = value.get("$date")
+    if isinstance(value, dict):
+        return from_millis(int(value["$numberLong"]))
+    return from_iso(value) or from_millis(value)
 
 
 def _id(fields: dict[str, Any], name: str) -> str | None:
@@ -36,19 +40,23 @@ def _id(fields: dict[str, Any], name: str) -> str | None:
 
 
 def parse(record: Record, _: NoState) -> Iterator[r.Item]:
-    end = jsontext.value_end(record.data, 0)
+    end = jsontext.value_end(record.data, 0)  # A record runs on to the start of the next chat.
     if end == jsontext.TRUNCATED:
-        return iter([r.Problem("truncated", "The file ends before its JSON does.")])
+        yield r.Problem("truncated", "The file ends before its JSON does.")
+        return
     if end < 0:
-        return iter([r.Problem("bad_json", "Not valid JSON.")])
+        yield r.Problem("bad_json", "Not valid JSON.")
+        return
     try:
-        return _chat(msgspec.json.decode(record.data[:end]))
+        item = msgspec.json.decode(record.data[:end])
     except msgspec.DecodeError:
-        return _chat(msgspec.json.decode(jsontext.mend(record.data[:end])))
+        item = msgspec.json.decode(jsontext.mend(record.data[:end]))
+    yield from _chat(item)
 
 
 def _chat(item: dict[str, Any]) -> Iterator[r.Item]:
-    chat, listed = item["conversation"], [as_dict(one.get("response", one)) for one in item["responses"]]
+    chat = item["conversation"]
+    listed = [as_dict(wrapper.get("response", wrapper)) for wrapper in item["responses"]]
     session = _id(chat, "conversation_id") or fingerprint(chat.get("create_time"), chat.get("title"))
     turns = {_id(turn, "response_id") or str(number): turn for number, turn in enumerate(listed)}
     times = {key: _time(turn.get("create_time")) for key, turn in turns.items()}
@@ -56,12 +64,14 @@ def _chat(item: dict[str, Any]) -> Iterator[r.Item]:
     if not any(parents.values()):
         order = sorted(turns, key=lambda key: times[key] or 0)
         parents = dict(zip(order, [None, *order], strict=False))
-    leaf = named if (named := as_name(chat.get("leaf_response_id"))) in turns else trees.newest_leaf(parents, times)
+    leaf = as_name(chat.get("leaf_response_id"))
+    if leaf not in turns:
+        leaf = trees.newest_leaf(parents, times)
     revision = _time(chat.get("modify_time")) or 0
     for key, above, depth in trees.in_reading_order(parents, times, leaf):
         role = as_text(turns[key].get("sender")).lower()
         model = None if role == "human" else _model(turns[key]) or _model(turns.get(above or "", {}))
-        parent = r.scoped(session, above) if above else None if parents[key] else r.ROOT
+        parent = r.scoped(session, above) if above else trees.without_parent(parents[key])
         yield r.Message(
             session,
             r.scoped(session, key),
@@ -71,9 +81,8 @@ def _chat(item: dict[str, Any]) -> Iterator[r.Item]:
             times[key],
             model,
             parent,
-            False,
-            revision,
-            depth,
+            revision=revision,
+            depth=depth,
         )
     yield r.Session(
         session,
@@ -86,10 +95,9 @@ def _chat(item: dict[str, Any]) -> Iterator[r.Item]:
 
 
 def _model(turn: dict[str, Any]) -> str | None:
-    """As a rule only the prompt names it."""
-    return as_name(
-        turn.get("model") or as_dict(as_dict(turn.get("metadata")).get("requestModelDetails")).get("modelId")
-    )
+    """Return the model that a turn names. As a rule only the prompt does."""
+    details = as_dict(as_dict(turn.get("metadata")).get("requestModelDetails"))
+    return as_name(turn.get("model") or details.get("modelId"))
 
 
 def _blocks(turn: dict[str, Any]) -> list[r.Block]:
@@ -97,7 +105,8 @@ def _blocks(turn: dict[str, Any]) -> list[r.Block]:
     blocks += prose(turn.get("message"))
     blocks += map(r.Attachment, strings_in([turn.get("file_attachments"), turn.get("generated_image_urls")]))
     pages = map(as_dict, as_list(turn.get("web_search_results")))
-    if cited := [" ".join(strings_in([page.get("title"), page.get("url")])) for page in pages]:
+    cited = [" ".join(strings_in([page.get("title"), page.get("url")])) for page in pages]
+    if cited:
         blocks.append(r.Context("\n".join(cited), "citations"))
     return blocks
 

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from ...schemas.records import ROOT
+
 
 def in_reading_order(
     parents: Mapping[str, str | None], times: Mapping[str, int | None], leaf: str | None
@@ -36,6 +38,11 @@ def in_reading_order(
             parent = None if node == root else parents[node]
             yield node, parent, depth
             stack += [(child, depth + 1) for child in children[node]]
+
+
+def without_parent(named: str | None) -> str | None:
+    """Return the `parent` for a node that came with None: it starts the chat, unless it names a node that is lost."""
+    return None if named else ROOT
 
 
 def newest_leaf(parents: Mapping[str, str | None], times: Mapping[str, int | None]) -> str | None:
