@@ -3,6 +3,12 @@
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
+
+import pytest
+
+from threadkeep.archive.pipeline import run
+from threadkeep.archive.pipeline.threads import on_threads
 
 CORE_VIEWS = ("sessions", "messages", "session_messages", "tool_calls", "usage", "events", "attachments")
 
@@ -43,3 +49,21 @@ def threadkeep(*words, status=0, input=b"", **environment):
     done = subprocess.run(command, input=input, capture_output=True, env=os.environ | environment, timeout=300)
     assert done.returncode == status and b"Traceback" not in done.stderr, done.stderr.decode()
     return done
+
+
+def sync_until(archive, stage_name):
+    """A sync that is interrupted just before the first batch of this stage."""
+
+    @contextmanager
+    def runner(count):
+        with on_threads(count) as submit:
+
+            def submit_or_interrupt(stage, *arguments, wait_for):
+                if stage.__name__ == stage_name:
+                    raise KeyboardInterrupt
+                return submit(stage, *arguments, wait_for=wait_for)
+
+            yield submit_or_interrupt
+
+    with pytest.raises(KeyboardInterrupt), run.begin(archive.root, "sync", []) as current:
+        current.run(runner)

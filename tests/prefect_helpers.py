@@ -36,6 +36,16 @@ def prefect_rows(root, query):
         return db.execute(query).fetchall()
 
 
+def upstream_tasks(root):
+    """For the name of each task run, the names of those that Prefect draws an arrow from."""
+    rows = prefect_rows(root, "SELECT id, name, task_inputs FROM task_run")
+    names = {task_id: name for task_id, name, _ in rows}
+    return {
+        name: {names[earlier["id"]] for given in json.loads(inputs).values() for earlier in given}
+        for _, name, inputs in rows
+    }
+
+
 def script(folder, text):
     path = folder / f"script_{uuid.uuid4().hex}.py"
     path.write_text(text, "utf-8")

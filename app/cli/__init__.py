@@ -93,11 +93,11 @@ def main() -> None:
         warn(f"Error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except Exception as error:
-        from ...archive.pipeline.retry_policy import STORAGE_ERRORS
+        from ...archive.pipeline.retry_policy import STORAGE_ERRORS, with_place
 
         if not isinstance(error, STORAGE_ERRORS):
             raise
-        warn(f"Error: {_describe(error)}. Nothing in the archive is lost.")
+        warn(f"Error: {with_place(error, _describe(error))}. Nothing in the archive is lost.")
         sys.exit(1)
     finally:
         gc.freeze()  # Or the interpreter would search every module for garbage as it exits.

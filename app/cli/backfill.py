@@ -19,6 +19,7 @@ def backfill(paths: tuple[Path, ...], as_json: bool) -> None:
     PATH is an export, or a folder of ZIPs from any provider. They may overlap or repeat, in any order.
     If it is interrupted, run it again: it goes on where it stopped.
     """
+    from ...archive.pipeline.backfills import short_names
     from ...flows import launch
 
     with closing(Display()) as display:
@@ -26,16 +27,14 @@ def backfill(paths: tuple[Path, ...], as_json: bool) -> None:
     if as_json:
         print_json(exports)
     else:
-        names = [Path(export.path).name for export in exports]
-        print_table(
-            ("export", "new", "updated", "unchanged", "problems", "failed"),
-            (
-                (name if names.count(name) == 1 else e.path, e.new, e.updated, e.unchanged, e.problems, len(e.errors))
-                for name, e in zip(names, exports, strict=True)
-            ),
-            widest=200,
-        )
-        click.echo(f"{counted(len(exports), 'export')}, {counted(sum(e.new for e in exports), 'new session')}.")
+        names = short_names([Path(export.path) for export in exports])
+        rows = [
+            (name, export.new, export.updated, export.unchanged, export.problems, len(export.errors))
+            for name, export in zip(names, exports, strict=True)
+        ]
+        print_table(("export", "new", "updated", "unchanged", "problems", "failed"), rows, widest=200)
+        new_sessions = sum(export.new for export in exports)
+        click.echo(f"{counted(len(exports), 'export')}, {counted(new_sessions, 'new session')}.")
     for export in exports:
         for error in export.errors:
             warn(f"Could not read {export.path}: {error}")

@@ -86,56 +86,48 @@ def env(shell: str, deployments: bool, as_json: bool) -> None:
 def runs(number: int | None, limit: int, as_json: bool) -> None:
     """List past runs, or show the stage timings of one."""
     found = open_archive().runs(limit if number is None else sys.maxsize)
-    if number is not None and not (found := [run for run in found if run.run_id == number]):
-        raise NotFoundError(f"There is no run {number}. `threadkeep runs` lists them.")
+    if number is not None:
+        found = [run for run in found if run.run_id == number]
+        if not found:
+            raise NotFoundError(f"There is no run {number}. `threadkeep runs` lists them.")
     if as_json:
         print_json(found if number is None else found[0])
     elif not found:
         click.echo("No runs yet. A pass with nothing to do is not recorded.")
     else:
-        print_table(
-            ("run", "started", "command", "seconds", "new", "updated", "problems", "outcome"),
-            (
-                (
-                    r.run_id,
-                    local_time(r.started_at),
-                    r.command,
-                    round(r.seconds, 1),
-                    r.new,
-                    r.updated,
-                    r.problems,
-                    _outcome(r),
-                )
-                for r in found
-            ),
-            widest=60,
-        )
+        _print_runs(found)
         if number is not None:
             _print_stages(found[0])
 
 
-def _outcome(run: "Run") -> str:
-    return run.error or (f"{run.failed} unreadable" if run.failed else "done")
+def _print_runs(found: "list[Run]") -> None:
+    headings = ("run", "started", "command", "seconds", "new", "updated", "problems", "outcome")
+    rows = []
+    for run in found:
+        started = local_time(run.started_at)
+        seconds = round(run.seconds, 1)
+        outcome = run.error or (f"{run.failed} unreadable" if run.failed else "done")
+        rows.append((run.run_id, started, run.command, seconds, run.new, run.updated, run.problems, outcome))
+    print_table(headings, rows, widest=60)
 
 
 def _print_stages(run: "Run") -> None:
-    click.echo()
-    print_table(
-        ("stage", "batches", "bytes", "rows", "MB/s", "busy s", "waiting s", "retries", "failures"),
+    headings = ("stage", "batches", "bytes", "rows", "MB/s", "busy s", "waiting s", "retries", "failures")
+    rows = [
         (
-            (
-                s.stage,
-                s.batches,
-                byte_size(s.bytes) if s.bytes else None,
-                s.rows,
-                round(s.bytes / 1e6 / s.busy_seconds, 1) if s.bytes else None,
-                round(s.busy_seconds, 2),
-                round(s.waiting_seconds, 2),
-                s.retries,
-                s.failures,
-            )
-            for s in run.stages
-        ),
-    )
+            timing.stage,
+            timing.batches,
+            byte_size(timing.bytes) if timing.bytes else None,
+            timing.rows,
+            round(timing.bytes / 1e6 / timing.busy_seconds, 1) if timing.bytes else None,
+            round(timing.busy_seconds, 2),
+            round(timing.waiting_seconds, 2),
+            timing.retries,
+            timing.failures,
+        )
+        for timing in run.stages
+    ]
+    click.echo()
+    print_table(headings, rows)
     if run.error:
         click.echo(f"\n{inert(run.error)}")

@@ -7,9 +7,8 @@ import apsw
 import pytest
 from builders import put
 from care.looking import failures, run_sql, states, talk
-from helpers import found, threadkeep
+from helpers import found, sync_until, threadkeep
 
-from threadkeep.archive.pipeline import run
 from threadkeep.archive.store import generations
 
 
@@ -82,13 +81,7 @@ def test_a_lost_user_db_is_replaced_only_on_request(archive, session):
 def test_owed_work_is_a_warning(archive, session, home, cut_off, owing):
     talk("new").save(home)
 
-    def run_until_cut_off(stage, batch):
-        if stage == cut_off:
-            raise KeyboardInterrupt
-        return batch()
-
-    with pytest.raises(KeyboardInterrupt), run.begin(archive.root, "sync", []) as current:
-        current.run(run_until_cut_off)
+    sync_until(archive, cut_off)
     assert states(archive)[owing] == "warning" and failures(archive) == []
 
 

@@ -144,7 +144,7 @@ def test_sql_and_a_pass_leave_this_process_its_sqlite_locks(archive, home, sessi
         with open("/proc/locks") as table:
             return {line.split()[5] for line in table if line.split()[1::3][:2] == ["POSIX", str(os.getpid())]}
 
-    with run.begin(archive.root, "sync", None) as idle, generations.reading(idle.work.generation, search=True) as db:
+    with run.begin(archive.root, "sync", None) as idle, generations.reading(idle.context.generation, search=True) as db:
         generations.scalar(db, "SELECT count(*) FROM sessions, search.progress")
         before = locked()
         assert one(archive, "SELECT count(*) FROM usage, session_files") == 1

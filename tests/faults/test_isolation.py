@@ -18,7 +18,7 @@ from threadkeep.archive.errors import OutdatedError, StalledError
 from threadkeep.archive.insights import prices, profiles
 from threadkeep.archive.lineage import threads
 from threadkeep.archive.parse.rows import Rows
-from threadkeep.archive.pipeline import run
+from threadkeep.archive.pipeline import stages
 from threadkeep.archive.store import generations
 from threadkeep.archive.store.lock import is_held
 
@@ -159,7 +159,7 @@ def test_a_folder_that_hangs_is_named_and_the_others_are_archived(archive, home,
 def test_a_batch_that_hangs_ends_the_pass_and_frees_the_lock(archive, home, hang):
     configure(archive, "stall_seconds = 1")
     with pytest.MonkeyPatch.context() as patch, pytest.raises(StalledError):
-        patch.setattr(run, "BATCH_STALLS", 1)
+        patch.setattr(stages, "BATCH_STALLS", 1)
         patch.setattr("threadkeep.archive.parse.chunks.parse", lambda *_: hang())
         archive.sync(talk("hello").save(home))
     assert not is_held(archive.root) and archive.sync().new == 1

@@ -14,6 +14,7 @@ from helpers import configure, found, views
 from prefect_helpers import THREADKEEP, Family, eventually, run, script
 
 from threadkeep import Archive
+from threadkeep.flows import quick_start
 
 PREFECT = (sys.executable, "-m", "prefect", "--no-prompt")
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -42,15 +43,13 @@ sys.addaudithook(no_databases)
 
 
 def test_the_stock_route_runs_the_nightly_deployment(home, archive, tmp_path):
-    from threadkeep.flows import database
-
     chat = Claude()
     chat.exchange("stockade")
     chat.save(home)
     project = tmp_path / "project"
     put(project / "prefect.yaml", (Path(__file__).parents[2] / "prefect.yaml").read_bytes())
     (home / ".prefect").mkdir()
-    database.prepare(home / ".prefect/prefect.db")  # Only to save the seconds of its migrations.
+    quick_start.prepare_database(home / ".prefect/prefect.db")  # Only to save the seconds of its migrations.
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     settings = {
@@ -118,7 +117,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_views_of_a_plain_run(home,
         eventually(lambda: address_file.exists() and address_file.read_text().rstrip().endswith("}"), "the scheduler")
         address = json.loads(address_file.read_text())["address"]
         configure(archive, f'dask_scheduler = "{address}"\nchunk_bytes = 4000')
-        small_batches = "from threadkeep.archive.pipeline import run\npasses.MIB = 2048"
+        small_batches = "from threadkeep.archive.pipeline import plan\nplan.MIN_BATCH_BYTES = 32768"
         done = run(*script(tmp_path, f"{small_batches}\nfrom threadkeep.cli import main\nmain()"), "ingest", home)
         assert done.stderr == "" and {one.poll(), other.poll()} == {9, None}
     assert (tmp_path / "went-on").exists() and views(archive) == expected

@@ -11,16 +11,18 @@ from contextlib import closing
 
 import pytest
 from builders import Claude, chatgpt, put, zipped
-from helpers import found
-from prefect_helpers import THREADKEEP, Family, eventually, failing_search, prefect_rows, run, script
+from helpers import found, views
+from prefect_helpers import THREADKEEP, Family, eventually, failing_search, prefect_rows, run, script, upstream_tasks
 
-from threadkeep.flows import database
+from threadkeep import Archive
+from threadkeep.flows import quick_start
 
 SECRET = "zanzibar"
-# Small inputs take the path of large ones: worker processes, a head start and many batches.
+# Small inputs take the path of large ones: worker processes and many batches.
 AS_IF_LARGE = """
-from threadkeep.archive.pipeline import run
-run.PROCESSES_ABOVE, run.MIB = 0, 16
+from threadkeep.archive.pipeline import plan, run
+run.PROCESSES_ABOVE = 0
+plan.MIN_BATCH_BYTES = 256
 """
 
 
@@ -52,9 +54,9 @@ def test_a_first_ingest_is_a_quiet_private_flow_of_real_tasks(home, archive, tmp
             theirs.accept()
 
     stages = {stage["stage"]: stage for stage in json.loads(output)["stages"]}
-    assert set(stages) == {"acquire", "parse", "commit", "lineage", "search", "insights"}
+    assert set(stages) == {"acquire", "parse", "staging", "commit", "lineage", "search", "insights"}
     tasks = prefect_rows(archive.root, "SELECT name, state_type FROM task_run")
-    assert sorted(tasks) == sorted((name, "COMPLETED") for name, s in stages.items() for _ in range(s["batches"]))
+    assert sorted(tasks) == sorted((f"{name} 1", "COMPLETED") for name in stages if name != "staging")
     assert prefect_rows(archive.root, "SELECT id, state_type FROM flow_run") == [
         (archive.runs()[0].flow_run_id, "COMPLETED")
     ]
@@ -113,16 +115,77 @@ print(Archive().rebuild().new)
     assert set(found(archive, "narwhals")) == {other.id}
 
 
-def test_a_large_pass_begins_while_the_server_starts_and_says_so(home, archive, tmp_path):
-    for _ in range(12):
+def test_every_batch_of_a_large_pass_is_a_numbered_task_with_its_edges(home, archive, tmp_path):
+    for _ in range(6):
         session(home)
     done = run(*script(tmp_path, f"{AS_IF_LARGE}\nfrom threadkeep.cli import main\nmain()"), "ingest", "--json")
     summary = json.loads(done.stdout)
-    ((notes,),) = prefect_rows(archive.root, "SELECT description FROM artifact")
-    early = sum(map(int, re.findall(r"\d+", notes)))
-    ((tasks,),) = prefect_rows(archive.root, "SELECT count(*) FROM task_run WHERE state_type = 'COMPLETED'")
-    assert early and tasks and early + tasks == sum(stage["batches"] for stage in summary["stages"])
-    assert summary["new"] == len(set(found(archive, SECRET, limit=100))) == 12
+    assert summary["new"] == len(set(found(archive, SECRET, limit=100))) == 6
+
+    follows = upstream_tasks(archive.root)
+    batches = {stage["stage"]: stage["batches"] for stage in summary["stages"] if stage["stage"] != "staging"}
+    assert set(follows) == {f"{stage} {number + 1}" for stage, count in batches.items() for number in range(count)}
+    assert batches["commit"] >= 6
+    edges = {(earlier.split()[0], name.split()[0]) for name, before in follows.items() for earlier in before}
+    assert {(earlier, later) for earlier, later in edges if earlier != later} == {
+        ("acquire", "parse"),
+        ("parse", "commit"),
+        ("commit", "search"),
+        ("commit", "lineage"),
+        ("lineage", "insights"),
+    }
+    assert all(before for name, before in follows.items() if not name.startswith("acquire"))
+    assert all(f"commit {number}" in follows[f"commit {number + 1}"] for number in range(1, batches["commit"]))
+
+
+def test_each_stage_is_retried_after_it_has_done_its_work(home, archive, tmp_path):
+    session(home)
+    with Archive(tmp_path / "plain") as plain:
+        plain.sync()
+        expected = views(plain)
+    program = """
+import apsw
+from threadkeep.archive.pipeline.stages import Context
+from threadkeep.app.cli import main
+
+real = Context.call
+failed = set()
+
+def call(self, function, *arguments, **options):
+    result = real(self, function, *arguments, **options)
+    if function not in failed:
+        failed.add(function)
+        raise apsw.BusyError("locked")
+    return result
+
+Context.call = call
+main()
+"""
+    run(*script(tmp_path, program), "ingest")
+    stages = ["acquire", "commit", "insights", "lineage", "parse", "search"]
+    tasks = prefect_rows(archive.root, "SELECT name, run_count, state_type FROM task_run ORDER BY name")
+    assert tasks == [(f"{stage} 1", 2, "COMPLETED") for stage in stages]
+    counted = {timing.stage: (timing.retries, timing.failures) for timing in archive.runs()[0].stages}
+    assert counted == dict.fromkeys(stages, (1, 1)) | {"staging": (0, 0)}
+    assert views(archive) == expected and found(archive, SECRET)
+
+
+def test_an_unknown_release_of_prefect_is_started_through_its_public_api(home, archive, tmp_path):
+    chat = session(home)
+    # Every process of the run loads this, the server's too.
+    unknown = """
+from threadkeep.flows import quick_start
+
+quick_start.KNOWN_RELEASES = ("0.",)
+for shortcut in ("prepare_database", "mark_migrated", "temporary_app", "load_client", "send_events"):
+    setattr(quick_start, shortcut, None)
+"""
+    put(tmp_path / "site/sitecustomize.py", unknown.encode())
+    search_path = os.pathsep.join(filter(None, [str(tmp_path / "site"), os.environ.get("PYTHONPATH")]))
+    assert run(*THREADKEEP, "ingest", PYTHONPATH=search_path).stderr == ""
+    assert set(found(archive, SECRET)) == {chat.id}
+    assert prefect_rows(archive.root, "SELECT state_type, count(*) FROM task_run GROUP BY 1") == [("COMPLETED", 6)]
+    assert prefect_rows(archive.root, "PRAGMA user_version") == [(0,)]  # The snapshot would have set it.
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT], ids=lambda s: s.name)
@@ -132,12 +195,20 @@ def test_no_process_outlives_an_ingest_that_is_stopped(home, archive, tmp_path, 
 import time
 from threadkeep.archive.pipeline import stages
 from threadkeep.app.cli import main
-stages._if_owed = lambda work, stage, *_: stage in work.owed and (print(flush=True) or stages.Batch(time.sleep, (600,)))
+real = stages.Context.call
+
+def call(self, function, *arguments, **options):
+    if function.__name__ == 'settle':
+        print(flush=True)
+        return real(self, time.sleep, 600)
+    return real(self, function, *arguments, **options)
+
+stages.Context.call = call
 main()
 """
     with Family(*script(tmp_path, AS_IF_LARGE + stalls), "ingest") as process:
         process.stdout.readline()
-        eventually(lambda: process.has("server_process") and process.has("import serve"))
+        eventually(lambda: len(process.has("import serve") or ()) > 1)
         process.send_signal(ending)
         _, errors = process.communicate(timeout=200)
         assert process.returncode and "Traceback" not in errors, errors
@@ -167,22 +238,23 @@ def test_the_snapshot_is_what_prefects_migrations_make(tmp_path):
             # Alembic writes a table's constraints in any order.
             return sorted(sorted(re.split(r", | \);", " ".join(statement.split()))) for statement in db.iterdump())
 
-    is_current = database.prepare(tmp_path / "ours.db")
+    is_current = quick_start.prepare_database(tmp_path / "ours.db")
+    (tmp_path / "theirs").mkdir()
     if not is_current:
         pytest.skip("Another release of Prefect is installed, which migrates the snapshot itself.")
-    assert contents(tmp_path / "ours.db") == contents(database.migrated(tmp_path / "theirs"))
+    assert contents(tmp_path / "ours.db") == contents(quick_start.migrate_anew(tmp_path / "theirs", os.environ))
 
 
 def test_a_database_of_another_release_is_migrated_and_a_bugs_message_stays_out_of_it(home, archive, tmp_path):
     session(home)
     (archive.root / "prefect").mkdir(parents=True)
-    database.prepare(archive.root / "prefect/prefect.db")
+    quick_start.prepare_database(archive.root / "prefect/prefect.db")
     prefect_rows(archive.root, "PRAGMA user_version = 1")
 
     done = run(*failing_search(tmp_path, "KeyError('zanz' + 'ibar')", 1), "ingest", status=1)
     assert f"KeyError: '{SECRET}'" in done.stderr and SECRET in archive.runs()[0].error
-    assert prefect_rows(archive.root, "SELECT run_count, state_type FROM task_run WHERE name = 'search'") == [
+    assert prefect_rows(archive.root, "SELECT run_count, state_type FROM task_run WHERE name = 'search 1'") == [
         (1, "FAILED")
     ]
     assert b"KeyError at" in prefect_state(archive.root) and SECRET.encode() not in prefect_state(archive.root)
-    assert prefect_rows(archive.root, "PRAGMA user_version") == [(database.installed_release(),)]
+    assert prefect_rows(archive.root, "PRAGMA user_version") == [(quick_start.installed_release(),)]

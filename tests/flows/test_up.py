@@ -3,18 +3,20 @@
 import json
 import os
 import sys
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import httpx
 import pytest
 from builders import chatgpt, claude_ai, put, zipped
 from helpers import configure, found
-from prefect_helpers import THREADKEEP, chat_about, eventually, failing_search, prefect_rows, run, up
+from prefect_helpers import THREADKEEP, Family, chat_about, eventually, failing_search, prefect_rows, run, script, up
 
 from threadkeep import Archive
 from threadkeep.archive.store.lock import pipeline_lock
 
 PREFECT = (sys.executable, "-m", "prefect", "--no-prompt")
+SCHEDULER_SECONDS = 8  # A time that has passed when the scheduler sees it gets no run.
 
 
 def bare_environment(home):
@@ -38,11 +40,13 @@ def threadkeep_in(served, *words, command=THREADKEEP, status=0):
     return run(*command, "--archive", served.archive.root, *words, status=status, HOME=str(served.home))
 
 
+def environment_of(served):
+    return os.environ | {"HOME": str(served.home), "THREADKEEP_ARCHIVE": str(served.archive.root)}
+
+
 def start(api, deployment, **parameters):
     deployment_id = api.get(f"/deployments/name/{deployment}").json()["id"]
     created = api.post(f"/deployments/{deployment_id}/create_flow_run", json={"parameters": parameters})
-    if created.status_code == 503:  # Its database is busy.
-        return start(api, deployment, **parameters)
     assert created.is_success, created.text
     return created.json()["id"]
 
@@ -58,7 +62,7 @@ def outcome(api, run_id):
 
 def task(api, run_id, name):
     """It is recorded a moment after it ends."""
-    wanted = {"flow_runs": {"id": {"any_": [run_id]}}, "task_runs": {"name": {"any_": [name]}}}
+    wanted = {"flow_runs": {"id": {"any_": [run_id]}}, "task_runs": {"name": {"any_": [f"{name} 1"]}}}
 
     def ended():
         return [
@@ -95,9 +99,74 @@ def test_the_nightly_deployment_runs_from_the_prefect_command(served):
     (busy,) = (stage.busy_seconds for stage in latest.stages if stage.stage == "parse")
     assert task(served.api, latest.flow_run_id, "parse")["state_type"] == "COMPLETED"
     assert [row["busy s"] for row in table(served.api, "stage-timings") if row["stage"] == "parse"] == [round(busy, 3)]
+    assert table(served.api, "sessions")[0]["new sessions"] == 1
 
 
-def test_a_retry_pays_the_debt_of_a_stage_that_fails_for_a_while(served, tmp_path):
+def test_a_schedule_starts_a_run(served):
+    chat = chat_about(served.home, "clockwork")
+    nightly = served.api.get("/deployments/name/ingest/nightly").json()
+    assert [each["schedule"]["cron"] for each in nightly["schedules"]] == ["0 3 * * *"]
+    soon = datetime.now(UTC) + timedelta(seconds=SCHEDULER_SECONDS)
+    once = {"rrule": f"DTSTART:{soon:%Y%m%dT%H%M%S}\nRRULE:FREQ=DAILY;COUNT=1", "timezone": "UTC"}
+    assert served.api.post(f"/deployments/{nightly['id']}/schedules", json=[{"schedule": once}]).is_success
+    assert served.api.post(f"/deployments/{nightly['id']}/schedule", json={}).is_success
+    eventually(lambda: found(served.archive, "clockwork") == [chat.id], "the scheduled run")
+    run_id = served.archive.runs()[0].flow_run_id
+    assert outcome(served.api, run_id) == "COMPLETED"
+    assert served.api.get(f"/flow_runs/{run_id}").json()["auto_scheduled"]
+
+
+def test_each_parameter_has_help(served):
+    for deployment in served.api.post("/deployments/filter").json():
+        parameters = deployment["parameter_openapi_schema"]["properties"]
+        assert parameters and all(parameter["description"] for parameter in parameters.values())
+
+
+def test_the_ui_calls_the_api_at_the_name_that_it_was_opened_by(served):
+    at_localhost = served.api.base_url.copy_with(host="localhost", path="/ui-settings")
+    api_url = at_localhost.join(served.api.get(at_localhost).json()["api_url"])
+    assert api_url.host == "localhost" and served.api.get(f"{api_url}/admin/version").is_success
+
+
+def test_a_relative_archive_is_refused(served):
+    run_id = start(served.api, "ingest/nightly", archive="mine")
+    assert outcome(served.api, run_id) == "FAILED"
+    assert "relative path" in served.api.get(f"/flow_runs/{run_id}").json()["state"]["message"]
+    assert not list(served.archive.root.rglob("mine"))
+
+
+def test_a_run_names_each_input_that_failed(served, tmp_path):
+    page = put(tmp_path / "export.zip", b"<!doctype html><title>Sign in</title>")
+    run_id = start(served.api, "ingest/nightly", paths=[str(page), "downloads/export.zip"])
+    assert outcome(served.api, run_id) == "FAILED"
+    assert str(page) in served.api.get(f"/flow_runs/{run_id}").json()["state"]["message"]
+    reasons = {row["input"]: row["reason"] for row in table(served.api, "failed-inputs")}
+    assert "web page" in reasons.pop(str(page))
+    assert ["was relative" in reason for reason in reasons.values()] == [True]
+
+
+def test_a_run_whose_process_is_killed_leaves_no_task_running_and_is_listed(served, tmp_path):
+    chat_about(served.home, "mayfly")
+    program = """
+import time
+from threadkeep.archive.search import indexer
+from threadkeep.app.cli import main
+
+indexer.index_batch = lambda generation: time.sleep(600)
+main()
+"""
+    running = "SELECT flow_run_id FROM task_run WHERE name = 'search 1' AND state_type = 'RUNNING'"
+    with Family(*script(tmp_path, program), "ingest", environment=environment_of(served)) as process:
+        ((run_id,),) = eventually(lambda: prefect_rows(served.archive.root, running), "the search task")
+        process.kill()
+    assert outcome(served.api, run_id) == "CRASHED"
+    assert task(served.api, run_id, "search")["state_type"] == "CRASHED"
+    killed = served.archive.runs()[0]
+    assert (killed.flow_run_id, killed.error) == (run_id, "Interrupted.")
+    threadkeep_in(served, "sync")
+
+
+def test_a_stage_that_fails_for_a_while_is_retried(served, tmp_path):
     chat = chat_about(served.home, "retriever")
     threadkeep_in(served, "ingest", command=failing_search(tmp_path, "apsw.BusyError('locked')", 2))
     assert found(served.archive, "retriever") == [chat.id]
@@ -105,13 +174,17 @@ def test_a_retry_pays_the_debt_of_a_stage_that_fails_for_a_while(served, tmp_pat
     assert (search["run_count"], search["state_type"]) == (3, "COMPLETED")
 
 
-def test_debt_that_outlives_its_retries_fails_the_run_and_is_paid_by_the_next(served, tmp_path):
+def test_a_stage_that_outlasts_its_retries_fails_the_run_and_is_finished_by_the_next(served, tmp_path):
     chat, archive = chat_about(served.home, "debtor"), served.archive
     done = threadkeep_in(served, "ingest", command=failing_search(tmp_path, "apsw.BusyError('locked')", 99), status=1)
     assert "The search stage failed" in done.stderr and "Traceback" not in done.stderr
     failed = archive.runs()[0]
     assert (state(served.api, failed.flow_run_id), failed.new) == ("FAILED", 1) and "locked" in failed.error
     assert task(served.api, failed.flow_run_id, "search")["run_count"] == 4
+    assert "search.db" in failed.error
+    assert [
+        (row["retries"], row["failures"]) for row in table(served.api, "stage-timings") if row["stage"] == "search"
+    ] == [(3, 4)]
     owed = archive.status().owed
     assert (owed.search_messages, owed.lineage_sessions, owed.insight_sessions) == (2, 0, 0)
 
@@ -171,6 +244,7 @@ def test_a_killed_up_leaves_no_process_and_no_run_that_blocks_the_next(home, arc
 
     with up(archive.root) as (process, settings):
         assert prefect_rows(archive.root, f"SELECT state_type FROM flow_run WHERE id = '{abandoned}'") == [("CRASHED",)]
+        assert [(listed.flow_run_id, listed.error) for listed in archive.runs()] == [(abandoned, "Interrupted.")]
         run(*PREFECT, "deployment", "run", "ingest/nightly", "--watch", **settings)
         process.terminate()
         output, errors = process.communicate(timeout=120)

@@ -9,12 +9,11 @@ from pathlib import Path
 import pytest
 from builders import chatgpt, put, zipped
 from helpers import configure, found, one, rows, threadkeep, views
-from prefect_helpers import chat_about, eventually
+from prefect_helpers import chat_about
 
 from threadkeep import Archive, ThreadkeepError
 from threadkeep.archive import times
-from threadkeep.archive.acquire import copier
-from threadkeep.archive.pipeline import backfills
+from threadkeep.archive.pipeline import backfills, plan
 from threadkeep.archive.pipeline import run as pipeline_run
 from threadkeep.archive.store import history
 from threadkeep.archive.workers import Worker
@@ -48,7 +47,7 @@ def test_only_old_runs_are_pruned(home, archive, monkeypatch):
     assert [run.run_id for run in archive.runs()] == [2] == [one(archive, "SELECT DISTINCT run_id FROM stage_timings")]
 
 
-def test_prefect_yaml_is_a_copy_of_the_deployments():
+def test_env_prints_the_shipped_prefect_yaml():
     assert threadkeep("env", "--deployments").stdout == (Path(__file__).parents[2] / "prefect.yaml").read_bytes()
 
 
@@ -73,7 +72,7 @@ def test_an_interrupted_export_resumes_inside_its_zip_and_is_credited_with_its_s
         return put(tmp_path / f"{name}.zip", zipped({"conversations.json": chats}))
 
     small, large = export("small", 1), export("large", 60)
-    monkeypatch.setattr(pipeline_run, "MIB", 16)
+    monkeypatch.setattr(plan, "MIN_BATCH_BYTES", 256)
     configure(archive, "chunk_bytes = 1000")
     with pytest.raises(KeyboardInterrupt):
         archive.sync(large, observer=StopsAfterACommit())
@@ -86,7 +85,8 @@ def test_an_interrupted_export_resumes_inside_its_zip_and_is_credited_with_its_s
         with pipeline_run.begin(archive.root, "backfill", [path]) as current:
             current.run()
             table.append(ledger.row(current))
-        acquired, parsed = acquired + current.timings["acquire"].bytes, parsed + current.timings["parse"].bytes
+        acquired += current.context.timings.bytes_of("acquire")
+        parsed += current.context.timings.bytes_of("parse")
     assert [(row.new, row.unchanged) for row in table] == [(1, 0), (60, 0)]
     assert acquired < 2000 and parsed <= acquired + left
 
@@ -101,26 +101,6 @@ def test_copies_from_two_hosts_are_counted_once(home, archive, tmp_path):
         single.sync(tmp_path / "laptop")
         assert views(archive) == views(single)
     assert rows(archive, "SELECT DISTINCT host FROM tk_source.files ORDER BY 1") == [("desktop",), ("laptop",)]
-
-
-def test_a_batch_that_fails_in_the_head_start_is_handed_to_the_runner(home, archive, monkeypatch):
-    chats = [chat_about(home, "wombat") for _ in range(4)]
-    real, failures, ran = copier.acquire, [OSError("flaky")], []
-
-    def acquire(*arguments):
-        if failures:
-            raise failures.pop()
-        return real(*arguments)
-
-    monkeypatch.setattr(copier, "acquire", acquire)
-    monkeypatch.setattr(pipeline_run, "MIB", 16)
-    monkeypatch.setattr(pipeline_run, "PROCESSES_ABOVE", 0)
-    monkeypatch.setattr(pipeline_run.Lanes, "run", lambda _, lane, function, *arguments: function(*arguments))
-    configure(archive, "workers = 1")
-    with pipeline_run.begin(archive.root, "ingest", []) as current, current.head_start():
-        eventually(lambda: not failures)
-        current.run(lambda stage, batch: ran.append(stage) or batch())
-    assert ran.count("acquire") == 4 and sorted(found(archive, "wombat")) == sorted(chat.id for chat in chats)
 
 
 def test_a_damaged_blob_is_mended_from_its_source_and_the_pass_goes_on(home, archive):
@@ -138,4 +118,4 @@ def test_a_worker_returns_raises_and_reports_its_own_death():
             worker.call(backfills.exports_in, [])
         with pytest.raises(BrokenExecutor, match="status 7"):
             worker.call(os._exit, 7)
-        assert not worker.is_alive
+        assert worker.exit_status == 7

@@ -13,7 +13,7 @@ from prefect_helpers import PATIENCE, THREADKEEP, Family, chat_about, eventually
 
 from threadkeep import Archive, ThreadkeepError
 from threadkeep.archive.acquire import scanner
-from threadkeep.archive.pipeline import file_events, stages, watcher
+from threadkeep.archive.pipeline import file_events, graph, watcher
 from threadkeep.archive.search import indexer
 
 
@@ -73,7 +73,7 @@ def test_an_appended_line_costs_one_file_and_its_own_bytes(home, archive, monkey
 
 
 def test_work_on_a_whole_session_waits_for_a_quiet_spell(home, archive, tmp_path, monkeypatch):
-    monkeypatch.setattr(stages, "LONG_SESSION", 10)
+    monkeypatch.setattr(graph, "LONG_SESSION", 10)
     monkeypatch.setattr(watcher, "QUIET_SECONDS", 1e6)
     short, long = chat_about(home, "short"), Claude()
     for turn in range(6):

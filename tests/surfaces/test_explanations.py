@@ -7,13 +7,12 @@ import click
 import pytest
 from builders import Claude
 from fastapi.testclient import TestClient
-from helpers import threadkeep
+from helpers import sync_until, threadkeep
 from mcp import Client
 
 from threadkeep.app.cli import cli
 from threadkeep.app.mcp.server import build
 from threadkeep.app.web.server import create_app
-from threadkeep.archive.pipeline import run
 
 
 @pytest.fixture
@@ -47,13 +46,7 @@ def test_every_search_says_when_indexing_is_owed(archive, history, home):
     late.exchange("Groom the wombat")
     late.save(home)
 
-    def stop_before_indexing(stage, batch):
-        if stage == "search":
-            raise KeyboardInterrupt
-        return batch()
-
-    with pytest.raises(KeyboardInterrupt), run.begin(archive.root, "sync", []) as current:
-        current.run(stop_before_indexing)
+    sync_until(archive, "search")
     archive.save_query("saved", "wombat")
     assert answers_about(archive, "wombat") == {True}
     archive.sync()
