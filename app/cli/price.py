@@ -21,7 +21,11 @@ def price() -> None:
 @click.option("--cache-write-1h", type=float, help="By default, the cache write price.")
 @click.option("--since", metavar="WHEN", help="Earlier requests keep the price that they had.")
 def set_price(model: str, **rates: Any) -> None:
-    """Price MODEL, as the `usage` view names it, in US dollars per million tokens."""
+    """Price MODEL, in US dollars per million tokens.
+
+    MODEL is a `price_name` of the `usage` view: a model's name, that name and a tier (`gpt-5.5:flex`), or `unnamed`
+    for the requests that name no model.
+    """
     open_archive().set_price(model, **rates)
 
 
@@ -41,6 +45,7 @@ def list_prices(as_json: bool) -> None:
     if as_json:
         print_json(prices)
     elif prices:
-        print_table(list(prices[0]), (list((row | {"since": local_time(row["since"])}).values()) for row in prices))
+        shown = [row | {"since": local_time(row["since"])} for row in prices]
+        print_table(list(shown[0]), [list(row.values()) for row in shown])
     else:
         warn("You have set no prices.")

@@ -1,12 +1,15 @@
--- name: owed
+-- name: pending
 FROM sessions AS s LEFT JOIN insight_receipts AS r ON r.session = s.id
 WHERE s.input_hash NOTNULL AND (r.input_hash IS NOT s.input_hash OR r.version IS NOT :version)
   AND s.id NOT IN (SELECT value FROM json_each(:skip))
 
--- name: next
+-- name: count_pending
+SELECT count(*) {pending};
+
+-- name: list_pending
 -- In the order of storage, so that sessions which share a page find it unpacked.
-SELECT s.id, s.input_hash, s.messages, s.cwd, s.worktree {owed}
+SELECT s.id, s.input_hash, s.messages, s.cwd, s.worktree {pending}
 ORDER BY (SELECT min(doc) FROM copies WHERE session = s.id);
 
 -- name: receipt
-INSERT OR REPLACE INTO insight_receipts VALUES (?, ?, ?);
+INSERT OR REPLACE INTO insight_receipts (session, input_hash, version) VALUES (:session, :input_hash, :version);

@@ -1,14 +1,25 @@
+-- name: note_models
+INSERT OR IGNORE INTO models (name, provider, tier)
+SELECT DISTINCT model, coalesce(provider, ''), coalesce(tier, '') FROM usage
+WHERE session IN (SELECT value FROM json_each(:sessions)) AND model NOTNULL;
+
 -- name: count_unpriced
-SELECT count(*) FROM models WHERE priced_by IS NOT ?;
+SELECT count(*) FROM models WHERE priced_by IS NOT :edition;
 
 -- name: unpriced
-SELECT name FROM models WHERE priced_by IS NOT ?;
+SELECT name, provider, tier FROM models WHERE priced_by IS NOT :edition;
 
--- name: clear
-DELETE FROM rates WHERE model = ?;
+-- name: clear_rates
+DELETE FROM rates WHERE model = :model AND provider = :provider AND tier = :tier;
 
--- name: add
-INSERT INTO rates VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+-- name: add_rate
+INSERT INTO rates (
+    model, provider, tier, since, until, from_second, to_second, above, up_to,
+    input, output, cache_read, cache_write, cache_write_1h
+) VALUES (
+    :model, :provider, :tier, :since, :until, :from_second, :to_second, :above, :up_to,
+    :input, :output, :cache_read, :cache_write, :cache_write_1h
+);
 
--- name: mark
-UPDATE models SET priced_by = ? WHERE name = ?;
+-- name: mark_priced
+UPDATE models SET priced_by = :edition WHERE name = :model AND provider = :provider AND tier = :tier;

@@ -1,7 +1,7 @@
 """Commits, pull requests and issues that a session names or makes."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...schemas.records import ToolResult
 from ..ids import identity
@@ -10,9 +10,12 @@ from ..store.pages import Bodies
 from ..store.statements import statements
 
 SQL = statements(__file__)
-_FEW_CHARACTERS, _BATCH_CHARACTERS = 100_000, 4 << 20
+_FEW_CHARACTERS = 100_000
+_BATCH_CHARACTERS = 4 << 20
+_ROW_OVERHEAD = 100  # A text takes about this much more memory than its characters.
 _FORGE = r"(?P<url>https?://[\w.-]+(?::\d+)?/(?P<repository>[\w.-]+(?:/[\w.-]+)+?)/(?:-/)?{}(?P<ref>{}))\b"
-_HASH, _NUMBER = "[0-9a-f]{7,40}", "[1-9][0-9]{0,6}"
+_HASH = "[0-9a-f]{7,40}"
+_NUMBER = "[1-9][0-9]{0,6}"
 _PULL_REQUEST_URL = _FORGE.format("(?:pull|pulls|merge_requests|pull-requests)/", _NUMBER)
 _ISSUE_URL = _FORGE.format("issues/", _NUMBER)
 # Where to look, the kind of thing, and how it is written. A bare "#12" or "abc1234" could be anything.
@@ -32,48 +35,62 @@ _PATTERNS = (
 )
 
 
-class Finder:
-    """SQLite picks the texts that may hold a reference, and Polars reads them, many sessions at a time."""
+class _Text(NamedTuple):
+    session: int
+    message: int | None
+    at: int | None
+    place: str  # "words", or the program that printed it.
+    text: str
 
-    def __init__(self, db: Connection) -> None:
+
+class Finder:
+    """Finds references. SQLite picks the texts that may hold one, and Polars reads them, many sessions at a time."""
+
+    def __init__(self, db: Connection, bodies: Bodies) -> None:
         self._db = db
-        self._texts: list[tuple[Any, ...]] = []
+        self._bodies = bodies
+        self._texts: list[_Text] = []
         self._characters = 0
 
-    def read(self, bodies: Bodies, session: int) -> None:
-        self._db.execute(SQL["clear"], (session,))
-        for message, at, text in self._db.execute(SQL["words"], (session,)):
-            self._add(session, message, at, "words", text)
-        for call, origin, message, at, page, slot, git, gh in self._db.execute(SQL["outputs"], (session,)):
-            for block in bodies.blocks(page, slot, None):
-                if type(block) is ToolResult and identity(origin, "call", block.key) == call:
-                    for program in ["git"] * git + ["gh"] * gh:
-                        self._add(session, message, at, program, block.text)
-
-    def _add(self, session: int, message: int | None, at: int | None, place: str, text: str) -> None:
-        self._texts.append((session, message, at, place, text))
-        self._characters += len(text) + 100
-
-    def flush_if_full(self) -> None:
+    def read(self, session: int) -> None:
+        """Replace the session's references. Some of them are stored only by `flush`."""
+        key = {"session": session}
+        self._db.execute(SQL["clear"], key)
+        for message, at, text in self._db.execute(SQL["words"], key):
+            self._add(_Text(session, message, at, "words", text))
+        for call, origin, message, at, page, slot, ran_git, ran_gh in self._db.execute(SQL["outputs"], key):
+            for block in self._bodies.blocks(page, slot, None):
+                if type(block) is not ToolResult or identity(origin, "call", block.key) != call:
+                    continue
+                if ran_git:
+                    self._add(_Text(session, message, at, "git", block.text))
+                if ran_gh:
+                    self._add(_Text(session, message, at, "gh", block.text))
         if self._characters >= _BATCH_CHARACTERS:
             self.flush()
 
     def flush(self) -> None:
-        if self._texts:
-            self._db.executemany(SQL["add"], _found_in(self._texts))
-            self._texts, self._characters = [], 0
+        """Store the references in the texts that were read so far."""
+        # Loading Polars would take a third of a small sync, whose few texts usually hold no reference.
+        if self._characters >= _FEW_CHARACTERS or any(map(_has_reference, self._texts)):
+            self._db.executemany(SQL["add"], _references_in(self._texts))
+        self._texts = []
+        self._characters = 0
+
+    def _add(self, text: _Text) -> None:
+        self._texts.append(text)
+        self._characters += len(text.text) + _ROW_OVERHEAD
 
 
-def _found_in(texts: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
-    # Loading Polars would take a third of a small sync, whose few texts usually hold no reference.
-    if sum(len(row[-1]) for row in texts) < _FEW_CHARACTERS and not any(
-        re.search(pattern, row[-1]) for row in texts for place, _, pattern in _PATTERNS if place == row[-2]
-    ):
-        return []
+def _has_reference(text: _Text) -> bool:
+    return any(re.search(pattern, text.text) for place, _, pattern in _PATTERNS if place == text.place)
+
+
+def _references_in(texts: list[_Text]) -> list[tuple[Any, ...]]:
     import polars as pl
 
     schema = {"session": pl.Int64, "message": pl.Int64, "at": pl.Int64, "place": pl.String, "text": pl.String}
-    frame = pl.DataFrame(texts, schema, orient="row").lazy()
+    frame = pl.DataFrame([tuple(text) for text in texts], schema, orient="row").lazy()
     found = [
         frame.filter(pl.col("place") == place, pl.col("text").str.contains(pattern))
         .with_columns(pl.col("text").str.extract_all(pattern))

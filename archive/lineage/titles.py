@@ -50,23 +50,9 @@ def title_of(db: Connection, session: int, relation: str | None, is_merged: bool
     values = key | {"is_merged": is_merged}
     prompt = _best_prompt(db, db.execute(SQL["own_prompts"], values).fetchall())
     prompt = prompt or _best_prompt(db, db.execute(SQL["other_prompts"], values).fetchall())
-    return shortened(prompt, TITLE_LENGTH) or None
-
-
-def is_request(prompt: str) -> bool:
-    """Whether the prompt says what its session is about."""
-    words = _as_one_line(prompt)
-    return bool(words) and _kind_of(words) is _Kind.REQUEST
-
-
-def without_paste_markers(prompt: str) -> str:
-    return _PASTE_MARKERS.sub(" ", prompt)
-
-
-def shortened(words: str, length: int) -> str:
-    if len(words) <= length:
-        return words
-    return words[: length - 1].rstrip() + "…"
+    if len(prompt) > TITLE_LENGTH:
+        return prompt[: TITLE_LENGTH - 1].rstrip() + "…"
+    return prompt or None
 
 
 def _best_prompt(db: Connection, docs: list[tuple[int]]) -> str:
@@ -82,7 +68,7 @@ def _best_prompt(db: Connection, docs: list[tuple[int]]) -> str:
 
 
 def _as_one_line(prompt: str) -> str:
-    return " ".join(without_paste_markers(prompt).split())
+    return " ".join(_PASTE_MARKERS.sub(" ", prompt).split())
 
 
 def _kind_of(words: str) -> _Kind:

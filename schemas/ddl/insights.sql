@@ -23,10 +23,16 @@ CREATE TABLE refs (
 );
 CREATE INDEX refs_by_session ON refs (session);
 
--- Built-in prices of the models in `usage`. A model's rows cover disjoint dates, times of day and prompt sizes.
-CREATE TABLE models (name TEXT PRIMARY KEY, priced_by TEXT);
+-- The models in `usage`. An empty `provider` is unknown, and an empty `tier` is the standard one.
+-- `priced_by` is the edition of the price list that its rates came from.
+CREATE TABLE models (
+    name TEXT NOT NULL, provider TEXT NOT NULL DEFAULT '', tier TEXT NOT NULL DEFAULT '', priced_by TEXT,
+    PRIMARY KEY (name, provider, tier)
+);
+
+-- Built-in prices. The rows for one row of `models` cover disjoint dates, times of day and prompt sizes.
 CREATE TABLE rates (
-    model TEXT NOT NULL, since INTEGER NOT NULL, until INTEGER NOT NULL,
+    model TEXT NOT NULL, provider TEXT NOT NULL, tier TEXT NOT NULL, since INTEGER NOT NULL, until INTEGER NOT NULL,
     from_second INTEGER NOT NULL, to_second INTEGER NOT NULL, above INTEGER NOT NULL, up_to INTEGER NOT NULL,
     input REAL, output REAL, cache_read REAL, cache_write REAL, cache_write_1h REAL
 );

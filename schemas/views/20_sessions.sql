@@ -1,5 +1,7 @@
 CREATE OR REPLACE MACRO in_zone(moment, zone) AS timezone(zone, make_timestamptz(epoch_us(moment)));
 CREATE OR REPLACE MACRO local_time(moment) AS in_zone(moment, getvariable('user_timezone'));
+
+-- The rows of `messages` without their text, which is slow to read.
 CREATE OR REPLACE MACRO message_times() AS TABLE
 SELECT public_id(c.session) AS session_id, public_id(c.id) AS message_id, make_timestamp(c.at) AS occurred_at,
        c.author, c.model
@@ -48,9 +50,9 @@ WITH own AS (
 SELECT * EXCLUDE (works_for) FROM own JOIN (
     SELECT payer AS session_id, round(sum(cost_usd), 9) AS inclusive_cost_usd,
            sum(unpriced_tokens)::BIGINT AS inclusive_unpriced_tokens,
-           CASE max(list_position(['complete', 'lower_bound', 'missing'], usage_status))
-               WHEN 1 THEN 'complete' WHEN 2 THEN 'lower_bound'
-               WHEN 3 THEN if(sum(requests) > 0, 'lower_bound', 'missing') END AS inclusive_usage_status,
+           CASE WHEN bool_or(usage_status = 'missing') THEN if(sum(requests) > 0, 'lower_bound', 'missing')
+                WHEN bool_or(usage_status = 'lower_bound') THEN 'lower_bound'
+                WHEN bool_or(usage_status = 'complete') THEN 'complete' END AS inclusive_usage_status,
            count(*) - 1 AS subagent_count
     FROM (SELECT unnest(works_for) AS payer, * FROM own) GROUP BY payer
 ) USING (session_id);
@@ -64,8 +66,8 @@ SELECT s.session_id, s.origin, s.title, s.project, s.branch, s.relation, s.paren
        p.active / 1e6 AS active_seconds, p.latency / 1e6 AS latency_seconds, p.human AS human_messages,
        p.assistant AS assistant_messages, p.tool AS tool_messages, p.injected AS injected_messages,
        coalesce(k.made, 0) AS tool_call_count, coalesce(k.failed, 0) AS failed_call_count, p.model AS dominant_model,
-       c.* EXCLUDE (session_id), coalesce(own.tags, []) AS tags, coalesce(hint.tags, []) AS suggested_tags,
-       coalesce(fix.value, p.summary) AS summary, fix.value IS NOT NULL AS summary_is_yours
+       c.* EXCLUDE (session_id), coalesce(own.tags, []) AS tags, coalesce(suggested.tags, []) AS suggested_tags,
+       coalesce(corrected.value, p.summary) AS summary, corrected.value IS NOT NULL AS summary_is_yours
 FROM sessions AS s
 JOIN session_costs AS c ON c.session_id = s.session_id
 LEFT JOIN tk_index.profiles AS p ON public_id(p.session) = s.session_id
@@ -81,9 +83,11 @@ LEFT JOIN (
         EXCEPT SELECT session_id, tag FROM session_tags
         EXCEPT SELECT session_id, value FROM session_corrections WHERE kind = 'reject_tag'
     ) GROUP BY ALL
-) AS hint ON hint.session_id = s.session_id
-LEFT JOIN session_corrections AS fix ON fix.session_id = s.session_id AND fix.kind = 'summary';
+) AS suggested ON suggested.session_id = s.session_id
+LEFT JOIN session_corrections AS corrected
+  ON corrected.session_id = s.session_id AND corrected.kind = 'summary';
 
+-- Totals for each group of sessions. `member` names a table of (id, session_id).
 CREATE OR REPLACE MACRO sessions_grouped(member) AS TABLE
 SELECT g.id, count(*) AS physical_sessions, count(DISTINCT s.logical_session_id) AS logical_session_count,
        min(s.started_at) AS started_at, max(s.ended_at) AS ended_at, sum(s.message_count)::BIGINT AS message_count,
@@ -115,6 +119,7 @@ WITH member AS (
 )
 SELECT * RENAME (id AS tag) FROM sessions_grouped('member');
 
+-- Totals for each 'day' or 'week' in the user's time zone.
 CREATE OR REPLACE MACRO period_totals(unit) AS TABLE
 SELECT date_trunc(unit, local_time(f.occurred_at))::DATE AS period, count(DISTINCT f.session_id) AS physical_sessions,
        count(DISTINCT s.logical_session_id) AS logical_session_count, count(f.author) AS message_count,

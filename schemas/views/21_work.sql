@@ -2,13 +2,23 @@ CREATE OR REPLACE MACRO mcp_server(tool) AS nullif(regexp_extract(tool, '^mcp__(
 
 -- The command without what only prepares for it: comments, cd, export, variables, sudo, timeout, a program's folder.
 CREATE OR REPLACE MACRO command_proper(line) AS regexp_replace(line,
-    '^(?:\s+|\\\n|\(|#[^\n]*\n|(?:cd|pushd|export|source|set|sleep|\.)\s[^&;\n]*(?:&&|;|\n)|\w+=(?:"[^"]*"|''[^'']*''|\$\([^)]*\)|[^\s;]*)(?:\s*&&|;|\s)|(?:sudo|time|env|nohup)\s|timeout\s+\d+\w?\s|[\w.~/-]*/)+',
+    '^(?:\s+|\\\n|\(|#[^\n]*\n'
+    || '|(?:cd|pushd|export|source|set|sleep|\.)\s[^&;\n]*(?:&&|;|\n)'
+    || '|\w+=(?:"[^"]*"|''[^'']*''|\$\([^)]*\)|[^\s;]*)(?:\s*&&|;|\s)'
+    || '|(?:sudo|time|env|nohup)\s|timeout\s+\d+\w?\s'
+    || '|[\w.~/-]*/)+',
     '');
+
+CREATE OR REPLACE MACRO without_git_options(line) AS
+regexp_replace(line, '^git(?:\s+(?:-[Cc]\s+\S+|--no-pager))+', 'git');
 
 -- The program, with its subcommand where it has them: "git push", "npm run build", "python -m pytest", "ls".
 CREATE OR REPLACE MACRO command_name(line) AS nullif(regexp_replace(regexp_extract(
-    regexp_replace(command_proper(line), '^git(?:\s+(?:-[Cc]\s+\S+|--no-pager))+', 'git'),
-    '^(?:(?:(?:npm|pnpm|yarn|bun|uv|poetry|mise) +(?:run|exec)|docker +compose|gh +[a-z]+|python[\d.]* +-m|git|npm|pnpm|yarn|bun|bunx|npx|uvx?|pip3?|poetry|cargo|go|docker|kubectl|make|mix|dotnet|brew|apt(?:-get)?|gradlew?|mvn|terraform|bd|just) +[A-Za-z][\w:.-]*|[^\s;|&)]+)'
+    without_git_options(command_proper(line)),
+    '^(?:(?:(?:npm|pnpm|yarn|bun|uv|poetry|mise) +(?:run|exec)|docker +compose|gh +[a-z]+|python[\d.]* +-m'
+    || '|git|npm|pnpm|yarn|bun|bunx|npx|uvx?|pip3?|poetry|cargo|go|docker|kubectl|make|mix|dotnet|brew'
+    || '|apt(?:-get)?|gradlew?|mvn|terraform|bd|just) +[A-Za-z][\w:.-]*'
+    || '|[^\s;|&)]+)'
 ), ' +', ' ', 'g'), '');
 
 CREATE OR REPLACE MACRO is_dispatch(tool) AS
@@ -52,21 +62,34 @@ WHERE is_dispatch(k.name) OR l.child IS NOT NULL;
 -- Each commit, pull request and issue that a session names, found by pattern. `created` is true where git or gh
 -- printed it on making it. `message_id` is that message, or else the first to name it.
 CREATE OR REPLACE VIEW session_refs AS
-WITH spelled AS (
+WITH with_longest_hash AS (
     -- A commit is often given by hashes of different lengths. The longest stands for them.
     SELECT * REPLACE (if(kind = 'commit' AND starts_with(max(ref) OVER alike, ref), max(ref) OVER alike, ref) AS ref)
     FROM tk_index.refs WINDOW alike AS (PARTITION BY session, kind, ref[:7])
 ),
-named AS (
+with_repository AS (
     -- A bare "PR #12" is the one whose address the session gives, if it gives just one.
     SELECT * REPLACE (coalesce(repository, CASE WHEN min(repository) OVER same = max(repository) OVER same
                                                 THEN min(repository) OVER same END) AS repository)
-    FROM spelled WINDOW same AS (PARTITION BY session, kind, ref)
+    FROM with_longest_hash WINDOW same AS (PARTITION BY session, kind, ref)
 )
 SELECT public_id(session) AS session_id, kind, ref, repository, min(url) AS url, max(created)::BOOLEAN AS created,
        make_timestamp(min("at")) AS first_seen_at, count(DISTINCT coalesce(message, 0)) AS mentions,
        public_id(first(message ORDER BY created DESC, message IS NULL, "at", message)) AS message_id
-FROM named GROUP BY session, kind, ref, repository;
+FROM with_repository GROUP BY session, kind, ref, repository;
+
+-- `test` alone is the shell's own command.
+CREATE OR REPLACE MACRO runs_tests(program) AS
+regexp_matches(program, '(^| )(pytest|unittest|jest|vitest|mocha|rspec|phpunit|tox|ctest|playwright|test(:\S*)?)$')
+AND program != 'test';
+
+CREATE OR REPLACE MACRO only_reads(program, line) AS
+(regexp_matches(program, '^(ls|cat|head|tail|rg|grep|find|fd|tree|wc|pwd|nl|stat|git (status|diff|log|show|blame|grep))$')
+ AND NOT regexp_matches(line, '^cat\s*(>|<<)'))
+OR command_proper(line) LIKE 'sed -n%';
+
+CREATE OR REPLACE MACRO builds_or_checks(program) AS regexp_matches(program,
+    '^make|(^| )(build|compile|format|install|lint|check|fmt|vet|clippy|tsc|mypy|ruff|eslint|gcc|cmake)(:\S*)?$');
 
 -- Heuristic: what each tool call was for, judged by its tool and command. `activity` is `exploring`, `editing`,
 -- `testing`, `building`, `versioning`, `delegating`, `planning`, `running` (any other command) or `other`.
@@ -77,13 +100,10 @@ SELECT public_id(k.session) AS session_id, public_id(k.id) AS call_id, public_id
            WHEN k.id IN (SELECT call FROM tk_index.edits) THEN 'editing'
            WHEN is_dispatch(k.name) THEN 'delegating'
            WHEN regexp_matches(lower(k.name), 'todo|plan|^task(create|update|list)') THEN 'planning'
-           WHEN regexp_matches(program, '(^| )(pytest|unittest|jest|vitest|mocha|rspec|phpunit|tox|ctest|playwright|test(:\S*)?)$')
-                AND program != 'test' THEN 'testing'
-           WHEN regexp_matches(program, '^(ls|cat|head|tail|rg|grep|find|fd|tree|wc|pwd|nl|stat|git (status|diff|log|show|blame|grep))$')
-                AND NOT regexp_matches(k.command, '^cat\s*(>|<<)') OR command_proper(k.command) LIKE 'sed -n%' THEN 'exploring'
+           WHEN runs_tests(program) THEN 'testing'
+           WHEN only_reads(program, k.command) THEN 'exploring'
            WHEN regexp_matches(program, '^(git|gh|jj|hg)( |$)') THEN 'versioning'
-           WHEN regexp_matches(program, '^make|(^| )(build|compile|format|install|lint|check|fmt|vet|clippy|tsc|mypy|ruff|eslint|gcc|cmake)(:\S*)?$')
-                THEN 'building'
+           WHEN builds_or_checks(program) THEN 'building'
            WHEN program IS NOT NULL THEN 'running'
            WHEN regexp_matches(lower(k.name), 'read|grep|glob|search|fetch|view|list|find|brows|^ls$|^web') THEN 'exploring'
            ELSE 'other'
@@ -93,10 +113,10 @@ FROM tk_index.calls AS k;
 
 -- Heuristic: each run of a session's calls that are `exploring`, `editing` or `testing`. Other calls break no run.
 CREATE OR REPLACE VIEW work_phases AS
-WITH marked AS (
+WITH steps AS (
     SELECT w.*, m.position, w.activity IS DISTINCT FROM lag(w.activity) OVER (
         PARTITION BY w.session_id ORDER BY w.occurred_at, m.position, w.call_id
-    ) AS opens
+    ) AS opens_phase
     FROM work_events AS w LEFT JOIN tk_index.entries AS m
       ON public_id(m.session) = w.session_id AND public_id(m.id) = w.message_id
     WHERE w.activity IN ('exploring', 'editing', 'testing')
@@ -104,7 +124,9 @@ WITH marked AS (
 SELECT session_id, number, activity AS phase, min(occurred_at) AS started_at, max(occurred_at) AS ended_at,
        count(*) AS call_count, true AS is_heuristic
 FROM (
-    SELECT *, count(*) FILTER (opens) OVER (PARTITION BY session_id ORDER BY occurred_at, position, call_id) AS number
-    FROM marked
+    SELECT *, count(*) FILTER (opens_phase) OVER (
+        PARTITION BY session_id ORDER BY occurred_at, position, call_id
+    ) AS number
+    FROM steps
 )
 GROUP BY session_id, number, activity;

@@ -9,16 +9,18 @@ FROM tk_index.facts AS f WHERE f.kind = 'workflow_run';
 -- Each attempt by an agent of a Workflow run. Retries share a `step_key`. `session_id` is the agent's own
 -- transcript, and NULL where the archive lacks it.
 CREATE OR REPLACE VIEW workflow_agents AS
-SELECT coalesce(a.data, j.data) ->> 'runId' AS run_id, coalesce(a.data, j.data) ->> 'agentId' AS agent_id,
-       public_id(s.id) AS session_id, a.data ->> 'label' AS label, a.data ->> 'phaseTitle' AS phase,
-       a.data ->> 'model' AS model, coalesce(a.data ->> 'state', replace(j.data ->> 'type', 'result', 'done')) AS state,
-       try_cast(a.data ->> 'attempt' AS BIGINT) AS attempt, j.data ->> 'key' AS step_key,
-       make_timestamp(coalesce(a.at, s.started_at)) AS started_at,
-       try_cast(a.data ->> 'durationMs' AS DOUBLE) / 1000 AS seconds,
-       coalesce(j.data ->> 'result', a.data ->> 'resultPreview') AS result
-FROM (FROM tk_index.facts WHERE kind = 'workflow_agent') AS a
-FULL JOIN (FROM tk_index.facts WHERE kind = 'workflow_journal') AS j ON j.key = a.key
-LEFT JOIN tk_index.sessions AS s ON s.id = coalesce(a.session, j.session);
+SELECT coalesce(step.data, journal.data) ->> 'runId' AS run_id,
+       coalesce(step.data, journal.data) ->> 'agentId' AS agent_id,
+       public_id(s.id) AS session_id, step.data ->> 'label' AS label, step.data ->> 'phaseTitle' AS phase,
+       step.data ->> 'model' AS model,
+       coalesce(step.data ->> 'state', replace(journal.data ->> 'type', 'result', 'done')) AS state,
+       try_cast(step.data ->> 'attempt' AS BIGINT) AS attempt, journal.data ->> 'key' AS step_key,
+       make_timestamp(coalesce(step.at, s.started_at)) AS started_at,
+       try_cast(step.data ->> 'durationMs' AS DOUBLE) / 1000 AS seconds,
+       coalesce(journal.data ->> 'result', step.data ->> 'resultPreview') AS result
+FROM (FROM tk_index.facts WHERE kind = 'workflow_agent') AS step
+FULL JOIN (FROM tk_index.facts WHERE kind = 'workflow_journal') AS journal ON journal.key = step.key
+LEFT JOIN tk_index.sessions AS s ON s.id = coalesce(step.session, journal.session);
 
 -- Each Beads issue as it last stood, by repository folder. A deleted one has the status `tombstone`.
 -- `closed_by_session_id` is the Claude Code session that closed it, where the archive has that session.

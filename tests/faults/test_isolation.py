@@ -53,7 +53,7 @@ def test_a_bug_in_one_session_does_not_keep_a_forgotten_one_searchable(archive, 
     archive.sync(gone.save(home), victim.save(home))
     number = int(archive.session(victim.id).session_id, 16)
     with pytest.MonkeyPatch.context() as patch:
-        break_for(patch, module, name, lambda _, session, __: session == number)
+        break_for(patch, module, name, lambda _, session, *__: session == number)
         archive.forget(gone.id, dry_run=False)
         assert holders(archive.root, "zyxquokka") == []
         (failure,) = archive.sync(other.save(home)).failed

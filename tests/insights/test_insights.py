@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import apsw
 import pytest
 from builders import Claude, Codex, append, jsonl
 from helpers import one, rows, views
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from threadkeep import Archive
 from threadkeep.archive import insights
+from threadkeep.archive.insights import figures
 from threadkeep.archive.insights.diffs import changes
 from threadkeep.archive.insights.edits import Place, locate
 from threadkeep.archive.store import generations
@@ -44,7 +46,9 @@ def working_session():
     return chat
 
 
-def test_a_profile_has_times_counts_tags_and_a_summary(archive, home):
+@pytest.mark.parametrize("few_messages", [0, 1000], ids=["polars", "sqlite"])
+def test_a_profile_has_times_counts_tags_and_a_summary(archive, home, monkeypatch, few_messages):
+    monkeypatch.setattr(figures, "FEW_MESSAGES", few_messages)
     chat = working_session()
     chat.save(home)
     archive.sync()
@@ -58,6 +62,22 @@ def test_a_profile_has_times_counts_tags_and_a_summary(archive, home):
     )
     phases = rows(archive, "SELECT phase, call_count FROM work_phases WHERE is_heuristic ORDER BY number")
     assert phases == [("exploring", 2), ("editing", 2), ("testing", 1)]
+
+
+MESSAGE = st.tuples(
+    st.integers(1, 3),
+    st.sampled_from([None, 0, 1, 2, 5, 9, 300_000_009, 900_000_000]),
+    st.sampled_from(["human", "assistant", "assistant", "tool", "injected", None]),
+    st.sampled_from([None, "", "a", "b"]),
+)
+
+
+@given(st.lists(MESSAGE, max_size=50))
+def test_polars_and_sqlite_give_the_same_figures(messages):
+    db = apsw.Connection(":memory:")
+    db.execute("CREATE TABLE copies (session, at, author, model, current DEFAULT 1)")
+    db.executemany("INSERT INTO copies (session, at, author, model) VALUES (?, ?, ?, ?)", messages)
+    assert figures.figures_of(db, [1, 2], messages=0) == figures.figures_of(db, [1, 2], figures.FEW_MESSAGES)
 
 
 def test_the_users_corrections_win(archive, home):

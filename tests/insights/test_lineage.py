@@ -9,7 +9,6 @@ from helpers import one, rows, views
 
 from threadkeep.archive import sources
 from threadkeep.archive.sources import common
-from threadkeep.schemas.records import Session
 
 REQUEST = "Add a picking rota."
 
@@ -61,24 +60,23 @@ def test_a_subagent_has_its_parents_project_whichever_arrives_first(archive, hom
 
 @pytest.fixture
 def plans(monkeypatch):
-    """Makes a Claude Code line with a `plan` give a document, and one with a `release` give a tool version."""
+    """Makes a Claude Code line with a `plan` give a document."""
     registry = sources.registry()
-    name, source = next(item for item in registry.items() if item[1].origin == "claude-code" and not item[1].side_file)
+    source = registry["claude-code"]
 
     def parse(record, *others):
         line = json.loads(bytes(record.data))
         if "plan" in line:
             return common.document("plan", "rota", "The rota", line["plan"], "/srv/orchard")
-        version = [Session(line["sessionId"], tool_version=line["release"])] if "release" in line else []
-        return [*source.parse(record, *others), *version]
+        return source.parse(record, *others)
 
-    monkeypatch.setitem(registry, name, dataclasses.replace(source, parse=parse))
+    monkeypatch.setitem(registry, "claude-code", dataclasses.replace(source, parse=parse))
 
 
 def test_a_document_is_searched_and_shown_but_counted_nowhere(archive, home, plans):
     counted = ("sessions", "messages", "session_messages", "session_profiles", "session_tree", "day_rollups", "threads")
     chat = Claude()
-    chat.exchange("Plan the harvest", release="2.1.7")
+    chat.exchange("Plan the harvest", version="2.1.7")
     archive.sync(chat.save(home))
     before = views(archive, counted)
     assert one(archive, "SELECT tool_version FROM sessions") == "2.1.7"

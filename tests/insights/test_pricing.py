@@ -7,6 +7,7 @@ from builders import Claude, Codex
 from helpers import one, rows
 
 from threadkeep import ThreadkeepError
+from threadkeep.archive.insights import prices
 
 
 def costs(archive):
@@ -75,3 +76,128 @@ def test_own_prices_apply_from_their_dates_and_can_be_taken_back(archive, home):
 def test_a_price_that_is_no_amount_is_refused(archive, rate):
     with pytest.raises(ThreadkeepError, match="A price is"):
         archive.set_price("own", input=1, output=1, cache_read=rate)
+
+
+def rate_of(model, provider="", tier="", on=datetime(2026, 9, 10, tzinfo=UTC)):
+    """The one rate for a short prompt on that day, or None."""
+    at = on.timestamp() * 1e6
+    rates = [
+        rate
+        for scope, rate in prices.rates_of(model, provider, tier)
+        if scope.since <= at < scope.until and scope.from_second == 0 and scope.above < 0
+    ]
+    assert len(rates) <= 1
+    return rates[0] if rates else None
+
+
+@pytest.mark.parametrize(
+    ("model", "provider", "input_and_output"),
+    [
+        ("global.anthropic.claude-sonnet-4-6", "amazon-bedrock", (3, 15)),
+        ("us.anthropic.claude-opus-4-6-v1", "", (5.5, 27.5)),
+        ("arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-opus-4-6-v1", "", (5.5, 27.5)),
+        ("bedrock/eu.anthropic.claude-sonnet-4-5-20250929-v1:0", "litellm", (3.3, 16.5)),
+        ("claude-sonnet-4-5-20250929", "amazon-bedrock", (3, 15)),
+        ("claude-sonnet-4-5@20250929", "google-vertex-anthropic", (3, 15)),
+        ("claude-opus-4-1@20250805", "google-vertex", (15, 75)),
+        ("claude-opus-5[1m]", "", (5, 25)),
+        ("gpt-5", "azure-openai-responses", (1.25, 10)),
+        ("anthropic/claude-sonnet-4.5", "openrouter", (3, 15)),
+        ("openrouter/anthropic/claude-opus-4.6-fast", "", (30, 150)),
+        ("models/gemini-2.5-pro-preview-05-06", "", (1.25, 10)),
+        ("gpt-5.3-codex", "my-proxy", (1.75, 14)),
+        ("gpt-4.1", "github-copilot", (2, 8)),
+        ("kimi-k2.5", "opencode", (0.6, 3)),
+        ("glm-5", "zai-coding-plan", (1, 3.2)),
+    ],
+)
+def test_a_model_has_the_price_of_whoever_served_it(model, provider, input_and_output):
+    rate = rate_of(model, provider)
+    assert (rate.input, rate.output) == input_and_output
+
+
+@pytest.mark.parametrize(
+    ("model", "provider"),
+    [
+        ("deepseek-r1:8b", "ollama"),
+        ("ollama_chat/deepseek-r1", ""),
+        ("openai/gpt-oss-20b", "lmstudio"),
+        ("deepseek/deepseek-r1:free", "openrouter"),
+        ("kimi-k2.5-free", ""),
+    ],
+)
+def test_a_local_or_free_model_costs_nothing(model, provider):
+    assert rate_of(model, provider) == (0, 0, 0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("model", "provider"),
+    [
+        ("deepseek-r1:8b", ""),
+        ("deepseek-r1:latest", ""),
+        ("deepseek-r1-distill-qwen-7b", ""),
+        ("deepseek-r1", "box-in-the-attic"),
+        ("gpt-oss-120b", ""),
+        ("kimi-k2.5:cloud", "ollama"),
+        ("claude-sonnet-4-5", "ollama"),
+        ("claude-opus-4-10", ""),
+        ("claude-opus-4-6-fast", "anthropic"),
+        ("gemini-2.5-pro-tuned-for-us", "google"),
+    ],
+)
+def test_no_model_gets_the_price_of_one_with_a_similar_name(model, provider):
+    assert rate_of(model, provider) is None
+
+
+@pytest.mark.parametrize(
+    ("model", "provider", "tier", "input_price"),
+    [
+        ("claude-opus-5", "", "fast", 10),
+        ("claude-opus-4-6", "", "fast", 30),
+        ("claude-opus-5", "anthropic", "batch", 2.5),
+        ("gpt-5.5", "openai-codex", "priority", 12.5),
+        ("gpt-5.5", "my-proxy", "flex", 2.5),
+        ("gpt-5.5", "azure", "priority", None),
+        ("gpt-5.5", "openai", "scale", None),
+        ("claude-sonnet-4-5", "", "fast", None),
+    ],
+)
+def test_a_tier_has_its_own_price_or_none(model, provider, tier, input_price):
+    rate = rate_of(model, provider, tier)
+    assert (rate and rate.input) == input_price
+
+
+def test_a_tiers_price_does_not_reach_back_past_a_change_of_the_standard_price():
+    assert rate_of("o3", tier="flex", on=datetime(2025, 7, 1, tzinfo=UTC)).input == 1
+    assert rate_of("o3", tier="flex", on=datetime(2025, 5, 1, tzinfo=UTC)) is None
+
+
+def test_claudes_one_hour_write_costs_twice_its_input_at_a_reseller_too():
+    rate = rate_of("anthropic/claude-sonnet-4.6", "openrouter")
+    assert (rate.cache_write, rate.cache_write_1h) == (3.75, 6)
+
+
+def test_a_tier_is_priced_apart_by_the_list_and_by_the_user(archive, home):
+    billed(home, {"input_tokens": 1000}, model="claude-opus-5")
+    archive.sync()
+    fast = {"input_tokens": 1000, "speed": "fast"}
+    billed(home, fast, model="claude-opus-5", start=datetime(2026, 3, 2, tzinfo=UTC))
+    billed(home, fast, start=datetime(2026, 3, 3, tzinfo=UTC))
+    archive.sync()
+    assert costs(archive) == [0.005, 0.01, None]
+    archive.set_price("claude-opus-5", input=1, output=1)
+    archive.set_price(f"{Claude.model}:fast", input=7, output=7)
+    assert costs(archive) == [0.001, 0.01, 0.007]
+
+
+def test_requests_that_name_no_model_are_priced_as_the_report_advises(archive, home):
+    run = Codex()
+    run.say("user", "Think")
+    run.spend(prompt=1000, cached=0, output=0)
+    run.save(home)
+    archive.sync()
+    assert one(archive, "SELECT model, price_name, cost_usd FROM usage") == (None, "unnamed", None)
+    assert "(unnamed)" in archive.report().caveats[0]
+    archive.set_price("unnamed", input=2, output=2)
+    assert costs(archive) == [0.002]
+    assert archive.report().caveats == []
