@@ -1,4 +1,4 @@
-"""The one probe of an archive's size and of the work that it is owed."""
+"""An archive's size, and the work that is pending in it."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from .config import load_settings
 from .lineage import settle
 from .parse import cursors
 from .search import indexer
-from .store import catalog, durable_db, generations
+from .store import accounts, catalog, durable_db, generations
 from .store.generations import scalar
 from .store.statements import statements
 from .times import to_datetime
@@ -18,9 +18,11 @@ SQL = statements(__file__)
 
 
 def debt(root: Path, generation: Path) -> Debt:
+    """Measure the pending work of each stage."""
     with durable_db.connect(root, "source") as source, generations.reading(generation, search=True) as index:
+        unparsed = cursors.pending(index, catalog.versions(source))
         return Debt(
-            parse_bytes=sum(max(cursor.remaining, 1) for cursor in cursors.pending(index, catalog.versions(source))),
+            parse_bytes=sum(max(cursor.remaining, 1) for cursor in unparsed),
             lineage_sessions=settle.pending(index),
             search_messages=indexer.pending(index),
             insight_sessions=insights.pending(index),
@@ -28,7 +30,7 @@ def debt(root: Path, generation: Path) -> Debt:
 
 
 def status(root: Path) -> Status:
-    """An archive that does not exist yet is an empty one."""
+    """Describe the archive. One that does not exist yet is an empty one."""
     if generations.pointed_at(root, "current") is None and not (root / "source.db").exists():
         nothing = Debt(parse_bytes=0, lineage_sessions=0, search_messages=0, insight_sessions=0)
         return Status(
@@ -49,6 +51,7 @@ def status(root: Path) -> Status:
             for origin, sessions, messages, newest in index.execute(SQL["origins"])
         ]
         problems = scalar(index, SQL["problems"]) + unreadable
+        not_understood = sum(accounts.not_understood(index).values())
         missing = scanner.missing_sources(source, load_settings(root))
     databases = sum(path.stat().st_size for folder in (root, generation) for path in folder.glob("*.db"))
     return Status(
@@ -60,4 +63,5 @@ def status(root: Path) -> Status:
         problems=problems,
         owed=debt(root, generation),
         missing_sources=missing,
+        not_understood=not_understood,
     )

@@ -4,7 +4,10 @@ SELECT count(DISTINCT file), coalesce(sum(size), 0), (SELECT coalesce(sum(stored
 FROM versions;
 
 -- name: origins
-SELECT origin, count(*), sum(messages), max(ended_at) FROM sessions GROUP BY origin ORDER BY origin;
+SELECT origin, count(*), sum(messages), max(ended_at) FROM sessions
+WHERE relation IS NOT 'document' GROUP BY origin ORDER BY origin;
 
 -- name: problems
-SELECT (SELECT count(*) FROM problems) + (SELECT count(*) FROM sessions WHERE claimed_parent NOTNULL AND parent ISNULL);
+SELECT (SELECT count(*) FROM problems)
+     + (SELECT count(*) FROM sessions WHERE claimed_parent NOTNULL AND parent ISNULL)
+     + (SELECT count(*) FROM unread_history);

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from .results import Result, Status
+from .sources import RecordShare
 
 
 class BackupMade(Result):
@@ -92,6 +93,15 @@ class UnknownRecords(Result):
     count: int
 
 
+class TableNotCopied(Result):
+    """A table that was left in a tool's database, because its rows name no session and may hold login data."""
+
+    source: str
+    table: str
+    rows: int
+    bytes: int
+
+
 class Checkup(Result):
     """A snapshot of the archive's health. `status` is None if the archive is too damaged to count."""
 
@@ -102,6 +112,8 @@ class Checkup(Result):
     status: Status | None
     unknown_records: list[UnknownRecords]
     backups: list[KnownBackup]
+    record_shares: list[RecordShare] = []
+    tables_not_copied: list[TableNotCopied] = []
 
 
 class Difference(Result):

@@ -2,7 +2,11 @@
 
 import pyarrow as pa
 
-INT, TEXT, BYTES, REAL, BOOL = pa.int64(), pa.string(), pa.binary(), pa.float64(), pa.bool_()
+INT = pa.int64()
+TEXT = pa.string()
+BYTES = pa.binary()
+REAL = pa.float64()
+BOOL = pa.bool_()
 
 
 def _table(**columns: pa.DataType) -> pa.Schema:
@@ -72,5 +76,16 @@ PACKAGE: dict[str, pa.Schema] = {
     "former_ids": _table(former=INT, id=INT),
     "facts": _table(kind=TEXT, key=TEXT, session=INT, at=INT, revision=INT, data=TEXT),
     "problems": _table(version=INT, offset=INT, kind=TEXT, detail=TEXT),
+    "record_counts": _table(
+        version=INT,
+        origin=TEXT,
+        source=TEXT,
+        tool_version=TEXT,
+        verdict=TEXT,
+        kind=TEXT,
+        records=INT,
+        bytes=INT,
+        session=INT,
+    ),
     "receipts": _table(version=INT, start=INT, offset=INT, seen=INT, source=TEXT, state=BYTES),
 }

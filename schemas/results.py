@@ -130,3 +130,4 @@ class Status(Result):
     problems: int
     owed: Debt
     missing_sources: list[str] = []  # Configured folders that are not there.
+    not_understood: int = 0  # Records that hold token counts or prose, but that no parser could read.

@@ -5,16 +5,18 @@ import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from ..jsontext import TRUNCATED, value_end
+from ..jsontext import TRUNCATED, end_of, value_end
 from ..parse.framing import GAP, Shape, take
 from ..parse.splitter import stretches
 
 _LOG_PIECE = 1 << 20
 _DOCUMENT_PIECE = 128 << 10  # A document is rewritten as it grows, and only its changed pieces are stored again.
-_LEAST_ELEMENTS, _MOST_ELEMENT = 2 << 10, 64 << 20
+_SMALLEST_ARRAY_PIECE = 2 << 10
+_LARGEST_ELEMENT = 64 << 20
 
 
 def cut(blocks: Iterable[bytes], shape: Shape, starts: bytes | None = None) -> Iterator[bytes]:
+    """Cut a file into pieces. `starts` is a regex for the start of a record, where its source has one."""
     if starts:
         return _by_content(blocks, re.compile(starts))
     if shape == "array":
@@ -34,30 +36,36 @@ def _evenly(blocks: Iterable[bytes], size: int) -> Iterator[bytes]:
 
 
 def _by_content(blocks: Iterable[bytes], starts: re.Pattern[bytes]) -> Iterator[bytes]:
-    """A record's own bytes say whether a piece ends with it, so a change moves no cut but those beside it."""
-    held, size = list[bytes](), 0
+    """Cut after the records that their own hash picks, so that a change moves no cut but those beside it."""
+    held: list[bytes] = []
+    size = 0
     for record, _ in stretches(blocks, starts, _LOG_PIECE):
         held.append(record)
         size += len(record)
         if zlib.crc32(record) % _DOCUMENT_PIECE < len(record) or size >= _LOG_PIECE:
             yield b"".join(held)
-            held, size = [], 0
+            held = []
+            size = 0
     if size:
         yield b"".join(held)
 
 
 def _at_elements(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """A piece per chat, so that next month's export adds only the chats that changed."""
+    """Cut a piece for each chat, so that next month's export adds only the chats that changed."""
     held = b""
     while block := take(blocks, len(held) + 1):
         held += block
-        cut_at = at = 0
-        while (end := value_end(held, GAP.match(held, at).end())) >= 0:  # type: ignore[union-attr]
+        cut_at = 0
+        at = 0
+        while True:
+            end = value_end(held, end_of(GAP, held, at))
+            if end < 0:
+                break
             at = end
-            if at - cut_at >= _LEAST_ELEMENTS:
+            if at - cut_at >= _SMALLEST_ARRAY_PIECE:
                 yield held[cut_at:at]
                 cut_at = at
         held = held[cut_at:]
-        if end != TRUNCATED or len(held) > _MOST_ELEMENT:
+        if end != TRUNCATED or len(held) > _LARGEST_ELEMENT:
             break
     yield from _evenly(chain([held], blocks), _LOG_PIECE)

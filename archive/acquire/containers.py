@@ -22,9 +22,11 @@ from .. import stalls
 from ..errors import UnreadableError
 
 MAX_ZIP_NESTING = 4
-MAX_EXPANSION, ALWAYS_ALLOWED_BYTES = 200, 1 << 30
+MAX_EXPANSION = 200
+ALWAYS_ALLOWED_BYTES = 1 << 30
 BLOCK_BYTES = 1 << 20
-ZIP_MAGIC, ZSTD_MAGIC = (b"PK\x03\x04", b"PK\x05\x06"), b"\x28\xb5\x2f\xfd"
+ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 GZIP_MAGIC = b"\x1f\x8b\x08"
 _BAD_ZIP = (zipfile.BadZipFile, struct.error, ValueError, OverflowError)  # The last three: a wrong offset or name.
 # zipfile raises RuntimeError for a password and NotImplementedError, a kind of it, for a compression method.
@@ -42,10 +44,12 @@ class Neighbours(Protocol):
     def names_in(self, place: str) -> list[str]: ...
 
     def opener(self, place: str) -> Opener | None:
-        """None if there is no such file, or it is excluded."""
+        """Return a way to open the file, or None if there is no such file or it is excluded."""
 
 
 class Member(NamedTuple):
+    """A file to read. `name` is its path inside a ZIP, and is empty for a file on disk."""
+
     name: str
     signature: str
     size: int
@@ -67,17 +71,18 @@ class Allowance:
 
 @contextmanager
 def reading_source() -> Iterator[None]:
-    """Tells a bad source file from a fault of the archive's own disk, which must stop the run."""
+    """Turn errors into UnreadableError. A bad source file must not stop the run, as a fault of our own disk does."""
     try:
         yield
     except _BAD_ZIP as error:
         raise UnreadableError(f"A damaged or half-downloaded ZIP ({error}).") from error
     except DAMAGE as error:
-        raise UnreadableError(getattr(error, "strerror", None) or str(error) or type(error).__name__) from error
+        reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise UnreadableError(reason) from error
 
 
 def plain_blocks(open_file: Opener, size: int, start: int = 0) -> Iterator[bytes]:
-    """The file's bytes from `start`, decompressed if it is a zstd or gzip file (then `start` must be 0)."""
+    """Yield the file's bytes from `start`, decompressed if it is a zstd or gzip file (then `start` must be 0)."""
     for block in _plain_blocks(open_file, size, start):
         stalls.progress()
         yield block
@@ -92,7 +97,8 @@ def _plain_blocks(open_file: Opener, size: int, start: int) -> Iterator[bytes]:
         if not start and first.startswith((ZSTD_MAGIC, GZIP_MAGIC)):
             file.seek(0)
             allowance = Allowance(size)
-            for block in _from_zstd(file) if first.startswith(ZSTD_MAGIC) else _from_gzip(file):
+            decompress = _from_zstd if first.startswith(ZSTD_MAGIC) else _from_gzip
+            for block in decompress(file):
                 allowance.spend(len(block))
                 yield block
         elif first:
@@ -107,13 +113,17 @@ def _from_gzip(file: IO[bytes]) -> Iterator[bytes]:
 
 def _from_zstd(file: IO[bytes]) -> Iterator[bytes]:
     decompressor = zstandard.ZstdDecompressor()
-    frame, output = None, bytearray()
+    frame = None
+    output = bytearray()
     # Input goes in small steps, because a few bytes of it can stand for a great many.
     while data := file.read(1024):
         while data:
             frame = frame or decompressor.decompressobj()
             output += frame.decompress(data)
-            data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
+            data = b""
+            if frame.eof:
+                data = frame.unused_data
+                frame = None
         if len(output) >= BLOCK_BYTES:
             yield bytes(output)
             output.clear()
@@ -124,7 +134,7 @@ def _from_zstd(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def is_read_last(name: str) -> bool:
-    """Chats come first. They say which attached files, and which names in a manifest, are a forgotten session's."""
+    """Whether a file waits for the chats, which say what attached files belong to a forgotten session."""
     return not name.endswith((".json", ".jsonl", ".html")) or name.endswith("manifest.json")
 
 
@@ -138,7 +148,7 @@ def magic(open_file: Opener) -> bytes:
 def members(
     file: IO[bytes], allowance: Allowance, is_excluded: Callable[[str], bool], prefix: str = "", depth: int = 1
 ) -> Iterator[Member]:
-    """Every file in a ZIP, and in the ZIPs inside it. Each can be opened until the next is asked for."""
+    """Yield every file in a ZIP, and in the ZIPs inside it. Each can be opened until the next is asked for."""
     if depth > MAX_ZIP_NESTING:
         raise UnreadableError(f"ZIPs nested more than {MAX_ZIP_NESTING} deep.")
     with reading_source():
@@ -153,11 +163,12 @@ def members(
     met: Counter[str] = Counter()
     for entry in entries:
         met[entry.filename] += 1  # A ZIP can hold one name twice, and each is a file of its own.
-        name = prefix + (f"({count})/" if (count := met[entry.filename]) > 1 else "") + entry.filename
+        name = prefix + entry.filename
+        if met[entry.filename] > 1:
+            name = f"{prefix}({met[entry.filename]})/{entry.filename}"
+        signature = f"{entry.CRC}:{entry.file_size}"
         neighbours = _InZip(listing, posixpath.dirname(entry.filename))
-        member = Member(
-            name, f"{entry.CRC}:{entry.file_size}", entry.file_size, partial(bundle.open, entry), neighbours
-        )
+        member = Member(name, signature, entry.file_size, partial(bundle.open, entry), neighbours)
         try:
             if not name.lower().endswith(".zip") or not magic(member.open).startswith(ZIP_MAGIC):
                 yield member

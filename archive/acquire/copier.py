@@ -1,5 +1,6 @@
 """The acquire stage: copy what is new in each file into blobs."""
 
+import logging
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -10,9 +11,11 @@ from typing import NamedTuple, Protocol
 from ...schemas.settings import Settings
 from .. import sources, stalls
 from ..errors import StalledError, UnreadableError
+from ..parse import unknown
 from ..parse.content import Content, skip, up_to
 from ..parse.framing import shape_of
 from ..parse.heads import identify
+from ..sources.contract import Head, Source
 from ..store import blobs, catalog
 from ..store.blobs import Blob, BlobWriter, Range
 from ..store.catalog import Copy, FileKey, Piece, Seen, Version
@@ -21,7 +24,9 @@ from .chunker import cut
 from .containers import Member, plain_blocks
 from .exclusions import Exclusions
 from .scanner import Candidate, detectors, printable
+from .unknown_files import UnknownFiles
 
+logger = logging.getLogger(__name__)
 NOT_A_TRANSCRIPT = "Not a transcript or an export that Threadkeep knows."
 FORGOTTEN = "It holds only what was forgotten."
 # A watcher appends a line at a time. After this many small pieces they are stored again as one.
@@ -37,7 +42,7 @@ class Redaction(Protocol):
     def drops_file(self) -> bool: ...
 
     def apply(self, piece: bytes, offset: int) -> tuple[bytes, bytes | None]:
-        """The piece with its blanks, and if it has any, the hash by which to know the source file's own bytes."""
+        """Return the piece with its blanks, and if it has any, the hash of the source file's own bytes."""
 
 
 # Given a file and the version that it extends, if any. None means that all of it may be stored.
@@ -72,6 +77,7 @@ def acquire(root: Path, db: sqlite3.Connection, job: AcquireJob, screen: Screen 
             candidates = [candidate for candidate in candidates if candidate.folder != copier.current.folder]
         else:
             failures = stalled + copier.failures
+            logger.debug("Acquired %d bytes of %d files; %d failed", copier.bytes, len(candidates), len(failures))
             return Acquired(copier.writer.close(), copier.copies, failures, copier.unfinished, copier.bytes)
 
 
@@ -85,6 +91,7 @@ class _Copier:
         self.exclusions = Exclusions(job.settings.exclude)
         self.disk = containers.Disk(self.exclusions.covers)
         self.detectors = detectors(job.settings.exclude)
+        self.unknown_files = UnknownFiles()
         self.copies: list[Copy] = []
         self.failures: list[tuple[str, str]] = []
         self.unfinished: list[Candidate] = []
@@ -118,7 +125,7 @@ class _Copier:
                 self.failures.append((key.path, self.advice or NOT_A_TRANSCRIPT))
 
     def _fail(self, key: FileKey, error: str) -> None:
-        """With no signature stored, the next pass tries again."""
+        """Record the error. No signature is stored, so the next pass tries again."""
         self.copies.append(Copy(key, Seen(None, error=error)))
         self.failures.append((str(key), error))
 
@@ -133,11 +140,8 @@ class _Copier:
             for number, member in islice(enumerate(members), candidate.next_member, None):
                 # A nested ZIP would have to be unpacked again, so the job does not end inside or after one.
                 nested = nested or ".zip/" in member.name.lower()
-                if (
-                    self.bytes - bytes_before >= self.job.budget
-                    and not nested
-                    and failures_before == len(self.failures)
-                ):
+                is_spent = self.bytes - bytes_before >= self.job.budget
+                if is_spent and not nested and failures_before == len(self.failures):
                     self.unfinished.append(candidate._replace(next_member=number))
                     return True
                 key = candidate.key._replace(member=printable(member.name))
@@ -146,9 +150,11 @@ class _Copier:
                 except UnreadableError as error:
                     self._fail(key, str(error))
         whole = failures_before == len(self.failures)
-        if taken or not whole:
-            self.copies.append(Copy(candidate.key, Seen(candidate.signature if whole else None, self.detectors)))
-        return taken or not whole
+        if whole and not taken:
+            return False
+        signature = candidate.signature if whole else None
+        self.copies.append(Copy(candidate.key, Seen(signature, self.detectors)))
+        return True
 
     def _take_member(self, key: FileKey, member: Member) -> bool:
         magic = containers.magic(member.open)
@@ -159,12 +165,17 @@ class _Copier:
         return self._take_file(key, str(key), member, magic)
 
     def _take_file(self, key: FileKey, path: str, file: Member, magic: bytes) -> bool:
-        """False if the file is none of our business."""
+        """Store what is new in the file. Returns False if it is not a file that we keep."""
         if not databases.holds_rows(path, magic):
             is_compressed = magic.startswith((containers.ZSTD_MAGIC, containers.GZIP_MAGIC))
             return self._take(key, file, is_plain=not is_compressed)
-        with databases.as_text(path, file) as rows:
-            return rows is not None and self._take(key, rows[1], is_plain=False)
+        with databases.dump(path, file) as rows:
+            if rows is None:
+                return False
+            taken = self._take(key, rows.file, is_plain=False)
+        if taken and rows.warning:  # It is a row in `problems`, for as long as it holds.
+            self.copies.append(Copy(key, Seen(file.signature, error=rows.warning)))
+        return taken
 
     def _take(self, key: FileKey, file: Member, is_plain: bool) -> bool:
         def read(start: int) -> Iterator[bytes]:
@@ -181,7 +192,7 @@ class _Copier:
         blocks = read(0)
         noted: list[bytes] = []
         source, head = identify(content.path, _noting(blocks, noted), self.job.settings.max_record_bytes)
-        if source is None or (source.beside and not file.neighbours.has_near(source.beside)):
+        if not self._is_wanted(file, source, content.path, head):
             self.advice = self.advice or sources.advice(head)
             return False
         redaction = self.screen(content, None) if self.screen else None
@@ -191,10 +202,15 @@ class _Copier:
             return True
         # A head that took long to find is read again, not held.
         whole = chain(noted, blocks) if len(noted) < _MOST_NOTED else read(0)
-        shape = shape_of(head.data) if source.layout == "json" else "lines"
-        pieces = self._store(cut(whole, shape, source.starts), 0, redaction)
+        shape = shape_of(head.data) if source and source.layout == "json" else "lines"
+        pieces = self._store(cut(whole, shape, source.starts if source else None), 0, redaction)
         self.copies.append(Copy(key, Seen(file.signature), pieces=pieces))
         return True
+
+    def _is_wanted(self, file: Member, source: Source | None, path: str, head: Head) -> bool:
+        if source is None or unknown.is_stand_in(source.name):
+            return bool(head.data.strip()) and self.unknown_files.should_keep(path)
+        return not source.beside or file.neighbours.has_near(source.beside)
 
     def _extend(self, key: FileKey, file: Member, content: Content, latest: Version) -> bool:
         """Store what was appended. False if the file no longer starts with the version's bytes."""
@@ -212,11 +228,12 @@ class _Copier:
         return True
 
     def _small_end(self, version: Version) -> tuple[int, list[bytes]]:
-        """Where to store from, and the bytes of the small pieces after that, if they are many enough to merge."""
+        """Return where to store from, and the small pieces after that, if they are many enough to merge."""
         tail = list(blobs.ranges(self.db, version.id, max(version.size - containers.BLOCK_BYTES, 0)))
-        small = list(takewhile(lambda piece: piece.size < _SMALL_PIECE and not piece.original, reversed(tail)))[::-1]
+        small = list(takewhile(_can_be_merged, reversed(tail)))
+        small.reverse()
         if len(small) >= _MOST_SMALL_PIECES:
-            stored = [data for piece in small if (data := blobs.sound_piece(self.root, piece))]
+            stored = list(filter(None, (blobs.sound_piece(self.root, piece) for piece in small)))
             if len(stored) == len(small):
                 return small[0].offset, stored
         return version.size, []
@@ -233,7 +250,12 @@ class _Copier:
         return stored
 
 
+def _can_be_merged(piece: Range) -> bool:
+    return piece.size < _SMALL_PIECE and not piece.original
+
+
 def _noting(blocks: Iterator[bytes], noted: list[bytes]) -> Iterator[bytes]:
+    """Pass the blocks on, and keep the first few in `noted`."""
     for block in blocks:
         if len(noted) < _MOST_NOTED:
             noted.append(block)
@@ -241,11 +263,14 @@ def _noting(blocks: Iterator[bytes], noted: list[bytes]) -> Iterator[bytes]:
 
 
 def _after(blocks: Iterator[bytes], pieces: Iterable[Range]) -> Iterator[bytes] | None:
-    """What follows `pieces` in `blocks`, or None if it does not start with them."""
+    """Return what follows `pieces` in `blocks`, or None if it does not start with them."""
     held = b""
     at = 0
     for piece in pieces:
-        while len(held) - at < piece.size and (block := next(blocks, b"")):
+        while len(held) - at < piece.size:
+            block = next(blocks, b"")
+            if not block:
+                break
             held = held[at:] + block
             at = 0
         if not piece.is_copy_of(memoryview(held)[at : at + piece.size]):

@@ -1,9 +1,8 @@
 """Transcripts that a tool keeps as rows, in a live SQLite database or a file for each, read as JSON lines.
 
-Only the tables that a source names are read, so the login data in the same database is never copied.
+tables.py chooses what is copied of a database, so that the login data in it never is.
 """
 
-import heapq
 import io
 import os
 import re
@@ -13,23 +12,41 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
 import msgspec
 
 from .. import sources, stalls
 from ..errors import UnreadableError
+from ..parse import unknown
 from ..parse.heads import objects_in, portable
-from ..sources.contract import Source, Table
+from ..sources.contract import Source
 from .containers import BLOCK_BYTES, Member, Opener, plain_blocks, reading_source
-from .scanner import printable
+from .scanner import printable, usual_folders
+from .tables import Line, Tables, fits
+from .unknown_files import UnknownFiles
 
 MAGIC = b"SQLite format 3\0"
 _USUAL_NAMES = ("state.db", "opencode.db")
 _LOG_SUFFIXES = ("-wal", "-journal")
 _OPENCODE_MESSAGE = re.compile(r"[/\\]message[/\\][^/\\]+[/\\]msg[-_][^/\\]+\.json$")
 UNKNOWN_SIZE = 1 << 62
-Row = tuple[str, dict[str, Any]]
+_NO_SOURCE_FITS = (
+    "Its tables are not those that Threadkeep knows of {origin}. "
+    "Rows that name a session are kept, for a later Threadkeep to read."
+)
+
+
+class Dump(NamedTuple):
+    source: Source
+    file: Member  # The rows, as JSON lines.
+    warning: str | None
+
+
+class _Found(NamedTuple):
+    source: Source
+    lines: Callable[[], Iterator[Line]]
+    warning: str | None = None
 
 
 def holds_rows(path: str, magic: bytes) -> bool:
@@ -37,34 +54,44 @@ def holds_rows(path: str, magic: bytes) -> bool:
 
 
 @contextmanager
-def as_text(path: str, file: Member) -> Iterator[tuple[Source, Member] | None]:
-    """Whose rows these are, and the rows as a file of JSON lines. None if no source knows them.
+def dump(path: str, file: Member) -> Iterator[Dump | None]:
+    """Present the file's rows as JSON lines. Yields None if they are no tool's.
 
-    Each reading of that file gives the same lines. They are never written out, as some may be a forgotten session's.
+    Each reading gives the same lines. They are never written out, as some may be a forgotten session's.
     """
     with ExitStack() as stack:
         if _OPENCODE_MESSAGE.search(path):
             found = _opencode_files(portable(path), file)
         else:
-            found = _snapshot(_unpacked(stack, path, file) if file.name else path, stack)
+            found = _snapshot(path, _unpacked(stack, path, file) if file.name else path, stack)
         if found is None:
             yield None
             return
-        source, rows = found
-        yield source, file._replace(size=UNKNOWN_SIZE, open=lambda: cast(IO[bytes], _Lines(source, rows())))
+
+        def open_lines() -> IO[bytes]:
+            return cast(IO[bytes], _Lines(found.source, found.lines()))
+
+        yield Dump(found.source, file._replace(size=UNKNOWN_SIZE, open=open_lines), found.warning)
+
+
+@contextmanager
+def as_text(path: str, file: Member) -> Iterator[tuple[Source, Member] | None]:
+    """Like `dump`, but yield only the source and the lines."""
+    with dump(path, file) as found:
+        yield (found.source, found.file) if found else None
 
 
 class _Lines(io.RawIOBase):
-    def __init__(self, source: Source, rows: Iterator[Row]) -> None:
+    def __init__(self, source: Source, lines: Iterator[Line]) -> None:
         self._source = source
-        self._rows = rows
+        self._lines = lines
 
     def read(self, size: int = -1) -> bytes:
-        """Whole lines, until they hold at least `size` bytes."""
+        """Return whole lines, until they hold at least `size` bytes."""
         lines = bytearray()
         try:
-            for table, row in self._rows:
-                lines += msgspec.json.encode({"source": self._source.name, "table": table, "row": row}) + b"\n"
+            for line in self._lines:
+                lines += msgspec.json.encode({"source": self._source.name, **line}) + b"\n"
                 if 0 <= size <= len(lines):
                     break
         except sqlite3.Error as error:
@@ -73,7 +100,7 @@ class _Lines(io.RawIOBase):
 
 
 def _unpacked(stack: ExitStack, path: str, file: Member) -> str:
-    """SQLite reads only files. The copy may hold login data, so it is made outside the archive, and soon deleted."""
+    """Copy a database out of its ZIP. It may hold login data, so the copy is outside the archive, and soon gone."""
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="threadkeep-")))
     name = portable(path).name
     copy = folder / (name if name in _USUAL_NAMES else "database")
@@ -85,36 +112,50 @@ def _unpacked(stack: ExitStack, path: str, file: Member) -> str:
     return str(copy)
 
 
-def _snapshot(path: str, stack: ExitStack) -> tuple[Source, Callable[[], Iterator[Row]]] | None:
-    source = _source_of(path)
+def _snapshot(path: str, on_disk: str, stack: ExitStack) -> _Found | None:
+    """Begin a transaction on the database. `on_disk` differs from `path` for one that came out of a ZIP."""
+    fitting = _fitting_source(on_disk)
+    source = fitting or _source_by_place(path)
     if source is None:
         return None
     # SQLite cannot read a WAL database in a read-only folder, such as a backup, unless told that it will not change.
-    immutable = not _has_log(path) and not os.access(Path(path).parent, os.W_OK)
+    immutable = not _has_log(on_disk) and not os.access(Path(on_disk).parent, os.W_OK)
     try:
-        db = stack.enter_context(closing(_connect(path, immutable, timeout=5)))
+        db = stack.enter_context(closing(_connect(on_disk, immutable, timeout=5)))
         db.set_progress_handler(stalls.progress, 100_000)  # Sorting a large table takes a while.
         db.execute("BEGIN")
-        tables = [table for table in source.tables if _columns(db, table) > {*table.order}]
+        tables = Tables(db, source)
     except sqlite3.Error as error:
         raise UnreadableError(f"A database that cannot be read ({error}).") from error
-
-    def rows() -> Iterator[Row]:
-        for _, row in heapq.merge(*(_rows(db, table) for table in tables), key=lambda keyed: keyed[0]):
-            yield row
-
-    return source, rows
+    if fitting or unknown.is_stand_in(source.name):
+        return _Found(source, tables.lines)
+    return _Found(source, tables.lines, _NO_SOURCE_FITS.format(origin=source.origin))
 
 
-def _source_of(path: str) -> Source | None:
-    """Any database in a home folder may be asked, so this leaves no lock or file behind."""
+def _fitting_source(path: str) -> Source | None:
+    """Find the source whose tables it has. Any database in a home folder may be asked, so this leaves no trace."""
     try:
         with closing(_connect(path, immutable=not _has_log(path), timeout=0.2)) as db:
-            return next((source for source in sources.registry().values() if _fits(db, source)), None)
+            return next((source for source in sources.registry().values() if fits(db, source)), None)
     except sqlite3.Error as error:
         if Path(path).name in _USUAL_NAMES:
             raise UnreadableError(f"A database that cannot be read ({error}).") from error
         return None
+
+
+def _source_by_place(path: str) -> Source | None:
+    """Find whose database it is by where it lies, for one whose tables no source knows."""
+    for source in sources.registry().values():
+        for usual in usual_folders(source) if source.tables else ():
+            # A copy from another machine has the same name, in a folder of the same name.
+            is_copy = portable(path).parts[-2:] == usual.parts[-2:]
+            if is_copy or Path(path).is_relative_to(usual):
+                return source
+    found = unknown.locate(portable(path))
+    if found and UnknownFiles().should_keep(path):
+        origin, _ = found
+        return unknown.stand_in(origin, is_json=True)
+    return None
 
 
 def _has_log(path: str) -> bool:
@@ -128,34 +169,16 @@ def _connect(path: str, immutable: bool, timeout: float) -> sqlite3.Connection:
     return db
 
 
-def _columns(db: sqlite3.Connection, table: Table) -> set[str]:
-    return {name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table.name,))}
-
-
-def _fits(db: sqlite3.Connection, source: Source) -> bool:
-    needed = [table for table in source.tables if table.needs]
-    return bool(needed) and all(_columns(db, table) >= {*table.needs, *table.order} for table in needed)
-
-
-def _rows(db: sqlite3.Connection, table: Table) -> Iterator[tuple[list[tuple[bool, Any]], Row]]:
-    cursor = db.execute(f"SELECT * FROM {table.name} ORDER BY {', '.join(table.order) or 1}")
-    names = [column[0] for column in cursor.description]
-    for values in cursor:
-        row = dict(zip(names, values, strict=True))
-        key = [(False, row[name]) if isinstance(row[name], int) else (True, str(row[name])) for name in table.order]
-        yield key, (table.name, row)
-
-
 def _data_in(opener: Opener) -> dict[str, Any] | str:
-    """A damaged file is kept as text, and becomes a problem that costs only itself."""
+    """Read a file's JSON object. A damaged file is kept as text, and becomes a problem that costs only itself."""
     with reading_source(), opener() as file:
         data = file.read()
     stalls.progress()
     return next(iter(objects_in(data)), {}) or data.decode("utf-8", "replace")
 
 
-def _opencode_files(path: PurePosixPath, file: Member) -> tuple[Source, Callable[[], Iterator[Row]]] | None:
-    """Before its database, OpenCode kept each row in a file. A part does not say who wrote it; its message does."""
+def _opencode_files(path: PurePosixPath, file: Member) -> _Found | None:
+    """Gather a message with its session and its parts. Before its database, OpenCode kept each row in a file."""
     around = file.neighbours
     session = path.parent.name
     message = _data_in(file.open)
@@ -165,16 +188,18 @@ def _opencode_files(path: PurePosixPath, file: Member) -> tuple[Source, Callable
     if not (is_message or (parts and file.size)):
         return None
 
-    def row(table: str, name: str, data: dict[str, Any] | str) -> Row:
+    def row(table: str, name: str, data: dict[str, Any] | str) -> Line:
         keys = {"id": printable(name), "session_id": printable(session), "message_id": printable(path.stem)}
-        return table, {**keys, "data": data}
+        return {"table": table, "row": {**keys, "data": data}}
 
     rows = []
     for project in around.names_in("../../session"):
-        if opener := around.opener(f"../../session/{project}/{session}.json"):
+        opener = around.opener(f"../../session/{project}/{session}.json")
+        if opener:
             rows.append(row("session", session, _data_in(opener)))
     rows.append(row("message", path.stem, message))
     for part in parts:
-        if opener := around.opener(f"../../part/{path.stem}/{part}"):
+        opener = around.opener(f"../../part/{path.stem}/{part}")
+        if opener:
             rows.append(row("part", part.removesuffix(".json"), _data_in(opener)))
-    return sources.registry()["opencode"], partial(iter, rows)
+    return _Found(sources.registry()["opencode"], partial(iter, rows))

@@ -22,20 +22,23 @@ class Exclusions:
         tails = {tail for glob in globs if os.path.isabs(glob) for tail in _tails(glob)}
         self._in_zip = _matcher(tails, anywhere=False)
         home = _comparable(str(Path.home())) + "/"
-        self._under_any_home = _matcher({glob.removeprefix(home) for glob in globs if glob.startswith(home)})
+        below_home = {glob.removeprefix(home) for glob in globs if glob.startswith(home)}
+        self._under_any_home = _matcher(below_home)
 
     def covers(self, path: str) -> bool:
         """Whether a file or folder on disk is excluded, by its own name or by that of what it links to."""
-        return bool(self.patterns) and (
-            _matches(self._on_disk, path) or _matches(self._on_disk, os.path.realpath(path))
-        )
+        if not self.patterns:
+            return False
+        return _matches(self._on_disk, path) or _matches(self._on_disk, os.path.realpath(path))
 
     def covers_member(self, bundle: str, member: str) -> bool:
+        """Whether a file inside the ZIP at `bundle` is excluded."""
+        in_innermost_zip = re.split(r"(?i)\.zip/", member)[-1]
         return (
             _matches(self._on_disk, f"{bundle}/{member}")
             or _matches(self._on_disk, f"/{member}")
             or _matches(self._under_any_home, member)
-            or _matches(self._in_zip, re.split(r"(?i)\.zip/", member)[-1])
+            or _matches(self._in_zip, in_innermost_zip)
         )
 
 
@@ -44,14 +47,15 @@ def _comparable(path: str) -> str:
 
 
 def _tails(glob: str) -> list[str]:
-    """The pattern without its first folders, for as long as what is left starts with a name."""
+    """List the pattern without its first folders, for as long as what is left starts with a name."""
     parts = glob.split("/")
     return ["/".join(parts[start:]) for start in range(1, len(parts)) if parts[start].strip("*")]
 
 
 def _matcher(globs: set[str], *, anywhere: bool = True) -> re.Pattern[str] | None:
     starts = ("", "*/") if anywhere else ("",)
-    forms = [f"{start}{glob}{end}" for glob in globs for start in starts for end in ("", "/*", ".gz", ".zst")]
+    ends = ("", "/*", ".gz", ".zst")
+    forms = [f"{start}{glob}{end}" for glob in globs for start in starts for end in ends]
     return re.compile("|".join(map(fnmatch.translate, forms)), _FLAGS) if forms else None
 
 

@@ -1,6 +1,7 @@
 """Finding the files that are new or changed. An unchanged file costs one stat."""
 
 import errno
+import logging
 import os
 import socket
 import sqlite3
@@ -16,13 +17,17 @@ from ...schemas.settings import Settings, SourceFolder
 from .. import sources, stalls
 from ..errors import StalledError
 from ..ids import digest63, public
+from ..sources.contract import Source
 from ..store import catalog
 from ..store.catalog import FileKey, Seen
 from ..store.files import ARCHIVE_MARKS
+from . import unknown_files
 from .containers import is_read_last
 from .exclusions import Exclusions
 
+logger = logging.getLogger(__name__)
 _USUAL_EXPANSION = 4
+_DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 NEVER_ENTERED = {".git", "node_modules", "__pycache__"}
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
@@ -55,8 +60,9 @@ class Scan:
 
 
 def detectors(exclude: Sequence[str]) -> str:
-    """Changes whenever a file that was passed over might now be taken."""
-    return public(digest63(repr((sources.versions(), *exclude)).encode()))
+    """Return a digest that changes whenever a file that was passed over might now be taken."""
+    rules = (sources.versions(), unknown_files.VERSION, *exclude)
+    return public(digest63(repr(rules).encode()))
 
 
 def printable(path: str) -> str:
@@ -64,22 +70,31 @@ def printable(path: str) -> str:
 
 
 def local_host(db: sqlite3.Connection, settings: Settings) -> str:
-    """The host name is read once: a laptop's changes with its network."""
+    """Return this machine's name. It is read only once, since a laptop's changes with its network."""
     return settings.host or catalog.remembered(db, "host", socket.gethostname())
 
 
 def places(paths: Sequence[Path], settings: Settings, host: str) -> list[Place]:
-    """The named paths; with none, every tool's usual folders and the configured ones."""
+    """List the named paths; with none, every tool's usual folders and the configured ones."""
     folders = [entry if isinstance(entry, SourceFolder) else SourceFolder(path=entry) for entry in settings.sources]
     configured = [Place(_absolute(folder.path), folder.host or host, configured=True) for folder in folders]
     if paths:
-        hosts = [*sorted(configured, key=lambda place: -len(place.path.parts)), Place(Path(), host)]
-        return [
-            Place(path, next(p.host for p in hosts if p is hosts[-1] or path.is_relative_to(p.path)), named=True)
-            for path in map(_absolute, paths)
-        ]
-    usual = (folder for s in sources.registry().values() if s.folders for folder in s.folders(Path.home(), os.environ))
-    return list(dict.fromkeys([*(Place(_absolute(folder), host) for folder in usual), *configured]))
+        return [Place(path, _host_of(path, configured) or host, named=True) for path in map(_absolute, paths)]
+    usual = [Place(folder, host) for source in sources.registry().values() for folder in usual_folders(source)]
+    return list(dict.fromkeys([*usual, *configured]))
+
+
+def usual_folders(source: Source) -> list[Path]:
+    """List where the source's tool keeps its files on this machine."""
+    if source.folders is None:
+        return []
+    return [_absolute(folder) for folder in source.folders(Path.home(), os.environ)]
+
+
+def _host_of(path: Path, configured: list[Place]) -> str | None:
+    """Return the host of the innermost configured folder that holds the path."""
+    around = [place for place in configured if path.is_relative_to(place.path)]
+    return max(around, key=lambda place: len(place.path.parts)).host if around else None
 
 
 def _absolute(path: Path) -> Path:
@@ -87,7 +102,7 @@ def _absolute(path: Path) -> Path:
 
 
 def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Settings, *, few: bool = False) -> Scan:
-    """With `few`, each file is looked up by itself, which beats loading them all."""
+    """Find the files that changed. With `few`, each is looked up by itself, which beats loading them all."""
     result = Scan(where)
     look_up = partial(catalog.seen_file, db) if few else catalog.seen_files(db).get
     current = detectors(settings.exclude)
@@ -106,29 +121,33 @@ def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Setti
                 continue
             named = place.named and path == str(place.path)
             signature = _signature(path, status)
+            if path.endswith(_DATABASE_SUFFIXES):  # Which of its tables are copied depends on the sources.
+                signature += f":{current}"
             before = look_up(key) or look_up(key.hidden()) or Seen(None)
             stale = before.ignored_by not in (None, current)
             if signature != before.signature or stale or (named and before.error):
                 new_bytes = _new_bytes(path, status, before)
-                result.changed.append(
-                    Candidate(path, key, signature, status.st_size, new_bytes, named, str(place.path))
-                )
+                candidate = Candidate(path, key, signature, status.st_size, new_bytes, named, str(place.path))
+                result.changed.append(candidate)
             elif before.ignored_by and before.error:
                 continue
             result.paths.add(key.path)
     result.changed.sort(key=lambda candidate: is_read_last(candidate.path))
+    logger.debug("Looked at %d files, of which %d changed", len(result.paths), len(result.changed))
     return result
 
 
 def _new_bytes(path: str, status: os.stat_result, before: Seen) -> int:
-    inode, size = map(int, (before.signature or "-1:0").split(":")[:2])
-    grew = inode == status.st_ino and size < status.st_size
-    new_bytes = status.st_size - size if grew else status.st_size
+    new_bytes = status.st_size
+    if before.signature:
+        inode, size, *_ = before.signature.split(":")
+        if int(inode) == status.st_ino and int(size) < status.st_size:
+            new_bytes -= int(size)
     return new_bytes * _USUAL_EXPANSION if path.endswith((".zip", ".zst", ".gz")) else new_bytes
 
 
 def _is_missing(db: sqlite3.Connection | None, place: Place) -> bool:
-    """It is not there, or it is empty although files came from it, as a mount point is without its drive."""
+    """Whether it is not there, or is empty although files came from it, as a mount point is without its drive."""
     try:
         is_empty = place.path.is_dir() and not os.listdir(place.path)
         if is_empty and db:
@@ -139,9 +158,11 @@ def _is_missing(db: sqlite3.Connection | None, place: Place) -> bool:
 
 
 def missing_sources(db: sqlite3.Connection | None, settings: Settings) -> list[str]:
-    """The configured folders that are not there, or do not answer."""
+    """List the configured folders that are not there, or do not answer."""
+    if not settings.sources:
+        return []
     missing = []
-    for place in places((), settings, "") if settings.sources else ():
+    for place in places((), settings, ""):
         try:
             if place.configured and stalls.guarded(partial(_is_missing, db, place), settings.stall_seconds):
                 missing.append(printable(str(place.path)))
@@ -153,14 +174,17 @@ def missing_sources(db: sqlite3.Connection | None, settings: Settings) -> list[s
 def _signature(path: str, status: os.stat_result) -> str:
     # The change time catches a rewrite that keeps the size and restores the modification time.
     signature = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-    if path.endswith((".db", ".sqlite")):  # A live database's latest commits are in its WAL.
+    if path.endswith(_DATABASE_SUFFIXES):  # A live database's latest commits are in its WAL.
         with suppress(OSError):
             wal = os.stat(f"{path}-wal")
-            signature += f":{wal.st_size}:{wal.st_mtime_ns}" if wal.st_size else ""
+            if wal.st_size:
+                signature += f":{wal.st_size}:{wal.st_mtime_ns}"
     return signature
 
 
 class Walker:
+    """Lists the files in a place. It enters no folder twice, and never the archive."""
+
     def __init__(self, root: Path, exclusions: Exclusions, failures: list[tuple[str, str]]) -> None:
         self._exclusions = exclusions
         self._failures = failures
@@ -202,5 +226,5 @@ class Walker:
 
 
 def _folder_identity(path: str, status: os.stat_result) -> tuple[int, int] | str:
-    """Some network and FAT file systems give every folder the inode 0."""
+    """Identify a folder by its inode, or by its path on the file systems that give every folder the inode 0."""
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)

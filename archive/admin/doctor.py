@@ -12,8 +12,9 @@ from typing import Any
 
 import apsw
 
-from ...schemas.admin import Check, Checkup, Difference, Healed, UnknownRecords
+from ...schemas.admin import Check, Checkup, Difference, Healed, TableNotCopied, UnknownRecords
 from ...schemas.results import Debt
+from ...schemas.sources import RecordShare
 from .. import status
 from ..acquire import scanner
 from ..backup import restore
@@ -25,7 +26,7 @@ from ..repair import blobs as blob_repair
 from ..repair import recovery, strays
 from ..repair.backup_manifest import known_backups
 from ..search import indexer
-from ..store import blobs, durable_db, generations
+from ..store import accounts, blobs, durable_db, generations
 from ..store.generations import scalar
 from ..store.lock import pipeline_lock
 from ..store.statements import ddl, statements
@@ -33,11 +34,13 @@ from . import forget, retention
 
 SQL = statements(__file__)
 Finding = tuple[str, str]  # A state, and the words for it.
-_REPAIR, _SYNC = "Run `threadkeep doctor --repair`.", "Run `threadkeep sync`."
+_REPAIR = "Run `threadkeep doctor --repair`."
+_SYNC = "Run `threadkeep sync`."
 _INDEX_CHECKS = ("index.db", "search.db", "search rows")
 
 
 def examine(root: Path) -> Checkup:
+    """Run every check that the archive's state allows."""
     if not any((root / name).exists() for name in ("source.db", "blobs")):
         generations.current(root)  # Says that there is no archive.
     report = Checkup(
@@ -48,18 +51,18 @@ def examine(root: Path) -> Checkup:
         try:
             state, detail = look()
         except (ThreadkeepError, sqlite3.Error, apsw.Error, OSError) as error:
-            state, detail = "failed", f"{error} {_REPAIR}" if isinstance(error, apsw.Error) else str(error)
+            state = "failed"
+            detail = f"{error} {_REPAIR}" if isinstance(error, apsw.Error) else str(error)
         report.checks.append(Check(name=name, state=state, detail=detail))
         report.ok &= state != "failed"
         return state != "failed"
 
-    catalog_ok, user_ok = [
-        passes_check(f"{tier}.db", partial(_durable, root, tier, report)) for tier in durable_db.TIERS
-    ]
+    durable_ok = [passes_check(f"{tier}.db", partial(_durable, root, tier, report)) for tier in durable_db.TIERS]
     derived_ok = [passes_check(f"{tier}.db", partial(_derived, root, tier, report)) for tier in ("index", "search")]
-    if index_ok := all(derived_ok):
+    index_ok = all(derived_ok)
+    if index_ok:
         passes_check("search rows", partial(_search_rows, root))
-    if not (catalog_ok and user_ok):
+    if not all(durable_ok):
         return report
     with durable_db.connect(root, "source") as source:
         passes_check("blobs", partial(_blobs, root, source))
@@ -71,6 +74,7 @@ def examine(root: Path) -> Checkup:
             passes_check("convergence", partial(_convergence, report.status.owed))
             passes_check("forgotten", partial(_forgotten, root, source))
             passes_check("record types", partial(_record_types, root, report))
+            passes_check("understood", partial(_understood, root, report))
         passes_check("backups", partial(_backups, source, report))
         report.checks += retention.checks(root, source)
     return report
@@ -78,7 +82,8 @@ def examine(root: Path) -> Checkup:
 
 def _durable(root: Path, tier: durable_db.Tier, report: Checkup) -> Finding:
     path = root / f"{tier}.db"
-    if faults := restore.tier_faults(path) if path.exists() else ["it is missing"]:
+    faults = restore.tier_faults(path) if path.exists() else ["it is missing"]
+    if faults:
         advice = _REPAIR if tier == "user" and not path.exists() else "Bring back a backup with `threadkeep restore`."
         return "failed", f"Damaged: {faults[0]}. {advice}"
     with closing(durable_db.open_database(path)) as db:
@@ -105,7 +110,7 @@ def _derived(root: Path, tier: str, report: Checkup) -> Finding:
 
 
 def _search_rows(root: Path) -> Finding:
-    """The search index keeps no text, so the text is indexed again, in a temporary file, and the two compared."""
+    """Index the text again, in a temporary file, and compare the two. The search index itself keeps no text."""
     with generations.reading(_generation(root), search=True) as index, closing(apsw.Connection("")) as again:
         through = scalar(index, indexer.SQL["indexed_through"])
         again.execute(f"BEGIN; {ddl('search')}")
@@ -122,52 +127,73 @@ def _search_rows(root: Path) -> Finding:
 def _blobs(root: Path, source: sqlite3.Connection) -> Finding:
     damaged = {blob for blob in blobs.all_blobs(source) if not blobs.is_whole(root, source, blob)}
     known = set(blobs.all_blobs(source))  # A pass may have packed some anew meanwhile.
-    if damaged := damaged & known:
+    damaged &= known
+    if damaged:
         return "failed", f"{len(damaged):,} of {len(known):,} are missing or corrupt, such as {min(damaged)}. {_REPAIR}"
     return "ok", f"All {len(known):,} match their hashes."
 
 
 def _unknown_bytes(root: Path, source: sqlite3.Connection) -> Finding:
-    if unknown := strays.unknown_blobs(root, source):
+    unknown = strays.unknown_blobs(root, source)
+    if unknown:
         return "warning", f"Blobs that source.db does not know: {len(unknown):,}. `threadkeep gc` sorts them out."
-    if files := strays.set_aside(root):
+    files = strays.set_aside(root)
+    if files:
         size = sum(path.stat().st_size for path in files)
         return "warning", f"{size:,} bytes that no stored file accounts for are in {files[0].parent}. Sync that folder."
     return "ok", "Every stored byte belongs to a file."
 
 
 def _sources(root: Path, source: sqlite3.Connection) -> Finding:
-    if missing := scanner.missing_sources(source, load_settings(root)):
+    missing = scanner.missing_sources(source, load_settings(root))
+    if missing:
         return "warning", f"Not there, or not mounted: {', '.join(missing)}. See `sources` in settings.toml."
     return "ok", "No configured folder is missing."
 
 
-def _unindexed(owed: Debt) -> Finding:
-    if owed.parse_bytes:
-        return "warning", f"{owed.parse_bytes:,} bytes are kept but not indexed yet. {_SYNC}"
+def _unindexed(pending: Debt) -> Finding:
+    if pending.parse_bytes:
+        return "warning", f"{pending.parse_bytes:,} bytes are kept but not indexed yet. {_SYNC}"
     return "ok", "All of it is indexed."
 
 
-def _convergence(owed: Debt) -> Finding:
-    debts = [f"{name.replace('_', ' ')}: {amount:,}" for name, amount in owed if amount and name != "parse_bytes"]
-    return ("warning", f"Owed ({', '.join(debts)}). {_SYNC}") if debts else ("ok", "Nothing is owed.")
+def _convergence(pending: Debt) -> Finding:
+    amounts = [f"{name.replace('_', ' ')}: {amount:,}" for name, amount in pending if amount and name != "parse_bytes"]
+    if amounts:
+        return "warning", f"Pending ({', '.join(amounts)}). {_SYNC}"
+    return "ok", "Nothing is pending."
 
 
 def _forgotten(root: Path, source: sqlite3.Connection) -> Finding:
     if cleanup.pending(root, source):
         return "warning", f"Forgotten sessions are not wholly removed yet. {_SYNC}"
-    if files := forget.inseparable(source):
+    files = forget.inseparable(source)
+    if files:
         return "warning", f"Their raw records could not be taken out of: {', '.join(files)}"
     return "ok", "Nothing waits to be removed."
 
 
 def _record_types(root: Path, report: Checkup) -> Finding:
     with generations.reading(_generation(root)) as index:
-        rows = index.execute(SQL["unknown"]).fetchall()
-    report.unknown_records = [UnknownRecords(source=source, kind=kind, count=count) for source, kind, count in rows]
-    if rows:
-        return "warning", f"Types that no parser knows: {len(rows):,}. They are kept, for a later Threadkeep to read."
+        kinds = accounts.kinds(index, "unknown_type")
+        tables = accounts.kinds(index, "not_copied")
+    report.unknown_records = [UnknownRecords(source=row.source, kind=row.kind, count=row.records) for row in kinds]
+    report.tables_not_copied = [
+        TableNotCopied(source=row.source, table=row.kind.removeprefix("table "), rows=row.records, bytes=row.bytes)
+        for row in tables
+    ]
+    if kinds:
+        return "warning", f"Types that no parser knows: {len(kinds):,}. They are kept, for a later Threadkeep to read."
     return "ok", "The parsers know every one."
+
+
+def _understood(root: Path, report: Checkup) -> Finding:
+    with generations.reading(_generation(root)) as index:
+        report.record_shares = [RecordShare(**share._asdict()) for share in accounts.shares(index)]
+    missed = sum(share.not_understood_records for share in report.record_shares)
+    if missed:
+        return "warning", f"Records with token counts or prose that were not understood: {missed:,}. Totals may be low."
+    return "ok", "No record with token counts or prose is left unread."
 
 
 def _backups(source: sqlite3.Connection, report: Checkup) -> Finding:
@@ -178,12 +204,15 @@ def _backups(source: sqlite3.Connection, report: Checkup) -> Finding:
     if last.taken_at is None:
         return "warning", f"The last, at {last.folder}, cannot be read now."
     made = f"The last, at {last.folder}, is of {last.taken_at:%Y-%m-%d}"
-    return ("ok", f"{made}, and was verified.") if last.verified_at else ("warning", f"{made}, and is not verified.")
+    if last.verified_at:
+        return "ok", f"{made}, and was verified."
+    return "warning", f"{made}, and is not verified."
 
 
 def repair(root: Path, also: Sequence[Path], give_up: bool, observer: run.Observer | None) -> Healed:
     """Mend the blobs, then build the index anew if it is damaged or stands for bytes that were given up."""
-    if missing := [path for path in also if not path.exists()]:
+    missing = [path for path in also if not path.exists()]
+    if missing:
         raise UsageError(f"There is no file or folder {missing[0]}.")
     note = observer.note if observer else None
     found = durable_db.versions(root)
@@ -212,7 +241,9 @@ def _replace_user_db(root: Path, give_up: bool, note: Callable[[str], None] | No
 
 
 def compare(before: Path, after: Path) -> list[Difference]:
-    old, new = (dict(_figures(_load(path))) for path in (before, after))
+    """List what differs between two files that `doctor --json` wrote."""
+    old = dict(_figures(_load(before)))
+    new = dict(_figures(_load(after)))
     names = [name for name in old | new if old.get(name) != new.get(name)]
     return [Difference(name=name, before=old.get(name), after=new.get(name)) for name in names]
 
@@ -228,11 +259,19 @@ def _load(path: Path) -> Checkup:
 
 def _figures(report: Checkup) -> Iterator[tuple[str, Any]]:
     yield "ok", report.ok
-    yield from ((f"check.{check.name}", check.state) for check in report.checks)
-    yield from ((f"version.{tier}", number) for tier, number in report.tiers.items())
-    yield from ((f"unknown.{row.source}.{row.kind}", row.count) for row in report.unknown_records)
-    if report.status:
-        figures = report.status.model_dump(mode="json")
-        groups = {"owed": figures.pop("owed")} | {row.pop("origin"): row for row in figures.pop("origins")}
-        yield from figures.items()
-        yield from ((f"{group}.{name}", value) for group, row in groups.items() for name, value in row.items())
+    for check in report.checks:
+        yield f"check.{check.name}", check.state
+    for tier, number in report.tiers.items():
+        yield f"version.{tier}", number
+    for row in report.unknown_records:
+        yield f"unknown.{row.source}.{row.kind}", row.count
+    if report.status is None:
+        return
+    figures = report.status.model_dump(mode="json")
+    groups = {"owed": figures.pop("owed")}
+    for counts in figures.pop("origins"):
+        groups[counts.pop("origin")] = counts
+    yield from figures.items()
+    for group, counts in groups.items():
+        for name, value in counts.items():
+            yield f"{group}.{name}", value

@@ -1,6 +1,3 @@
--- name: unknown
-SELECT coalesce(source, ''), coalesce(kind, ''), count(*) FROM events WHERE unknown GROUP BY 1, 2 ORDER BY 1, 3 DESC, 2;
-
 -- name: vocabulary
 PRAGMA query_only = OFF;
 CREATE VIRTUAL TABLE temp.vocabulary USING fts5vocab ({schema}, words, instance);

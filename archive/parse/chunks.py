@@ -11,6 +11,8 @@ from .. import sources
 from ..errors import DamagedError, ThreadkeepError, describe_bug
 from ..sources.contract import Record, Source
 from ..store import durable_db, staging, tombstones
+from . import unknown
+from .accounting import Ledger
 from .content import Content, frames, stored
 from .cursors import Cursor, Parsed, ParseJob, Saved, Tails, Unparsed
 from .framing import RECORD_ERRORS, Fault, Framer
@@ -31,18 +33,40 @@ def parse(root: Path, job: ParseJob) -> Parsed:
 def parse_with(
     root: Path, db: sqlite3.Connection, job: ParseJob, forgotten: tombstones.Tombstones | None = None
 ) -> Parsed:
-    """`db` is source.db, or a copy of what it says of the job's versions. Given `forgotten`, it opens no database."""
-    return _Parser(root, db, job, tombstones.load(root) if forgotten is None else forgotten).run()
+    """Parse with `db`: source.db, or a copy of its rows for the job. Given `forgotten`, no database is opened."""
+    if forgotten is None:
+        forgotten = tombstones.load(root)
+    return _Parser(root, db, job, forgotten).run()
 
 
-def _carry(state: Any, tails: Tails, framer: Framer, problems: int) -> bytes | None:
-    """None if an odd record left a value in `state` that would not come back. The file is then read from its start."""
-    try:
-        parser = msgspec.msgpack.encode(state)
-        msgspec.msgpack.decode(parser, type=type(state))
-    except RECORD_ERRORS:
-        return None
-    return msgspec.msgpack.encode(Saved(msgspec.Raw(parser), tails, framer, problems))
+class _Reading:
+    """How far one version has been read, with all that is carried from record to record."""
+
+    def __init__(self, cursor: Cursor, source: Source, cap: int) -> None:
+        saved, self.state = cursor.resume(source)
+        self.cursor = cursor
+        self.source = source
+        self.tails: Tails = saved.tails if saved else {}
+        self.framer = saved.framer if saved else Framer(cap)
+        self.ledger = saved.ledger if saved else Ledger()
+        self.problems_before = saved.problems if saved else 0
+        self.offset = cursor.offset if saved else 0
+        self.chunk_start = self.offset
+        self._ledger_at_offset: Ledger | None = None
+
+    def keep_ledger(self) -> None:
+        """Save the ledger as it is now: the next record is read again when the file grows, and must count once."""
+        self._ledger_at_offset = msgspec.msgpack.decode(msgspec.msgpack.encode(self.ledger), type=Ledger)
+
+    def carried(self, problems: int) -> bytes | None:
+        """Encode what the next chunk needs. Gives None if an odd record left a state that would not come back."""
+        try:
+            parser = msgspec.msgpack.encode(self.state)
+            msgspec.msgpack.decode(parser, type=type(self.state))
+        except RECORD_ERRORS:
+            return None
+        ledger = self._ledger_at_offset or self.ledger
+        return msgspec.msgpack.encode(Saved(msgspec.Raw(parser), self.tails, self.framer, problems, ledger))
 
 
 class _Parser:
@@ -78,7 +102,7 @@ class _Parser:
         )
 
     def _try_version(self, cursor: Cursor) -> Cursor | None:
-        """A version that fails gets no receipt for the failed chunk, so the next pass tries it again."""
+        """Parse a version, or note why it failed. A failed chunk gets no receipt, so the next pass tries again."""
         try:
             return self._parse_version(cursor)
         except DamagedError as error:
@@ -102,12 +126,14 @@ class _Parser:
             self.chunk_bytes = 0
 
     def _source_of(self, cursor: Cursor, content: Content) -> Source | None:
-        if cursor.source and cursor.offset:
+        # A file that no parser knew may have grown into one that a parser does know.
+        if cursor.source and cursor.offset and not unknown.is_stand_in(cursor.source):
             return sources.registry().get(cursor.source)
-        return identify(content.path, content.read(0), self.job.max_record_bytes)[0]
+        source, _ = identify(content.path, content.read(0), self.job.max_record_bytes)
+        return source
 
     def _parse_version(self, cursor: Cursor) -> Cursor | None:
-        """Returns where to go on from, if the budget ran out first."""
+        """Parse one version. Returns where to go on from, if the budget ran out first."""
         version = cursor.version
         content = stored(self.root, self.db, version)
         source = self._source_of(cursor, content)
@@ -117,45 +143,48 @@ class _Parser:
             self.rows.tables["receipts"].append((version.id, 0, 0, version.size, None, None))
             return None
         resumable = source.layout in ("json", "marked")
-        saved, state = cursor.resume(source)
-        tails = saved.tails if saved else {}
-        framer = saved.framer if saved else Framer(self.job.max_record_bytes)
-        start = offset = cursor.offset if saved else 0
-        self.file_problems = saved.problems if saved else 0
+        reading = _Reading(cursor, source, self.job.max_record_bytes)
+        self.file_problems = reading.problems_before
         path = portable(version.path)
-
-        def receipt(seen: int) -> bytes | None:
-            if self.file_problems > MAX_PROBLEM_ROWS:
-                detail = f"Further records of this file that were skipped: {self.file_problems - MAX_PROBLEM_ROWS:,}."
-                self.rows.problem(version.id, None, "more_problems", detail)
-            carried = _carry(state, tails, framer, self.file_problems)
-            self.rows.tables["receipts"].append((version.id, start, offset, seen, source.name, carried))
-            return carried
-
-        self.rows.begin_file(cursor, source, tails)
-        for at, end, data in frames(content, source, framer, offset):
+        self.rows.begin_file(cursor, source, reading.tails, reading.ledger)
+        for at, end, data in frames(content, source, reading.framer, reading.offset):
             problems_before = self.file_problems
             if isinstance(data, Fault):
-                self._problem(version.id, at, *data)
+                self._problem(version.id, at, data.kind, data.detail)
             elif data is not None:
-                self._add(version.id, source, Record(data, at, path), state)
-            moved = end - offset
-            offset = end
+                if at == end:
+                    reading.keep_ledger()
+                self._add(version.id, source, Record(data, at, path), reading.state)
+            moved = end - reading.offset
+            reading.offset = end
             if at == end:  # The file's end is read again when it grows, and must not count twice.
                 self.file_problems = problems_before
             self.chunk_bytes += moved
             self.total_bytes += moved
             if moved and resumable and self._chunk_is_full():
-                carried = receipt(seen=min(offset, version.size - 1))
+                carried = self._receipt(reading, seen=min(end, version.size - 1))
                 self._stage()
                 if carried and self.total_bytes >= self.job.budget:
-                    return cursor._replace(offset=offset, source=source.name, state=carried)
-                self.rows.begin_file(cursor, source, tails)
-                start = offset
-        receipt(seen=version.size)
+                    return cursor._replace(offset=end, source=source.name, state=carried)
+                self.rows.begin_file(cursor, source, reading.tails, reading.ledger)
+                reading.chunk_start = end
+        self._receipt(reading, seen=version.size)
         if self._chunk_is_full():
             self._stage()
         return None
+
+    def _receipt(self, reading: _Reading, seen: int) -> bytes | None:
+        """Add the rows that say how far the version is read. Returns what is carried to its next chunk."""
+        version = reading.cursor.version.id
+        further = self.file_problems - MAX_PROBLEM_ROWS
+        if further > 0:
+            detail = f"Further records of this file that were skipped: {further:,}."
+            self.rows.problem(version, None, "more_problems", detail)
+        carried = reading.carried(self.file_problems)
+        receipt = (version, reading.chunk_start, reading.offset, seen, reading.source.name, carried)
+        self.rows.tables["receipts"].append(receipt)
+        self.rows.tables["record_counts"] += reading.ledger.rows(version, reading.source)
+        return carried
 
     def _chunk_is_full(self) -> bool:
         return self.chunk_bytes >= self.job.chunk_bytes or len(self.rows) >= PACKAGE_ROWS

@@ -25,17 +25,20 @@ class Content(NamedTuple):
 
 
 def stored(root: Path, db: sqlite3.Connection, version: Version) -> Content:
-    return Content(version.path, partial(blobs.read_version, root, db, version.id, end=version.size), version.id)
+    read = partial(blobs.read_version, root, db, version.id, end=version.size)
+    return Content(version.path, read, version.id)
 
 
 def text_from(content: Content, offset: int, first: bytes = b"") -> Iterator[bytes]:
-    """The file as UTF-8, from `offset` on. In a UTF-16 file, offsets count its bytes as UTF-8."""
-    if encoding := encoding_of(first or content.first_bytes()):
+    """Read the file as UTF-8, from `offset` on. In a UTF-16 file, offsets count its bytes as UTF-8."""
+    encoding = encoding_of(first or content.first_bytes())
+    if encoding:
         return skip(as_utf8(content.read(0), encoding), offset)
     return content.read(offset)
 
 
 def frames(content: Content, source: Source, framer: Framer, offset: int) -> Iterator[Frame]:
+    """Split the file into records from `offset` on, as its source's layout says."""
     if source.layout == "opaque":
         return iter([(0, 0, b"")])
     first = content.first_bytes()
@@ -50,7 +53,8 @@ def frames(content: Content, source: Source, framer: Framer, offset: int) -> Ite
     shape = shape_of(start)
     if shape == "lines":
         return framer.lines(blocks, offset)
-    return framer.values(blocks, offset, shape == "array", partial(is_record_of, source, portable(content.path)))
+    is_record = partial(is_record_of, source, portable(content.path))
+    return framer.values(blocks, offset, shape == "array", is_record)
 
 
 def skip(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:

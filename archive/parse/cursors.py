@@ -8,6 +8,7 @@ import msgspec
 from ..sources.contract import Source
 from ..store.catalog import Version
 from ..store.generations import Connection
+from .accounting import Ledger
 from .framing import Framer
 
 # For each session lately seen in the file: its last entry, how many entries it has had, and their latest time.
@@ -21,6 +22,7 @@ class Saved(msgspec.Struct, array_like=True):
     tails: Tails
     framer: Framer
     problems: int  # How many the file has had so far.
+    ledger: Ledger
 
 
 class Cursor(NamedTuple):
@@ -35,8 +37,8 @@ class Cursor(NamedTuple):
         return max(self.version.size - self.offset, 0)
 
     def resume(self, source: Source) -> tuple[Saved | None, Any]:
-        """What was saved, and the parser's state. With nothing saved that it can use, it starts from the first byte."""
-        if self.state and source.layout in ("json", "marked"):
+        """Return what was saved, and the parser's state. With nothing saved, the file is read from its first byte."""
+        if self.state and self.source == source.name and source.layout in ("json", "marked"):
             with suppress(msgspec.ValidationError):  # Another version of the parser saved it.
                 saved = msgspec.msgpack.decode(self.state, type=Saved)
                 return saved, msgspec.msgpack.decode(saved.parser, type=source.state)

@@ -35,35 +35,42 @@ Frame = tuple[int, int, bytes | Fault | None]
 NESTED_TOO_DEEP = Fault("too_deep", f"JSON nested more than {jsontext.MAX_DEPTH} levels deep.")
 
 
+def oversized(cap: int) -> Fault:
+    return Fault("oversized_record", f"Longer than max_record_bytes ({cap}); its raw bytes are kept.")
+
+
 class Framer(msgspec.Struct, array_like=True):
-    """It is saved with the cursor."""
+    """Splits a file into frames. Its fields are saved with the cursor, so that it can go on later."""
 
     cap: int
     lost: bool = False  # Passing over a line that was too long, or a value that was broken.
     closed: bool = False  # The last thing seen was the end of an array.
     inside: Nesting = msgspec.field(default_factory=Nesting)  # Passing over a value that was too long or too deep.
 
-    @property
-    def _oversized(self) -> Fault:
-        return Fault("oversized_record", f"Longer than max_record_bytes ({self.cap}); its raw bytes are kept.")
-
     def lines(self, blocks: Iterable[bytes], offset: int) -> Iterator[Frame]:
+        """Yield a frame for each line. A last line with no newline counts only as far as it is whole JSON."""
         parts: list[bytes] = []  # The line so far. It starts at `offset`.
         held = 0
         for block in blocks:
             if block.isspace() and not self.lost and b"\n" in block and all(map(bytes.isspace, parts)):
                 blank = block.rfind(b"\n") + 1
-                offset, block, parts, held = offset + held + blank, block[blank:], [], 0
+                offset += held + blank
+                block = block[blank:]
+                parts = []
+                held = 0
             whole = io.BytesIO(block).readlines()  # Several times quicker than split.
             rest = whole.pop() if whole and not block.endswith(b"\n") else b""
             for line in whole:
                 if held:
-                    line, parts, held = b"".join([*parts, line]), [], 0
-                start, offset = offset, offset + len(line)
+                    line = b"".join([*parts, line])
+                    parts = []
+                    held = 0
+                start = offset
+                offset += len(line)
                 if self.lost:
                     self.lost = False
                 elif not line.isspace():
-                    yield start, offset, line[:-1] if len(line) <= self.cap + 1 else self._oversized
+                    yield start, offset, line[:-1] if len(line) <= self.cap + 1 else oversized(self.cap)
             if self.lost:
                 offset += len(rest)
             elif rest:
@@ -71,72 +78,100 @@ class Framer(msgspec.Struct, array_like=True):
                 held += len(rest)
             if held > self.cap:
                 self.lost = not all(map(bytes.isspace, parts))
-                start, offset, parts, held = offset, offset + held, [], 0
-                yield start, offset, self._oversized if self.lost else None
+                start = offset
+                offset += held
+                parts = []
+                held = 0
+                yield start, offset, oversized(self.cap) if self.lost else None
             yield offset, offset, None  # The cursor moves over what held nothing.
         line = b"".join(parts)
-        if length := jsontext.finished_length(line):
+        length = jsontext.finished_length(line)
+        if length:
             yield offset, offset + length, line[:length]
 
     def values(
         self, blocks: Iterable[bytes], offset: int, is_array: bool, is_record: Callable[[bytes], bool]
     ) -> Iterator[Frame]:
-        """The objects of an array, or indented objects one after another.
+        """Yield the objects of an array, or indented objects one after another.
 
         After a broken one, objects are passed over until `is_record` knows one: the rest were its insides.
         """
         blocks = iter(blocks)
-        buffer, at, ended = b"", 0, False
+        buffer = b""  # It starts at `offset`.
+        at = 0
+        ended = False
         while True:
             start, end = self._next_value(buffer, at)
             if end == TRUNCATED and len(buffer) - start <= self.cap:
                 yield offset + at, offset + start, None
                 if ended:
                     break
-                buffer, offset, at = buffer[start:], offset + start, 0
-                more = take(blocks, min(max(len(buffer), _READ_AHEAD), self.cap + 1 - len(buffer)))
-                buffer, ended = buffer + more, not more
+                buffer = buffer[start:]
+                offset += start
+                at = 0
+                # The buffer doubles, so a long value is scanned only a few times.
+                wanted = min(max(len(buffer), _READ_AHEAD), self.cap + 1 - len(buffer))
+                more = take(blocks, wanted)
+                buffer += more
+                ended = not more
             elif end in (TRUNCATED, TOO_DEEP):
-                self.inside, at = Nesting(depth=1), start + 1
-                yield offset + start, offset + at, NESTED_TOO_DEEP if end == TOO_DEEP else self._oversized
+                self.inside = Nesting(depth=1)
+                at = start + 1
+                yield offset + start, offset + at, NESTED_TOO_DEEP if end == TOO_DEEP else oversized(self.cap)
             elif end == MALFORMED:
-                was_lost, self.lost, at = self.lost, True, start + 1
-                yield offset + start, offset + at, None if was_lost else Fault("bad_json", "Not a JSON object.")
+                fault = None if self.lost else Fault("bad_json", "Not a JSON object.")
+                self.lost = True
+                at = start + 1
+                yield offset + start, offset + at, fault
             else:
-                data, at = buffer[start:end], end
+                data = buffer[start:end]
+                at = end
                 self.lost = self.lost and not is_record(data)
                 yield offset + start, offset + end, None if self.lost else data
-        if not self.lost and (start < len(buffer) or self.inside.depth or (is_array and not self.closed)):
+        is_unfinished = start < len(buffer) or self.inside.depth or (is_array and not self.closed)
+        if is_unfinished and not self.lost:
             yield offset + start, offset + start, Fault("truncated", "The file ends before its JSON does.")
 
     def _next_value(self, buffer: bytes, at: int) -> tuple[int, int]:
-        """Its start, and its `value_end` within the cap: what lies past that must not change the verdict."""
+        """Return the next value's start and its `value_end`. Bytes past the cap must not change the answer."""
         if self.inside.depth:
             at = self.inside.walk(buffer, at)
             if self.inside.depth:
                 return at, TRUNCATED
-        if not self.lost:
-            start = jsontext.end_of(GAP, buffer, at)
-        elif found := OBJECT_START.search(buffer, at):
-            start = found.start()
-        else:
-            brace = buffer.rfind(b"{", at)  # It may prove to start an object once more is read.
-            start = brace if brace >= 0 and not buffer[brace + 1 :].strip() else len(buffer)
-        if seen := buffer[at : start + 1].rstrip():
-            self.closed = seen.endswith(b"]")
+        start = _next_object(buffer, at) if self.lost else jsontext.end_of(GAP, buffer, at)
+        passed = buffer[at : start + 1].rstrip()
+        if passed:
+            self.closed = passed.endswith(b"]")
         if start == len(buffer):
             return start, TRUNCATED
-        return start, value_end(buffer, start, start + self.cap) if buffer[start] == ord("{") else MALFORMED
+        if buffer[start] != ord("{"):
+            return start, MALFORMED
+        return start, value_end(buffer, start, start + self.cap)
 
     def whole(self, blocks: Iterable[bytes], offset: int) -> Iterator[Frame]:
+        """Yield the whole file as one frame."""
         data = take(iter(blocks), self.cap + 1)
-        yield offset, offset + len(data), data if len(data) <= self.cap else self._oversized
+        yield offset, offset + len(data), data if len(data) <= self.cap else oversized(self.cap)
+
+
+def _next_object(buffer: bytes, at: int) -> int:
+    """Return where the next object starts, or the buffer's length if none does."""
+    found = OBJECT_START.search(buffer, at)
+    if found:
+        return found.start()
+    brace = buffer.rfind(b"{", at)
+    if brace >= 0 and not buffer[brace + 1 :].strip():  # It may prove to start an object once more is read.
+        return brace
+    return len(buffer)
 
 
 def take(blocks: Iterator[bytes], size: int) -> bytes:
-    """Whole blocks, until they hold at least `size` bytes."""
+    """Join whole blocks, until they hold at least `size` bytes."""
     parts = []
-    while size > 0 and (block := next(blocks, None)) is not None:
+    while size > 0:
+        block = next(blocks, None)
+        if block is None:
+            break
         parts.append(block)
         size -= len(block)
     return b"".join(parts)
@@ -150,7 +185,7 @@ def shape_of(head: bytes) -> Shape:
 
 
 def encoding_of(head: bytes) -> str | None:
-    """None for UTF-8, which is read as it is."""
+    """Detect a file's encoding. Returns None for UTF-8, which is read as it is."""
     encoding = json.detect_encoding(head[:4] if head[:4].strip(b"\0") else b"")
     return None if encoding.startswith("utf-8") else encoding
 

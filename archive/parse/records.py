@@ -9,19 +9,21 @@ import msgspec
 from ...schemas.records import Item, Problem
 from .. import jsontext
 from ..sources.contract import Record, Source
+from . import unknown
 from .framing import NESTED_TOO_DEEP, RECORD_ERRORS
 from .heads import is_record_of
 
-Parsed = tuple[Record, list[Item]]
+ParsedRecord = tuple[Record, list[Item]]
 
 
 def bad_record(error: Exception) -> Problem:
     # Only msgspec's messages are known to hold no transcript text.
-    return Problem("bad_record", str(error) if isinstance(error, msgspec.MsgspecError) else type(error).__name__)
+    detail = str(error) if isinstance(error, msgspec.MsgspecError) else type(error).__name__
+    return Problem("bad_record", detail)
 
 
 def misfit_in(items: list[Item]) -> Problem | None:
-    """Parsers pass on what a record holds. This finds a value that is of the wrong type, or nested too deep."""
+    """Find a value that is of the wrong type, or nested too deep. Parsers pass on what a record holds."""
     try:
         for item in items:
             msgspec.msgpack.decode(msgspec.msgpack.encode(item), type=type(item))
@@ -32,27 +34,39 @@ def misfit_in(items: list[Item]) -> Problem | None:
     return None
 
 
-def parse_record(source: Source, record: Record, state: Any) -> list[Parsed]:
-    """Each record in these bytes, with its items. A damaged line can hold more than one."""
+def parse_record(source: Source, record: Record, state: Any) -> list[ParsedRecord]:
+    """Return each record in these bytes, with its items. A damaged line can hold more than one."""
     if source.layout != "json":
         record.data = record.data.decode("utf-8-sig", "replace").encode()
     try:
-        return [(record, list(source.parse(record, state)))]
+        return [(record, _items(source, record, state))]
     except RECORD_ERRORS as error:
         if source.layout != "json":
             return [(record, [bad_record(error)])]
         return list(_recover(source, record, state, error))
 
 
-def _recover(source: Source, record: Record, state: Any, error: Exception) -> Iterator[Parsed]:
+def _items(source: Source, record: Record, state: Any) -> list[Item]:
+    if source.tables or unknown.is_stand_in(source.name):
+        items = unknown.items_of_new_table(source, record)
+        if items:
+            return items
+    return list(source.parse(record, state))
+
+
+def _recover(source: Source, record: Record, state: Any, error: Exception) -> Iterator[ParsedRecord]:
     if jsontext.is_too_deep(record.data):
         yield record, [Problem(*NESTED_TOO_DEEP)]
     elif _is_strict_json(record.data):
         yield record, [bad_record(error)]
     else:
-        for offset, found in jsontext.salvage(record.data, partial(is_record_of, source, record.path)):
+        is_record = partial(is_record_of, source, record.path)
+        for offset, found in jsontext.salvage(record.data, is_record):
             part = Record(found or b"", record.offset + offset, record.path)
-            yield part, _parse_mended(source, part, state) if found else [Problem("bad_json", "Not valid JSON.")]
+            if found:
+                yield part, _parse_mended(source, part, state)
+            else:
+                yield part, [Problem("bad_json", "Not valid JSON.")]
 
 
 def _is_strict_json(data: bytes) -> bool:
@@ -66,6 +80,6 @@ def _is_strict_json(data: bytes) -> bool:
 def _parse_mended(source: Source, record: Record, state: Any) -> list[Item]:
     try:
         record.data = jsontext.mend(record.data)
-        return list(source.parse(record, state))
+        return _items(source, record, state)
     except RECORD_ERRORS as error:
         return [bad_record(error)]

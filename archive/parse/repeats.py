@@ -12,6 +12,7 @@ _VERSIONS_COMPARED = 8  # The largest. A document that is rewritten at every tur
 
 
 def repeated_bytes(root: Path, db: sqlite3.Connection, version: Version) -> int:
+    """Return how many of the version's first bytes an earlier version of its file has too."""
     longest = 0
     if version.number > 1:
         for earlier in catalog.largest_before(db, version, _VERSIONS_COMPARED):
@@ -26,16 +27,20 @@ def _common_start(root: Path, db: sqlite3.Connection, one: int, other: int) -> i
         if ours.hash != theirs.hash:
             break
         offset += ours.size
-    left = blobs.read_version(root, db, one, offset)
-    right = blobs.read_version(root, db, other, offset)
-    a = b = b""
-    while (a := a or next(left, b"")) and (b := b or next(right, b"")):
-        size = min(len(a), len(b))
-        if a[:size] != b[:size]:
+    left_blocks = blobs.read_version(root, db, one, offset)
+    right_blocks = blobs.read_version(root, db, other, offset)
+    left = b""
+    right = b""
+    while True:
+        left = left or next(left_blocks, b"")
+        right = right or next(right_blocks, b"")
+        size = min(len(left), len(right))
+        if not size:
+            return offset
+        if left[:size] != right[:size]:
             # The highest bit that differs is in the first byte that does.
-            difference = int.from_bytes(a[:size]) ^ int.from_bytes(b[:size])
+            difference = int.from_bytes(left[:size]) ^ int.from_bytes(right[:size])
             return offset + (size * 8 - difference.bit_length()) // 8
         offset += size
-        a = a[size:]
-        b = b[size:]
-    return offset
+        left = left[size:]
+        right = right[size:]

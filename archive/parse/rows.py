@@ -1,4 +1,7 @@
-"""Turning a parser's items into the rows of a staging package."""
+"""Turning a parser's items into the rows of a staging package.
+
+Rows are plain tuples, because this is the hottest code of a pass. schemas/arrow.py names their columns, in order.
+"""
 
 import json
 from collections.abc import Callable
@@ -15,26 +18,33 @@ from ..sources.contract import Record, Source
 from ..store import pages
 from ..store.tombstones import Tombstones
 from ..texts import flattened
+from .accounting import Ledger
 from .cursors import Cursor, Tails
 
 ROOT_ID = 0
 _MOST_TAILS = 64
-_PREVIEW, _DETAIL = 80, 2000
+_PREVIEW_LENGTH = 80
+_ERROR_PREVIEW_LENGTH = 320
+_DETAIL_LENGTH = 2000
+_MOST_TOKENS = 1 << 40  # More would overflow every sum.
 _TEXT_FIELDS = ("title", "cwd", "branch", "repository_url", "agent", "relation", "started_at", "tool_version")
 _ID_FIELDS = {"cwd_of": "session", "parent": "session", "spawned_by": "call", "base": "message", "leaf": "message"}
 
 
 def _sql_text(text: str | None) -> str | None:
-    """SQL text functions stop at NUL."""
+    """Replace each NUL, at which SQL's text functions would stop."""
     return text and text.replace("\0", "\ufffd")
 
 
 def _canonical(value: Any) -> Any:
+    """Put every string in Unicode's composed form, so that equal text has an equal hash."""
     if isinstance(value, str):
         return normalize("NFC", value)
     if isinstance(value, dict):
         return {key: _canonical(item) for key, item in value.items()}
-    return [_canonical(item) for item in value] if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return [_canonical(item) for item in value]
+    return value
 
 
 def _encode(blocks: list[r.Block]) -> bytes:
@@ -53,11 +63,13 @@ class Rows:
     def __init__(self, forgotten: Tombstones | None = None) -> None:
         self.tables: dict[str, list[tuple[Any, ...]]] = {name: [] for name in PACKAGE}
         self._forgotten = forgotten if forgotten and forgotten.sessions else None
-        self._entries, self._copies = self.tables["entries"], self.tables["copies"]
+        self._entries = self.tables["entries"]
+        self._copies = self.tables["copies"]
         self._attributes: dict[tuple[int, str], tuple[int, int, int, str]] = {}
         self._problems: list[r.Problem] = []
         self._page: list[msgspec.Raw] = []
-        self._page_bytes = self._records = 0
+        self._page_bytes = 0
+        self._records = 0
         self._handlers: dict[type, Callable[[Any], None]] = {
             r.Message: self._message,
             r.Usage: self._usage,
@@ -79,18 +91,21 @@ class Rows:
         """About how many rows its longest table has."""
         return len(self._entries) + self._records
 
-    def begin_file(self, cursor: Cursor, source: Source, tails: Tails) -> None:
+    def begin_file(self, cursor: Cursor, source: Source, tails: Tails, ledger: Ledger) -> None:
         self._version = cursor.version
         self._repeated = cursor.repeated
         self._source = source
         self._tails = tails
+        self._ledger = ledger
         self._origin = source.origin
         self._session_ids: dict[str, int] = {}
         self._declared: set[int] = set()
-        self._last: tuple[str | None, int] = (None, 0)
+        # The last entry is usually the next one's parent, which saves hashing its key again.
+        self._last_key: str | None = None
+        self._last_id = 0
 
     def add(self, record: Record, size: int, items: list[r.Item]) -> list[r.Problem]:
-        """`size` is the record's length in the file. Returns its problems."""
+        """Add one record's rows, and return its problems. `size` is the record's length in the file."""
         self._record = record
         self._size = size
         self._records += 1
@@ -99,7 +114,7 @@ class Rows:
         number = 0 if record.offset + size <= self._repeated else self._version.number
         self._order = number << 40 | record.offset
         try:
-            for item in self._remembered(self._forgotten, items) if self._forgotten else items:
+            for item in self._wanted(items):
                 self._handlers[type(item)](item)
         finally:
             if self._origin != self._source.origin:
@@ -108,53 +123,71 @@ class Rows:
 
     def problem(self, version: int, offset: int | None, kind: str, detail: str) -> None:
         self._records += 1
-        self.tables["problems"].append((version, offset, kind, _sql_text(detail[:_DETAIL])))
+        self.tables["problems"].append((version, offset, kind, _sql_text(detail[:_DETAIL_LENGTH])))
 
     def finish(self) -> dict[str, list[tuple[Any, ...]]]:
         self._close_page()
         self.tables["attributes"] = [(*key, *value) for key, value in self._attributes.items()]
         return self.tables
 
-    def _remembered(self, forgotten: Tombstones, items: list[r.Item]) -> list[r.Item]:
-        found = forgotten.sort(self._origin, items, self._version.id)
-        if found.session and found.session not in self._declared:
-            self._declared.add(found.session)
-            # This row is what has its raw bytes removed, at the end of the pass.
-            self.tables["session_files"].append((found.session, self._version.id))
-        return found.staying + found.inherited
+    def _wanted(self, items: list[r.Item]) -> list[r.Item]:
+        """Account for the record, and return the items to store. A forgotten session's record is not counted."""
+        if self._forgotten:
+            found = self._forgotten.sort(self._origin, items, self._version.id)
+            if found.session and found.session not in self._declared:
+                self._declared.add(found.session)
+                # This row is what has its raw bytes removed, at the end of the pass.
+                self.tables["session_files"].append((found.session, self._version.id))
+            items = found.staying + found.inherited
+            if found.going:
+                return items
+        return self._ledger.add(self._source, self._record, items)
 
     def _switch_origin(self, origin: r.Origin) -> None:
-        self._origin, self._session_ids, self._last = origin.name, {}, (None, 0)
+        self._origin = origin.name
+        self._session_ids = {}
+        self._last_key = None
 
     def _session_id(self, key: str) -> int:
-        if (found := self._session_ids.get(key)) is None:
-            found = self._session_ids[key] = identity(self._origin, "session", key)
-        return found
+        session = self._session_ids.get(key)
+        if session is None:
+            session = identity(self._origin, "session", key)
+            self._session_ids[key] = session
+        return session
 
     def _declare(self, key: str) -> int:
+        """Make sure that the session has a row, and return its id."""
         session = self._session_id(key)
         if session not in self._declared:
-            self.tables["sessions"].append((session, self._origin, key.rpartition(r.SCOPE_SEPARATOR)[2]))
+            _, _, native_id = key.rpartition(r.SCOPE_SEPARATOR)
+            self.tables["sessions"].append((session, self._origin, native_id))
             self.tables["session_files"].append((session, self._version.id))
             self._declared.add(session)
         return session
 
     def _message_id(self, key: str) -> int:
-        return self._last[1] if key == self._last[0] else identity(self._origin, "message", key)
+        return self._last_id if key == self._last_key else identity(self._origin, "message", key)
 
     def _enter(self, session: int, key: str, parent: str | None, at: int | None, glued: bool, depth: int) -> int:
-        parent_id = None if parent is None else self._message_id(parent) if parent else ROOT_ID
+        """Add a step to the session's chain, and return its id."""
+        if parent is None:
+            parent_id = None
+        else:
+            parent_id = self._message_id(parent) if parent else ROOT_ID
         entry = identity(self._origin, "message", key)
         previous, position, clock = self._tails.pop(session, (None, 0, 0))
-        self._tails[session] = (entry, position + 1, at if at and at > clock else clock)
+        if at and at > clock:
+            clock = at
+        self._tails[session] = (entry, position + 1, clock)
         if len(self._tails) > _MOST_TAILS:
             del self._tails[next(iter(self._tails))]
         self._entries.append((session, entry, parent_id, previous, position, at, glued, depth))
-        self._last = (key, entry)
+        self._last_key = key
+        self._last_id = entry
         return entry
 
     def _link(self, link: r.Link) -> None:
-        self._enter(self._declare(link.session), link.key, link.parent, link.at, link.glued, 0)
+        self._enter(self._declare(link.session), link.key, link.parent, link.at, link.glued, depth=0)
 
     def _message(self, m: r.Message) -> None:
         session = self._declare(m.session)
@@ -167,9 +200,7 @@ class Rows:
         richness = self._copy(message, session, m.blocks, m.revision, m.at, m.role, m.author, m.model)
         for block in m.blocks:
             if type(block) is r.ToolCall:
-                call = identity(self._origin, "call", block.key)
-                row = (call, message, session, richness, m.at, block.name, _sql_text(block.command), block.path)
-                self.tables["calls"].append(row)
+                self._call(message, session, richness, m.at, block)
             elif type(block) is r.ToolResult:
                 self._result(message, richness, m.at, block)
 
@@ -184,47 +215,53 @@ class Rows:
         author: str | None,
         model: str | None,
     ) -> int:
-        body = hashed = _encode(blocks)
+        """Add one copy of a message, and return its richness: of several copies, the richest is shown."""
+        body = _encode(blocks)
+        hashed = body
         if not is_normalized("NFC", body.decode("utf-8", "ignore")):
             hashed = pages.encode_body(_canonical(msgspec.msgpack.decode(body)))
         prose = [block.text for block in blocks if type(block) is r.Text]
-        page = slot = None
-        if len(blocks) > 1 or len(blocks) > len(prose):
-            page, slot = len(self.tables["pages"]), len(self._page)
-            self._page.append(msgspec.Raw(body))
-            self._page_bytes += len(body)
-            if self._page_bytes >= pages.PAGE_BYTES:
-                self._close_page()
+        page = None
+        slot = None
+        if len(blocks) > 1 or len(blocks) > len(prose):  # One block of prose needs no page.
+            page, slot = self._add_to_page(body)
         # A subagent's replay of a human's prompt looks injected, so the human copy counts as richer.
         richness = len(hashed) + bool(model) + (author == "human")
         if revision and self._source.revisions_replace:
-            richness, hashed = richness + (revision << 32), b"%d\0%b" % (revision, hashed)
-        self._copies.append(
-            (
-                message,
-                digest63(f"{role}\0{author}\0{model}\0".encode() + hashed),
-                session,
-                richness,
-                self._order if revision is None else revision,
-                at,
-                role,
-                author,
-                model,
-                page,
-                slot,
-                _sql_text("\n\n".join(prose)) if prose else None,
-            )
-        )
+            richness += revision << 32
+            hashed = b"%d\0%b" % (revision, hashed)
+        digest = digest63(f"{role}\0{author}\0{model}\0".encode() + hashed)
+        if revision is None:
+            revision = self._order
+        text = _sql_text("\n\n".join(prose)) if prose else None
+        self._copies.append((message, digest, session, richness, revision, at, role, author, model, page, slot, text))
         return richness
+
+    def _add_to_page(self, body: bytes) -> tuple[int, int]:
+        """Put a body in the open page. Returns the page's number in this package, and the body's slot in it."""
+        page = len(self.tables["pages"])
+        slot = len(self._page)
+        self._page.append(msgspec.Raw(body))
+        self._page_bytes += len(body)
+        if self._page_bytes >= pages.PAGE_BYTES:
+            self._close_page()
+        return page, slot
 
     def _close_page(self) -> None:
         if self._page:
             self.tables["pages"].append((pages.pack(self._page),))
-            self._page, self._page_bytes = [], 0
+            self._page = []
+            self._page_bytes = 0
+
+    def _call(self, message: int, session: int, richness: int, at: int | None, block: r.ToolCall) -> None:
+        call = identity(self._origin, "call", block.key)
+        command = _sql_text(block.command)
+        self.tables["calls"].append((call, message, session, richness, at, block.name, command, block.path))
 
     def _result(self, message: int, richness: int, at: int | None, block: r.ToolResult) -> None:
         child = self._session_id(block.child) if block.child else None
-        preview = _sql_text(block.text[: _PREVIEW * 4 if block.is_error else _PREVIEW])
+        length = _ERROR_PREVIEW_LENGTH if block.is_error else _PREVIEW_LENGTH
+        preview = _sql_text(block.text[:length])
         call = identity(self._origin, "call", block.key)
         row = (call, message, richness, at, block.is_error, block.exit_code, block.refused, child, preview)
         self.tables["results"].append(row)
@@ -245,7 +282,7 @@ class Rows:
 
     def _usage(self, u: r.Usage) -> None:
         counts = u.input | u.cache_read | u.cache_write | u.cache_write_1h | u.output | (u.reasoning or 0)
-        if not 0 <= counts < 1 << 40:  # It would overflow every sum.
+        if not 0 <= counts < _MOST_TOKENS:
             self._problem(r.Problem("bad_record", "Token counts that no request could have."))
             return
         anchor = self._message_id(u.anchor) if u.anchor else ROOT_ID
@@ -274,24 +311,27 @@ class Rows:
     def _event(self, e: r.Event) -> None:
         if e.key:
             session = self._declare(e.session)
-            event = self._enter(session, e.key, e.parent, e.at, True, 0)
+            event = self._enter(session, e.key, e.parent, e.at, glued=True, depth=0)
         else:
             session = self._session_id(e.session)
-            content = msgspec.json.format(self._record.data, indent=-1) if self._source.layout == "json" else b""
+            content = b""
+            if self._source.layout == "json":
+                content = msgspec.json.format(self._record.data, indent=-1)
             event = digest63(f"{session}\0{e.kind}\0{e.detail}\0".encode() + content)
-        detail = _sql_text(e.detail and e.detail[:_DETAIL])
+        detail = _sql_text(e.detail and e.detail[:_DETAIL_LENGTH])
         self.tables["events"].append((event, session, e.kind, e.at, detail, e.unknown, self._source.name))
 
     def _session(self, s: r.Session) -> None:
         session = self._declare(s.session) if s.exists else self._session_id(s.session)
         if not s.exists and not self._source.side_file and session not in self._declared:
             self.tables["session_files"].append((session, self._version.id))
-        values = {name: str(value) for name in _TEXT_FIELDS if (value := getattr(s, name))}
+        values = {name: str(getattr(s, name)) for name in _TEXT_FIELDS if getattr(s, name)}
         for name, kind in _ID_FIELDS.items():
-            if key := getattr(s, name):
+            key = getattr(s, name)
+            if key:
                 values[name] = str(identity(self._origin, kind, key))
         # Time comes before the version's number, since a later version may be an older copy of the file.
-        clock = self._tails[session][2] if session in self._tails else 0
+        _, _, clock = self._tails.get(session, (None, 0, 0))
         revision = clock if s.revision is None else s.revision
         for name, value in values.items():
             offer = (s.weight, revision, self._order, value.replace("\0", "\ufffd"))
@@ -300,7 +340,8 @@ class Rows:
     def _spill(self, spill: r.Spill) -> None:
         blocks: list[r.Block] = [r.Context(spill.text)]
         session = self._session_id(spill.session)
-        self._copy(identity(self._origin, "spill", spill.key), session, blocks, None, None, None, None, None)
+        spill_id = identity(self._origin, "spill", spill.key)
+        self._copy(spill_id, session, blocks, revision=None, at=None, role=None, author=None, model=None)
 
     def _asset(self, asset: r.Asset) -> None:
         self.tables["assets"].append((identity(self._origin, "asset", asset.key), self._version.id))
@@ -315,8 +356,9 @@ class Rows:
         self.tables["facts"].append((fact.kind, fact.key, session, fact.at, revision, data))
 
     def _former_key(self, item: r.FormerKey) -> None:
-        row = (identity(self._origin, item.kind, item.former), identity(self._origin, item.kind, item.key))
-        self.tables["former_ids"].append(row)
+        former = identity(self._origin, item.kind, item.former)
+        current = identity(self._origin, item.kind, item.key)
+        self.tables["former_ids"].append((former, current))
 
     def _problem(self, problem: r.Problem) -> None:
         self._problems.append(problem)

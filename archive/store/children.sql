@@ -1,5 +1,5 @@
 -- name: children
-INSERT OR IGNORE INTO children VALUES (?, ?);
+INSERT OR IGNORE INTO children (call, child) VALUES (?, ?);
 
 -- name: choose_children
 UPDATE results

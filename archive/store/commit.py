@@ -7,15 +7,18 @@ import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
+from ...schemas.arrow import PACKAGE
 from . import durable_db, generations, pages, receipts, staging
 from .generations import Connection, scalar
 from .staging import Columns
 from .statements import statements
 
 SQL = statements(__file__) | statements(str(Path(__file__).with_name("children")))
+NamedColumns = dict[str, list[Any]]
 
 
 def commit(root: Path, generation: Path, packages: Sequence[str]) -> int:
@@ -38,46 +41,56 @@ def _note_receipts(db: Connection, source: sqlite3.Connection, columns: Columns)
         receipts.note_content(db, source, version, start, seen)
 
 
-def _apply(db: Connection, tables: dict[str, Columns]) -> None:
-    (page_data,) = tables.pop("pages", [[]])
+def _apply(db: Connection, package: dict[str, Columns]) -> None:
+    """Merge one package's rows into the index."""
+    tables = {name: dict(zip(PACKAGE[name].names, columns, strict=True)) for name, columns in package.items()}
+
+    def column(table: str, name: str) -> list[Any]:
+        return tables[table][name] if table in tables else []
+
     if "copies" in tables:
-        _add_copies(db, tables.pop("copies"), page_data)
-    for name, columns in tables.items():
-        db.executemany(SQL[name], zip(*columns, strict=True))
-    if "usage" in tables:
-        db.executemany(SQL["models"], [(model,) for model in set(tables["usage"][3]) if model])
+        _add_copies(db, tables["copies"], column("pages", "data"))
+    # A receipt brings its version's counts from the first byte on.
+    db.execute(SQL["drop_record_counts"], {"versions": json.dumps(column("receipts", "version"))})
+    for name, columns in package.items():
+        if name not in ("copies", "pages"):
+            db.executemany(SQL[name], zip(*columns, strict=True))
+    db.executemany(SQL["models"], [{"name": model} for model in set(column("usage", "model")) if model])
     if "leaf_titles" in tables:
-        db.execute(SQL["touch_owners"], (json.dumps(tables["leaf_titles"][0]),))
-    touched = {session for name in ("attributes", "session_files") for session in tables.get(name, [[]])[0]}
-    touched.update(tables["events"][1] if "events" in tables else ())
-    db.execute(SQL["touch"], (json.dumps(list(touched)),))
+        db.execute(SQL["touch_owners"], {"messages": json.dumps(column("leaf_titles", "message"))})
+    touched = {session for table in ("attributes", "session_files", "events") for session in column(table, "session")}
+    db.execute(SQL["touch"], {"sessions": json.dumps(list(touched))})
 
 
-def _add_copies(db: Connection, columns: Columns, page_data: list[bytes]) -> None:
-    ids = sorted(set(columns[0]))
-    stored = db.execute(SQL["stored_copies"], (json.dumps(ids),)).fetchall()
-    merges = None
-    if stored or len(ids) < len(columns[0]):
-        merges = _Merges(stored)
-        fresh = [row for row in zip(*columns, strict=True) if merges.is_new(row)]
-        columns = [list(column) for column in zip(*fresh, strict=True)]
-        page_data = _without_replays(page_data, columns)
-    if columns:
-        *narrow, prose = columns
-        first_doc = scalar(db, SQL["last_doc"]) + 1
-        first_page = scalar(db, SQL["last_page"]) + 1
-        narrow[9] = [None if page is None else first_page + page for page in narrow[9]]
-        db.executemany(SQL["pages"], [row for row in enumerate(page_data, first_page) if row[1]])
-        db.executemany(SQL["copies"], zip(range(first_doc, first_doc + len(prose)), *narrow, strict=True))
-        db.executemany(SQL["prose"], [row for row in enumerate(prose, first_doc) if row[1]])
-    if merges:
-        merges.apply(db)
+def _add_copies(db: Connection, copies: NamedColumns, page_data: list[bytes]) -> None:
+    ids = sorted(set(copies["id"]))
+    stored = db.execute(SQL["stored_copies"], {"messages": json.dumps(ids)}).fetchall()
+    if not stored and len(ids) == len(copies["id"]):  # No message is met twice, as is usual.
+        _insert_copies(db, copies, page_data)
+        return
+    merges = _Merges(stored)
+    is_new = list(map(merges.is_new, *(copies[name] for name in ("id", "hash", "session", "revision", "at"))))
+    fresh = {name: list(compress(values, is_new)) for name, values in copies.items()}
+    _insert_copies(db, fresh, _without_replays(page_data, fresh))
+    merges.apply(db)
 
 
-def _without_replays(page_data: list[bytes], fresh: Columns) -> list[bytes]:
-    """Pages that hold only the bodies of new copies; a page with none becomes empty."""
+def _insert_copies(db: Connection, copies: NamedColumns, page_data: list[bytes]) -> None:
+    """Insert new copies. A package numbers its pages from 0, and they follow those that the index has."""
+    first_doc = scalar(db, SQL["last_doc"]) + 1
+    first_page = scalar(db, SQL["last_page"]) + 1
+    columns = copies | {"page": [None if page is None else first_page + page for page in copies["page"]]}
+    prose = columns.pop("prose")
+    docs = range(first_doc, first_doc + len(prose))
+    db.executemany(SQL["pages"], [(page, data) for page, data in enumerate(page_data, first_page) if data])
+    db.executemany(SQL["copies"], zip(docs, *columns.values(), strict=True))
+    db.executemany(SQL["prose"], [(doc, text) for doc, text in enumerate(prose, first_doc) if text])
+
+
+def _without_replays(page_data: list[bytes], fresh: NamedColumns) -> list[bytes]:
+    """Return the pages with only the bodies of new copies. A page with none becomes empty."""
     kept = defaultdict(set)
-    for page, slot in zip(*fresh[9:11], strict=True):
+    for page, slot in zip(fresh["page"], fresh["slot"], strict=True):
         kept[page].add(slot)
     result = []
     for page, data in enumerate(page_data):
@@ -92,30 +105,35 @@ class _Merges:
     """What follows from meeting a message again: in another session, in another form, or simply replayed."""
 
     def __init__(self, stored: list[Any]) -> None:
-        self._holder: dict[int, int] = {row[0]: row[2] for row in stored}
-        self._copies: dict[tuple[int, int], tuple[int, int | None]] = {row[:2]: row[3:] for row in stored}
+        self._holder: dict[int, int] = {}  # The session that holds each message.
+        self._stamps: dict[tuple[int, int], tuple[int, int | None]] = {}  # Each copy's revision and time.
+        for message, digest, session, revision, at in stored:
+            self._holder[message] = session
+            self._stamps[message, digest] = (revision, at)
         self._overlaps: set[tuple[int, int]] = set()
-        self._restamped: list[tuple[int, int | None, int, int]] = []
-        self._contested: set[int] = set()
+        self._restamped: list[dict[str, int | None]] = []
+        self._contested: set[int] = set()  # The messages whose current copy must be chosen again.
 
-    def is_new(self, row: tuple[Any, ...]) -> bool:
-        message, digest, session, _, revision, at = row[:6]
+    def is_new(self, message: int, digest: int, session: int, revision: int, at: int | None) -> bool:
+        """Note a copy, and say whether it needs a row of its own."""
         known = message in self._holder
         holder = self._holder.setdefault(message, session)
         if holder != session:
             self._overlaps.update([(holder, session), (session, holder)])
-        before = self._copies.get((message, digest))
-        if before is None:
-            self._copies[message, digest] = (revision, at)
+        if (message, digest) not in self._stamps:
+            self._stamps[message, digest] = (revision, at)
             if known:
                 self._contested.add(message)
             return True
-        if revision > before[0] or (at is not None and (before[1] is None or at < before[1])):
-            self._restamped.append((revision, at, message, digest))
+        known_revision, known_at = self._stamps[message, digest]
+        is_earlier = at is not None and (known_at is None or at < known_at)
+        if revision > known_revision or is_earlier:
+            self._restamped.append({"message": message, "hash": digest, "revision": revision, "at": at})
             self._contested.add(message)
         return False
 
     def apply(self, db: Connection) -> None:
         db.executemany(SQL["overlaps"], self._overlaps)
         db.executemany(SQL["restamp"], self._restamped)
-        db.executemany(SQL["elect"], [(message, self._holder[message]) for message in self._contested])
+        contested = [{"message": message, "session": self._holder[message]} for message in self._contested]
+        db.executemany(SQL["elect"], contested)

@@ -1,8 +1,11 @@
+-- A statement named for a table of schemas/arrow.py takes that table's rows by position, since it runs for each.
+
 -- name: reopen
 -- Bytes that are parsed again, such as an end that was cut short, are judged again.
 DELETE FROM problems WHERE version = :version AND (offset >= :start OR kind = 'more_problems');
 
 -- name: receipts
+-- The second column of a staged receipt, `start`, is not stored.
 INSERT OR REPLACE INTO receipts (version, offset, seen, source, state) VALUES (?1, ?3, ?4, ?5, ?6);
 
 -- name: sessions
@@ -11,32 +14,40 @@ INSERT OR IGNORE INTO sessions (id, origin, native_id) VALUES (?, ?, ?);
 -- name: touch
 UPDATE sessions SET changes = changes + 1
 WHERE id IN (
-    SELECT value FROM json_each(?1)
+    SELECT value FROM json_each(:sessions)
     UNION ALL
-    SELECT session FROM attributes WHERE name = 'cwd_of' AND value IN (SELECT CAST(value AS TEXT) FROM json_each(?1))
+    SELECT session FROM attributes
+    WHERE name = 'cwd_of' AND value IN (SELECT CAST(value AS TEXT) FROM json_each(:sessions))
 );
 
 -- name: touch_owners
 UPDATE sessions SET changes = changes + 1
-WHERE id IN (SELECT c.session FROM json_each(?) AS j JOIN copies AS c ON c.id = j.value);
+WHERE id IN (SELECT c.session FROM json_each(:messages) AS j JOIN copies AS c ON c.id = j.value);
 
 -- name: attributes
-INSERT INTO attributes VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-ON CONFLICT DO UPDATE SET weight = ?3, revision = ?4, place = ?5, value = ?6
-WHERE (?3, ?4, ?5, ?6) > (weight, revision, place, value);
+INSERT INTO attributes (session, name, weight, revision, place, value)
+VALUES (?, ?, ?, ?, ?, ?)
+ON CONFLICT DO UPDATE
+SET weight = excluded.weight, revision = excluded.revision, place = excluded.place, value = excluded.value
+WHERE (excluded.weight, excluded.revision, excluded.place, excluded.value)
+    > (weight, revision, place, value);
 
 -- name: session_files
-INSERT OR IGNORE INTO session_files VALUES (?, ?);
+INSERT OR IGNORE INTO session_files (session, version) VALUES (?, ?);
 
 -- name: entries
 -- The fuller tree wins, then the first position.
-INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
-ON CONFLICT DO UPDATE SET parent = ?3, previous = ?4, position = ?5, at = ?6, glued = ?7, depth = ?8
-WHERE (?8, -?5, ifnull(?3, -1), ifnull(?4, -1), ifnull(?6, -1), ?7)
+INSERT INTO entries (session, id, parent, previous, position, at, glued, depth)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT DO UPDATE
+SET parent = excluded.parent, previous = excluded.previous, position = excluded.position, at = excluded.at,
+    glued = excluded.glued, depth = excluded.depth
+WHERE (excluded.depth, -excluded.position, ifnull(excluded.parent, -1), ifnull(excluded.previous, -1),
+       ifnull(excluded.at, -1), excluded.glued)
     > (depth, -position, ifnull(parent, -1), ifnull(previous, -1), ifnull(at, -1), glued);
 
 -- name: stored_copies
-SELECT c.id, c.hash, c.session, c.revision, c.at FROM json_each(?) AS j JOIN copies AS c ON c.id = j.value;
+SELECT c.id, c.hash, c.session, c.revision, c.at FROM json_each(:messages) AS j JOIN copies AS c ON c.id = j.value;
 
 -- name: last_doc
 SELECT coalesce(max(doc), 0) FROM copies;
@@ -45,48 +56,64 @@ SELECT coalesce(max(doc), 0) FROM copies;
 SELECT coalesce(max(id), 0) FROM pages;
 
 -- name: pages
-INSERT INTO pages VALUES (?, ?);
+INSERT INTO pages (id, data) VALUES (?, ?);
 
 -- name: copies
 INSERT INTO copies (doc, id, hash, session, richness, revision, at, role, author, model, page, slot)
 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 
 -- name: prose
-INSERT INTO prose VALUES (?, ?);
+INSERT INTO prose (doc, text) VALUES (?, ?);
 
 -- name: overlaps
-INSERT OR IGNORE INTO overlaps VALUES (?, ?);
+INSERT OR IGNORE INTO overlaps (session, other) VALUES (?, ?);
 
 -- name: restamp
 -- A replay may be stamped with the time of the fork, so the earliest time is the true one.
-UPDATE copies SET revision = max(revision, ?1), at = coalesce(min(at, ?2), at, ?2) WHERE id = ?3 AND hash = ?4;
+UPDATE copies SET revision = max(revision, :revision), at = coalesce(min(at, :at), at, :at)
+WHERE id = :message AND hash = :hash;
 
 -- name: elect
 UPDATE copies
-SET session = ?2,
-    current = doc = (SELECT doc FROM copies WHERE id = ?1 ORDER BY richness DESC, revision DESC, hash DESC LIMIT 1)
-WHERE id = ?1;
+SET session = :session,
+    current = doc = (
+        SELECT doc FROM copies WHERE id = :message ORDER BY richness DESC, revision DESC, hash DESC LIMIT 1
+    )
+WHERE id = :message;
 
 -- name: calls
-INSERT INTO calls VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
-ON CONFLICT DO UPDATE SET message = ?2, session = ?3, richness = ?4, at = ?5, name = ?6, command = ?7, path = ?8
-WHERE (?4, -ifnull(?5, 9e18), ?2, ifnull(?6, ''), ifnull(?7, ''), ifnull(?8, ''))
+INSERT INTO calls (id, message, session, richness, at, name, command, path)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT DO UPDATE
+SET message = excluded.message, session = excluded.session, richness = excluded.richness, at = excluded.at,
+    name = excluded.name, command = excluded.command, path = excluded.path
+WHERE (excluded.richness, -ifnull(excluded.at, 9e18), excluded.message, ifnull(excluded.name, ''),
+       ifnull(excluded.command, ''), ifnull(excluded.path, ''))
     > (richness, -ifnull(at, 9e18), message, ifnull(name, ''), ifnull(command, ''), ifnull(path, ''));
 
 -- name: results
 -- A result that states its outcome beats one that does not, and a failure beats a success.
-INSERT INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+INSERT INTO results (id, message, richness, at, is_error, exit_code, refused, child, preview)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT DO UPDATE
-SET message = ?2, richness = ?3, at = ?4, is_error = ?5, exit_code = ?6, refused = ?7, child = ?8, preview = ?9
-WHERE (ifnull(?5, -1), ?6 NOTNULL, ?8 NOTNULL, ?3, -ifnull(?4, 9e18), ?2, ifnull(?6, 0), ifnull(?9, ''),
-       ifnull(?7, 0), ifnull(?8, 0))
+SET message = excluded.message, richness = excluded.richness, at = excluded.at, is_error = excluded.is_error,
+    exit_code = excluded.exit_code, refused = excluded.refused, child = excluded.child,
+    preview = excluded.preview
+WHERE (ifnull(excluded.is_error, -1), excluded.exit_code NOTNULL, excluded.child NOTNULL, excluded.richness,
+       -ifnull(excluded.at, 9e18), excluded.message, ifnull(excluded.exit_code, 0),
+       ifnull(excluded.preview, ''),
+       ifnull(excluded.refused, 0), ifnull(excluded.child, 0))
     > (ifnull(is_error, -1), exit_code NOTNULL, child NOTNULL, richness, -ifnull(at, 9e18), message,
        ifnull(exit_code, 0), ifnull(preview, ''), ifnull(refused, 0), ifnull(child, 0));
 
 -- name: usage
 -- Every line of a response repeats its usage, and early lines hold partial counts. So copies of one revision merge
 -- to the largest figures. A higher revision replaces them.
-INSERT INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT INTO usage (
+    id, anchor, session, model, at, input, cache_read, cache_write, cache_write_1h, output, reasoning, final,
+    reported_cost, cost_source, tier, provider, revision
+)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT DO UPDATE
 SET anchor = iif(
         (ifnull(excluded.at, 9e18), excluded.anchor, excluded.session) < (ifnull(at, 9e18), anchor, session),
@@ -104,7 +131,8 @@ SET anchor = iif(
         ELSE max(cache_read, excluded.cache_read) END,
     cache_write = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.cache_write WHEN -1 THEN cache_write
         ELSE max(cache_write, excluded.cache_write) END,
-    cache_write_1h = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.cache_write_1h WHEN -1 THEN cache_write_1h
+
+       cache_write_1h = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.cache_write_1h WHEN -1 THEN cache_write_1h
         ELSE max(cache_write_1h, excluded.cache_write_1h) END,
     output = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.output WHEN -1 THEN output
         ELSE max(output, excluded.output) END,
@@ -112,38 +140,58 @@ SET anchor = iif(
         ELSE max(final, excluded.final) END,
     reasoning = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.reasoning WHEN -1 THEN reasoning
         ELSE coalesce(max(reasoning, excluded.reasoning), reasoning, excluded.reasoning) END,
-    reported_cost = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.reported_cost WHEN -1 THEN reported_cost
+
+       reported_cost = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.reported_cost WHEN -1 THEN reported_cost
         ELSE coalesce(max(reported_cost, excluded.reported_cost), reported_cost, excluded.reported_cost) END,
     cost_source = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.cost_source WHEN -1 THEN cost_source
         ELSE coalesce(min(cost_source, excluded.cost_source), cost_source, excluded.cost_source) END,
     revision = max(revision, excluded.revision);
 
 -- name: models
-INSERT OR IGNORE INTO models (name) VALUES (?);
+INSERT OR IGNORE INTO models (name) VALUES (:name);
 
 -- name: events
-INSERT INTO events VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-ON CONFLICT DO UPDATE SET session = ?2, kind = ?3, at = ?4, detail = ?5, unknown = ?6, source = ?7
-WHERE (ifnull(?4, 9e18), ifnull(?3, ''), ifnull(?5, ''), ?2) < (ifnull(at, 9e18), ifnull(kind, ''), ifnull(detail, ''), session);
+INSERT INTO events (id, session, kind, at, detail, unknown, source)
+VALUES (?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT DO UPDATE
+SET session = excluded.session, kind = excluded.kind, at = excluded.at, detail = excluded.detail,
+    unknown = excluded.unknown, source = excluded.source
+WHERE (ifnull(excluded.at, 9e18), ifnull(excluded.kind, ''), ifnull(excluded.detail, ''), excluded.session)
+    < (ifnull(at, 9e18), ifnull(kind, ''), ifnull(detail, ''), session);
 
 -- name: attachments
-INSERT OR IGNORE INTO attachments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+INSERT OR IGNORE INTO attachments (message, key, name, media_type, asset, digest, pasted, version, offset, size)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
 
 -- name: assets
-INSERT INTO assets VALUES (?1, ?2) ON CONFLICT DO UPDATE SET version = max(version, ?2);
+INSERT INTO assets (id, version) VALUES (?, ?)
+ON CONFLICT DO UPDATE SET version = max(version, excluded.version);
 
 -- name: spills
-INSERT INTO spills VALUES (?1, ?2) ON CONFLICT DO UPDATE SET message = min(message, ?2);
+INSERT INTO spills (id, message) VALUES (?, ?)
+ON CONFLICT DO UPDATE SET message = min(message, excluded.message);
 
 -- name: leaf_titles
-INSERT INTO leaf_titles VALUES (?1, ?2) ON CONFLICT DO UPDATE SET title = max(title, ?2);
+INSERT INTO leaf_titles (message, title) VALUES (?, ?)
+ON CONFLICT DO UPDATE SET title = max(title, excluded.title);
 
 -- name: former_ids
-INSERT INTO former_ids VALUES (?1, ?2) ON CONFLICT DO UPDATE SET id = min(id, ?2);
+INSERT INTO former_ids (former, id) VALUES (?, ?)
+ON CONFLICT DO UPDATE SET id = min(id, excluded.id);
 
 -- name: facts
-INSERT INTO facts VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-ON CONFLICT DO UPDATE SET session = ?3, at = ?4, revision = ?5, data = ?6 WHERE (?5, ?6) > (revision, data);
+INSERT INTO facts (kind, key, session, at, revision, data)
+VALUES (?, ?, ?, ?, ?, ?)
+ON CONFLICT DO UPDATE
+SET session = excluded.session, at = excluded.at, revision = excluded.revision, data = excluded.data
+WHERE (excluded.revision, excluded.data) > (revision, data);
 
 -- name: problems
-INSERT OR IGNORE INTO problems VALUES (?, ?, ?, ?);
+INSERT OR IGNORE INTO problems (version, offset, kind, detail) VALUES (?, ?, ?, ?);
+
+-- name: drop_record_counts
+DELETE FROM record_counts WHERE version IN (SELECT value FROM json_each(:versions));
+
+-- name: record_counts
+INSERT OR REPLACE INTO record_counts (version, origin, source, tool_version, verdict, kind, records, bytes, session)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?);

@@ -6,7 +6,7 @@ CREATE TABLE sessions (
     id INTEGER PRIMARY KEY,
     origin TEXT NOT NULL,
     native_id TEXT NOT NULL,
-    -- Commits raise `changes`. Lineage is owed until `settled` catches up, and fills the columns below.
+    -- Commits raise `changes`. Lineage is pending until `settled` catches up, and fills the columns below.
     changes INTEGER NOT NULL DEFAULT 1,
     settled INTEGER NOT NULL DEFAULT 0,
     content_hash TEXT,
@@ -126,3 +126,33 @@ CREATE TABLE receipt_files (version INTEGER PRIMARY KEY, host TEXT NOT NULL, pat
 CREATE TABLE receipt_pieces (
     version INTEGER, offset INTEGER, hash BLOB NOT NULL, original BLOB, PRIMARY KEY (version, offset)
 ) WITHOUT ROWID;
+
+-- How each version's records were accounted for, up to its receipt. archive/parse/accounting.py explains the verdicts.
+-- `tool_version` is '' where the file names none. `session` is one that such a record belongs to.
+CREATE TABLE record_counts (
+    version INTEGER, origin TEXT NOT NULL, source TEXT NOT NULL, tool_version TEXT, verdict TEXT, kind TEXT,
+    records INTEGER NOT NULL, bytes INTEGER NOT NULL, session INTEGER,
+    PRIMARY KEY (version, tool_version, verdict, kind)
+) WITHOUT ROWID;
+CREATE INDEX record_counts_by_verdict ON record_counts (verdict);
+
+-- DuckDB reads the views below too, so their SQL must suit both.
+
+-- The versions of a file mostly repeat one another, so each count is that of the version with the most.
+CREATE VIEW file_counts AS
+SELECT f.path, f.member, c.origin, c.source, c.tool_version, c.verdict, c.kind,
+       max(c.records) AS records, max(c.bytes) AS bytes
+FROM record_counts AS c JOIN receipt_files AS f ON f.version = c.version
+GROUP BY f.host, f.path, f.member, c.origin, c.source, c.tool_version, c.verdict, c.kind;
+
+-- Tools that write history from which we get no session: it names a session that has no message here, or is a log
+-- that gave none, or nothing of the tool has given one.
+CREATE VIEW unread_history AS
+SELECT c.origin, min(f.path) AS path, count(DISTINCT f.path) AS files
+FROM record_counts AS c JOIN receipt_files AS f ON f.version = c.version
+WHERE c.verdict = 'not_understood' AND (
+    (c.session IS NOT NULL AND c.session NOT IN (SELECT id FROM sessions WHERE messages > 0))
+    OR (c.session IS NULL AND c.records > 1 AND c.version NOT IN (SELECT version FROM session_files))
+    OR c.origin NOT IN (SELECT origin FROM sessions)
+)
+GROUP BY c.origin;

@@ -15,7 +15,7 @@ from threadkeep.archive.store import blobs, catalog, durable_db, generations
 
 # They say when or where a row was stored, and nothing of what it means.
 _BOOKKEEPING_TABLES = {"pages", "prose", "receipts", "overlaps", "meta", "session_files", "problems"}
-_BOOKKEEPING_TABLES |= {"receipt_files", "receipt_pieces"}
+_BOOKKEEPING_TABLES |= {"receipt_files", "receipt_pieces", "record_counts"}
 _BOOKKEEPING_COLUMNS = {"doc", "page", "slot", "changes", "settled", "version", "offset", "size", "revision", "place"}
 _archives = count()
 

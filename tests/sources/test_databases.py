@@ -9,7 +9,7 @@ from builders import put, zipped
 from helpers import found, one, rows, thread, views
 
 from threadkeep import Archive
-from threadkeep.archive.acquire import databases
+from threadkeep.archive.acquire import databases, tables
 from threadkeep.archive.acquire.containers import Disk
 
 ADD = "INSERT INTO messages (session_id, role, timestamp, content) VALUES (?, 'user', 1772355700, ?)"
@@ -34,13 +34,13 @@ def test_commits_that_are_only_in_the_log_are_read_and_an_open_transaction_is_no
 
 
 def test_a_dump_is_one_snapshot(home, live, monkeypatch):
-    read_table = databases._rows
+    read_table = tables._rows
 
     def writing_between_tables(db, table):
         live.execute(ADD, ("3child_feed0000", f"before {table.name}"))
         yield from read_table(db, table)
 
-    monkeypatch.setattr(databases, "_rows", writing_between_tables)
+    monkeypatch.setattr(tables, "_rows", writing_between_tables)
     path = str(home / ".hermes" / "state.db")
     with databases.as_text(path, Disk(lambda _: False).member(path, 0)) as (_, dump), dump.open() as text:
         data = text.read()

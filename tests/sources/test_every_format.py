@@ -65,7 +65,7 @@ def test_no_fixture_is_claimed_by_a_second_source(whole):
 def test_ingest_keeps_just_what_explain_says_and_no_login_data(whole):
     archive, folder, *_ = whole
     stored = {path for (path,) in rows(archive, "SELECT path FROM stored_versions()")}
-    assert stored == {file.path for file in archive.explain(folder) if file.format}
+    assert stored == {file.path for file in archive.explain(folder) if file.kept}
     for (session,) in rows(archive, "SELECT session_id FROM sessions WHERE origin IN ('hermes', 'opencode')"):
         assert b"invented-secret" not in b"".join(archive.raw(session))
 
