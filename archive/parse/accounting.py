@@ -55,12 +55,15 @@ class Ledger(msgspec.Struct, array_like=True):
         """Count one record. Returns its items, less any unknown events of a kind that has too many."""
         is_read = False
         has_session = False
+        has_link = False
         has_unknown = False
         for item in items:
             if type(item) in _CONTENT:
                 is_read = True
                 if type(item) is r.Message:
                     self.last_speaker = item.session
+            elif type(item) is r.Link:
+                has_link = True
             elif type(item) is r.Session:
                 has_session = True
                 if item.tool_version and item.tool_version != self.tool_version:
@@ -69,12 +72,19 @@ class Ledger(msgspec.Struct, array_like=True):
                 has_unknown = True
             elif type(item) in (r.Event, r.PassedOver):
                 is_read = True
-        # Parsers note a session's facts from any record, so they do not show that an unknown one was read.
-        if is_read or (has_session and not has_unknown) or not holds_history(source, record.data):
-            count = self._count("read", "")
+        if is_read:
+            is_missed = False
+        elif has_unknown or not (has_link or has_session):
+            # Parsers take a link and a session's facts from any record, so those do not make an unknown one read.
+            is_missed = _holds_history(source, record.data)
         else:
+            # A link is a row, but it cannot hold what a request cost.
+            is_missed = has_link and _holds_token_counts(record.data)
+        if is_missed:
             count = self._count("not_understood", _kind_of(source, record, items))
             count.session = self._silent_session(source, items) or count.session
+        else:
+            count = self._count("read", "")
         count.records += 1
         count.bytes += len(record.data)
         return list(self._with_few_unknown(source, record, items)) if has_unknown else items
@@ -146,12 +156,18 @@ def _kind_of(source: Source, record: Record, items: list[r.Item]) -> str:
     return "/".join(names[:2]) or "(no type)"
 
 
-def holds_history(source: Source, data: bytes) -> bool:
+def _holds_history(source: Source, data: bytes) -> bool:
     """Whether a record holds token counts or prose. Bytes that are not text may hold either."""
     if source.layout != "json":
         text = data.decode("utf-8", "replace")
         return "\0" in text or "\ufffd" in text or _SENTENCE.search(text) is not None
     return any(_is_token_count(key, value) or _is_prose(key, value) for key, value in members_of(_decoded(data)))
+
+
+def _holds_token_counts(data: bytes) -> bool:
+    if not any(word in data for word in (b"okens", b"okenCount", b"usage")):  # Far quicker than decoding it.
+        return False
+    return any(_is_token_count(key, value) for key, value in members_of(_decoded(data)))
 
 
 def _is_token_count(key: str, value: Any) -> bool:

@@ -170,9 +170,8 @@ class Rows:
 
     def _enter(self, session: int, key: str, parent: str | None, at: int | None, glued: bool, depth: int) -> int:
         """Add a step to the session's chain, and return its id."""
-        if parent is None:
-            parent_id = None
-        else:
+        parent_id = None
+        if parent is not None:
             parent_id = self._message_id(parent) if parent else ROOT_ID
         entry = identity(self._origin, "message", key)
         previous, position, clock = self._tails.pop(session, (None, 0, 0))

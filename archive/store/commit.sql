@@ -101,8 +101,7 @@ SET message = excluded.message, richness = excluded.richness, at = excluded.at, 
     preview = excluded.preview
 WHERE (ifnull(excluded.is_error, -1), excluded.exit_code NOTNULL, excluded.child NOTNULL, excluded.richness,
        -ifnull(excluded.at, 9e18), excluded.message, ifnull(excluded.exit_code, 0),
-       ifnull(excluded.preview, ''),
-       ifnull(excluded.refused, 0), ifnull(excluded.child, 0))
+       ifnull(excluded.preview, ''), ifnull(excluded.refused, 0), ifnull(excluded.child, 0))
     > (ifnull(is_error, -1), exit_code NOTNULL, child NOTNULL, richness, -ifnull(at, 9e18), message,
        ifnull(exit_code, 0), ifnull(preview, ''), ifnull(refused, 0), ifnull(child, 0));
 
@@ -131,8 +130,8 @@ SET anchor = iif(
         ELSE max(cache_read, excluded.cache_read) END,
     cache_write = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.cache_write WHEN -1 THEN cache_write
         ELSE max(cache_write, excluded.cache_write) END,
-
-       cache_write_1h = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.cache_write_1h WHEN -1 THEN cache_write_1h
+    cache_write_1h = CASE sign(excluded.revision - revision)
+        WHEN 1 THEN excluded.cache_write_1h WHEN -1 THEN cache_write_1h
         ELSE max(cache_write_1h, excluded.cache_write_1h) END,
     output = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.output WHEN -1 THEN output
         ELSE max(output, excluded.output) END,
@@ -140,8 +139,8 @@ SET anchor = iif(
         ELSE max(final, excluded.final) END,
     reasoning = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.reasoning WHEN -1 THEN reasoning
         ELSE coalesce(max(reasoning, excluded.reasoning), reasoning, excluded.reasoning) END,
-
-       reported_cost = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.reported_cost WHEN -1 THEN reported_cost
+    reported_cost = CASE sign(excluded.revision - revision)
+        WHEN 1 THEN excluded.reported_cost WHEN -1 THEN reported_cost
         ELSE coalesce(max(reported_cost, excluded.reported_cost), reported_cost, excluded.reported_cost) END,
     cost_source = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.cost_source WHEN -1 THEN cost_source
         ELSE coalesce(min(cost_source, excluded.cost_source), cost_source, excluded.cost_source) END,

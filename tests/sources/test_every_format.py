@@ -48,6 +48,13 @@ def test_a_fixture_gives_its_expected_formats_and_rows(whole, name):
     assert {"files": formats[name], "rows": observed[name]} == fixtures.expected(name)
 
 
+def test_no_fixture_has_a_record_that_is_not_accounted_for(whole):
+    archive, *_ = whole
+    assert rows(archive, "SELECT source, kind, example_path FROM not_understood") == []
+    counted = {origin for (origin,) in rows(archive, "SELECT origin FROM record_shares WHERE records > 0")}
+    assert counted == {source.origin for source in sources.registry().values()}
+
+
 def test_every_source_has_a_fixture(whole):
     assert {taken for files in whole[2].values() for taken in files.values()} - {None} == set(sources.registry())
 
