@@ -110,7 +110,7 @@ def test_a_new_record_type_table_and_file_are_kept_reported_and_read_after_an_up
 def test_each_command_says_what_was_not_understood(archive, home, session):
     session.save(home)
     assert b"understood" not in threadkeep("sync").stdout
-    assert b"may be low" not in b"".join(vars(threadkeep("report", "daily"))[name] for name in ("stdout", "stderr"))
+    assert b"may be low" not in threadkeep("report", "cost", "--json").stdout
     session.line("tally", spent={"input_tokens": 900}, version="9.1.0")
     size = len(session.save(home).read_bytes())
     share = f"{(len(jsonl(session.records[-1])) - 1) / (size - 3):.1%}"
@@ -119,8 +119,7 @@ def test_each_command_says_what_was_not_understood(archive, home, session):
     for command in ("sources", "doctor"):
         (line,) = [line for line in threadkeep(command).stdout.decode().splitlines() if "9.1.0" in line]
         assert line.split()[0] == "claude-code" and share in line
-    report = threadkeep("report", "daily")
-    assert b"may be low" in report.stdout + report.stderr
+    assert b"may be low" in threadkeep("report", "cost", "--json").stdout
 
 
 @pytest.mark.parametrize(
@@ -317,8 +316,8 @@ def test_forget_reaches_unknown_files_and_tables(archive, home, session, hermes,
     if stored_first:
         archive.sync()
         assert holders(archive.root, "dunnart")
-    archive.forget(session.id)
-    archive.forget("2undone_feed0000")
+    archive.forget(session.id, dry_run=False)
+    archive.forget("2undone_feed0000", dry_run=False)
     archive.sync()
     assert holders(archive.root, "dunnart") == []
     assert all(holders(archive.root, word) for word in ("potoroo", "quenda", "bettong"))

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 from pathlib import Path
 
@@ -73,15 +74,19 @@ def example(tmp_path, home):
     return put(tmp_path / "site" / "threadkeep_pigeon.py", blocks["python"].encode())
 
 
+def search_path(module):
+    return os.pathsep.join(filter(None, [str(module.parent), os.environ.get("PYTHONPATH")]))
+
+
 def test_the_source_in_the_docs_works_through_its_entry_point(example):
-    threadkeep("sync", PYTHONPATH=str(example.parent))
+    threadkeep("sync", PYTHONPATH=search_path(example))
     messages = json.loads(threadkeep("show", "c1", "--json").stdout)["messages"]
     assert [(m["author"], m["text"]) for m in messages] == [("human", "Which way is home?"), ("assistant", "North.")]
 
 
 def test_a_source_that_cannot_be_loaded_is_named(example):
     example.write_text("import nothing_of_the_kind")
-    assert b"threadkeep_pigeon:SOURCE" in threadkeep("sync", status=1, PYTHONPATH=str(example.parent)).stderr
+    assert b"threadkeep_pigeon:SOURCE" in threadkeep("sync", status=1, PYTHONPATH=search_path(example)).stderr
 
 
 def test_the_table_in_the_docs_has_every_origin(archive):
