@@ -1,15 +1,38 @@
 """What an edit call does to files, read from its input. Tools differ in the names of the same few fields."""
 
 import difflib
+import posixpath
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-_OLD_TEXT = ("old_string", "oldString", "old_str", "oldText", "TargetContent")
-_NEW_TEXT = ("new_string", "newString", "new_str", "newText", "ReplacementContent", "insert_text", "new_source")
+_OLD_TEXT = ("old_string", "oldString", "old_str", "oldStr", "oldText", "old_text", "TargetContent", "old", "before")
+_NEW_TEXT = (
+    "new_string",
+    "newString",
+    "new_str",
+    "newStr",
+    "newText",
+    "new_text",
+    "ReplacementContent",
+    "new",
+    "after",
+    "insert_text",
+    "new_source",
+)
 _WHOLE_FILE = ("content", "contents", "file_text", "CodeContent")
-_REPLACEMENTS = ("edits", "ReplacementChunks")
+_PATH = ("TargetFile", "target_notebook", "filePath", "filepath", "file_path", "path")
+_REPLACEMENTS = ("edits", "edit", "replacements", "ReplacementChunks")
 _PATCH = ("input", "patch", "patchText", "patch_text")
+_DELETING_TOOLS = ("delete", "delete_file")
+_READING_COMMANDS = ("view", "undo_edit")
+
+_PATCH_START = "*** Begin Patch"
+_PATCH_END = "\n*** End Patch"
+# The shell text before a patch, where that text applies it.
+_PATCH_COMMAND = re.compile(r"""(?:^|[;&|(\n]) *apply_?patch[ \t]*(?:<<.*\n|\$?['"]|"\$\(cat <<.*\n)\s*\Z""")
+_CHANGE_OF_FOLDER = re.compile(r"""(?:^|[;&(\n]) *cd +(?P<quote>['"]?)(?P<folder>[^;&\n]+?)(?P=quote) *(?:&&|;|\n)""")
+_LONGEST_PREAMBLE = 2000
 _FILE_HEADING = re.compile(
     r"^\*\*\* (?P<verb>Add|Update|Delete) File: (?P<path>.+)\n?(?:\*\*\* Move to: (?P<moved_to>.+)\n?)?", re.M
 )
@@ -23,25 +46,63 @@ class Change(NamedTuple):
     operation: str
     # Runs of a unified diff's lines. A call does not say where it applies, so hunks have no numbers.
     lines: list[str]
+    folder: str = ""  # Where a shell command moved to before it made the change.
 
 
-def changes(arguments: Any, path: str | None, command: str | None) -> Iterator[Change]:
+def changes(arguments: Any, path: str | None, command: str | None, tool: str = "") -> Iterator[Change]:
     """Yield the change that a call makes to each file."""
     fields = arguments if isinstance(arguments, dict) else {"input": arguments}
-    patch = _first_text(fields, _PATCH) or command
-    if patch and "*** Begin Patch" in patch:
+    patch = _patch_in(fields)
+    if command and _PATCH_START in command and not patch:
+        yield from _shell_changes(command)
+    elif patch:
         yield from _patch_changes(patch)
+    else:
+        yield from _field_changes(fields, path or _first_text(fields, _PATH), tool)
+
+
+def _patch_in(fields: dict[str, Any]) -> str | None:
+    """The patch that is one of the call's arguments, as against a part of a shell command."""
+    match fields.get("command") or fields.get("cmd"):
+        case ["apply_patch" | "applypatch", str(patch)]:
+            return patch
+        case str(patch) if patch.startswith(_PATCH_START):
+            return patch
+    text = _first_text(fields, _PATCH)
+    return text if text and _PATCH_START in text else None
+
+
+def _shell_changes(command: str) -> Iterator[Change]:
+    """Yield the changes of each patch that a command applies. One that it only prints or saves is no edit."""
+    folder = ""
+    for section in command.split(_PATCH_END):
+        preamble, start, patch = section.partition(_PATCH_START)
+        preamble = preamble[-_LONGEST_PREAMBLE:]
+        applied = _PATCH_COMMAND.search(preamble)
+        if not start or not applied or "<<" in preamble[: applied.start()]:
+            return
+        for move in _CHANGE_OF_FOLDER.finditer(preamble):
+            folder = posixpath.join(folder, move["folder"])
+        for change in _patch_changes(patch):
+            yield change._replace(folder=folder)
+
+
+def _field_changes(fields: dict[str, Any], path: str | None, tool: str) -> Iterator[Change]:
+    has_replacements = False
+    for part in _replacements(fields):
+        part_path = path or _first_text(part, _PATH)
+        lines = _replacement_diff(part)
+        if part_path and lines:
+            has_replacements = True
+            yield Change(part_path, "edit", lines)
+    if has_replacements or not path or fields.get("command") in _READING_COMMANDS:
         return
-    path = path or _first_text(fields, ("TargetFile",))
-    if not path:
-        return
-    lines = [line for part in _replacements(fields) for line in _replacement_diff(part)]
     whole_file = _first_text(fields, _WHOLE_FILE)
-    if lines:
-        yield Change(path, "edit", lines)
+    if tool.lower() in _DELETING_TOOLS:
+        yield Change(path, "delete", [])
     elif whole_file is not None:
         yield Change(path, "write", ["@@", *_prefixed("+", _split_lines(whole_file))])
-    elif fields.get("command") != "view":
+    else:
         yield Change(path, "edit", [])
 
 
@@ -56,6 +117,8 @@ def _first_text(fields: dict[str, Any], names: tuple[str, ...]) -> str | None:
 def _replacements(fields: dict[str, Any]) -> list[dict[str, Any]]:
     """The call's list of replacements. A call that has none is itself the only one."""
     for name in _REPLACEMENTS:
+        if isinstance(fields.get(name), dict):
+            return [fields[name]]
         if isinstance(fields.get(name), list):
             return [part for part in fields[name] if isinstance(part, dict)]
     return [fields]
@@ -71,7 +134,7 @@ def _prefixed(mark: str, lines: list[str]) -> list[str]:
 
 
 def _patch_changes(patch: str) -> Iterator[Change]:
-    patch = patch.partition("\n*** End Patch")[0]
+    patch = patch.partition(_PATCH_END)[0]
     headings = list(_FILE_HEADING.finditer(patch))
     ends = [heading.start() for heading in headings[1:]] + [len(patch)]
     for heading, end in zip(headings, ends, strict=False):

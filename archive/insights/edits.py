@@ -37,7 +37,7 @@ class _StoredCall(NamedTuple):
 
 
 def record(db: Connection, bodies: Bodies, session: int, place: Place, version: str) -> list[str]:
-    """Store the edits of the session's new or changed calls. Return the path of each of its edits."""
+    """Store the edits of the session's new or changed calls. Return the path of each edit that did not fail."""
     basis = digest63(repr((version, *place)).encode())  # Edits that were stored on another basis are stale.
     found = db.execute(SQL["new_calls"], {"session": session, "basis": basis})
     calls = [_StoredCall(*row) for row in found]
@@ -62,10 +62,11 @@ def _changes_by_file(block: ToolCall, place: Place) -> dict[tuple[str, str | Non
     if not isinstance(workdir, str):
         workdir = ""
     by_file: dict[tuple[str, str | None], Change] = {}
-    for change in changes(block.input, block.path, block.command):
-        location = locate(change.path, place, workdir)
-        earlier_lines = by_file[location].lines if location in by_file else []
-        by_file[location] = change._replace(lines=earlier_lines + change.lines)
+    for change in changes(block.input, block.path, block.command, block.name):
+        location = locate(change.path, place, workdir, change.folder)
+        lines = by_file[location].lines if location in by_file else []
+        lines += change.lines
+        by_file[location] = change._replace(lines=lines)
     return by_file
 
 
@@ -88,11 +89,14 @@ def _count_lines(diff: str, mark: str) -> int:
 
 
 @lru_cache(4096)
-def locate(path: str, place: Place, workdir: str = "") -> tuple[str, str | None]:
-    """Return the whole path, and the path within the checkout (or else the working folder) if it lies there."""
+def locate(path: str, place: Place, *folders: str) -> tuple[str, str | None]:
+    """Return the whole path, and the path within the checkout (or else the working folder) if it lies there.
+
+    `folders` are those that the call moved to from the session's working folder, in order.
+    """
     is_windows = _WINDOWS.match(path) or _WINDOWS.match(place.cwd or "")
     paths = ntpath if is_windows else posixpath
-    whole: str = paths.normpath(paths.join(place.cwd or "", workdir, path.replace("\0", "\ufffd")))
+    whole: str = paths.normpath(paths.join(place.cwd or "", *folders, path.replace("\0", "\ufffd")))
     top = place.worktree or place.cwd
     if not top:
         return whole, None if paths.isabs(whole) else whole

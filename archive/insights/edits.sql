@@ -7,10 +7,14 @@ JOIN calls AS k ON k.session = s.id
 JOIN copies AS c ON c.doc = (SELECT doc FROM copies WHERE id = k.message AND richness = k.richness ORDER BY hash DESC)
 WHERE s.id = :session
   AND (lower(k.name) IN (
-           'edit', 'multiedit', 'write', 'notebookedit', 'apply_patch', 'applypatch', 'patch', 'write_file', 'replace',
-           'edit_file', 'create', 'create_file', 'str_replace', 'strreplace', 'search_replace', 'str_replace_editor',
-           'str_replace_based_edit_tool', 'write_to_file', 'replace_file_content', 'multi_replace_file_content'
-       ) OR k.command GLOB 'apply_patch*' OR k.command GLOB 'cd *&& apply_patch *')
+           'apply_diff', 'apply_patch', 'applypatch', 'create', 'create_file', 'create_new_file', 'delete',
+           'delete_file', 'edit', 'edit_existing_file', 'edit_file', 'edit_file_v2', 'editnotebook', 'editor',
+           'fs_write', 'insert_edit_into_file', 'mcp__filesystem__edit_file', 'mcp__filesystem__write_file',
+           'multi_edit', 'multi_replace_file_content', 'multi_replace_string_in_file', 'multiedit', 'notebookedit',
+           'patch', 'replace', 'replace_file_content', 'replace_in_file', 'replace_string_in_file', 'search_replace',
+           'single_find_and_replace', 'str_replace', 'str_replace_based_edit_tool', 'str_replace_editor',
+           'strreplace', 'strreplacefile', 'text_editor', 'write', 'write_file', 'write_to_file', 'writefile'
+       ) OR instr(k.command, '*** Begin Patch'))
   AND NOT EXISTS (SELECT 1 FROM edits WHERE call = k.id AND richness = k.richness AND basis = :basis)
 ORDER BY c.doc;
 
@@ -24,4 +28,4 @@ INSERT INTO edits VALUES (:call, :richness, :basis, :path, :relative, :operation
 SELECT coalesce(e.relative, e.path)
 FROM calls AS k
 JOIN edits AS e ON e.call = k.id AND e.richness = k.richness
-WHERE k.session = :session;
+WHERE k.session = :session AND NOT EXISTS (SELECT 1 FROM results WHERE id = k.id AND is_error);

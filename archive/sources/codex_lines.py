@@ -11,6 +11,7 @@ class Counts(Struct, gc=False, frozen=True):
     cached_input_tokens: int | None = 0
     output_tokens: int | None = 0
     reasoning_output_tokens: int | None = None
+    cache_write_input_tokens: int | None = 0
 
 
 class Info(Struct, gc=False):
@@ -34,6 +35,10 @@ class Payload(Struct, gc=False):
     call_id: str | None = None
     turn_id: str | None = None
     model: str | None = None
+    service_tier: Any = msgspec.UNSET
+    status: Any = None
+    item: Any = None
+    metadata: Any = None
     info: Info | None = None
     internal_chat_message_metadata_passthrough: Any = None
 

@@ -104,7 +104,7 @@ def test_outcomes_come_from_the_harness_and_never_from_the_output(archive, home)
     s.save(home)
     archive.sync()
     outcomes = rows(archive, "SELECT is_error, exit_code FROM tool_calls ORDER BY occurred_at")
-    assert outcomes == [(True, 2), (False, 0), (None, None), (True, None), (True, 3)]
+    assert outcomes == [(True, 2), (False, 0), (None, None), (True, None), (None, None), (True, 3)]
     assert thread(archive, s.id) == ["Run the build"]
 
 
