@@ -73,7 +73,7 @@ def parse_prompt(record: Record, _: NoState) -> Iterator[r.Item]:
     """Keep a typed prompt as a fact. As a message it would double the prompt in the thread's rollout."""
     prompt = msgspec.json.decode(record.data, type=TypedPrompt)
     key = r.scoped(prompt.session_id, common.fingerprint(prompt.ts, prompt.text))
-    yield r.Fact("codex_prompt", key, {"text": prompt.text}, prompt.session_id, from_seconds(prompt.ts))
+    yield r.Fact("typed_prompt", key, {"text": prompt.text}, prompt.session_id, from_seconds(prompt.ts))
 
 
 def detect_imports(head: Head) -> bool:

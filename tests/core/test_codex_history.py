@@ -190,7 +190,7 @@ def test_a_citation_of_an_imported_message_from_before_its_key_changed_resolves(
     message = one(archive, "SELECT message_id FROM messages WHERE text = 'Graft'")
     former = public(identity("codex", "message", f"external-import-turn-1/{fingerprint('user', 'Graft')}/1"))
     assert former != message
-    assert archive.resolve(archive.cite(message).citation.replace(message, former)).text == "Graft"
+    assert archive.resolve_citation(archive.cite(message).citation.replace(message, former)).text == "Graft"
 
 
 def test_what_a_scheduler_or_another_agent_wrote_is_not_the_humans(archive, home):
