@@ -31,7 +31,7 @@ def read_usage_record(reader: Reader) -> Iterator[r.Item]:
 def read_token_count(reader: Reader, info: Info | None) -> Iterator[r.Item]:
     """Read a `token_count`. It stands for a new request only if the thread's total has changed."""
     state = reader.state
-    total = info and (info.total_token_usage or info.last_token_usage)
+    total = (info.total_token_usage or info.last_token_usage) if info else None
     if info is None or total is None or total == state.total:
         yield r.PassedOver("repeated_count")
         return
