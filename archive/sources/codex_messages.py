@@ -93,11 +93,13 @@ def read_echo(reader: Reader, kind: str, item: dict[str, Any] | None = None) -> 
     role = ECHO_ROLES[kind]
     candidate = state.possible_prompt
     state.possible_prompt = None
-    if state.has_items and not (candidate and role == "user"):
+    # A fork is made from response items, even where `forget` has blanked those that it replayed.
+    has_items = state.has_items or state.is_fork
+    if has_items and not (candidate and role == "user"):
         return r.PassedOver("echo")
     parts = _echoed_parts(item or reader.all_fields())
     text = "\n\n".join(part["text"] for part in parts if part.get("text"))
-    if not state.has_items:
+    if not has_items:
         return _stand_in(reader, role, parts, text)
     # Codex echoes a user's item only if it was typed.
     if candidate and fingerprint("user", text) in candidate.key and not reader.is_unmatched_copy:
@@ -186,7 +188,7 @@ def _stand_in(reader: Reader, role: str, parts: list[dict[str, Any]], text: str)
     """Make a message from an event."""
     state = reader.state
     blocks = _blocks(parts, ["user.text"] * len(parts), from_user=role == "user")
-    if not blocks or text == _IMPORT_MARKER:
+    if not blocks or text.isspace() or text == _IMPORT_MARKER:
         return r.PassedOver("echo")
     if role == "user" and _SURELY_HARNESS.match(text):
         blocks = [r.Context(text)]

@@ -5,6 +5,7 @@ import json
 
 import pytest
 from builders import Codex, jsonl, new_id, put
+from care.looking import holders
 from helpers import found, one, rows, thread
 
 from threadkeep.archive.ids import identity, public
@@ -252,3 +253,36 @@ def test_memories_are_searched_and_login_data_is_not_read(archive, home):
     archive.sync()
     assert len(archive.search("greengages")) == len(archive.search("bullace")) == 1
     assert not any("auth" in file.path for file in archive.explain())
+
+
+def test_forgetting_a_thread_reaches_its_name_its_typed_prompts_and_its_summary(archive, home):
+    gone = Codex()
+    kept = Codex()
+    for s, word in ((gone, "zyxloquat"), (kept, "persimmon")):
+        s.exchange(f"Plant the {word}")
+        s.save(home)
+        put(home / f".codex/memories/rollout_summaries/{s.id}.md", f"thread_id: {s.id}\n\nA {word}.".encode())
+    put(home / ".codex/memories/memory_summary.md", b"Likes trees.")
+    words = {gone.id: "zyxloquat", kept.id: "persimmon"}
+    put(home / ".codex/session_index.jsonl", jsonl(*({"id": key, "thread_name": words[key]} for key in words)))
+    put(home / ".codex/history.jsonl", jsonl(*({"session_id": key, "ts": 9, "text": words[key]} for key in words)))
+    archive.sync()
+    archive.forget(gone.id, dry_run=False)
+    archive.sync()
+    assert holders(archive.root, "zyxloquat") == []
+    assert archive.session(kept.id).title == "persimmon"
+
+
+def test_a_fork_keeps_its_history_when_its_parent_is_forgotten(archive, home):
+    parent = made_at(Codex(), 1)
+    turn(parent, id_at(2), "Start")
+    fork = made_at(parent.fork(), 10)
+    turn(fork, id_at(11), "Go on")
+    turn(parent, id_at(12), "About zyxloquat")
+    parent.save(home)
+    fork.save(home)
+    archive.sync()
+    archive.forget(parent.id, dry_run=False)
+    archive.rebuild()
+    assert thread(archive, fork.id)[::2] == ["Start", "Go on"]
+    assert holders(archive.root, "zyxloquat") == []
