@@ -96,12 +96,16 @@ def detect_memory(head: Head) -> bool:
 
 
 def parse_memory(record: Record, _: NoState) -> Iterator[r.Item]:
-    text = record.data.decode()
-    summarised = _SUMMARISED_THREAD.match(text)
-    if summarised:
-        yield r.Replay(summarised[1])
+    text = record.data.decode().replace("\r\n", "\n")
     key = "/".join(record.path.parts[-2:])
-    yield from common.document("memory", key, record.path.name, text)
+    summarised = _SUMMARISED_THREAD.match(text)
+    if summarised is None:
+        yield from common.document("memory", key, record.path.name, text)
+        return
+    # With its key scoped by the thread, a summary is forgotten when that thread is.
+    thread = summarised[1]
+    yield from common.document(thread, key, record.path.name, text)
+    yield r.Session(r.scoped(thread, key), agent="memory", weight=1)
 
 
 NAMES = Source(
