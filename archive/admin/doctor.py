@@ -26,7 +26,7 @@ from ..repair import blobs as blob_repair
 from ..repair import recovery, strays
 from ..repair.backup_manifest import known_backups
 from ..search import indexer
-from ..store import accounts, blobs, durable_db, generations
+from ..store import accounts, blobs, catalog, durable_db, generations
 from ..store.generations import scalar
 from ..store.lock import pipeline_lock
 from ..store.statements import ddl, statements
@@ -74,7 +74,7 @@ def examine(root: Path) -> Checkup:
             passes_check("convergence", partial(_convergence, report.status.owed))
             passes_check("forgotten", partial(_forgotten, root, source))
             passes_check("record types", partial(_record_types, root, report))
-            passes_check("understood", partial(_understood, root, report))
+            passes_check("understood", partial(_understood, root, source, report))
         passes_check("backups", partial(_backups, source, report))
         report.checks += retention.checks(root, source)
     return report
@@ -187,12 +187,15 @@ def _record_types(root: Path, report: Checkup) -> Finding:
     return "ok", "The parsers know every one."
 
 
-def _understood(root: Path, report: Checkup) -> Finding:
+def _understood(root: Path, source: sqlite3.Connection, report: Checkup) -> Finding:
     with generations.reading(_generation(root)) as index:
         report.record_shares = [RecordShare(**share._asdict()) for share in accounts.shares(index)]
     missed = sum(share.not_understood_records for share in report.record_shares)
+    findings = [f"{path}: {warning}" for path, warning in catalog.warnings(source)]
     if missed:
-        return "warning", f"Records with token counts or prose that were not understood: {missed:,}. Totals may be low."
+        findings.append(f"Records with token counts or prose that were not understood: {missed:,}. Totals may be low.")
+    if findings:
+        return "warning", " ".join(findings)
     return "ok", "No record with token counts or prose is left unread."
 
 

@@ -75,6 +75,11 @@ def holds_files_under(db: sqlite3.Connection, folder: str) -> bool:
     return db.execute(SQL["files_under"], {"folder": folder}).fetchone() is not None
 
 
+def warnings(db: sqlite3.Connection) -> list[tuple[str, str]]:
+    """List the files that were read to their end but not as they should be, each with the reason."""
+    return [(str(FileKey(host, path, member)), error) for host, path, member, error in db.execute(SQL["warnings"])]
+
+
 def versions_at(db: sqlite3.Connection, paths: set[str]) -> list[int]:
     return [version_id for version_id, path in db.execute(SQL["version_paths"]) if path in paths]
 

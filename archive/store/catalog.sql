@@ -46,6 +46,9 @@ INSERT OR REPLACE INTO meta VALUES (:name, :value);
 -- name: seen_file
 SELECT signature, ignored_by, error FROM files WHERE path = :path AND member = :member AND host = :host;
 
+-- name: warnings
+SELECT host, path, member, error FROM files WHERE error NOTNULL AND signature NOTNULL AND ignored_by ISNULL ORDER BY path;
+
 -- name: version_paths
 SELECT v.id, f.path FROM versions AS v JOIN files AS f ON f.id = v.file;
 
