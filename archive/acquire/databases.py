@@ -151,7 +151,7 @@ def _source_by_place(path: str) -> Source | None:
             is_copy = portable(path).parts[-2:] == usual.parts[-2:]
             if is_copy or Path(path).is_relative_to(usual):
                 return source
-    found = unknown.locate(portable(path))
+    found = unknown.locate(portable(path), is_stored=True)
     if found and UnknownFiles().should_keep(path):
         origin, _ = found
         return unknown.stand_in(origin, is_json=True)

@@ -24,8 +24,8 @@ _NEVER_KEPT = re.compile(
 class UnknownFiles:
     def __init__(self) -> None:
         # A variable such as CODEX_HOME can give a tool's own folder any name.
-        self._homes = [
-            (os.path.abspath(usual.expanduser().parent), folder)
+        self._usual = [
+            (os.path.abspath(usual.expanduser()), folder)
             for folder in unknown.FOLDERS
             for source in sources.registry().values()
             if source.origin == folder.origin and source.folders
@@ -46,13 +46,13 @@ class UnknownFiles:
         return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(os.path.normpath(top)))
 
     def _from_transcript_folder(self, path: str) -> PurePosixPath | None:
-        found = unknown.locate(portable(path))
+        found = unknown.locate(portable(path), is_stored=False)
         if found:
             _, inside = found
             return inside
-        for home, folder in self._homes:
-            if path.startswith(home + os.sep):
-                inside = portable(path.removeprefix(home + os.sep))
+        for usual, folder in self._usual:
+            if path.startswith(usual + os.sep):
+                inside = portable(os.path.relpath(path, os.path.dirname(usual)))
                 if re.fullmatch(folder.inside, str(inside)):
                     return inside
         return None

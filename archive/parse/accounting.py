@@ -79,7 +79,7 @@ class Ledger(msgspec.Struct, array_like=True):
             is_missed = _holds_history(source, record.data)
         else:
             # A link is a row, but it cannot hold what a request cost.
-            is_missed = has_link and _holds_token_counts(record.data)
+            is_missed = not has_session and _holds_token_counts(record.data)
         if is_missed:
             count = self._count("not_understood", _kind_of(source, record, items))
             count.session = self._silent_session(source, items) or count.session

@@ -23,14 +23,14 @@ class TranscriptFolder(NamedTuple):
     origin: str
     home: str  # The usual name of the tool's own folder.
     inside: str  # The paths below that.
-    anywhere: str | None = None  # Paths that are this tool's, whatever its own folder is called.
+    anywhere: str | None = None  # Its layout, by which it is known where a variable has moved its own folder.
 
 
 # Left out on purpose: Gemini CLI's tmp/ also has programs and shell history, Cursor's projects/ has MCP logins, and
 # the folders inside a Copilot session have copies of the user's own files.
 FOLDERS = (
     TranscriptFolder("claude-code", r"\.claude", r"projects/[^/]+/.+", r"projects/(?:[A-Za-z]-)?-[^/]+/.+"),
-    TranscriptFolder("codex", r"\.codex", r"(?:archived_)?sessions/.+", r"sessions/\d{4}/\d\d/\d\d/rollout-.+"),
+    TranscriptFolder("codex", r"\.codex", r"(?:archived_)?sessions/.+", r"(?:archived_sessions|sessions/\d{4})/.+"),
     TranscriptFolder("gemini-cli", r"\.gemini", r"tmp/[^/]+/chats/.+"),
     TranscriptFolder("antigravity", r"antigravity[\w-]*", r"brain/[^/]+/\.system_generated/logs/.+"),
     TranscriptFolder("pi", r"\.pi/agent", r"sessions/.+", r"sessions/--[^/]*--/.+"),
@@ -48,11 +48,14 @@ class _State(msgspec.Struct):
     session: str = ""  # The last one that the file named.
 
 
-def locate(path: PurePosixPath) -> tuple[str, PurePosixPath] | None:
-    """If the path is in a transcript folder, return the tool and the path from that folder on."""
+def locate(path: PurePosixPath, *, is_stored: bool) -> tuple[str, PurePosixPath] | None:
+    """If the path is in a transcript folder, return the tool and the path from that folder on.
+
+    Other tools copy these layouts, so a layout alone counts only for a file that `is_stored` already.
+    """
     for folder in FOLDERS:
         found = re.search(f"/{folder.home}/({folder.inside})$", f"/{path}")
-        if not found and folder.anywhere:
+        if not found and is_stored and folder.anywhere:
             found = re.search(f"/({folder.anywhere})$", f"/{path}")
         if found:
             return folder.origin, PurePosixPath(found[1])
@@ -61,7 +64,7 @@ def locate(path: PurePosixPath) -> tuple[str, PurePosixPath] | None:
 
 def source_for(head: Head) -> Source | None:
     """Return a stand-in for the missing parser, if the file is in a transcript folder and holds anything."""
-    found = locate(head.path)
+    found = locate(head.path, is_stored=True)
     if found is None or not head.data.strip():
         return None
     origin, _ = found
@@ -92,7 +95,7 @@ def _file_kind(path: PurePosixPath) -> r.PassedOver:
 
 
 def _session_in_path(path: PurePosixPath) -> str | None:
-    found = locate(path)
+    found = locate(path, is_stored=True)
     if found is None:
         return None
     _, inside = found

@@ -209,6 +209,7 @@ def test_only_files_among_transcripts_are_kept_and_never_login_data(archive, hom
     unwanted = [project / name for name in ("auth.json", ".env", "settings.local.json", "a.private", "b.lock")]
     unwanted += [home / ".gemini/tmp/a/shell_history", home / ".cursor/projects/a/mcp-cache.json"]
     unwanted += [home / ".copilot/session-state/a/rewind-snapshots/b", home / ".claude/new.bin"]
+    unwanted += [home / ".rival/projects/-home-dev-shop/chat.log"]
     for path in wanted:
         put(path, b"\x08\0\x12 a later format")
     for path in [*unwanted, tmp_path / "elsewhere/diary.txt"]:
@@ -261,6 +262,7 @@ def test_a_tools_database_that_no_source_fits_is_kept_and_is_a_problem(archive, 
     details = [detail for (detail,) in rows(archive, "SELECT detail FROM problems")]
     assert any("tables are not those that Threadkeep knows of hermes" in detail for detail in details)
     assert archive.status().problems == len(details)
+    assert b"tables are not those" in threadkeep("sync").stderr and b"tables are not those" in threadkeep("doctor").stdout
     hermes("ALTER TABLE turns RENAME TO messages; ALTER TABLE sessions_v2 RENAME TO sessions")
     archive.sync()
     assert found(archive, '"Locate the parcel"')
