@@ -146,7 +146,8 @@ def parse_chat(data: bytes) -> Iterator[r.Item]:
             message.revision = revision
             message.depth = depth
             keys[name] = message.key
-            if message.blocks and isinstance(first := message.blocks[0], _CALL_OR_RESULT):
+            first = message.blocks[0] if message.blocks else None
+            if isinstance(first, _CALL_OR_RESULT):
                 calls[name] = first.key
             yield message
         if report and report.key not in reports:

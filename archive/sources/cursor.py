@@ -1,4 +1,4 @@
-"""Cursor's agent transcripts, which have no ids, tool results or usage, and its plans."""
+"""Cursor's agent transcripts, which have no ids, tool results or usage; its workspaces and its plans."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,7 @@ from . import common
 from .common import as_dict, as_name, as_text, fingerprint, prose
 from .contract import Head, NoState, Record, Source
 
-VERSION = 2
+VERSION = 3
 
 _TIME_TAG = re.compile(r"<timestamp>([^<>]{1,80})</timestamp>")
 _TIME = re.compile(
@@ -47,7 +47,10 @@ class State(Struct):
 
 
 def folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
-    return [home / ".cursor" / "projects", home / ".cursor" / "plans"]
+    usual = home / ".cursor"
+    # The variable moves only the command-line agent's files, so the editor's are still in the usual place.
+    roots = dict.fromkeys([usual, common.tool_home(environment, "CURSOR_DATA_DIR", usual)])
+    return [*(root / "projects" for root in roots), usual / "plans"]
 
 
 def claims(path: PurePosixPath) -> bool:
@@ -71,6 +74,9 @@ def parse(record: Record, state: State) -> Iterator[r.Item]:
         state.session = path.stem if common.UUID.fullmatch(path.stem) else r.scoped(fingerprint(line), path.stem)
         if is_subagent:
             yield r.Session(state.session, parent=path.parent.parent.name, relation="subagent")
+        for folder in path.parents:
+            if folder.name == "agent-transcripts":
+                yield r.Session(state.session, cwd_of=_project_key(folder.parent))
     if "role" not in line:
         kind = as_text(line["type"])
         detail = ": ".join(as_text(line[name]) for name in ("status", "error") if line.get(name))
@@ -152,6 +158,20 @@ def _from_written(written: str) -> int | None:
         return None
 
 
+def _project_key(folder: PurePosixPath) -> str:
+    """Name a project by its folder. That name is the workspace's path with dashes, and cannot be turned back."""
+    return r.scoped("project", folder.name)
+
+
+def detect_workspace(head: Head) -> bool:
+    return head.path.name == ".workspace-trusted" and head.has("workspacePath")
+
+
+def parse_workspace(record: Record, _: NoState) -> Iterator[r.Item]:
+    marker = msgspec.json.decode(record.data)
+    yield r.Session(_project_key(record.path.parent), cwd=as_name(marker["workspacePath"]))
+
+
 def detect_plan(head: Head) -> bool:
     return head.path.match(".cursor/plans/*.plan.md")
 
@@ -163,5 +183,6 @@ def parse_plan(record: Record, _: NoState) -> Iterator[r.Item]:
 
 SOURCES = (
     Source("cursor", "cursor", VERSION, detect, parse, State, folders=folders, claims=claims),
+    Source("cursor-workspace", "cursor", VERSION, detect_workspace, parse_workspace, side_file=True),
     Source("cursor-plan", "cursor", VERSION, detect_plan, parse_plan, layout="text"),
 )

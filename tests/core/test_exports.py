@@ -22,7 +22,8 @@ def as_json(value):
     ],
 )
 def test_an_export_reads_the_same_in_every_container(archive, tmp_path, files):
-    first, second = chatgpt(*HELLO), chatgpt(*HELLO)
+    first = chatgpt(*HELLO)
+    second = chatgpt(*HELLO)
     for name, data in files(first, second).items():
         put(tmp_path / "downloads" / name, data)
     summary = archive.sync(tmp_path / "downloads")

@@ -116,6 +116,15 @@ def test_what_cursor_writes_itself_is_no_prompt(archive, home):
     assert rows(archive, PROMPTS) == [("Stack",)]
 
 
+def test_cursors_data_folder_may_be_moved_and_names_its_workspace(archive, tmp_path, monkeypatch):
+    project = tmp_path / "moved/projects/work-my-depot"
+    put(project / ".workspace-trusted", b'{"workspacePath": "/work/my-depot"}')
+    put(project / f"agent-transcripts/{CHAT}.jsonl", jsonl({"role": "user", "message": {"content": [{"text": "Go"}]}}))
+    monkeypatch.setenv("CURSOR_DATA_DIR", str(tmp_path / "moved"))
+    archive.sync()
+    assert one(archive, "SELECT cwd, project FROM sessions") == ("/work/my-depot", "my-depot")
+
+
 def activity(title, **fields):
     usual = {"header": "Gemini Apps", "time": "2026-03-01T09:00:00Z", "activityControls": ["Gemini Apps Activity"]}
     return usual | {"title": title} | fields

@@ -33,7 +33,8 @@ def test_gemini_sessions_get_their_project_when_its_list_comes_later(archive, tm
 def test_a_gemini_document_resumed_into_a_log_is_one_session(archive, tmp_path):
     old = next(laid_out(tmp_path, "gemini-cli").rglob("*old.json"))
     header = json.loads(old.read_text())
-    messages, more = header.pop("messages"), {"id": "more", "type": "user", "content": "Once more"}
+    messages = header.pop("messages")
+    more = {"id": "more", "type": "user", "content": "Once more"}
     log = put(old.with_suffix(".jsonl"), jsonl(header, *messages, more, {"$set": {"messages": [*messages[:2], more]}}))
     archive.sync(old, log)
     assert one(archive, "SELECT count(*), count(DISTINCT session_id) FROM usage") == (2, 1)

@@ -20,12 +20,14 @@ def gemini(archive, home, *lines):
 
 
 def test_a_misshapen_field_costs_only_itself(archive, home):
-    claude, codex = Claude(), Codex()
+    claude = Claude()
+    codex = Codex()
     claude.exchange("One", "Kept")["message"]["usage"] = "none"
     claude.assistant(text("Also kept") | {"id": None, "name": None}, usage={"input_tokens": "10"})
     codex.ask("Two")
     codex.say("assistant", "Kept")["payload"]["model"] = {"name": "x"}
-    claude.save(home), codex.save(home)
+    claude.save(home)
+    codex.save(home)
     assert archive.sync().problems == 2
     assert (thread(archive, claude.id), thread(archive, codex.id)) == (["One", "Kept", "Also kept"], ["Two", "Kept"])
     assert one(archive, TOKENS) == (10, 5)
@@ -44,7 +46,8 @@ def test_a_subagent_is_known_by_its_folder_alone(archive, home):
     child.exchange("Survey")
     for record in child.records:
         del record["isSidechain"], record["agentId"], record["sessionId"]
-    parent.save(home), child.save(home)
+    parent.save(home)
+    child.save(home)
     archive.sync()
     assert one(archive, "SELECT count(*), count(DISTINCT logical_session_id) FROM sessions") == (2, 1)
     assert rows(archive, PROMPTS) == [("Ask",)]
@@ -52,7 +55,8 @@ def test_a_subagent_is_known_by_its_folder_alone(archive, home):
 
 def test_lines_with_no_parent_links_are_one_thread(archive, home):
     chat = Claude()
-    chat.exchange("One", parentUuid=None), chat.exchange("Two", parentUuid=None)
+    chat.exchange("One", parentUuid=None)
+    chat.exchange("Two", parentUuid=None)
     chat.save(home)
     archive.sync()
     assert thread(archive, chat.id) == ["One", "Done.", "Two", "Done."]
@@ -60,7 +64,8 @@ def test_lines_with_no_parent_links_are_one_thread(archive, home):
 
 def test_neither_indented_harness_text_nor_a_queue_entry_adds_a_prompt(archive, home):
     chat = Claude()
-    chat.user("\n[Request interrupted by user]"), chat.user("\n<task-notification>x</task-notification> Read it.")
+    chat.user("\n[Request interrupted by user]")
+    chat.user("\n<task-notification>x</task-notification> Read it.")
     chat.records += [{"type": "queue-operation", "operation": step, "content": "Go"} for step in ("enqueue", "remove")]
     chat.exchange("Go")
     chat.save(home)
@@ -70,8 +75,10 @@ def test_neither_indented_harness_text_nor_a_queue_entry_adds_a_prompt(archive, 
 
 def test_a_codex_prompt_that_looks_like_the_harness_is_known_by_its_echo(archive, home):
     chat = Codex()
-    chat.say("user", "# AGENTS.md for the shop"), chat.say("user", "<new_notice>Hi</new_notice>")
-    chat.exchange("<my_task>Go</my_task>"), chat.exchange("# AGENTS.md is stale")
+    chat.say("user", "# AGENTS.md for the shop")
+    chat.say("user", "<new_notice>Hi</new_notice>")
+    chat.exchange("<my_task>Go</my_task>")
+    chat.exchange("# AGENTS.md is stale")
     chat.save(home)
     archive.sync()
     assert thread(archive, chat.id) == ["<my_task>Go</my_task>", "Done.", "# AGENTS.md is stale", "Done."]
@@ -85,7 +92,8 @@ def test_a_codex_fork_is_cut_at_its_turn_without_task_events(archive, home):
     parent.records = [record | {"ordinal": number} for number, record in enumerate(parent.records)]
     fork = Codex(start=parent.clock, forked_from_id=parent.id, history_base=base)
     fork.exchange("Forked")
-    parent.save(home), fork.save(home)
+    parent.save(home)
+    fork.save(home)
     archive.sync()
     assert thread(archive, fork.id)[::2] == ["One", "Forked"]
 
@@ -111,8 +119,11 @@ def test_a_claude_ai_first_message_may_have_a_null_parent(archive, home):
 
 @pytest.mark.parametrize("forgotten", [0, 1])
 def test_a_chatgpt_branch_inherits_what_it_copied(archive, home, forgotten):
-    q, a, original = new_id(), new_id(), new_id()
-    ask, reply = (q, "root", "user", "Hello"), (a, q, "assistant", "Hi.")
+    q = new_id()
+    a = new_id()
+    original = new_id()
+    ask = (q, "root", "user", "Hello")
+    reply = (a, q, "assistant", "Hi.")
     marked = (*reply, {"metadata": {"branching_from_conversation_id": original}})
     chats = [
         chatgpt(ask, reply, ("z", a, "user", "Original", {"create_time": 1772359999}), id=original),
