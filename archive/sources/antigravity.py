@@ -97,7 +97,8 @@ def without_header(text: str) -> str:
 def folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
     gemini = home / ".gemini"
     cli = gemini / "antigravity-cli"
-    return [*(gemini / app / "brain" for app in APPS), cli / "history.jsonl", cli / "cache" / "last_conversations.json"]
+    places = [gemini / app / name for app in APPS for name in ("brain", "annotations")]
+    return [*places, cli / "history.jsonl", cli / "cache" / "last_conversations.json"]
 
 
 def claims(path: PurePosixPath) -> bool:

@@ -1,5 +1,6 @@
-"""What Antigravity keeps beside its logs: typed prompts, each conversation's workspace, and its agent's plans."""
+"""What Antigravity keeps beside its logs: typed prompts, titles, workspaces, and its agent's plans."""
 
+import re
 from collections.abc import Iterator
 
 import msgspec
@@ -12,6 +13,7 @@ from .contract import Head, NoState, Record, Source
 
 VERSION = 1
 
+_TITLE = re.compile(rb'(?:^|\s)title: *"((?:[^"\\]|\\.)*)"')
 _CLOCK_SLACK = 5_000_000  # Microseconds. The log rounds its times down.
 
 
@@ -46,6 +48,17 @@ def parse_workspaces(record: Record, _: NoState) -> Iterator[r.Item]:
         yield r.Session(conversation, cwd=workspace, weight=-1)
 
 
+def detect_title(head: Head) -> bool:
+    return head.path.match("antigravity*/annotations/*.pbtxt") and bool(_TITLE.search(head.data))
+
+
+def parse_title(record: Record, _: NoState) -> Iterator[r.Item]:
+    found = _TITLE.search(record.data)
+    if found:  # Protobuf's text format escapes bytes, as C does.
+        title = found[1].decode("unicode_escape").encode("latin-1", "replace").decode("utf-8", "replace")
+        yield r.Session(record.path.stem, title, weight=1)
+
+
 def detect_document(head: Head) -> bool:
     folder = head.path.parent
     in_brain = folder.parent.name == "brain" and folder.parent.parent.name in APPS
@@ -60,5 +73,6 @@ def parse_document(record: Record, _: NoState) -> list[r.Item]:
 SOURCES = (
     Source("antigravity-history", "antigravity", VERSION, detect_history, parse_history, side_file=True),
     Source("antigravity-workspaces", "antigravity", VERSION, detect_workspaces, parse_workspaces, side_file=True),
+    Source("antigravity-title", "antigravity", VERSION, detect_title, parse_title, layout="text", side_file=True),
     Source("antigravity-document", "antigravity", VERSION, detect_document, parse_document, layout="text"),
 )

@@ -6,6 +6,7 @@ from hashlib import sha256
 from pathlib import PurePosixPath
 
 import msgspec
+from msgspec import Struct, field
 
 from ...schemas import records as r
 from ..times import from_iso
@@ -20,7 +21,17 @@ _SPILL = re.compile(_PROJECT_FOLDER + r"tool-outputs/session-[^/]+/[^/]+\.txt$")
 _PLAN = re.compile(_PROJECT_FOLDER + r"(?:(?P<session>[^/]+)/)?plans/(?P<name>.+\.md)$")
 _MEMORY = re.compile(_PROJECT_FOLDER + r"memory/(?P<name>.+\.md)$")
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|$)")
+_SESSION_CHANGES = ("/clear", "/new", "/resume")
+_PASSED_OVER = {
+    "command": "It is a command to the tool, such as /quit, and no prompt.",
+    "unplaced_prompt": "It was typed after /clear or /resume, and repeats a prompt of a session that it does not name.",
+}
 _GLOBAL_MEMORY = ".gemini/GEMINI.md"
+
+
+class PromptState(Struct):
+    # The history goes on naming the session that the tool was started with, after it has moved to another.
+    left_sessions: dict[str, None] = field(default_factory=dict)
 
 
 def project_key(folder: PurePosixPath) -> str:
@@ -44,14 +55,18 @@ def detect_prompts(head: Head) -> bool:
     return in_place and head.has("sessionId", "messageId", "timestamp", "message")
 
 
-def parse_prompt(record: Record, _: NoState) -> Iterator[r.Item]:
+def parse_prompt(record: Record, state: PromptState) -> Iterator[r.Item]:
     """Read a line of the prompt history, which the tool keeps after it has deleted the session."""
     entry = msgspec.json.decode(record.data)
     session = as_text(entry["sessionId"])
     text = as_text(entry["message"])
-    if _COMMAND.match(text) or not text.strip():
+    if text.strip() in _SESSION_CHANGES:
+        state.left_sessions[session] = None
+        common.trim(state.left_sessions)
+    is_command = _COMMAND.match(text) or not text.strip()
+    if is_command or session in state.left_sessions:
         yield r.Replay(session)
-        yield r.PassedOver("command")
+        yield r.PassedOver("command" if is_command else "unplaced_prompt")
     else:
         key = r.scoped(session, common.fingerprint(entry["timestamp"], text))
         yield r.Fact("typed_prompt", key, {"text": text, "cwd": None}, session, from_iso(entry["timestamp"]))
@@ -95,8 +110,9 @@ SOURCES = (
         VERSION,
         detect_prompts,
         parse_prompt,
+        PromptState,
         side_file=True,
-        passed_over={"command": "It is a command to the tool, such as /quit, and no prompt."},
+        passed_over=_PASSED_OVER,
     ),
     Source("gemini-cli-output", "gemini-cli", VERSION, detect_spill, parse_spill, layout="text", side_file=True),
     Source("gemini-cli-document", "gemini-cli", VERSION, detect_document, parse_document, layout="text"),

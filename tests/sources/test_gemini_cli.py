@@ -2,6 +2,7 @@
 
 import json
 from itertools import count
+from pathlib import PurePosixPath
 
 import pytest
 from builders import jsonl, put
@@ -9,8 +10,10 @@ from care.looking import holders
 from helpers import configure, found, one, rows, thread
 
 from threadkeep.archive.ids import identity, public
+from threadkeep.archive.sources.contract import Record
 from threadkeep.archive.sources.gemini_cli_messages import without_header
-from threadkeep.schemas.records import scoped
+from threadkeep.archive.sources.gemini_cli_side import PromptState, parse_prompt
+from threadkeep.schemas.records import Fact, scoped
 
 SESSION = "feed0000-0000-4000-8000-000000000001"
 CONTEXT = "<session_context>\n- **Workspace Directories:**\n  - /work/depot\n</session_context>"
@@ -220,6 +223,15 @@ def test_long_output_and_plans_are_searched_and_forgotten_with_their_session(arc
     archive.forget(SESSION, dry_run=False)
     assert found(archive, "pipitmiddle OR wrenstring OR larkword") == []
     assert [holders(archive.root, word) for word in ("pipitmiddle", "wrenstring", "larkword")] == [[], [], []]
+
+
+def test_the_prompt_history_is_believed_only_until_the_session_changes():
+    state = PromptState()
+    items = []
+    for text in ("/etc/hosts is wrong", "/model", "Two", "/clear", "Of another session"):
+        entry = json.dumps({"sessionId": SESSION, "timestamp": "2026-03-01T09:00:00Z", "message": text})
+        items += parse_prompt(Record(entry.encode(), 0, PurePosixPath("logs.json")), state)
+    assert [item.data["text"] for item in items if isinstance(item, Fact)] == ["/etc/hosts is wrong", "Two"]
 
 
 def test_the_sandboxs_projects_do_not_mix_with_the_usual_ones(archive, home):
