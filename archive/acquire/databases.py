@@ -8,9 +8,10 @@ import os
 import re
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple, cast
 
@@ -21,7 +22,7 @@ from ..errors import UnreadableError
 from ..parse import unknown
 from ..parse.heads import objects_in, portable
 from ..sources.contract import Source
-from .containers import BLOCK_BYTES, Member, Opener, plain_blocks, reading_source
+from .containers import BLOCK_BYTES, Member, Neighbours, Opener, plain_blocks, reading_source
 from .scanner import printable, usual_folders
 from .tables import Line, Tables, fits
 from .unknown_files import UnknownFiles
@@ -177,6 +178,12 @@ def _data_in(opener: Opener) -> dict[str, Any] | str:
     return next(iter(objects_in(data)), {}) or data.decode("utf-8", "replace")
 
 
+@lru_cache(maxsize=1)  # A session's files come together, and each pass has its own `around`.
+def _message_ids(around: Neighbours) -> list[str]:
+    names = around.names_in(".")
+    return sorted(name.removesuffix(".json") for name in names if name.startswith("msg") and name.endswith(".json"))
+
+
 def _opencode_files(path: PurePosixPath, file: Member) -> _Found | None:
     """Gather a message with its session and its parts. Before its database, OpenCode kept each row in a file."""
     around = file.neighbours
@@ -197,7 +204,12 @@ def _opencode_files(path: PurePosixPath, file: Member) -> _Found | None:
         opener = around.opener(f"../../session/{project}/{session}.json")
         if opener:
             rows.append(row("session", session, _data_in(opener)))
-    rows.append(row("message", path.stem, message))
+    message_row = row("message", path.stem, message)
+    # A revert deletes files, so only the file before this one shows which message it follows.
+    ids = _message_ids(cast(Hashable, around))
+    position = bisect_left(ids, path.stem)
+    message_row["row"]["previous_id"] = printable(ids[position - 1]) if position else ""
+    rows.append(message_row)
     for part in parts:
         opener = around.opener(f"../../part/{path.stem}/{part}")
         if opener:
