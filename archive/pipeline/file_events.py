@@ -11,8 +11,9 @@ import watchfiles
 from ..acquire.scanner import NEVER_ENTERED, Place
 
 TICK_SECONDS = 1.0
-_LULL_MS, _GATHER_MS = 100, 400  # Changes are handed on at the first lull, or after gathering for this long.
-Mark = tuple[int, ...] | None
+_LULL_MS = 100  # Changes are handed on at the first lull of this length,
+_GATHER_MS = 400  # or after gathering for this long.
+Fingerprint = tuple[int, ...] | None
 
 
 class Unwatchable(Exception):
@@ -20,22 +21,24 @@ class Unwatchable(Exception):
 
 
 def changes(root: Path, places: Sequence[Place], stop: threading.Event) -> Iterator[list[Place]]:
-    """A list for each burst of changes, and an empty one for each idle tick. From the first on, none is missed.
+    """Yield a list for each burst of changes, and an empty one for each idle tick. From the first on, none is missed.
 
     It ends when a folder comes or goes, or the settings change: watch again then, and look at everything.
     """
     folders = {Path(os.path.realpath(place.path)): place for place in places if place.path.is_dir()}
     # The operating system watches folders. Single files, and folders still to come, are few enough to poll.
-    polled = [*places, Place(root / "settings.toml", "")]
-    marks = [_mark(place.path) for place in polled]
+    settings_file = Place(root / "settings.toml", "")
+    polled = [*places, settings_file]
+    fingerprints = [_fingerprint(place.path) for place in polled]
     for events in _events(list(folders), stop):
         if any(change == watchfiles.Change.deleted and Path(path) in folders for change, path in events):
             return  # A folder made again at once can get the same inode, but it is no longer watched.
         found = [_within(folders, root, Path(path), change) for change, path in events]
-        before, marks = marks, [_mark(place.path) for place in polled]
-        for place, was, now in zip(polled, before, marks, strict=True):
+        before = fingerprints
+        fingerprints = [_fingerprint(place.path) for place in polled]
+        for place, was, now in zip(polled, before, fingerprints, strict=True):
             if was != now:
-                if place is polled[-1] or place.path.is_dir() or place in folders.values():
+                if place is settings_file or place.path.is_dir() or place in folders.values():
                     return
                 found.append(place._replace(named=False))
         yield list(dict.fromkeys(filter(None, found)))
@@ -61,15 +64,15 @@ def _events(folders: list[Path], stop: threading.Event) -> Iterator[set[tuple[wa
         raise Unwatchable(str(error)) from error
 
 
-def _mark(path: Path) -> Mark:
-    """A folder's changes only if it is replaced."""
+def _fingerprint(path: Path) -> Fingerprint:
+    """A value that changes when a file does, or when a folder is replaced."""
     try:
         status = path.stat()
     except OSError:
         return None
     if stat.S_ISDIR(status.st_mode):
         return (status.st_ino,)
-    log = None if path.name.endswith("-wal") else _mark(Path(f"{path}-wal"))
+    log = None if path.name.endswith("-wal") else _fingerprint(Path(f"{path}-wal"))
     return (status.st_ino, status.st_size, status.st_mtime_ns, *(log or ()))
 
 
