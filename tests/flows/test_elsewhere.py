@@ -118,7 +118,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_views_of_a_plain_run(home,
         address = json.loads(address_file.read_text())["address"]
         configure(archive, f'dask_scheduler = "{address}"\nchunk_bytes = 4000')
         small_batches = "from threadkeep.archive.pipeline import plan\nplan.MIN_BATCH_BYTES = 32768"
-        done = run(*script(tmp_path, f"{small_batches}\nfrom threadkeep.cli import main\nmain()"), "ingest", home)
+        done = run(*script(tmp_path, f"{small_batches}\nfrom threadkeep.app.cli import main\nmain()"), "ingest", home)
         assert done.stderr == "" and {one.poll(), other.poll()} == {9, None}
     assert (tmp_path / "went-on").exists() and views(archive) == expected
 

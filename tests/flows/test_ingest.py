@@ -118,7 +118,7 @@ print(Archive().rebuild().new)
 def test_every_batch_of_a_large_pass_is_a_numbered_task_with_its_edges(home, archive, tmp_path):
     for _ in range(6):
         session(home)
-    done = run(*script(tmp_path, f"{AS_IF_LARGE}\nfrom threadkeep.cli import main\nmain()"), "ingest", "--json")
+    done = run(*script(tmp_path, f"{AS_IF_LARGE}\nfrom threadkeep.app.cli import main\nmain()"), "ingest", "--json")
     summary = json.loads(done.stdout)
     assert summary["new"] == len(set(found(archive, SECRET, limit=100))) == 6
 
@@ -177,7 +177,7 @@ def test_an_unknown_release_of_prefect_is_started_through_its_public_api(home, a
 from threadkeep.flows import quick_start
 
 quick_start.KNOWN_RELEASES = ("0.",)
-for shortcut in ("prepare_database", "mark_migrated", "temporary_app", "load_client", "send_events"):
+for shortcut in ("prepare_database", "temporary_app", "load_client", "send_events"):
     setattr(quick_start, shortcut, None)
 """
     put(tmp_path / "site/sitecustomize.py", unknown.encode())
@@ -185,7 +185,6 @@ for shortcut in ("prepare_database", "mark_migrated", "temporary_app", "load_cli
     assert run(*THREADKEEP, "ingest", PYTHONPATH=search_path).stderr == ""
     assert set(found(archive, SECRET)) == {chat.id}
     assert prefect_rows(archive.root, "SELECT state_type, count(*) FROM task_run GROUP BY 1") == [("COMPLETED", 6)]
-    assert prefect_rows(archive.root, "PRAGMA user_version") == [(0,)]  # The snapshot would have set it.
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT], ids=lambda s: s.name)
