@@ -32,6 +32,10 @@ class Tally:
     files: int = 0
     failed: list[Failure] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)  # Configured folders that are not there.
+    # These two are about the whole archive: its records that no parser could read, by tool, and the databases whose
+    # tables no source knows.
+    not_understood: dict[str, int] = field(default_factory=dict)
+    warnings: list[Failure] = field(default_factory=list)
     looked_in: list[str] = field(default_factory=list)
     stages: list[StageTiming] = field(default_factory=list)
     seconds: float = 0

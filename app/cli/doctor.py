@@ -20,6 +20,7 @@ from .common import (
     warn,
 )
 from .progress import Display
+from .sources import print_shares
 
 if TYPE_CHECKING:
     from ...schemas.admin import Checkup, Difference, Healed
@@ -79,6 +80,11 @@ def _print_checkup(checkup: "Checkup") -> None:
         click.echo()
         rows = ((row.source, row.kind, row.count) for row in checkup.unknown_records)
         print_table(("source", "unknown record type", "count"), rows)
+    print_shares(checkup.record_shares)
+    if checkup.tables_not_copied:
+        click.echo()
+        tables = ((row.source, row.table, row.rows, byte_size(row.bytes)) for row in checkup.tables_not_copied)
+        print_table(("source", "table not copied", "rows", "size"), tables)
 
 
 @command()

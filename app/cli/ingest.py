@@ -64,6 +64,6 @@ def rebuild(as_json: bool) -> None:
 
 
 def _warn_if_empty(summary: "Tally") -> None:
-    if not (summary.new or summary.updated or summary.unchanged or summary.problems):
+    if not (summary.new or summary.updated or summary.unchanged or summary.problems or summary.not_understood):
         places = "".join(f"\n  {place}" for place in summary.looked_in)
         warn(f"No history found in:{places}\nName an export with `threadkeep ingest PATH`, or try `threadkeep demo`.")

@@ -117,10 +117,14 @@ def run_watcher(watch: Callable[[Display, Callable[[Tally], None]], None], as_js
 
 
 def _add_pass(total: Tally, summary: Tally) -> None:
-    """Add a pass to the total, and warn once of each missing folder and unreadable file."""
+    """Add a pass to the total, and warn once of each missing folder, unreadable file and tool not understood."""
     total.new += summary.new
     total.updated += summary.updated
     total.problems += summary.problems
+    if summary.not_understood.keys() - total.not_understood.keys():
+        warn(_not_understood_line(summary.not_understood))
+    total.not_understood = summary.not_understood
+    total.warnings = summary.warnings
     newly_missing = [folder for folder in summary.missing if folder not in total.missing]
     warn_of_missing(newly_missing)
     total.missing += newly_missing
@@ -143,3 +147,12 @@ def print_summary(summary: Tally) -> None:
         click.echo(dim(f"  {stage.stage:<9}{stage.busy_seconds:6.2f} s {amount:>10}".rstrip()))
     if summary.problems:
         click.echo('Skipped records are kept, and listed by: threadkeep sql "FROM problems"')
+    if summary.not_understood:
+        click.echo(_not_understood_line(summary.not_understood))
+    for warning in summary.warnings:
+        warn(f"{warning.path}: {warning.error}")
+
+
+def _not_understood_line(by_tool: dict[str, int]) -> str:
+    amounts = ", ".join(f"{counted(records, 'record')} of {origin}" for origin, records in by_tool.items())
+    return f'Kept but not understood, so totals may be low: {amounts}. See: threadkeep sql "FROM not_understood"'

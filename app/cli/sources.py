@@ -20,7 +20,7 @@ from .common import (
 )
 
 if TYPE_CHECKING:
-    from ...schemas.sources import SourceInfo
+    from ...schemas.sources import RecordShare, SourceInfo
 
 
 @command()
@@ -33,7 +33,30 @@ def sources(as_json: bool) -> None:
         return
     rows = (row for tool in tools for row in _rows(tool))
     print_table(("tool", "archived sessions", "looked in", "found there"), rows)
+    shares = [share for tool in tools for share in tool.versions]
+    if any(share.not_understood_records for share in shares):
+        print_shares(shares)
+    elif shares:
+        records = counted(sum(share.records for share in shares), "archived record")
+        click.echo(f"\nNothing is left not understood in {records}.")
     click.echo(dim("\nGive exports to `threadkeep ingest PATH`. With --explain, it says what each file is taken for."))
+
+
+def print_shares(shares: "list[RecordShare]") -> None:
+    """Print how much of what each version of a tool wrote was not understood. --json has the other versions too."""
+    rows = [
+        (
+            share.origin,
+            share.tool_version or "unknown",
+            f"{share.not_understood_records:,} of {share.records:,}",
+            f"{byte_size(share.not_understood_bytes)} ({share.not_understood_share:.1%})",
+        )
+        for share in shares
+        if share.not_understood_records
+    ]
+    if rows:
+        click.echo()
+        print_table(("tool", "version", "records not understood", "their size"), rows)
 
 
 def _rows(tool: "SourceInfo") -> Iterator[tuple[str, int | None, str, str]]:
@@ -64,7 +87,9 @@ def print_explanations(paths: Sequence[str | os.PathLike[str]], as_json: bool) -
         print_json(files)
         return
     for file in files:
-        verdict = click.style(file.format, bold=True) if file.format else "passed over"
+        verdict = "kept" if file.kept else "passed over"
+        if file.format:
+            verdict = click.style(file.format, bold=True)
         click.echo(f"{inert(file.path)}\n  {verdict}: {inert(file.reason)}")
-    kept = sum(file.format is not None for file in files)
+    kept = sum(file.kept for file in files)
     click.echo(dim(f"{counted(kept, 'file')} of {len(files):,} would be kept. Nothing was stored."))

@@ -38,6 +38,8 @@ def status(as_json: bool) -> None:
         click.echo(f'\n{problems}: threadkeep sql "FROM problems"')
     else:
         click.echo(f"\n{problems}.")
+    if found.not_understood:
+        click.echo(f'{counted(found.not_understood, "record")} not understood: threadkeep sql "FROM not_understood"')
     pending = [f"{name.replace('_', ' ')}: {amount:,}" for name, amount in found.owed if amount]
     if pending:
         click.echo(f"Owed ({', '.join(pending)}). Run `threadkeep sync` to catch up.")

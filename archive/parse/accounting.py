@@ -157,10 +157,9 @@ def _kind_of(source: Source, record: Record, items: list[r.Item]) -> str:
 
 
 def _holds_history(source: Source, data: bytes) -> bool:
-    """Whether a record holds token counts or prose. Bytes that are not text may hold either."""
+    """Whether a record holds token counts or prose. Bytes that are not plain ASCII text may hold either."""
     if source.layout != "json":
-        text = data.decode("utf-8", "replace")
-        return "\0" in text or "\ufffd" in text or _SENTENCE.search(text) is not None
+        return not data.isascii() or b"\0" in data or _SENTENCE.search(data.decode()) is not None
     return any(_is_token_count(key, value) or _is_prose(key, value) for key, value in members_of(_decoded(data)))
 
 

@@ -19,7 +19,7 @@ from ..erasure import cleanup
 from ..errors import DamagedError, ThreadkeepError
 from ..ids import public
 from ..repair import recovery
-from ..store import catalog, compaction, durable_db, generations, history
+from ..store import accounts, catalog, compaction, durable_db, generations, history
 from ..store.files import make_folder
 from ..store.lock import pipeline_lock
 from . import failed_inputs, recipes, retry_policy
@@ -135,7 +135,11 @@ class Pass:
 
     def summary(self) -> Tally:
         self._unchanged = len(self.plan.sessions_met() - self.outcome.new - self.outcome.updated)
-        return self.figures()
+        tally = self.figures()
+        with generations.reading(self.context.generation) as index:
+            tally.not_understood = accounts.not_understood(index)
+        tally.warnings = [Failure(path, warning) for path, warning in catalog.warnings(self._source)]
+        return tally
 
     def figures(self) -> Tally:
         """The summary so far. It reads nothing, so it can be had after any failure."""

@@ -133,7 +133,7 @@ CREATE TABLE record_counts (
     version INTEGER, origin TEXT NOT NULL, source TEXT NOT NULL, tool_version TEXT, verdict TEXT, kind TEXT,
     records INTEGER NOT NULL, bytes INTEGER NOT NULL, session INTEGER,
     PRIMARY KEY (version, tool_version, verdict, kind)
-) WITHOUT ROWID;
+);
 CREATE INDEX record_counts_by_verdict ON record_counts (verdict);
 
 -- DuckDB reads the views below too, so their SQL must suit both.

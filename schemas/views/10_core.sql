@@ -78,12 +78,16 @@ FROM tk_index.session_files AS f
 JOIN tk_index.sessions AS s ON s.id = f.session
 JOIN stored_versions() AS v ON v.id = f.version;
 
--- Records that were skipped, files that could not be read, and parent links that make a cycle.
+-- Records that were skipped, files that could not be read, tools whose history gives no session, and parent links that make a cycle.
 CREATE OR REPLACE VIEW problems AS
 SELECT v.path, p.offset AS byte_offset, p.kind, p.detail
 FROM tk_index.problems AS p JOIN stored_versions() AS v ON v.id = p.version
 UNION ALL
 SELECT file_path(path, member), NULL, 'unreadable', error FROM tk_source.files WHERE error IS NOT NULL AND ignored_by IS NULL
+UNION ALL
+SELECT path, NULL, 'no_sessions',
+       origin || ' writes history that gives no session. It is kept, for a later Threadkeep to read. Files: ' || files || '.'
+FROM tk_index.unread_history
 UNION ALL
 SELECT f.key, NULL, 'missing_file', 'The manifest of this export lists the file, but it was not there.'
 FROM tk_index.facts AS f

@@ -262,7 +262,9 @@ def test_a_tools_database_that_no_source_fits_is_kept_and_is_a_problem(archive, 
     details = [detail for (detail,) in rows(archive, "SELECT detail FROM problems")]
     assert any("tables are not those that Threadkeep knows of hermes" in detail for detail in details)
     assert archive.status().problems == len(details)
-    assert b"tables are not those" in threadkeep("sync").stderr and b"tables are not those" in threadkeep("doctor").stdout
+    assert (
+        b"tables are not those" in threadkeep("sync").stderr and b"tables are not those" in threadkeep("doctor").stdout
+    )
     hermes("ALTER TABLE turns RENAME TO messages; ALTER TABLE sessions_v2 RENAME TO sessions")
     archive.sync()
     assert found(archive, '"Locate the parcel"')
