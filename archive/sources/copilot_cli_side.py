@@ -20,12 +20,9 @@ TABLES = (
     Table("sessions", ("id",), ("cwd",)),
     Table("assistant_usage_events", ("session_id", "id"), ("model", "output_tokens")),
     Table("turns", ("session_id", "turn_index")),
-    Table("checkpoints", ("session_id",)),
-    Table("session_files", ("session_id",)),
-    Table("session_refs", ("session_id",)),
 )
 _PASSED_OVER = {
-    "turns": "The store's copy of prompts and answers that are in the session's journal.",
+    "turns": "A turn with no prompt.",
     "checkpoints": "The store's copy of compaction summaries that are in the session's journal.",
     "session_files": "An index of the files that the journal's tool calls name.",
     "session_refs": "An index of the commits, issues and pull requests that the journal names.",
@@ -60,10 +57,18 @@ def parse_store(record: Record, state: State) -> Iterator[r.Item]:
         yield _described(state.session, row.get("summary"), row, weight=-1)
     elif table == "assistant_usage_events":
         yield _request(row, state)
-    elif table in _PASSED_OVER:
-        yield r.PassedOver(table)
+    elif as_text(row.get("user_message")).strip():
+        yield _typed_prompt(row)
     else:
-        yield r.Event(as_text(row.get("session_id")), f"table:{table}", unknown=True)
+        yield r.PassedOver(table)
+
+
+def _typed_prompt(row: dict[str, Any]) -> r.Fact:
+    """Returns the prompt in a row of `turns`, which outlives the session's journal."""
+    session = as_text(row["session_id"])
+    text = as_text(row["user_message"])
+    key = r.scoped(session, common.fingerprint(row.get("turn_index"), text))
+    return r.Fact("typed_prompt", key, {"text": text, "cwd": None}, session, from_iso(row.get("timestamp")))
 
 
 def _request(row: dict[str, Any], state: State) -> r.Usage:

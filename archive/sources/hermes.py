@@ -27,6 +27,7 @@ TABLES = (
 _PASSED_OVER = {
     "system_prompts": "Hermes's own instructions, which many sessions share.",
     "session_model_usage": "Its counts are given with its session's row.",
+    "async_delegations": "A subagent that runs in the background. Its result becomes a message.",
     "compression_locks": "A lock that is held while a session is compacted.",
     "telegram_dm_topic_bindings": "Which chat topic shows which session.",
     "empty message": "A message with no words and no calls.",
@@ -114,13 +115,10 @@ def parse(record: Record, state: State) -> Iterator[r.Item]:
         yield from _session(row, record.path, state)
     elif table == "messages":
         yield from _message_row(row, record.path, state)
-    elif table in _PASSED_OVER:
+    else:
         if table == "session_model_usage":
             state.models.append({**row})
         yield r.PassedOver(table)
-    else:
-        session = _key(as_text(row.get("session_id")), record.path, state)
-        yield r.Event(session, f"table:{table}", unknown=True)
 
 
 def _key(session_id: str, path: PurePosixPath, state: State, chosen_by_client: bool = False) -> str:

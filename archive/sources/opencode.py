@@ -27,6 +27,8 @@ _NEW_TABLES = (
     Table("session_v2", ("id", "id"), ("directory", "project_id")),
     Table("session_message", ("session_id", "session_id", "seq"), ("type", "data")),
     Table("session_part", ("session_id", "session_id", "message_id", "ordinal")),
+    Table("session_inbox", ("session_id", "session_id", "id")),
+    Table("session_pending", ("session_id", "session_id", "id")),
 )
 _READERS = {
     "message": opencode_v1.message,
@@ -34,17 +36,11 @@ _READERS = {
     "session_message": opencode_v2.message,
     "session_part": opencode_v2.part,
 }
-# Tables of things that wait to happen, each with the column that says what.
-_PENDING = {
-    "session_inbox": "payload",
-    "session_pending": "data",
-    "session_input": "prompt",
-    "schedule": "prompt",
-    "job": "title",
-}
 _SIDE_TABLES = {
     "todo": "The to-do list, which repeats the last call that wrote it.",
-    "session_share": "Where a session is shared.",
+    "session_input": "Prompts as they were queued. Each becomes a message.",
+    "schedule": "A prompt that is sent on a timer. Each run becomes a message.",
+    "job": "A background task. Its result becomes a message.",
     "session_context_epoch": "Bookkeeping for the system prompt.",
     "instruction_entry": "Bookkeeping for the system prompt.",
     "instruction_state": "Bookkeeping for the system prompt.",
@@ -90,7 +86,9 @@ def parse(record: Record, state: State) -> Iterator[r.Item]:
         return _session_row(row, table == "session_v2", state)
     if table in _READERS:
         return _READERS[table](as_text(row["session_id"]), row, _data_in(row), state)
-    return _other_table(as_text(row.get("session_id")), table, row)
+    # A prompt that still waits for the agent. It becomes a message when it is delivered, unless it is withdrawn.
+    waiting = as_text(row.get("payload") or row["data"])
+    return iter([r.Event(as_text(row["session_id"]), "queued", created(row, {}), waiting)])
 
 
 def _data_in(row: dict[str, Any]) -> Any:
@@ -101,15 +99,6 @@ def _data_in(row: dict[str, Any]) -> Any:
         return msgspec.json.decode(data)
     except msgspec.DecodeError:  # JavaScript cuts strings in the middle of a character.
         return msgspec.json.decode(jsontext.mend(data.encode()))
-
-
-def _other_table(session: str, table: str, row: dict[str, Any]) -> Iterator[r.Item]:
-    if table in _SIDE_TABLES:
-        yield r.PassedOver(table)
-    elif table in _PENDING:
-        yield r.Event(session, table, created(row, {}), as_text(row.get(_PENDING[table])) or None)
-    else:
-        yield r.Event(session, f"table:{table}", created(row, {}), unknown=True)
 
 
 def _described(fields: dict[str, Any]) -> r.Session:

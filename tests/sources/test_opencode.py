@@ -204,3 +204,11 @@ def test_a_session_in_both_the_files_and_the_database_counts_once(archive, db, h
     archive.sync()
     assert thread(archive, "ses_1")[::2] == ["one", "two", "three"]
     assert one(archive, "SELECT count(*) FROM usage") == 3
+
+
+def test_a_prompt_that_still_waits_is_an_event(archive, db):
+    db.executescript(f"{NEW_TABLES} CREATE TABLE session_inbox (id, session_id, payload);")
+    begin_v2(db, "ses_1", 0)
+    db.execute("INSERT INTO session_inbox VALUES ('msg_1', 'ses_1', ?)", (json.dumps({"text": "Later"}),))
+    archive.sync()
+    assert rows(archive, "SELECT kind, detail FROM events") == [("queued", '{"text": "Later"}')]
