@@ -21,8 +21,8 @@ _SETUP_COMMANDS = re.compile(
     r"|stats|status|theme|usage"
 )
 _SMALL_TALK = re.compile(
-    r"again|ahead|and|carry|continue|do|go|hello|hey|hi|it|n|no|ok|okay|on|please|proceed|resume|retry|sure"
-    r"|thank|thanks|there|try|y|yeah|yep|yes|you"
+    r"[a-z]|again|ahead|and|carry|continue|do|go|hello|hey|hi|it|no|ok|okay|on|please|proceed|resume|retry|sure"
+    r"|thank|thanks|there|try|yeah|yep|yes|you"
 )
 
 
