@@ -17,6 +17,7 @@ from .diffs import Change, changes
 SQL = statements(__file__)
 DIFF_LENGTH = 4000  # Characters. The transcript has the rest, compressed.
 _WINDOWS = re.compile(r"[A-Za-z]:[/\\]|\\\\")
+_IN_HOME = re.compile(r"~(?:[/\\]|$)")
 _INNER_WORKTREE = re.compile(r"^(?:\.claude/worktrees|\.worktrees)/[^/]+/")
 
 
@@ -96,10 +97,14 @@ def locate(path: str, place: Place, *folders: str) -> tuple[str, str | None]:
     """
     is_windows = _WINDOWS.match(path) or _WINDOWS.match(place.cwd or "")
     paths = ntpath if is_windows else posixpath
-    whole: str = paths.normpath(paths.join(place.cwd or "", *folders, path.replace("\0", "\ufffd")))
+    whole = ""
+    for step in (place.cwd or "", *folders, path):
+        # The home folder's path is not known, so `~` stays as it was written.
+        whole = step if _IN_HOME.match(step) else paths.join(whole, step)
+    whole = paths.normpath(whole.replace("\0", "\ufffd"))
     top = place.worktree or place.cwd
     if not top:
-        return whole, None if paths.isabs(whole) else whole
+        return whole, None if paths.isabs(whole) or _IN_HOME.match(whole) else whole
     top = paths.join(paths.normpath(top), "")
     if not paths.normcase(whole).startswith(paths.normcase(top)):
         return whole, None

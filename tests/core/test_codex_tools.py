@@ -210,6 +210,12 @@ def test_the_edit_tools_of_other_agents_are_recognised(archive, home, s):
     ]
 
 
+def test_a_file_in_the_home_folder_is_not_placed_in_the_project(archive, home, s):
+    call(s, "write", {"path": "~/.profile", "content": "x"})
+    read(archive, home, s)
+    assert rows(archive, "SELECT path, relative_path FROM file_edits") == [("~/.profile", None)]
+
+
 @pytest.mark.parametrize("reported_late", [False, True])
 def test_a_spawn_is_joined_to_its_child_by_the_activity_event(archive, home, s, reported_late):
     child = Codex(parent_thread_id=s.id)
