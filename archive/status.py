@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ..schemas.results import Debt, OriginCount, Status
-from . import insights
 from .acquire import scanner
 from .config import load_settings
+from .insights import stage as insights
 from .lineage import settle
 from .parse import cursors
 from .search import indexer

@@ -7,7 +7,7 @@ from prefect import Task
 
 from ..archive.acquire.copier import AcquireJob
 from ..archive.embeddings.embedder import Embedded
-from ..archive.insights import Converged
+from ..archive.insights.stage import Converged
 from ..archive.lineage.settle import Settled
 from ..archive.parse.cursors import Parsed, ParseJob
 from ..archive.pipeline import stages

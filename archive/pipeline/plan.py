@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from ...schemas.settings import MIB, Settings
-from .. import insights
 from ..acquire import scanner
 from ..acquire.copier import AcquireJob
 from ..acquire.scanner import Candidate, Place
 from ..embeddings import embedder
+from ..insights import stage as insights
 from ..lineage import settle
 from ..parse import cursors, repeats
 from ..parse.cursors import Cursor, ParseJob

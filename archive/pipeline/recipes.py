@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ...schemas.settings import Settings
-from .. import insights, sources
+from .. import sources
 from ..errors import OutdatedError
+from ..insights import stage as insights
 from ..search import normalizer
 from ..store import catalog, generations, tombstones
 

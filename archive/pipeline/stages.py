@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ...schemas.settings import Settings
-from .. import insights, stalls
+from .. import stalls
 from ..acquire.copier import AcquireJob
 from ..embeddings import embedder
+from ..insights import stage as insights
 from ..lineage import settle
 from ..parse.cursors import Parsed, ParseJob
 from ..search import indexer

@@ -15,8 +15,9 @@ import pytest
 from faults.scenes import everything, history, talk, write
 from helpers import found, one, threadkeep
 
-from threadkeep.archive import insights, sources
+from threadkeep.archive import sources
 from threadkeep.archive.errors import DamagedError, LockedError
+from threadkeep.archive.insights import stage as insights
 from threadkeep.archive.pipeline import run
 from threadkeep.archive.store import generations
 from threadkeep.archive.store.lock import pipeline_lock

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from threadkeep import Archive
-from threadkeep.archive import insights
 from threadkeep.archive.insights import figures
+from threadkeep.archive.insights import stage as insights
 from threadkeep.archive.insights.diffs import changes
 from threadkeep.archive.insights.edits import Place, locate
 from threadkeep.archive.store import generations

@@ -1,0 +1,101 @@
+"""The insights stage: what is worked out from whole sessions, and the prices of their models.
+
+Only what needs text, or a walk through a session in order, is stored. The rest is in schemas/views.
+"""
+
+import json
+import logging
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ..store import generations
+from ..store.generations import Connection, scalar
+from ..store.statements import statements
+from . import prices
+
+logger = logging.getLogger(__name__)
+SQL = statements(__file__)
+VERSION = "1"  # Raise it when an algorithm changes, and the next pass does every session again.
+BATCH_MESSAGES = 150_000
+_SESSION_OVERHEAD = 20  # A session costs as much as this many messages, however few it has.
+
+
+class Converged(NamedTuple):
+    sessions: int
+    more: bool
+    failed: dict[int, str]  # Sessions that met a bug, and where.
+
+
+class _Session(NamedTuple):
+    id: int
+    input_hash: str
+    messages: int
+    cwd: str | None
+    worktree: str | None
+
+
+def pending(db: Connection, skip: frozenset[int] = frozenset()) -> int:
+    """Count the sessions and models that need work. `skip` are sessions that are still being written."""
+    sessions = scalar(db, SQL["count_pending"].format(pending=SQL["pending"]), _pending_values(skip))
+    return int(sessions) + prices.pending(db)
+
+
+def converge(generation: Path, skip: frozenset[int] = frozenset()) -> Converged:
+    """Work out the insights of one bounded batch of pending sessions."""
+    with generations.writing(generation) as db:
+        rows = db.execute(SQL["list_pending"].format(pending=SQL["pending"]), _pending_values(skip))
+        waiting = [_Session(*row) for row in rows]
+        batch = _first_batch(waiting)
+
+        if prices.pending(db):  # A new model gets its price at once, even in a session that is still being written.
+            prices.note_models(db, skip)
+        prices.note_models(db, [session.id for session in batch])
+        prices.price_models(db)
+
+        failed = _work_out_isolating_bugs(db, batch) if batch else {}
+    logger.debug("Worked out the insights of %d of %d pending sessions", len(batch) - len(failed), len(waiting))
+    return Converged(len(batch), len(batch) < len(waiting), failed)
+
+
+def _pending_values(skip: frozenset[int]) -> dict[str, str]:
+    return {"version": VERSION, "skip": json.dumps(list(skip))}
+
+
+def _first_batch(waiting: list[_Session]) -> list[_Session]:
+    messages = 0
+    for count, session in enumerate(waiting):
+        if messages >= BATCH_MESSAGES:
+            return waiting[:count]
+        messages += session.messages + _SESSION_OVERHEAD
+    return waiting
+
+
+def _work_out_isolating_bugs(db: Connection, sessions: list[_Session]) -> dict[int, str]:
+    """Do the sessions together. After a bug, do each half apart, until only the sessions that meet it are left."""
+    bug = generations.attempt(db, partial(_work_out, db, sessions))
+    if not bug:
+        return {}
+    if len(sessions) == 1:
+        logger.info("Could not work out the insights of session %016x: %s", sessions[0].id, bug)
+        return {sessions[0].id: bug}
+    half = len(sessions) // 2
+    return _work_out_isolating_bugs(db, sessions[:half]) | _work_out_isolating_bugs(db, sessions[half:])
+
+
+def _work_out(db: Connection, sessions: list[_Session]) -> None:
+    # A sync with nothing new, and `status`, start faster without these.
+    from ..store.pages import Bodies
+    from . import edits, figures, profiles, refs
+
+    messages = sum(session.messages for session in sessions)
+    figures_by_session = figures.figures_of(db, [session.id for session in sessions], messages)
+    bodies = Bodies(db)
+    finder = refs.Finder(db, bodies)
+    for session in sessions:
+        place = edits.Place(session.cwd, session.worktree)
+        edited_paths = edits.record(db, bodies, session.id, place, VERSION)
+        profiles.record(db, session.id, figures_by_session[session.id], edited_paths)
+        finder.read(session.id)
+        db.execute(SQL["receipt"], {"session": session.id, "input_hash": session.input_hash, "version": VERSION})
+    finder.flush()
