@@ -2,6 +2,7 @@
 
 import click
 
+from ...archive.loopback import listen
 from .common import (
     command,
     open_archive,
@@ -23,7 +24,7 @@ def serve(port: int | None, open_browser: bool) -> None:
     The address that it prints holds a token, new at each start unless THREADKEEP_TOKEN sets one.
     """
     from ..web.guard import choose_token
-    from ..web.server import listen, run
+    from ..web.server import run
 
     archive = open_archive()
     token = choose_token()

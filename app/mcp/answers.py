@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel
@@ -12,13 +13,15 @@ from ...archive.export.masker import Masker
 from ...archive.export.writer import json_line
 
 MOST_BYTES = 32_000
-_BESIDE_ITEMS = 6_000  # Kept for what a page says of itself.
-_MOST_FOR_ITEM, _DEEPEST = 8_000, 20
+_HEADING_BYTES = 6_000  # The part of a page that is kept for the fields beside its items.
+_MOST_ITEM_BYTES = 8_000
+_MOST_DEPTH = 20
+_NARROWEST_CLIP = 32
 
 
 def plain(value: Any, depth: int = 0) -> Any:
-    """JSON's own types. A result's fields that are not set are left out."""
-    if depth > _DEEPEST:
+    """Convert a value to JSON's own types, leaving out the fields of a result that are not set."""
+    if depth > _MOST_DEPTH:
         return "…"
     if isinstance(value, BaseModel):
         return {name: plain(item, depth + 1) for name, item in value if item is not None and item != []}
@@ -34,40 +37,58 @@ def plain(value: Any, depth: int = 0) -> Any:
         return f"[{len(value)} bytes]"  # They could not be masked.
     if isinstance(value, float | Decimal):
         return float(value) if math.isfinite(value) else str(value)
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
     if isinstance(value, date):
-        return value.isoformat(timespec="seconds") if isinstance(value, datetime) else value.isoformat()
-    return value if value is None or isinstance(value, int | str) else str(value)
+        return value.isoformat()
+    if value is None or isinstance(value, int | str):
+        return value
+    return str(value)
 
 
-def size(value: Any) -> int:
+def pick(result: Any, names: set[str]) -> dict[str, Any]:
+    """Keep only these fields of a result, as plain values."""
+    return {name: value for name, value in plain(result).items() if name in names}
+
+
+def json_size(value: Any) -> int:
     return len(json_line(value).encode("utf-8", "replace"))
 
 
-def _clipped(value: Any, width: int) -> Any:
-    most = max(width // 8, 16)
-    if isinstance(value, str) and len(value) > width:
-        return f"{value[:width]}… [{len(value) - width} more characters]"
-    if isinstance(value, list):
-        return [_clipped(item, width) for item in value[:most]] + [f"… [{len(value) - most} more]"] * (
-            len(value) > most
-        )
-    if isinstance(value, dict):
-        kept = {_clipped(name, width): _clipped(item, width) for name, item in list(value.items())[: 4 * most]}
-        return kept | ({"…": f"{len(value) - len(kept)} more"} if len(value) > len(kept) else {})
-    return value
-
-
 def fitted(value: Any, most_bytes: int) -> Any:
-    """With its longest texts and lists cut until it fits. Each cut says how much it left out."""
-    shown, width = value, most_bytes
-    while size(shown) > most_bytes:
-        if width < 32:
+    """Cut a value's longest texts and lists until it fits. Each cut says how much it left out."""
+    shown = value
+    width = most_bytes
+    while json_size(shown) > most_bytes:
+        if width < _NARROWEST_CLIP:
             return "[too large to show]"
-        shown, width = _clipped(value, width), width * 2 // 3
+        shown = _clipped(value, width)
+        width = width * 2 // 3
     return shown
 
 
+def _clipped(value: Any, width: int) -> Any:
+    """Cut each text to `width` characters, and each list and mapping in proportion."""
+    most_items = max(width // 8, 16)
+    if isinstance(value, str) and len(value) > width:
+        return f"{value[:width]}… [{len(value) - width} more characters]"
+    if isinstance(value, list):
+        items = [_clipped(item, width) for item in value[:most_items]]
+        if len(value) > len(items):
+            items.append(f"… [{len(value) - len(items)} more]")
+        return items
+    if isinstance(value, dict):
+        first_fields = islice(value.items(), 4 * most_items)
+        fields = {_clipped(name, width): _clipped(item, width) for name, item in first_fields}
+        if len(value) > len(fields):
+            fields["…"] = f"{len(value) - len(fields)} more"
+        return fields
+    return value
+
+
 class Answers:
+    """Makes answers that are masked first, and then cut to size."""
+
     def __init__(self, masker: Masker) -> None:
         self.masker = masker
 
@@ -75,18 +96,33 @@ class Answers:
         return fitted(self.masker.value(plain(value)), most_bytes)
 
     def page(
-        self, name: str, items: Iterable[Any], offset: int, limit: int, about: dict[str, Any] | None = None
+        self,
+        name: str,
+        items: Iterable[Any],
+        offset: int,
+        limit: int,
+        about: dict[str, Any] | None = None,
+        *,
+        has_more: bool = False,
     ) -> str:
-        """`items` starts at `offset`, and goes past `limit` if there is more to have."""
+        """Return as many items as fit, as JSON, with the offset of the next page.
+
+        `items` starts at `offset`. There is a next page if any are left over, or with `has_more`.
+        """
         taken: list[Any] = []
-        room, more = MOST_BYTES - _BESIDE_ITEMS, False
+        room = MOST_BYTES - _HEADING_BYTES
         for item in items:
-            if more := len(taken) == limit:
+            if len(taken) == limit:
+                has_more = True
                 break
-            shown = self.one(item, _MOST_FOR_ITEM)
-            if more := (room := room - size(shown) - 1) < 0:
+            shown = self.one(item, _MOST_ITEM_BYTES)
+            room -= json_size(shown) + len(",")
+            if room < 0:
+                has_more = True
                 break
             taken.append(shown)
-        heading = self.one(about or {}, _BESIDE_ITEMS - 100)
-        heading = heading if isinstance(heading, dict) else {}
-        return json_line(heading | {name: taken, "next_offset": offset + len(taken) if more else None})
+        heading = self.one(about or {}, _HEADING_BYTES - 100)
+        if not isinstance(heading, dict):  # It was too large to show.
+            heading = {}
+        next_offset = offset + len(taken) if has_more else None
+        return json_line(heading | {name: taken, "next_offset": next_offset})

@@ -6,41 +6,69 @@ from mcp.server.mcpserver import Context
 from pydantic import Field
 
 from ...archive.errors import NotFoundError, ThreadkeepError, UsageError
-from ...archive.export.context import LEAST_TOKENS
+from ...archive.export.context import BYTES_PER_TOKEN, LEAST_TOKENS
 from ...archive.export.writer import json_line
 from ...archive.transcripts.filters import Author, Filters
 from ...schemas.results import TranscriptBlock, TranscriptMessage
 from ..api import Archive
-from .answers import MOST_BYTES, Answers, plain, size
+from .answers import MOST_BYTES, Answers, json_size, pick, plain
 
 Limit = Annotated[int, Field(ge=1, le=100)]
 Offset = Annotated[int, Field(ge=0, le=10_000_000)]
 Budget = Annotated[int, Field(ge=LEAST_TOKENS, le=10_000)]
 When = Annotated[str | None, Field(description="2026-03-01, or an age such as 7d")]
 Origin = Annotated[str | None, Field(description="claude-code, codex, chatgpt, claude-ai, gemini-cli…")]
-MOST_SQL_ROWS, SQL_SECONDS = 10_000, 20
-_FOUND = {"session_id", "message_id", "note_id", "origin", "title", "project", "author", "occurred_at", "snippet"}
-_LISTED = {"session_id", "origin", "title", "project", "branch", "ended_at", "message_count", "tags", "relation"}
+
+MOST_SQL_ROWS = 10_000
+SQL_SECONDS = 20
+_MOST_AROUND = 21
+_MESSAGE_BYTES = 4000
+_TARGET_BYTES = 7000
+_WINDOW_BYTES = 18_000  # Shared by the messages around a target.
+_LONGEST_INJECTED_TEXT = 2000
+_HIT_FIELDS = {
+    "session_id",
+    "message_id",
+    "note_id",
+    "origin",
+    "title",
+    "project",
+    "author",
+    "occurred_at",
+    "snippet",
+}
+_SESSION_FIELDS = {
+    "session_id",
+    "origin",
+    "title",
+    "project",
+    "branch",
+    "ended_at",
+    "message_count",
+    "tags",
+    "relation",
+}
 
 
-def _only(result: Any, names: set[str]) -> dict[str, Any]:
-    return {name: value for name, value in plain(result).items() if name in names}
+class ReadTools:
+    """Each public method is a tool."""
 
-
-class Reading:
     def __init__(self, archive: Archive, keeps_receipts: bool) -> None:
-        self._archive, self._keeps_receipts = archive, keeps_receipts
+        self._archive = archive
+        self._keeps_receipts = keeps_receipts
 
     def _answers(self) -> Answers:
-        """Made after reading, so that it knows the secrets of everything that was read."""
+        """Call this after reading, so that the masker knows the secrets in all that was read."""
         return Answers(self._archive.masker())
 
-    def _debt(self, by: str) -> dict[str, str]:
-        """Without this, an agent would take a missing hit for proof that nothing was said."""
-        owed = max(
-            0 if by == "meaning" else self._archive.unindexed(), 0 if by == "words" else self._archive.unembedded()
-        )
-        return {"incomplete": f"Messages not searched yet: {owed}. `threadkeep sync` catches up."} if owed else {}
+    def _pending_notice(self, by: str) -> dict[str, str]:
+        """Say if some messages were not searched, or an agent would take a missing hit for proof."""
+        unindexed = 0 if by == "meaning" else self._archive.unindexed()
+        unembedded = 0 if by == "words" else self._archive.unembedded()
+        pending = max(unindexed, unembedded)
+        if not pending:
+            return {}
+        return {"incomplete": f"Messages not searched yet: {pending}. `threadkeep sync` catches up."}
 
     def search(
         self,
@@ -82,7 +110,8 @@ class Reading:
             starred=starred,
             collection=collection,
         )
-        return self._answers().page("hits", (_only(hit, _FOUND) for hit in hits), offset, limit, self._debt(by))
+        shown = (pick(hit, _HIT_FIELDS) for hit in hits)
+        return self._answers().page("hits", shown, offset, limit, self._pending_notice(by))
 
     def list_sessions(
         self,
@@ -118,7 +147,8 @@ class Reading:
             starred=starred,
             collection=collection,
         )
-        return self._answers().page("sessions", (_only(session, _LISTED) for session in sessions), offset, limit)
+        shown = (pick(found, _SESSION_FIELDS) for found in sessions)
+        return self._answers().page("sessions", shown, offset, limit)
 
     def read_session(
         self,
@@ -132,20 +162,23 @@ class Reading:
     ) -> str:
         """Read a page of a session's messages, or a window around one. Long texts are cut: read_message has the
         rest. `session` is a session id, the provider's own id, or a prefix of either."""
-        limit = min(limit, 21) if around else limit
-        read = self._archive.transcript(session, offset=offset, limit=limit, around=around, branches=branches)
-        answers, target = self._answers(), (around or "-").strip().lower()
-        # A window is never cut short, or it could lose the message that it is around.
-        share = 18_000 // limit if around else 4000
+        message_bytes = _MESSAGE_BYTES
+        if around:
+            # The whole window must fit, or the page could end before the message that it is around.
+            limit = min(limit, _MOST_AROUND)
+            message_bytes = _WINDOW_BYTES // limit
+        transcript = self._archive.transcript(session, offset=offset, limit=limit, around=around, branches=branches)
+        answers = self._answers()
 
         def shown(message: TranscriptMessage) -> Any:
-            whole = message.message_id.startswith(target)
-            return answers.one(_message(message, tools or whole, thinking or whole), 7000 if whole else share)
+            if around and message.message_id.startswith(around.strip().lower()):
+                return answers.one(_message(message, tools=True, thinking=True), _TARGET_BYTES)
+            return answers.one(_message(message, tools, thinking), message_bytes)
 
-        more = [None] * (read.offset + len(read.messages) < read.total)
-        messages = (message and shown(message) for message in (*read.messages, *more))
-        about = _only(read, {"session_id", "title", "origin", "project", "total", "offset"})
-        return answers.page("messages", messages, read.offset, len(read.messages), about)
+        about = pick(transcript, {"session_id", "title", "origin", "project", "total", "offset"})
+        has_more = transcript.offset + len(transcript.messages) < transcript.total
+        messages = map(shown, transcript.messages)
+        return answers.page("messages", messages, transcript.offset, limit, about, has_more=has_more)
 
     def read_message(
         self,
@@ -153,24 +186,25 @@ class Reading:
         offset: Annotated[int, Field(ge=0, description="In characters")] = 0,
     ) -> str:
         """Read one message whole, with a citation for each of its blocks, or the block that a citation names."""
-        is_citation = "tk:" in message
-        blocks = [self._archive.resolve_citation(message)] if is_citation else self._archive.citations(message)
+        archive = self._archive
+        blocks = [archive.resolve_citation(message)] if "tk:" in message else archive.citations(message)
         if not blocks:
             raise NotFoundError("This message has no content.")
         masker = self._answers().masker
         text = "\n\n".join(f"[{block.kind} {block.citation}]\n{masker.text(block.text)}" for block in blocks)
         part = text[offset : offset + MOST_BYTES]
-        while size(part) > MOST_BYTES - 500:
+        while json_size(part) > MOST_BYTES - 500:
             part = part[: len(part) * 3 // 4]
         end = offset + len(part)
-        about = _only(blocks[0], {"session_id", "message_id", "author", "occurred_at"})
-        return json_line(about | {"text": part, "next_offset": end if end < len(text) else None})
+        about = pick(blocks[0], {"session_id", "message_id", "author", "occurred_at"})
+        next_offset = end if end < len(text) else None
+        return json_line(about | {"text": part, "next_offset": next_offset})
 
     def describe_session(self, session: str) -> str:
         """A session's summary, times, counts, tokens, cost, tags and notes, and how to resume it."""
         about = plain(self._archive.profile(session)) | {"notes": self._archive.notes(session)}
         try:
-            about["resume"] = _only(self._archive.resume(session), {"command", "url"})
+            about["resume"] = pick(self._archive.resume(session), {"command", "url"})
         except ThreadkeepError as reason:
             about["resume"] = str(reason)
         return json_line(self._answers().one(about))
@@ -178,7 +212,8 @@ class Reading:
     def session_tree(self, session: str, limit: Limit = 50, offset: Offset = 0) -> str:
         """A session's root with all its forks, resumes and subagents, and what each cost."""
         about = plain(self._archive.tree(session))
-        return self._answers().page("nodes", about.pop("nodes")[offset:], offset, limit, about)
+        nodes = about.pop("nodes")
+        return self._answers().page("nodes", nodes[offset:], offset, limit, about)
 
     def report(
         self,
@@ -219,8 +254,9 @@ class Reading:
             collection=collection,
         )
         rows = ([row[column] for column in report.columns] for row in report.rows[offset:])
-        about = _only(report, {"timezone", "columns", "total", "caveats"})
-        return self._answers().page("rows", rows, offset, limit, about | {"row_count": len(report.rows)})
+        about = pick(report, {"timezone", "columns", "total", "caveats"})
+        about["row_count"] = len(report.rows)
+        return self._answers().page("rows", rows, offset, limit, about)
 
     def file_history(self, path: str, limit: Limit = 20, offset: Offset = 0) -> str:
         """The sessions that edited a file, or the files in a folder, latest first. Give a whole path or its end."""
@@ -236,7 +272,8 @@ class Reading:
             columns = [column.to_pylist() for column in table.slice(offset).columns]
         except (ValueError, OverflowError) as error:
             raise UsageError(f"A value cannot be shown ({error}). Cast it to VARCHAR.") from None
-        return self._answers().page("rows", zip(*columns, strict=True), offset, limit, {"columns": table.column_names})
+        rows = zip(*columns, strict=True)
+        return self._answers().page("rows", rows, offset, limit, {"columns": table.column_names})
 
     def context_pack(
         self,
@@ -252,8 +289,9 @@ class Reading:
         """What past sessions hold on a topic, as cited excerpts within a token budget, and what was left out.
         Start here before work that may have been done or discussed before."""
         filters = Filters(project=project, origin=origin, since=since, until=until, tag=tag)
-        debt = self._debt("words")
-        room = max(budget_tokens - (size(debt) // 3 + 1) * bool(debt), LEAST_TOKENS)
+        notice = self._pending_notice("words")
+        notice_tokens = json_size(notice) // BYTES_PER_TOKEN + 1 if notice else 0
+        room = max(budget_tokens - notice_tokens, LEAST_TOKENS)
         pack = self._archive.context_pack(topic, budget_tokens=room, **filters)
         if self._keeps_receipts:
             self._archive.record_context_receipt(
@@ -264,23 +302,32 @@ class Reading:
                 left_out=pack.left_out.excerpts,
                 client=client_name(context),
             )
-        return json_line(pack.model_dump(mode="json", exclude_none=True) | debt)
+        return json_line(pack.model_dump(mode="json", exclude_none=True) | notice)
 
 
 def client_name(context: Context[Any, Any]) -> str:
+    """Return the name that the agent gave when it connected, on one short line."""
     greeting = context.session.client_params
-    return " ".join(greeting.client_info.name.split())[:60] if greeting else "unnamed"
+    if not greeting:
+        return "unnamed"
+    return " ".join(greeting.client_info.name.split())[:60]
 
 
 def _message(message: TranscriptMessage, tools: bool, thinking: bool) -> dict[str, Any]:
-    shown = _only(message, {"message_id", "author", "occurred_at"})
-    shown |= {} if message.on_main_path else {"side_branch": True}
-    return shown | {"blocks": [_block(block, message, tools, thinking) for block in message.blocks]}
+    shown = pick(message, {"message_id", "author", "occurred_at"})
+    if not message.on_main_path:
+        shown["side_branch"] = True
+    shown["blocks"] = [_block(block, message, tools, thinking) for block in message.blocks]
+    return shown
 
 
 def _block(block: TranscriptBlock, message: TranscriptMessage, tools: bool, thinking: bool) -> dict[str, Any]:
-    """What was not asked for is still named, so that the agent knows that it is there."""
-    is_said = block.kind == "text" and (message.author != "injected" or len(block.text or "") < 2000)
-    whole = thinking if block.kind == "thinking" else tools or is_said
-    names = {"kind", "name", "child_session_id"} | ({"text", "input"} if whole else {"command", "path"})
-    return _only(block, names | ({"is_error", "exit_code", "refused"} if block.is_error else set()))
+    """Show a block. One that was not asked for is only named, so that the agent knows of it."""
+    is_long_injection = message.author == "injected" and len(block.text or "") >= _LONGEST_INJECTED_TEXT
+    is_conversation = block.kind == "text" and not is_long_injection
+    is_wanted = thinking if block.kind == "thinking" else tools or is_conversation
+    names = {"kind", "name", "child_session_id"}
+    names |= {"text", "input"} if is_wanted else {"command", "path"}
+    if block.is_error:
+        names |= {"is_error", "exit_code", "refused"}
+    return pick(block, names)

@@ -10,7 +10,9 @@ from .answers import Answers
 from .read_tools import client_name
 
 
-class Writing:
+class WriteTools:
+    """Each public method is a tool."""
+
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
 
@@ -19,9 +21,8 @@ class Writing:
 
     def add_note(self, session: str, text: str, context: Context[Any, Any], message: str | None = None) -> str:
         """Add a note to a session, or to one of its messages. Search will find it."""
-        return self._answer(
-            self._archive.note(session, text, message=message, written_by=f"mcp:{client_name(context)}")
-        )
+        author = f"mcp:{client_name(context)}"
+        return self._answer(self._archive.note(session, text, message=message, written_by=author))
 
     def tag_session(self, session: str, add: tuple[str, ...] = (), remove: tuple[str, ...] = ()) -> str:
         """Add tags to a session, or take them away."""

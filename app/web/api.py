@@ -24,7 +24,12 @@ _INERT_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 @router.get("/search")
 def search(
-    archive: TheArchive, q: str, filters: Filtered, field: Field | None = None, limit: Limit = 20, offset: Offset = 0
+    archive: TheArchive,
+    q: str,
+    filters: Filtered,
+    field: Field | None = None,
+    limit: Limit = 20,
+    offset: Offset = 0,
 ) -> list[Hit]:
     """Ranked hits, one for each message."""
     return archive.search(q, limit=limit, offset=offset, field=field, **filters)
@@ -32,7 +37,11 @@ def search(
 
 @router.get("/sessions")
 def sessions(
-    archive: TheArchive, filters: Filtered, subagents: bool = False, limit: Limit = 50, offset: Offset = 0
+    archive: TheArchive,
+    filters: Filtered,
+    subagents: bool = False,
+    limit: Limit = 50,
+    offset: Offset = 0,
 ) -> list[SessionInfo]:
     """Sessions, the most recently active first."""
     return archive.sessions(limit=limit, offset=offset, subagents=subagents, **filters)
@@ -135,17 +144,19 @@ def message(archive: TheArchive, message_id: str) -> WholeMessage:
 def attachment(archive: TheArchive, attachment_id: str) -> Response:
     """An attachment's bytes, always as a download."""
     file = archive.attachment(attachment_id)
-    name = file.name or "attachment" + (mimetypes.guess_extension(file.media_type or "") or "")
-    return _download(file.data, name, file.media_type)
+    extension = mimetypes.guess_extension(file.media_type or "") or ""
+    return _download(file.data, file.name or f"attachment{extension}", file.media_type)
 
 
 def _download(data: bytes, name: str, media_type: str | None = None) -> Response:
-    """A browser must never run these bytes as a page, whatever type the transcript claims for them."""
+    """Send bytes so that no browser runs them as a page, whatever type the transcript claims."""
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name[-200:], safe='')}",
         "Content-Security-Policy": "default-src 'none'; sandbox",
     }
-    return Response(data, 200, headers, media_type if media_type in _INERT_TYPES else "application/octet-stream")
+    if media_type not in _INERT_TYPES:
+        media_type = "application/octet-stream"
+    return Response(data, headers=headers, media_type=media_type)
 
 
 @router.get("/reports/{name}")
@@ -181,5 +192,5 @@ def runs(archive: TheArchive, limit: Limit = 20) -> list[Run]:
 
 @router.get("/status")
 def status(archive: TheArchive) -> Status:
-    """The archive's size, and the work that it is owed."""
+    """The archive's size, and the work that is pending."""
     return archive.status()

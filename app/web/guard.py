@@ -1,9 +1,10 @@
-"""Who may ask, and what a page may do.
+"""Access control and security headers for every request.
 
 There is no cookie: a browser sends cookies to every port of a host, so any other local server would be handed it.
 The page keeps the token in its own origin's storage, and sends it as a header.
 """
 
+import logging
 import os
 import re
 import secrets
@@ -15,9 +16,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...archive.errors import UsageError
 
+logger = logging.getLogger(__name__)
+
 MOST_BODY_BYTES = 1 << 20
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
-# These hold no user text. The last are the addresses of the reader's empty frame.
+# These need no token, as they hold no user text. The last three give the reader's empty frame.
 _PUBLIC = re.compile(r"/healthz|/metrics|/static/[\w.-]+|/|/dashboard|/s/[^/]+")
 _HEADERS = {
     "Content-Security-Policy": (
@@ -34,6 +37,7 @@ _HEADERS = {
 
 
 def choose_token() -> str:
+    """Return the token that THREADKEEP_TOKEN sets, or else a new random one."""
     token = os.environ.get("THREADKEEP_TOKEN") or secrets.token_urlsafe(24)
     if not re.fullmatch(r"[\w-]{16,200}", token, re.ASCII):
         raise UsageError("THREADKEEP_TOKEN must be 16 to 200 letters, digits, hyphens or underscores.")
@@ -41,8 +45,11 @@ def choose_token() -> str:
 
 
 class Guard:
+    """ASGI middleware that refuses requests from other sites or without the token."""
+
     def __init__(self, app: ASGIApp, token: str) -> None:
-        self.app, self.token = app, token.encode()
+        self.app = app
+        self.token = token.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -52,16 +59,21 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
-        await (self._refusal(Request(scope)) or self.app)(scope, receive, send_with_headers)
+        refusal = self._refusal(Request(scope))
+        responder = refusal or self.app
+        await responder(scope, receive, send_with_headers)
 
     def _refusal(self, request: Request) -> Response | None:
-        host, headers = request.headers.get("host", ""), request.headers
+        """Return the response that refuses a request, or None if it may go on."""
+        headers = request.headers
+        host = headers.get("host", "")
         # Any port will do, for an SSH tunnel. It is the name that a rebinding attack cannot forge.
         if not _LOOPBACK.fullmatch(host):
             return _refuse(403, "This server answers only to 127.0.0.1 and localhost.")
         if headers.get("origin", f"http://{host}") != f"http://{host}":
             return _refuse(403, "Requests from other sites are refused.")
-        given = headers.get("authorization", "").removeprefix("Bearer ") or request.query_params.get("token", "")
+        bearer = headers.get("authorization", "").removeprefix("Bearer ")
+        given = bearer or request.query_params.get("token", "")
         request.state.has_token = secrets.compare_digest(given.encode(), self.token)
         if not (request.state.has_token or _PUBLIC.fullmatch(request.scope["path"])):
             return _refuse(401, "This needs the token from the address that `threadkeep serve` printed.")
@@ -71,4 +83,6 @@ class Guard:
 
 
 def _refuse(status: int, reason: str) -> Response:
-    return JSONResponse({"detail": reason}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+    logger.debug("Refused a request with %d: %s", status, reason)
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return JSONResponse({"detail": reason}, status, headers)

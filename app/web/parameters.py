@@ -26,13 +26,16 @@ def _filters(
     starred: bool | None = None,
     collection: str | None = None,
 ) -> Filters:
+    """Collect the filters that a request sets. FastAPI reads their names from this signature."""
     return cast(Filters, {name: value for name, value in locals().items() if value})
 
 
 def refuse_unknown(request: Request) -> None:
-    """FastAPI drops parameters that it does not know, and a misspelt filter would then give a wrong answer."""
-    described = request.app.openapi()["paths"][request.scope["route"].path_format][request.method.lower()]
-    known = [parameter["name"] for parameter in described.get("parameters", ()) if parameter["in"] == "query"]
+    """Refuse unknown parameters. FastAPI drops them, so a misspelt filter would give a wrong answer."""
+    path = request.scope["route"].path_format
+    operation = request.app.openapi()["paths"][path][request.method.lower()]
+    parameters = operation.get("parameters", ())
+    known = [parameter["name"] for parameter in parameters if parameter["in"] == "query"]
     if request.query_params.keys() - {*known, "token"}:
         raise UsageError(f"This route takes only these query parameters: {', '.join(known) or 'none'}.")
 

@@ -19,7 +19,10 @@ from .turns import turns
 
 
 async def _use_archive_zone(archive: TheArchive) -> None:
-    """It is async so that it runs in the request's own context, which the route's thread inherits."""
+    """Set the time zone for this request.
+
+    It is async so that it runs in the request's own context, which the route's thread inherits.
+    """
     ZONE.set(chosen_zone(archive.root))
 
 
@@ -35,18 +38,33 @@ def _is_empty(archive: Archive) -> bool:
         return True
 
 
+def _as_you_type(typed: str) -> str:
+    """Make the last word of a query a prefix, if the user may still be typing it."""
+    query = typed.strip()
+    ends_in_word = re.search(r"\w\w$", typed)
+    if ends_in_word and not query.endswith((" OR", " NOT", " AND")):
+        return query + "*"
+    return query
+
+
 @router.get("/list")
 def listing(
-    archive: TheArchive, filters: Filtered, q: str = "", field: Field | None = None, offset: Offset = 0, after: str = ""
+    archive: TheArchive,
+    filters: Filtered,
+    q: str = "",
+    field: Field | None = None,
+    offset: Offset = 0,
+    after: str = "",
 ) -> HTMLResponse:
-    """Hits if there is a query, else sessions. `after` is the heading that the list so far ends under."""
-    is_empty, query = _is_empty(archive), q.strip()
+    """List hits if there is a query, else sessions. `after` is the last heading already on show."""
+    is_empty = _is_empty(archive)
     found: list[Any] = []
     starred = []
-    if query and not is_empty:
-        unfinished = re.search(r"\w\w$", q) and not query.endswith((" OR", " NOT", " AND"))
-        typed = query + "*" if unfinished else query
-        found = archive.search(typed, limit=LIST_LENGTH + 1, offset=offset, field=field, **filters)
+    unindexed = 0
+    if q.strip() and not is_empty:
+        found = archive.search(_as_you_type(q), limit=LIST_LENGTH + 1, offset=offset, field=field, **filters)
+        if offset == 0:
+            unindexed = archive.unindexed()
     elif not is_empty:
         found = archive.sessions(limit=LIST_LENGTH + 1, offset=offset, **filters)
         starred = archive.sessions(limit=offset + LIST_LENGTH, **(filters | {"starred": True}))
@@ -57,7 +75,7 @@ def listing(
         q=q,
         field=field,
         filters=filters,
-        unindexed=archive.unindexed() if query and not is_empty and not offset else 0,
+        unindexed=unindexed,
         offset=offset,
         after=after,
         is_empty=is_empty,
@@ -69,7 +87,8 @@ def listing(
 def filter_choices(archive: TheArchive) -> HTMLResponse:
     if _is_empty(archive):
         return HTMLResponse("")
-    tags, collections = [count.tag for count in archive.tags()], [found.name for found in archive.collections()]
+    tags = [count.tag for count in archive.tags()]
+    collections = [found.name for found in archive.collections()]
     return render("filters", facets=archive.facets(), tags=tags, collections=collections)
 
 
@@ -80,23 +99,29 @@ def charts(archive: TheArchive, filters: Filtered, by: Split = "model") -> HTMLR
     return render("dashboard", by=by, filters=filters, **dashboard(archive, by, filters))
 
 
-def _read(archive: Archive, session: str, offset: int, limit: int, around: str | None, branch: str | None) -> Page:
+def _read_page(archive: Archive, session: str, offset: int, limit: int, around: str | None, branch: str | None) -> Page:
+    """Read a page. A result is shown inside its call, so a page around a result must hold that call."""
     page = archive.page(session, offset=offset, limit=limit, around=around, branch=branch)
-    # A result is shown inside its call, which may be many messages earlier.
+    if not around:
+        return page
     shown = {message.message_id for message in page.messages}
     for pairing in page.pairings.values():
-        if around and pairing.result_message_id == page.target and pairing.call_message_id not in (None, *shown):
-            moved = archive.page(session, limit=limit, around=pairing.call_message_id, branch=branch)
-            return moved.model_copy(update={"target": page.target})
+        call = pairing.call_message_id
+        if pairing.result_message_id == page.target and call is not None and call not in shown:
+            around_call = archive.page(session, limit=limit, around=call, branch=branch)
+            return around_call.model_copy(update={"target": page.target})
     return page
 
 
 @router.get("/sessions/{session}")
 def reader(archive: TheArchive, session: str, m: str | None = None, end: bool = False) -> HTMLResponse:
-    page = _read(archive, session, -PAGE_LENGTH if end else 0, PAGE_LENGTH, m, None)
+    """Show a session from its start, from its `end`, or around the message `m`."""
+    offset = -PAGE_LENGTH if end else 0
+    page = _read_page(archive, session, offset, PAGE_LENGTH, around=m, branch=None)
     parent = None
-    with suppress(NotFoundError):
-        parent = page.session.parent_session_id and archive.session(page.session.parent_session_id)
+    if page.session.parent_session_id:
+        with suppress(NotFoundError):
+            parent = archive.session(page.session.parent_session_id)
     return render(
         "session",
         page=page,
@@ -119,8 +144,8 @@ def messages(
     branch: str | None = None,
     edge: str | None = None,
 ) -> HTMLResponse:
-    """`edge` is the end of the messages on show that these extend."""
-    page = _read(archive, session, offset, limit, m, branch)
+    """Show more messages. `edge` says whether they come earlier or later than those on show."""
+    page = _read_page(archive, session, offset, limit, m, branch)
     edges = [edge] if edge else ["earlier", "later"]
     return render("messages", page=page, turns=turns(page), branch=branch, edges=edges, size=PAGE_LENGTH)
 
@@ -151,12 +176,24 @@ def marks(archive: TheArchive, session: str) -> HTMLResponse:
 
 @router.get("/messages/{message_id}/{number}")
 def block(
-    archive: TheArchive, message_id: str, number: Annotated[int, Path(ge=0)], whole: bool = False, prose: bool = False
+    archive: TheArchive,
+    message_id: str,
+    number: Annotated[int, Path(ge=0)],
+    whole: bool = False,
+    prose: bool = False,
 ) -> HTMLResponse:
-    """What a folded line holds."""
+    """Show the block that a folded line stands for."""
     message = archive.message(message_id)
     if number >= len(message.blocks):
         raise NotFoundError("This message has changed. Reload the page.")
     found = message.blocks[number]
     result = message.results.get(found.call_id or "") if found.kind == "tool_call" else None
-    return render("block", message=message, number=number, block=found, result=result, whole=whole, prose=prose)
+    return render(
+        "block",
+        message=message,
+        number=number,
+        block=found,
+        result=result,
+        whole=whole,
+        prose=prose,
+    )

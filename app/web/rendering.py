@@ -15,6 +15,9 @@ from ...archive.texts import inert
 from ...archive.transcripts import markup
 from ...schemas.results import Hit
 
+_MINUTE = 60
+_HOUR = 60 * _MINUTE
+_DAY = 24 * _HOUR
 _ORIGINS = {
     "aistudio": "AI Studio",
     "chatgpt": "ChatGPT",
@@ -32,10 +35,13 @@ def origin_name(origin: str) -> str:
 def money(usd: float | None) -> str:
     if usd is None:
         return "unpriced"
-    return "<$0.01" if 0 < usd < 0.005 else f"${usd:,.2f}" if usd < 1000 else f"${usd:,.0f}"
+    if 0 < usd < 0.005:
+        return "<$0.01"
+    return f"${usd:,.2f}" if usd < 1000 else f"${usd:,.0f}"
 
 
 def compact(number: float | None) -> str:
+    """Write a number in three digits and a letter, such as 12.3k."""
     for size, letter in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
         if number and number >= size * 0.9995:
             return f"{number / size:.3g}{letter}"
@@ -43,14 +49,18 @@ def compact(number: float | None) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def duration(seconds: float) -> str:
-    for size, unit in ((172_800, "d"), (5400, "h"), (90, "min")):
-        if seconds >= size:
-            return f"{seconds / {'d': 86_400, 'h': 3600, 'min': 60}[unit]:.{unit == 'h':d}f} {unit}"
-    return f"{seconds:.{seconds < 10:d}f} s"
+    """Write a length of time in the unit that suits it."""
+    if seconds >= 2 * _DAY:
+        return f"{seconds / _DAY:.0f} d"
+    if seconds >= 1.5 * _HOUR:
+        return f"{seconds / _HOUR:.1f} h"
+    if seconds >= 1.5 * _MINUTE:
+        return f"{seconds / _MINUTE:.0f} min"
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
 
 
 # The archive's time zone, set for each request. None is this machine's.
@@ -68,7 +78,8 @@ def month(moment: datetime | None) -> str:
 
 
 def day_of_month(moment: datetime | None) -> str:
-    return day(moment).rpartition(" ")[0]
+    without_year, _, _ = day(moment).rpartition(" ")
+    return without_year
 
 
 def clock(moment: datetime | None) -> str:
@@ -76,23 +87,34 @@ def clock(moment: datetime | None) -> str:
 
 
 def marked(hit: Hit) -> Markup:
-    html, done = Markup(), 0
+    """Return a hit's snippet as HTML, with its matches marked."""
+    html = Markup()
+    position = 0
     for start, end in hit.highlights:
-        html += escape(hit.snippet[done:start]) + Markup("<mark>{}</mark>").format(hit.snippet[start:end])
-        done = end
-    return Markup(inert(html + escape(hit.snippet[done:])))
+        html += escape(hit.snippet[position:start])
+        html += Markup("<mark>{}</mark>").format(hit.snippet[start:end])
+        position = end
+    html += escape(hit.snippet[position:])
+    return Markup(inert(html))
 
 
 def address(path: str, **query: Any) -> str:
-    return f"{path}?{urlencode({name: value for name, value in query.items() if value is not None})}"
+    given = {name: value for name, value in query.items() if value is not None}
+    return f"{path}?{urlencode(given)}"
 
 
 def _trusted(function: Callable[..., str]) -> Callable[..., Markup]:
+    """Mark a function's result as safe HTML, which the templates must not escape again."""
     return lambda *arguments: Markup(function(*arguments))
 
 
 def _shown(value: Any) -> Any:
-    return "" if value is None else inert(value) if type(value) is str else value
+    """Prepare each value that a template prints: None is blank, and text has no control characters."""
+    if value is None:
+        return ""
+    if type(value) is str:  # Markup is a subclass, and must stay what it is.
+        return inert(value)
+    return value
 
 
 _templates = Environment(
@@ -103,9 +125,10 @@ _templates = Environment(
     lstrip_blocks=True,
     finalize=_shown,
 )
-_WORDING = (origin_name, money, compact, counted, duration, day, month, day_of_month, clock, marked)
-_templates.filters |= {f.__name__: f for f in _WORDING}
-_templates.filters |= {f.__name__: _trusted(f) for f in (markup.markdown, markup.code, markup.tool_input)}
+_TEXT_FILTERS = (origin_name, money, compact, counted, duration, day, month, day_of_month, clock, marked)
+_HTML_FILTERS = (markup.markdown, markup.code, markup.tool_input)
+_templates.filters |= {function.__name__: function for function in _TEXT_FILTERS}
+_templates.filters |= {function.__name__: _trusted(function) for function in _HTML_FILTERS}
 _templates.globals["address"] = address
 
 

@@ -1,6 +1,5 @@
-"""The application, and the socket that it listens on."""
+"""The web application, and the server that runs it."""
 
-import os
 import socket
 from contextlib import suppress
 from importlib.metadata import version
@@ -15,14 +14,14 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from ...archive.errors import NotFoundError, ThreadkeepError, UsageError
+from ...archive.errors import NotFoundError, UsageError
 from ...archive.transcripts.markup import highlight_css
 from ..api import Archive
 from . import api, metrics, parts
 from .guard import Guard
 from .rendering import render
 
-_STATUS: dict[type, int] = {NotFoundError: 404, UsageError: 400}
+_ERROR_STATUS: dict[type, int] = {NotFoundError: 404, UsageError: 400}
 _frame = APIRouter(include_in_schema=False)
 
 
@@ -30,7 +29,7 @@ _frame = APIRouter(include_in_schema=False)
 @_frame.get("/dashboard")
 @_frame.get("/s/{session}")
 def frame(request: Request) -> HTMLResponse:
-    """A reload cannot carry the token, so the refusal is the same empty frame, whose script can."""
+    """Serve the empty frame, even without the token: a reload cannot send it, but the frame's script can."""
     return render("frame", 200 if request.state.has_token else 401)
 
 
@@ -39,12 +38,12 @@ def highlight() -> Response:
     return Response(highlight_css(), media_type="text/css")
 
 
-async def _explain(_: Request, error: Exception) -> Response:
-    return JSONResponse({"detail": str(error)}, _STATUS.get(type(error), 503))
+async def _error_response(_: Request, error: Exception) -> Response:
+    return JSONResponse({"detail": str(error)}, _ERROR_STATUS.get(type(error), 503))
 
 
-async def _explain_invalid(_: Request, error: RequestValidationError) -> Response:
-    """FastAPI's own answer repeats the input, which need not be valid Unicode."""
+async def _invalid_request_response(_: Request, error: RequestValidationError) -> Response:
+    """Say what is wrong with a request. FastAPI would repeat the input, which may not be valid Unicode."""
     faults = [{name: fault[name] for name in ("loc", "msg", "type")} for fault in error.errors()]
     return JSONResponse({"detail": faults}, 422)
 
@@ -56,33 +55,23 @@ def create_app(archive: Archive, token: str) -> ASGIApp:
         openapi_url="/api/openapi.json",
         docs_url=None,
         redoc_url=None,
-        exception_handlers={RequestValidationError: _explain_invalid},
+        exception_handlers={RequestValidationError: _invalid_request_response},
         # Where the environment names an OpenTelemetry collector, it would be sent what was searched for.
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     for failure in metrics.FAILURES:
-        app.add_exception_handler(failure, _explain)
+        app.add_exception_handler(failure, _error_response)
     app.state.archive = archive
-    app.include_router(api.router, dependencies=[Security(HTTPBearer(auto_error=False))])  # Only describes the guard.
+    # This only tells the OpenAPI description about the token. Guard checks it.
+    app.include_router(api.router, dependencies=[Security(HTTPBearer(auto_error=False))])
     for router in (metrics.router, parts.router, _frame):
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static", follow_symlink=True))
     return Guard(app, token)
 
 
-def listen(ports: list[int]) -> socket.socket:
-    """On the first of these that is free."""
-    for port in ports:
-        try:
-            listener = socket.create_server(("127.0.0.1", port))
-            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer waits 40 ms for an ACK.
-            return listener
-        except OSError as error:
-            reason = os.strerror(error.errno or 0)
-    raise ThreadkeepError(f"Cannot listen on port {ports[-1]}: {reason}. Choose another with --port.")
-
-
 def run(archive: Archive, listener: socket.socket, token: str) -> None:
+    """Serve on `listener` until interrupted."""
     Thread(target=_start_sql, args=(archive,), daemon=True).start()
     # No access log: addresses hold the token and what was searched for.
     config = uvicorn.Config(
@@ -100,6 +89,6 @@ def run(archive: Archive, listener: socket.socket, token: str) -> None:
 
 
 def _start_sql(archive: Archive) -> None:
-    """So that the first page does not wait for DuckDB to load. Stopping the server may cut it off anywhere."""
-    with suppress(Exception):
+    """Start the SQL process now, so that the first page does not wait for DuckDB to load."""
+    with suppress(Exception):  # Stopping the server may cut it off anywhere.
         archive.arrow("SELECT 1")

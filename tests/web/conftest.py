@@ -7,7 +7,8 @@ import pytest
 import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
-from threadkeep.app.web.server import create_app, listen
+from threadkeep.app.web.server import create_app
+from threadkeep.archive.loopback import listen
 
 TOKEN = "a-token-for-the-tests"
 # The browser can reach nothing but this machine's own address.

@@ -10,7 +10,7 @@ from builders import Claude, text
 from helpers import threadkeep
 from prometheus_client.parser import text_string_to_metric_families
 
-from threadkeep.app.web.server import listen
+from threadkeep.archive.loopback import listen
 
 
 @pytest.fixture
