@@ -12,8 +12,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-from corpus import Author, ClaudeSession
+from corpus_author import Author
+from corpus_claude import ClaudeSession
 from measuring import Measured, Tool, check_against_truth, corpus, print_heading, print_row, threadkeep, truth_of
 
 PEER = "agentsview==0.46.1"
@@ -21,7 +23,14 @@ REPEAT = 7
 Words = list[object]
 
 
+class Question(NamedTuple):
+    name: str
+    our_words: Words
+    peer_words: Words
+
+
 def peer_program(work: Path) -> str:
+    """Install the peer if need be, and return its path."""
     folder = work / "peer" / ("Scripts" if sys.platform == "win32" else "bin")
     if not shutil.which("agentsview", path=folder):
         subprocess.run([sys.executable, "-m", "venv", folder.parent], check=True)
@@ -29,9 +38,18 @@ def peer_program(work: Path) -> str:
     return str(folder / "agentsview")
 
 
-def both(work: Path, home: Path) -> tuple[Tool, Tool]:
-    quiet = {"AGENTSVIEW_NO_DAEMON": "1", "AGENTSVIEW_TELEMETRY_ENABLED": "0", "DO_NOT_TRACK": "1"}
-    peer = Tool(peer_program(work), home, work / "theirs", AGENTSVIEW_DATA_DIR=str(work / "theirs"), **quiet)
+def both_tools(work: Path, home: Path) -> tuple[Tool, Tool]:
+    """Return Threadkeep and the peer, each with its own data folder."""
+    peer = Tool(
+        peer_program(work),
+        home,
+        work / "theirs",
+        AGENTSVIEW_DATA_DIR=str(work / "theirs"),
+        AGENTSVIEW_NO_DAEMON="1",
+        AGENTSVIEW_TELEMETRY_ENABLED="0",
+        AGENTSVIEW_DISABLE_UPDATE_CHECK="1",
+        DO_NOT_TRACK="1",
+    )
     return threadkeep(home, work / "ours"), peer
 
 
@@ -46,68 +64,100 @@ def daemon(peer: Tool) -> Iterator[None]:
         peer.output("daemon", "stop")
 
 
-def ratio(work: str, ours: float, theirs: float, unit: str = "s") -> None:
-    digits = 0 if unit == "MB" else 1 if ours >= 5 else 2
-    print_row(work, f"{ours:.{digits}f} {unit}", f"{theirs:.{digits}f} {unit}", f"{theirs / ours:.2f}×")
+def print_seconds(work: str, ours: float, theirs: float) -> None:
+    digits = 1 if ours >= 5 else 2
+    print_row(work, f"{ours:.{digits}f} s", f"{theirs:.{digits}f} s", f"{theirs / ours:.2f}×")
 
 
-def first_ingest(name: str, tools: tuple[Tool, Tool], words: tuple[Words, Words], rounds: int) -> None:
-    runs: list[list[Measured]] = [[], []]
+def print_megabytes(work: str, ours: float, theirs: float) -> None:
+    print_row(work, f"{ours:.0f} MB", f"{theirs:.0f} MB", f"{theirs / ours:.2f}×")
+
+
+def median_of(runs: list[Measured]) -> Measured:
+    return Measured(
+        seconds=statistics.median(run.seconds for run in runs),
+        largest_mb=statistics.median(run.largest_mb for run in runs),
+        tree_mb=statistics.median(run.tree_mb for run in runs),
+    )
+
+
+def first_ingest(name: str, ours: Tool, our_words: Words, peer: Tool, peer_words: Words, rounds: int) -> None:
+    """Compare ingests into an empty data folder. The tools take turns, so both meet the same load."""
+    our_runs = []
+    peer_runs = []
     for _ in range(rounds):
-        for tool, command, results in zip(tools, words, runs, strict=True):
-            tool.reset()
-            results.append(tool.measure(*command))
-    ours, theirs = (Measured(*map(statistics.median, zip(*results, strict=True))) for results in runs)
-    check_against_truth(tools[0])
-    ratio(name, ours.seconds, theirs.seconds)
-    ratio("… largest process", ours.largest_mb, theirs.largest_mb, "MB")
-    ratio("… all processes", ours.tree_mb, theirs.tree_mb, "MB")
+        ours.reset()
+        our_runs.append(ours.measure(*our_words))
+        peer.reset()
+        peer_runs.append(peer.measure(*peer_words))
+    check_against_truth(ours)
+    our_median = median_of(our_runs)
+    peer_median = median_of(peer_runs)
+    print_seconds(name, our_median.seconds, peer_median.seconds)
+    print_megabytes("… largest process", our_median.largest_mb, peer_median.largest_mb)
+    print_megabytes("… all processes", our_median.tree_mb, peer_median.tree_mb)
 
 
-def history(options: argparse.Namespace) -> None:
-    home = corpus(options.work, "--mb", options.mb, "--seed", options.seed)
-    shutil.rmtree(growing := home / ".claude/projects/-home-dev-src-growing", ignore_errors=True)
-    ours, peer = tools = both(options.work, home)
-    first_ingest(f"First ingest, {options.mb} MB", tools, (["ingest"], ["sync"]), options.rounds)
-    ratio("… disk", ours.disk_mb(), peer.disk_mb(), "MB")
-    ratio("Nothing new", ours.seconds("sync", repeat=REPEAT), peer.seconds("sync", repeat=REPEAT))
-
-    session, appends = ClaudeSession(Author(options.seed + 1), "growing"), []
+def appends(ours: Tool, peer: Tool, seed: int) -> None:
+    """Compare the time to catch up with a session that grows by 1 MB."""
+    session = ClaudeSession(Author(seed), "growing")
+    our_times = []
+    peer_times = []
     for _ in range(REPEAT + 1):
         size = 0
         while size < 1_000_000:
             session.turn()
-            size += session.flush(home)
-        appends.append([tool.seconds("sync") for tool in tools])
-    ratio("1 MB appended", *map(statistics.median, zip(*appends[1:], strict=True)))
+            size += session.flush(ours.home)
+        our_times.append(ours.seconds("sync"))
+        peer_times.append(peer.seconds("sync"))
+    # The first round makes the file, so it is no append.
+    print_seconds("1 MB appended", statistics.median(our_times[1:]), statistics.median(peer_times[1:]))
 
-    word = next(n["word"] for n in truth_of(home)["needles"] if n["place"] == "tool_output" and not n["cjk"])
-    queries = {
-        "Search, a word in one tool output": (["search", word], ["session", "search", word]),
-        "Search, a word in most messages": (["search", "the"], ["session", "search", "the"]),
-        "Daily cost report": (["report"], ["usage", "daily", "--all", "--offline"]),
-    }
-    our_times = [ours.seconds(*words, repeat=REPEAT) for words, _ in queries.values()]
+
+def queries(ours: Tool, peer: Tool) -> None:
+    """Compare searches and a report. Ours are timed before the peer's daemon starts."""
+    needles = truth_of(ours.home)["needles"]
+    rare = next(needle["word"] for needle in needles if needle["place"] == "tool_output" and not needle["cjk"])
+    questions = [
+        Question("Search, a word in one tool output", ["search", rare], ["session", "search", rare]),
+        Question("Search, a word in most messages", ["search", "the"], ["session", "search", "the"]),
+        Question("Daily cost report", ["report"], ["usage", "daily", "--all", "--offline"]),
+    ]
+    our_times = [ours.seconds(*question.our_words, repeat=REPEAT) for question in questions]
     with daemon(peer):
-        for (name, (_, words)), seconds in zip(queries.items(), our_times, strict=True):
-            ratio(name, seconds, peer.seconds(*words, repeat=REPEAT))
+        for question, our_time in zip(questions, our_times, strict=True):
+            print_seconds(question.name, our_time, peer.seconds(*question.peer_words, repeat=REPEAT))
+
+
+def history(options: argparse.Namespace) -> None:
+    home = corpus(options.work, "--mb", options.mb, "--seed", options.seed)
+    growing = home / ".claude/projects/-home-dev-src-growing"
+    shutil.rmtree(growing, ignore_errors=True)
+    ours, peer = both_tools(options.work, home)
+    first_ingest(f"First ingest, {options.mb} MB", ours, ["ingest"], peer, ["sync"], options.rounds)
+    print_megabytes("… disk", ours.disk_mb(), peer.disk_mb())
+    print_seconds("Nothing new", ours.seconds("sync", repeat=REPEAT), peer.seconds("sync", repeat=REPEAT))
+    appends(ours, peer, options.seed + 1)
+    queries(ours, peer)
     shutil.rmtree(growing)
 
 
 def export(options: argparse.Namespace) -> None:
     home = corpus(options.work, "--mb", 0, "--chatgpt-mb", options.chatgpt_mb, "--seed", options.seed)
+    ours, peer = both_tools(options.work, home)
     bundle = home / "chatgpt-export.zip"
-    words: tuple[Words, Words] = (["ingest", bundle], ["import", "--type", "chatgpt", bundle])
-    first_ingest(f"ChatGPT ZIP, {options.chatgpt_mb} MB", both(options.work, home), words, options.rounds)
+    name = f"ChatGPT ZIP, {options.chatgpt_mb} MB"
+    first_ingest(name, ours, ["ingest", bundle], peer, ["import", "--type", "chatgpt", bundle], options.rounds)
 
 
 def whale(options: argparse.Namespace) -> None:
-    tools = both(options.work, corpus(options.work, "--mb", 0, "--whale-mb", options.whale_mb, "--seed", options.seed))
-    first_ingest(f"One session, {options.whale_mb} MB", tools, (["ingest"], ["sync"]), options.rounds)
+    home = corpus(options.work, "--mb", 0, "--whale-mb", options.whale_mb, "--seed", options.seed)
+    ours, peer = both_tools(options.work, home)
+    first_ingest(f"One session, {options.whale_mb} MB", ours, ["ingest"], peer, ["sync"], options.rounds)
 
 
 def ten_times(options: argparse.Namespace) -> None:
-    """Time must keep step with the size, and memory stay flat. The peer is left out."""
+    """Ingest much larger inputs, without the peer. Time should follow the size, and memory stay flat."""
     for name, option, size in (
         ("ChatGPT ZIP", "--chatgpt-mb", options.chatgpt_mb * 10),
         ("One session", "--whale-mb", options.whale_mb * 10),
@@ -126,7 +176,7 @@ def main() -> None:
     parts = {"history": history, "export": export, "whale": whale, "ten-times": ten_times}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "threadkeep-benchmarks")
-    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts)[:3])
+    parser.add_argument("--only", nargs="+", choices=list(parts), default=["history", "export", "whale"])
     parser.add_argument("--rounds", type=int, default=1, help="first ingests of each tool; the median counts")
     for name, default in (("--mb", 1000), ("--chatgpt-mb", 300), ("--whale-mb", 600), ("--seed", 1)):
         parser.add_argument(name, type=int, default=default)

@@ -6,9 +6,10 @@ FOLDER is any history. The command line starts a process each time; the others a
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx
@@ -18,45 +19,95 @@ from measuring import median_seconds, print_heading, print_row, threadkeep
 
 from threadkeep import Archive
 
+REPEAT = 5
 FAILING = "SELECT command, count(*) FROM tool_calls WHERE is_error GROUP BY 1 ORDER BY 2 DESC LIMIT 10"
 
 
-def questions(archive: Archive) -> dict[str, tuple[Any, ...]]:
-    """For each: the command's words, the Python call, the MCP tool and its arguments, and the web address."""
-    (longest,) = archive.sql("SELECT arg_max(session_id, message_count) FROM sessions").row(0)
-    (path,) = archive.sql("SELECT coalesce(mode(path), 'none') FROM file_edits").row(0)
-    one = {"session": longest}
+class Question(NamedTuple):
+    """One question, as each interface asks it. None is for an interface that cannot."""
 
-    def search(words: str) -> tuple[Any, ...]:
-        return ["search", words], partial(archive.search, words), ("search", {"query": words}), f"/api/search?q={words}"
+    name: str
+    command: list[object] | None = None
+    python: Callable[[], object] | None = None
+    mcp: tuple[str, dict[str, Any]] | None = None  # A tool and its arguments.
+    web: str | None = None
 
-    def report(name: str) -> tuple[Any, ...]:
-        return ["report", name], partial(archive.report, name), ("report", {"name": name}), f"/api/reports/{name}"
 
-    return {
-        "Search `timeout`": search("timeout"),
-        "Search `the`": search("the"),
-        "List": (["list"], archive.sessions, ("list_sessions", {}), "/parts/list"),
-        "Open the longest session": (
-            ["show", longest, "--limit", 50],
-            partial(archive.transcript, longest, limit=50),
-            ("read_session", one),
-            f"/parts/sessions/{longest}",
+def questions(archive: Archive) -> list[Question]:
+    longest = archive.sql("SELECT arg_max(session_id, message_count) FROM sessions").item()
+    path = archive.sql("SELECT coalesce(mode(path), 'none') FROM file_edits").item()
+
+    def search(words: str) -> Question:
+        return Question(
+            f"Search `{words}`",
+            command=["search", words],
+            python=partial(archive.search, words),
+            mcp=("search", {"query": words}),
+            web=f"/api/search?q={words}",
+        )
+
+    def report(name: str, report_name: str) -> Question:
+        return Question(
+            name,
+            command=["report", report_name],
+            python=partial(archive.report, report_name),
+            mcp=("report", {"name": report_name}),
+            web=f"/api/reports/{report_name}",
+        )
+
+    return [
+        search("timeout"),
+        search("the"),
+        Question(
+            "List",
+            command=["list"],
+            python=archive.sessions,
+            mcp=("list_sessions", {}),
+            web="/parts/list",
         ),
-        "Its tree": (
-            ["tree", longest],
-            partial(archive.tree, longest),
-            ("session_tree", one),
-            f"/api/sessions/{longest}/tree",
+        Question(
+            "Open the longest session",
+            command=["show", longest, "--limit", 50],
+            python=partial(archive.transcript, longest, limit=50),
+            mcp=("read_session", {"session": longest}),
+            web=f"/parts/sessions/{longest}",
         ),
-        "Cost by day": report("cost"),
-        "Failing commands": report("commands"),
-        "Blame": (["blame", path], partial(archive.blame, path), ("file_history", {"path": path}), None),
-        "SQL": (["sql", FAILING], partial(archive.arrow, FAILING), ("sql", {"query": FAILING}), None),
-        "Context pack": (None, None, ("context_pack", {"topic": "timeout"}), None),
-        "Dashboard": (None, None, None, "/parts/dashboard"),
-        "Status": (["status"], archive.status, None, "/api/status"),
-    }
+        Question(
+            "Its tree",
+            command=["tree", longest],
+            python=partial(archive.tree, longest),
+            mcp=("session_tree", {"session": longest}),
+            web=f"/api/sessions/{longest}/tree",
+        ),
+        report("Cost by day", "cost"),
+        report("Failing commands", "commands"),
+        Question(
+            "Blame",
+            command=["blame", path],
+            python=partial(archive.blame, path),
+            mcp=("file_history", {"path": path}),
+        ),
+        Question(
+            "SQL",
+            command=["sql", FAILING],
+            python=partial(archive.arrow, FAILING),
+            mcp=("sql", {"query": FAILING}),
+        ),
+        Question("Context pack", mcp=("context_pack", {"topic": "timeout"})),
+        Question("Dashboard", web="/parts/dashboard"),
+        Question("Status", command=["status"], python=archive.status, web="/api/status"),
+    ]
+
+
+def milliseconds(work: Callable[..., object], *arguments: object) -> str:
+    return f"{median_seconds(partial(work, *arguments), REPEAT) * 1000:.0f}"
+
+
+def web_client(printed_address: str) -> httpx.Client:
+    address = urlsplit(printed_address)
+    token = dict(parse_qsl(address.query))["token"]
+    headers = {"Authorization": f"Bearer {token}"}
+    return httpx.Client(base_url=f"http://{address.netloc}", headers=headers, trust_env=False, timeout=120)
 
 
 def main(history: Path, folder: Path) -> None:
@@ -72,24 +123,25 @@ def main(history: Path, folder: Path) -> None:
         subprocess.Popen(serve, env=tool.environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server,
     ):
         try:
-            address = urlsplit(server.stdout.readline().decode().strip())
-            token = {"Authorization": f"Bearer {dict(parse_qsl(address.query))['token']}"}
-            web = httpx.Client(base_url=f"http://{address.netloc}", headers=token, trust_env=False, timeout=120)
+            web = web_client(server.stdout.readline().decode().strip())
 
-            def over_mcp(call: tuple[str, dict[str, Any]]) -> None:
-                if (result := portal.call(agent.call_tool, *call)).is_error:
+            def over_mcp(name: str, arguments: dict[str, Any]) -> None:
+                result = portal.call(agent.call_tool, name, arguments)
+                if result.is_error:
                     sys.exit(str(result.content))
 
-            ways = (
-                lambda words: tool.output(*words),
-                lambda f: f(),
-                over_mcp,
-                lambda url: web.get(url).raise_for_status(),
-            )
+            def over_web(address: str) -> None:
+                web.get(address).raise_for_status()
+
             print_heading("Milliseconds", "Command", "Python", "MCP", "Web")
-            for name, asked in questions(archive).items():
-                times = (how and median_seconds(partial(way, how), 5) for way, how in zip(ways, asked, strict=True))
-                print_row(name, *(f"{seconds * 1000:.0f}" if seconds else "" for seconds in times))
+            for question in questions(archive):
+                print_row(
+                    question.name,
+                    milliseconds(tool.output, *question.command) if question.command else "",
+                    milliseconds(question.python) if question.python else "",
+                    milliseconds(over_mcp, *question.mcp) if question.mcp else "",
+                    milliseconds(over_web, question.web) if question.web else "",
+                )
         finally:
             server.terminate()
 

@@ -17,11 +17,18 @@ HERE = Path(__file__).parent
 
 
 def chat(number, case):
+    """Make a case into a conversation of a Claude.ai export."""
     messages = [
         {"uuid": f"{number}-{sender}", "sender": sender, "text": case[part], "created_at": "2026-03-01T09:00:00Z"}
         for sender, part in (("human", "prompt"), ("assistant", "answer"))
     ]
     return {"uuid": f"case-{number}", "name": "", "created_at": "2026-03-01T09:00:00Z", "chat_messages": messages}
+
+
+def recall(rankings, top):
+    """Return the share of cases whose own conversation is among their first `top` hits."""
+    found = [f"case-{number}" in ranking[:top] for number, ranking in enumerate(rankings)]
+    return sum(found) / len(found)
 
 
 def main(model="Xenova/all-MiniLM-L6-v2"):
@@ -31,7 +38,8 @@ def main(model="Xenova/all-MiniLM-L6-v2"):
         archive.root.mkdir()
         (archive.root / "settings.toml").write_text(f"embedding_model = '{model}'", "utf-8")
         export = Path(scratch, "conversations.json")
-        export.write_text(json.dumps([chat(*numbered) for numbered in enumerate(cases)]), "utf-8")
+        chats = [chat(number, case) for number, case in enumerate(cases)]
+        export.write_text(json.dumps(chats), "utf-8")
         summary = archive.sync(export, HERE.parent / "data" / "history")
         if summary.failed:
             sys.exit(summary.failed[0].error)
@@ -47,9 +55,9 @@ def main(model="Xenova/all-MiniLM-L6-v2"):
         for name, search in searches.items():
             recalls = []
             for kind in ("paraphrase", "keyword"):
-                found = [[hit.native_id for hit in search(case[kind])] for case in cases]
-                recalls += [sum(f"case-{n}" in hits[:top] for n, hits in enumerate(found)) for top in (1, 5)]
-            print(f"| {name} | {' | '.join(f'{hits / len(cases):.0%}' for hits in recalls)} |")
+                rankings = [[hit.native_id for hit in search(case[kind])] for case in cases]
+                recalls += [f"{recall(rankings, top):.0%}" for top in (1, 5)]
+            print(f"| {name} | {' | '.join(recalls)} |")
 
 
 if __name__ == "__main__":

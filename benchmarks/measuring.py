@@ -8,13 +8,23 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
 
-_REDIRECTS = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_", "PREFECT_", "PYTHONDONTWRITEBYTECODE")
+# Variables that would send a tool outside its home folder, or slow its start.
+_DROPPED_VARIABLES = (
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "GEMINI_CLI_HOME",
+    "XDG_",
+    "THREADKEEP_VERBOSE",
+    "PREFECT_",
+    "PYTHONDONTWRITEBYTECODE",
+)
 _SUMS = ", ".join(f"sum({lane}_tokens) AS {lane}_tokens" for lane in ("input", "output", "cache_read", "cache_write"))
 _TALLY = f"""
 WITH m AS (SELECT session_id, count(*) AS prompts FROM messages WHERE author = 'human' GROUP BY 1),
@@ -36,8 +46,12 @@ class Tool:
     """A program, confined to one home folder and one data folder."""
 
     def __init__(self, program: str, home: Path, data: Path, **variables: str) -> None:
-        self.program, self.home, self.data = program, home, data
-        self.environment = {name: value for name, value in os.environ.items() if not name.startswith(_REDIRECTS)}
+        self.program = program
+        self.home = home
+        self.data = data
+        self.environment = {
+            name: value for name, value in os.environ.items() if not name.startswith(_DROPPED_VARIABLES)
+        }
         self.environment |= {"HOME": str(home), "USERPROFILE": str(home), **variables}
 
     def reset(self) -> None:
@@ -63,24 +77,30 @@ class Tool:
         return median_seconds(lambda: self.output(*words), repeat)
 
     def measure(self, *words: object) -> Measured:
-        finished, samples = threading.Event(), [[0]]
+        """Run a command once, sampling the memory of all its processes."""
+        finished = threading.Event()
+        largest = 0
+        total = 0
 
-        def watch() -> None:
+        def sample_memory() -> None:
+            nonlocal largest, total
             while not finished.wait(0.2):
                 with suppress(psutil.Error):
                     children = psutil.Process().children(recursive=True)
-                    samples.append([0, *(child.memory_info().rss for child in children)])
+                    sizes = [child.memory_info().rss for child in children]
+                    largest = max([largest, *sizes])
+                    total = max(total, sum(sizes))
 
-        threading.Thread(target=watch, daemon=True).start()
+        threading.Thread(target=sample_memory, daemon=True).start()
         seconds = self.seconds(*words)
         finished.set()
-        return Measured(seconds, max(map(max, samples)) / 1e6, max(map(sum, samples)) / 1e6)
+        return Measured(seconds, largest / 1e6, total / 1e6)
 
     def disk_mb(self) -> float:
         return sum(path.stat().st_size for path in self.data.rglob("*") if path.is_file()) / 1e6
 
 
-def median_seconds(work: Any, repeat: int) -> float:
+def median_seconds(work: Callable[[], object], repeat: int) -> float:
     times = []
     for _ in range(repeat):
         began = time.perf_counter()
@@ -95,7 +115,7 @@ def threadkeep(home: Path, data: Path) -> Tool:
 
 
 def corpus(work: Path, *options: object) -> Path:
-    """A generated home folder, kept for the next run."""
+    """Generate a home folder with corpus.py, unless an earlier run left the same one."""
     home = work / "-".join(["corpus", *(str(option).lstrip("-") for option in options)])
     if not (home / "truth.json").exists():
         shutil.rmtree(home, ignore_errors=True)
@@ -109,16 +129,19 @@ def truth_of(home: Path) -> Any:
 
 
 def check_against_truth(ours: Tool) -> None:
-    """A quick wrong answer is no result, so any difference ends the run."""
+    """End the run if the archive differs from truth.json: a quick wrong answer is no result."""
     truth = truth_of(ours.home)
     tally = {row["origin"]: row for row in ours.json("sql", _TALLY)}
     for origin, wanted in truth["origins"].items():
-        if (got := {name: tally[origin][name] or 0 for name in wanted}) != wanted:
+        got = {name: tally[origin][name] or 0 for name in wanted}
+        if got != wanted:
             sys.exit(f"{origin}: expected {wanted}, got {got}")
     sessions = ours.json("sql", "SELECT native_id, logical_session_id FROM sessions")
     roots = {row["native_id"]: row["logical_session_id"] for row in sessions}
-    for needle in {(needle["place"], needle["cjk"]): needle for needle in truth["needles"]}.values():
-        if {roots[hit["native_id"]] for hit in ours.json("search", needle["word"])} != {roots[needle["session"]]}:
+    one_of_each_kind = {(needle["place"], needle["cjk"]): needle for needle in truth["needles"]}
+    for needle in one_of_each_kind.values():
+        found_in = {roots[hit["native_id"]] for hit in ours.json("search", needle["word"])}
+        if found_in != {roots[needle["session"]]}:
             sys.exit(f"The search for {needle['word']} did not find just its own session.")
 
 

@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -46,61 +46,76 @@ INPUTS = {
     "grok": "grok/input/*.json",
 }
 WORDS_IN_A_TEXT = 200
-LARGER_IN_A_DOCUMENT = 20  # A fixture's document has a few messages, where a real one has many.
+# A fixture's document has few messages, where a real one has many, so its texts are made longer.
+WORDS_IN_A_DOCUMENT_TEXT = 20 * WORDS_IN_A_TEXT
+SYNC_SCRIPT = """
+import sys
+import threadkeep
+
+done = threadkeep.Archive().sync(sys.argv[1])
+if done.problems or done.failed or not any(stage.rows for stage in done.stages):
+    sys.exit(f"The input was not read cleanly: {done}")
+"""
 
 
 def copies(text: str, size: int, words: int = WORDS_IN_A_TEXT) -> Iterator[str]:
+    """Yield copies of a fixture until they add up to `size`, each with its own ids, times and words."""
     chance = random.Random(1)
     vocabulary = ["".join(chance.choices("etaoinshrdlucmfw", k=chance.randint(3, 10))) for _ in range(5000)]
-    for number in range(size):
+    written = 0
+    number = 0
+    while written < size:
         copy = re.sub("parcel", lambda _: " ".join(chance.choices(vocabulary, k=words)), text)
         yield copy.replace("feed0000", f"{number:08x}").replace(".000Z", f".{number:06}Z")
-        if (size := size - len(copy)) <= 0:
-            return
+        written += len(copy)
+        number += 1
 
 
-def blow_up(fixture: Path, folder: Path, size: int) -> None:
-    text, target = fixture.read_text("utf-8"), folder / fixture.name
+def write_large_input(fixture: Path, folder: Path, size: int) -> None:
+    text = fixture.read_text("utf-8")
+    target = folder / fixture.name
     if fixture.suffix == ".sql":
-        lines = text.splitlines(keepends=True)
-        with closing(sqlite3.connect(target.with_suffix(""))) as db:
-            db.executescript("".join(line for line in lines if line.startswith("CREATE")))
-            inserts = "".join(copies("".join(line for line in lines if line.startswith("INSERT")), size))
-            db.executescript(f"BEGIN; {inserts} COMMIT;")
+        write_database(text, target.with_suffix(""), size)
     elif fixture.suffix == ".jsonl":
         target.write_text("".join(copies(text, size)), "utf-8")
     elif text.startswith(("{\n", "#")):
-        for number, copy in enumerate(copies(text, size, WORDS_IN_A_TEXT * LARGER_IN_A_DOCUMENT)):
+        for number, copy in enumerate(copies(text, size, WORDS_IN_A_DOCUMENT_TEXT)):
             target.with_stem(f"{target.stem}-{number}").write_text(copy, "utf-8")
     else:  # The first and last lines open and close a list.
         first, *middle, last = text.splitlines()
-        between = "\n" if fixture.suffix == ".html" else ",\n"
-        target.write_text("\n".join([first, between.join(copies("\n".join(middle), size)), last]), "utf-8")
+        separator = "\n" if fixture.suffix == ".html" else ",\n"
+        items = separator.join(copies("\n".join(middle), size))
+        target.write_text(f"{first}\n{items}\n{last}", "utf-8")
 
 
-def cpu_seconds() -> float:
+def write_database(script: str, path: Path, size: int) -> None:
+    lines = script.splitlines(keepends=True)
+    schema = "".join(line for line in lines if line.startswith("CREATE"))
+    inserts = "".join(line for line in lines if line.startswith("INSERT"))
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(schema)
+        db.executescript(f"BEGIN; {''.join(copies(inserts, size))} COMMIT;")
+
+
+def children_cpu_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
 
-def timed(work: Callable[[], object]) -> tuple[float, float]:
-    began, spent = time.perf_counter(), cpu_seconds()
-    work()
-    return time.perf_counter() - began, cpu_seconds() - spent
-
-
 def measure(pattern: str, size: int) -> str:
+    """Sync one large input, and return its cells of the table."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "input")
         folder.mkdir()
-        blow_up(next(FIXTURES.glob(pattern)), folder, size)
+        write_large_input(next(FIXTURES.glob(pattern)), folder, size)
         megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
-        script = "import sys, threadkeep; done = threadkeep.Archive().sync(sys.argv[1])"
-        script += "; sys.exit(bool(done.problems or done.failed or not any(s.rows for s in done.stages)))"
         environment = os.environ | {"THREADKEEP_ARCHIVE": str(Path(scratch, "archive"))}
-        command = [sys.executable, "-c", script, str(folder)]
-        wall, cpu = timed(lambda: subprocess.run(command, env=environment, check=True))
-    return f"{megabytes:.0f} | {megabytes / wall:.0f} | {megabytes / cpu:.0f}"
+        began = time.perf_counter()
+        cpu_before = children_cpu_seconds()
+        subprocess.run([sys.executable, "-c", SYNC_SCRIPT, folder], env=environment, check=True)
+        seconds = time.perf_counter() - began
+        cpu_seconds = children_cpu_seconds() - cpu_before
+    return f"{megabytes:.0f} | {megabytes / seconds:.0f} | {megabytes / cpu_seconds:.0f}"
 
 
 def main() -> None:

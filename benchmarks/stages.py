@@ -13,21 +13,29 @@ from pathlib import Path
 
 from threadkeep.archive.pipeline import run
 
-spent = Counter()
+
+def main(history: Path) -> None:
+    cpu_seconds = Counter()
+
+    def run_at_once(stage, *arguments, wait_for):
+        """A `submit` for the graph that runs each task straight away, so none has to wait."""
+        began = time.process_time()
+        task = Future()
+        task.set_result(stage(*arguments))
+        cpu_seconds[stage.__name__] += time.process_time() - began
+        return task
+
+    run.PROCESSES_ABOVE = sys.maxsize
+    with tempfile.TemporaryDirectory() as scratch, run.begin(Path(scratch), "sync", [history]) as current:
+        current.run(lambda tasks_at_once: nullcontext(run_at_once))
+        timings = current.summary().stages
+    gigabytes = sum(timing.bytes for timing in timings if timing.stage == "parse") / 1e9
+    if not gigabytes:
+        sys.exit(f"There is no history in {history}.")
+    print(f"{gigabytes:.2f} GB")
+    for stage, seconds in cpu_seconds.items():
+        print(f"{stage:<9}{seconds / gigabytes:6.2f} CPU s/GB")
 
 
-def run_and_count(stage, *arguments, wait_for):
-    began = time.process_time()
-    done = Future()
-    done.set_result(stage(*arguments))
-    spent[stage.__name__] += time.process_time() - began
-    return done
-
-
-run.PROCESSES_ABOVE = sys.maxsize
-with tempfile.TemporaryDirectory() as scratch, run.begin(Path(scratch), "sync", [Path(sys.argv[1])]) as current:
-    current.run(lambda _: nullcontext(run_and_count))
-    gigabytes = current.context.timings.bytes_of("parse") / 1e9
-print(f"{gigabytes:.2f} GB")
-for stage, seconds in spent.items():
-    print(f"{stage:<18}{seconds / gigabytes:6.2f} CPU s/GB")
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

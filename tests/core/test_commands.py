@@ -9,11 +9,11 @@ from helpers import configure, threadkeep
 
 @pytest.fixture
 def session(archive, home):
-    s = Claude()
-    s.exchange("Find the heronnote \x1b]0;owned\x07", "Here \x1b[2Jit is.")
-    s.save(home)
+    chat = Claude()
+    chat.exchange("Find the heronnote \x1b]0;owned\x07", "Here \x1b[2Jit is.")
+    chat.save(home)
     archive.sync()
-    return s
+    return chat
 
 
 def test_with_no_history_it_says_where_it_looked_and_points_to_the_demo(home):
@@ -34,7 +34,9 @@ def test_the_short_id_of_a_hit_works_in_other_commands(session):
 
 @pytest.mark.parametrize("words", [("list",), ("search", "heronnote"), ("show",), ("sql", "SELECT text FROM messages")])
 def test_transcript_text_cannot_drive_the_terminal(session, words):
-    shown = threadkeep(*words, *([session.id] if words == ("show",) else [])).stdout
+    if words == ("show",):
+        words += (session.id,)
+    shown = threadkeep(*words).stdout
     assert b"heronnote" in shown and b"\x1b" not in shown and b"\x07" not in shown
 
 
@@ -65,9 +67,9 @@ def test_rebuild_needs_only_the_archives_own_bytes(archive, home, session):
 
 def test_tool_variables_and_settings_choose_the_folders(archive, tmp_path, monkeypatch):
     sessions = {"claude": Claude(), "codex": Codex(), "extra": Claude(), "extra/secret": Claude()}
-    for folder, s in sessions.items():
-        s.exchange(folder)
-        s.save(tmp_path / folder)
+    for folder, chat in sessions.items():
+        chat.exchange(folder)
+        chat.save(tmp_path / folder)
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "claude/.claude"))
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex/.codex"))
     configure(archive, f"sources = ['{tmp_path / 'extra'}']\nexclude = ['secret']")
@@ -94,3 +96,11 @@ def test_quick_commands_load_nothing_heavy(session, words, unwanted):
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "apsw" in loaded and not loaded & set(unwanted.split())
+
+
+def test_opening_an_archive_from_python_loads_nothing_heavy():
+    script = "import sys, threadkeep; threadkeep.Archive(); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    loaded = set(done.stdout.split())
+    assert "threadkeep.app.api" in loaded
+    assert not loaded & {"prefect", "duckdb", "pyarrow", "polars", "rich", "threadkeep.archive.pipeline"}

@@ -7,7 +7,8 @@ from reference import DOCS, PAGES
 from threadkeep.app.cli import COMMANDS
 
 PROJECT = Path(__file__).parents[2]
-WRITTEN = [PROJECT / "README.md", *sorted(DOCS.glob("*.md"))]
+README = PROJECT / "README.md"
+MANUAL = sorted(DOCS.glob("*.md"))
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -20,15 +21,16 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", WRITTEN, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [README, *MANUAL], ids=lambda page: page.name)
 def test_links_lead_somewhere_and_commands_exist(page):
     text = page.read_text("utf-8")
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / path if path else page
-        assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
     assert set(re.findall(r"(?:^|`|\$ )threadkeep ([a-z]+)", text, re.M)) <= COMMANDS.keys()
 
 
 def test_the_readme_lists_every_page():
-    readme = WRITTEN[0].read_text("utf-8")
-    assert [page.name for page in WRITTEN[1:] if f"(docs/{page.name})" not in readme] == []
+    readme = README.read_text("utf-8")
+    assert [page.name for page in MANUAL if f"(docs/{page.name})" not in readme] == []

@@ -20,7 +20,8 @@ def web(archive):
 
 
 def test_every_filter_keeps_the_same_session_everywhere(archive, home, web):
-    kept, other = Claude(), Codex("/home/dev/blog", datetime(2026, 4, 2, tzinfo=UTC))
+    kept = Claude()
+    other = Codex("/home/dev/blog", datetime(2026, 4, 2, tzinfo=UTC))
     kept.exchange("Feed the wombat", "The wombat is fed.")
     kept.bash("echo wombat")
     other.exchange("Groom the wombat")

@@ -42,8 +42,9 @@ def stranger(site):
 
 @pytest.fixture
 def client(site):
-    with httpx.Client(base_url=site, headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False, timeout=60) as one:
-        yield one
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    with httpx.Client(base_url=site, headers=headers, trust_env=False, timeout=60) as client:
+        yield client
 
 
 # Playwright holds an event loop while it runs, which other modules' tests must not find.
@@ -53,28 +54,44 @@ def browser():
     if program is None:
         pytest.skip("Chromium is not on PATH.")
     expect.set_options(timeout=30_000)
-    with (
-        sync_playwright() as playwright,
-        closing(playwright.chromium.launch(executable_path=program, args=FLAGS)) as one,
-    ):
-        yield one
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program, args=FLAGS)
+        with closing(chromium):
+            yield chromium
 
 
 @pytest.fixture
 def page(browser, site):
     """Every test also checks that no script failed, no policy was broken and no other site was asked."""
     faults = []
+
+    def check_console(message):
+        if "Content Security Policy" in message.text:
+            faults.append(message.text)
+
+    def check_response(response):
+        if response.status == 500:
+            faults.append(response.url)
+
+    def check_request(request):
+        if not request.url.removeprefix("blob:").startswith(site):
+            faults.append(request.url)
+
     with browser.new_context(base_url=site, viewport={"width": 1440, "height": 900}) as context:
         context.grant_permissions(["clipboard-read", "clipboard-write"])
         page = context.new_page()
         page.on("pageerror", faults.append)
-        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
-        page.on("response", lambda answer: answer.status == 500 and faults.append(answer.url))
-        context.on("request", lambda ask: ask.url.removeprefix("blob:").startswith(site) or faults.append(ask.url))
+        page.on("console", check_console)
+        page.on("response", check_response)
+        context.on("request", check_request)
         yield page
     assert not faults
 
 
 @pytest.fixture
 def visit(page):
-    return lambda path="/": page.goto(f"{path}{'&' if '?' in path else '?'}token={TOKEN}")
+    def go_with_token(path="/"):
+        separator = "&" if "?" in path else "?"
+        return page.goto(f"{path}{separator}token={TOKEN}")
+
+    return go_with_token

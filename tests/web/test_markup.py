@@ -40,7 +40,8 @@ PIECES = [
 class Parsed(HTMLParser):
     def __init__(self, html):
         super().__init__()
-        self.tags, self.text = [], ""
+        self.tags = []
+        self.text = ""
         self.feed(html)
         self.close()
 

@@ -46,13 +46,15 @@ def test_a_chart_accounts_for_every_dollar_and_fits_its_frame(spent):
         {"day": None if n is None else date(2020, 1, 1) + timedelta(n), "model": f"m{model}", "cost_usd": usd}
         for n, model, usd in [*spent, (0, 0, 1.0)]
     ]
-    chart, total = charts.cost_columns(rows, "model"), sum(row["cost_usd"] for row in rows)
-    top = float(chart.ticks[-1][1].strip("$").replace(",", ""))
+    chart = charts.cost_columns(rows, "model")
+    total = sum(row["cost_usd"] for row in rows)
+    top = float(chart.ticks[-1].label.strip("$").replace(",", ""))
     segments = [segment for column in chart.columns for segment in column.segments]
-    drawn = sum(height for _, _, height in segments) * top / 100
+    drawn = sum(segment.height for segment in segments) * top / 100
     assert drawn + chart.left_out == pytest.approx(total, abs=top * len(segments) / 10_000)
-    assert sum(usd for _, usd in chart.series) == pytest.approx(total)
-    assert all(y >= 0 for _, y, _ in segments) and len(chart.columns) <= charts.MOST_COLUMNS
+    assert sum(series.cost for series in chart.series) == pytest.approx(total)
+    assert all(segment.top >= 0 for segment in segments)
+    assert len(chart.columns) <= charts.MOST_COLUMNS
 
 
 def test_times_are_shown_in_the_archives_zone(archive, home, client):

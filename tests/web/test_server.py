@@ -102,7 +102,8 @@ def test_bad_requests_are_explained(session, client):
     }.items():
         answer = client.get(f"/api/{path}")
         assert answer.status_code == status and answer.json()["detail"], path
-    notes, headers = f"/api/sessions/{session}/notes", {"Content-Type": "application/json"}
+    notes = f"/api/sessions/{session}/notes"
+    headers = {"Content-Type": "application/json"}
     assert client.post(notes, json={"text": "x" * (1 << 20)}).status_code == 413
     for body in (b"{", b'{"text": " "}', b'{"text": ["\\ud800"]}', b"\xff"):
         assert client.post(notes, content=body, headers=headers).status_code in (400, 422), body
@@ -110,11 +111,14 @@ def test_bad_requests_are_explained(session, client):
 
 @pytest.mark.parametrize("media_type", ["image/svg+xml", "text/html", "image/png\r\nSet-Cookie: a=b"])
 def test_an_attachment_is_never_served_as_a_page(archive, home, client, media_type):
-    made, data = Claude(), b"<script>alert(1)</script>"
+    made = Claude()
+    data = b"<script>alert(1)</script>"
     source = {"type": "base64", "media_type": media_type, "data": base64.b64encode(data).decode()}
     made.user([text("See"), {"type": "image", "source": source}])
     archive.sync(made.save(home))
-    answer = client.get(f"/api/attachments/{archive.transcript(made.id).messages[0].blocks[1].attachment_id}")
+    (prompt,) = archive.transcript(made.id).messages
+    _, image = prompt.blocks
+    answer = client.get(f"/api/attachments/{image.attachment_id}")
     assert answer.content == data and answer.headers["content-type"] == "application/octet-stream"
     assert answer.headers["content-disposition"].startswith("attachment;")
     assert "sandbox" in answer.headers["content-security-policy"]
@@ -153,4 +157,5 @@ def test_pages_render_with_odd_dates_and_with_filters_that_leave_nothing(archive
     paths = [f"sessions/{s.session_id}{part}" for s in archive.sessions() for part in ("", "/figures", "/family")]
     filters = ("", "project=none", "until=2000-01-01", "author=note", "tool=Bash&starred=true&tag=x")
     paths += [f"{part}{query}" for part in ("dashboard?", "list?", "list?q=heron&") for query in filters]
-    assert {path: status for path in paths if (status := client.get(f"/parts/{path}").status_code) != 200} == {}
+    statuses = {path: client.get(f"/parts/{path}").status_code for path in paths}
+    assert statuses == dict.fromkeys(paths, 200)
