@@ -16,7 +16,16 @@ from typing import NamedTuple
 
 from corpus_author import Author
 from corpus_claude import ClaudeSession
-from measuring import Measured, Tool, check_against_truth, corpus, print_heading, print_row, threadkeep, truth_of
+from measuring import (
+    Measured,
+    Tool,
+    check_against_truth,
+    corpus,
+    print_heading,
+    print_row,
+    threadkeep,
+    truth_of,
+)
 
 PEER = "agentsview==0.46.1"
 REPEAT = 7
@@ -81,7 +90,14 @@ def median_of(runs: list[Measured]) -> Measured:
     )
 
 
-def first_ingest(name: str, ours: Tool, our_words: Words, peer: Tool, peer_words: Words, rounds: int) -> None:
+def first_ingest(
+    name: str,
+    ours: Tool,
+    our_words: Words,
+    peer: Tool,
+    peer_words: Words,
+    rounds: int,
+) -> None:
     """Compare ingests into an empty data folder. The tools take turns, so both meet the same load."""
     our_runs = []
     peer_runs = []
@@ -111,7 +127,11 @@ def appends(ours: Tool, peer: Tool, seed: int) -> None:
         our_times.append(ours.seconds("sync"))
         peer_times.append(peer.seconds("sync"))
     # The first round makes the file, so it is no append.
-    print_seconds("1 MB appended", statistics.median(our_times[1:]), statistics.median(peer_times[1:]))
+    print_seconds(
+        "1 MB appended",
+        statistics.median(our_times[1:]),
+        statistics.median(peer_times[1:]),
+    )
 
 
 def queries(ours: Tool, peer: Tool) -> None:
@@ -136,7 +156,11 @@ def history(options: argparse.Namespace) -> None:
     ours, peer = both_tools(options.work, home)
     first_ingest(f"First ingest, {options.mb} MB", ours, ["ingest"], peer, ["sync"], options.rounds)
     print_megabytes("… disk", ours.disk_mb(), peer.disk_mb())
-    print_seconds("Nothing new", ours.seconds("sync", repeat=REPEAT), peer.seconds("sync", repeat=REPEAT))
+    print_seconds(
+        "Nothing new",
+        ours.seconds("sync", repeat=REPEAT),
+        peer.seconds("sync", repeat=REPEAT),
+    )
     appends(ours, peer, options.seed + 1)
     queries(ours, peer)
     shutil.rmtree(growing)
@@ -147,13 +171,27 @@ def export(options: argparse.Namespace) -> None:
     ours, peer = both_tools(options.work, home)
     bundle = home / "chatgpt-export.zip"
     name = f"ChatGPT ZIP, {options.chatgpt_mb} MB"
-    first_ingest(name, ours, ["ingest", bundle], peer, ["import", "--type", "chatgpt", bundle], options.rounds)
+    first_ingest(
+        name,
+        ours,
+        ["ingest", bundle],
+        peer,
+        ["import", "--type", "chatgpt", bundle],
+        options.rounds,
+    )
 
 
 def whale(options: argparse.Namespace) -> None:
     home = corpus(options.work, "--mb", 0, "--whale-mb", options.whale_mb, "--seed", options.seed)
     ours, peer = both_tools(options.work, home)
-    first_ingest(f"One session, {options.whale_mb} MB", ours, ["ingest"], peer, ["sync"], options.rounds)
+    first_ingest(
+        f"One session, {options.whale_mb} MB",
+        ours,
+        ["ingest"],
+        peer,
+        ["sync"],
+        options.rounds,
+    )
 
 
 def ten_times(options: argparse.Namespace) -> None:
@@ -169,15 +207,34 @@ def ten_times(options: argparse.Namespace) -> None:
         result = ours.measure("ingest", home)
         check_against_truth(ours)
         print_row(f"{name}, {size} MB", f"{result.seconds:.0f} s", "", "")
-        print_row("… largest process; all", f"{result.largest_mb:.0f}; {result.tree_mb:.0f} MB", "", "")
+        print_row(
+            "… largest process; all",
+            f"{result.largest_mb:.0f}; {result.tree_mb:.0f} MB",
+            "",
+            "",
+        )
 
 
 def main() -> None:
     parts = {"history": history, "export": export, "whale": whale, "ten-times": ten_times}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "threadkeep-benchmarks")
-    parser.add_argument("--only", nargs="+", choices=list(parts), default=["history", "export", "whale"])
-    parser.add_argument("--rounds", type=int, default=1, help="first ingests of each tool; the median counts")
+    parser.add_argument(
+        "--work",
+        type=Path,
+        default=Path(tempfile.gettempdir()) / "threadkeep-benchmarks",
+    )
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        choices=list(parts),
+        default=["history", "export", "whale"],
+    )
+    parser.add_argument(
+        "--rounds",
+        type=int,
+        default=1,
+        help="first ingests of each tool; the median counts",
+    )
     for name, default in (("--mb", 1000), ("--chatgpt-mb", 300), ("--whale-mb", 600), ("--seed", 1)):
         parser.add_argument(name, type=int, default=default)
     options = parser.parse_args()

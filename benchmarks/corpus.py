@@ -21,7 +21,10 @@ from corpus_codex import codex_session
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        formatter_class=argparse.RawTextHelpFormatter,
+    )
     parser.add_argument("out", type=Path)
     parser.add_argument("--mb", type=float, default=100, help="agent transcripts, 70%% Claude Code")
     parser.add_argument("--chatgpt-mb", type=float, default=0, help="unzipped size of the export")

@@ -25,7 +25,11 @@ class Author:
         self.rng = random.Random(seed)
         sources = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
         self.code_pool = "".join(path.read_text("utf-8", "replace") for path in sources)
-        self.prose_pool = re.sub(r"[\s*=+|-]{2,}", " ", " ".join(topics[name] for name in sorted(topics)))
+        self.prose_pool = re.sub(
+            r"[\s*=+|-]{2,}",
+            " ",
+            " ".join(topics[name] for name in sorted(topics)),
+        )
         self.now = START
         self.truth: dict[str, Counter[str]] = defaultdict(Counter)
         self.needles: list[Record] = []

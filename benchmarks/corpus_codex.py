@@ -39,7 +39,11 @@ def codex_session(author: Author, home: Path) -> int:
         }
         total.update(last)
         tally.update(input_tokens=fresh, cache_read_tokens=cached, output_tokens=out)
-        info = {"total_token_usage": dict(total), "last_token_usage": last, "model_context_window": 258400}
+        info = {
+            "total_token_usage": dict(total),
+            "last_token_usage": last,
+            "model_context_window": 258400,
+        }
         for _ in range(2):
             add("event_msg", type="token_count", info=info, rate_limits={"limit_id": "codex"})
 
@@ -59,7 +63,13 @@ def codex_session(author: Author, home: Path) -> int:
     for _ in range(author.turns()):
         prompt = author.plant(author.prose(140), session, "prompt", 0.01)
         tally["human_prompts"] += 1
-        add("turn_context", turn_id=author.id(), cwd=cwd, model="gpt-5.3-codex", user_instructions=rules)
+        add(
+            "turn_context",
+            turn_id=author.id(),
+            cwd=cwd,
+            model="gpt-5.3-codex",
+            user_instructions=rules,
+        )
         say("user", prompt)
         add("event_msg", type="user_message", message=prompt, images=[])
         for _ in range(int(author.rng.expovariate(1 / 9))):

@@ -107,7 +107,12 @@ def web_client(printed_address: str) -> httpx.Client:
     address = urlsplit(printed_address)
     token = dict(parse_qsl(address.query))["token"]
     headers = {"Authorization": f"Bearer {token}"}
-    return httpx.Client(base_url=f"http://{address.netloc}", headers=headers, trust_env=False, timeout=120)
+    return httpx.Client(
+        base_url=f"http://{address.netloc}",
+        headers=headers,
+        trust_env=False,
+        timeout=120,
+    )
 
 
 def main(history: Path, folder: Path) -> None:
@@ -120,7 +125,12 @@ def main(history: Path, folder: Path) -> None:
         Archive(tool.data) as archive,
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(agent),
-        subprocess.Popen(serve, env=tool.environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server,
+        subprocess.Popen(
+            serve,
+            env=tool.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        ) as server,
     ):
         try:
             web = web_client(server.stdout.readline().decode().strip())

@@ -19,10 +19,20 @@ HERE = Path(__file__).parent
 def chat(number, case):
     """Make a case into a conversation of a Claude.ai export."""
     messages = [
-        {"uuid": f"{number}-{sender}", "sender": sender, "text": case[part], "created_at": "2026-03-01T09:00:00Z"}
+        {
+            "uuid": f"{number}-{sender}",
+            "sender": sender,
+            "text": case[part],
+            "created_at": "2026-03-01T09:00:00Z",
+        }
         for sender, part in (("human", "prompt"), ("assistant", "answer"))
     ]
-    return {"uuid": f"case-{number}", "name": "", "created_at": "2026-03-01T09:00:00Z", "chat_messages": messages}
+    return {
+        "uuid": f"case-{number}",
+        "name": "",
+        "created_at": "2026-03-01T09:00:00Z",
+        "chat_messages": messages,
+    }
 
 
 def recall(rankings, top):

@@ -65,7 +65,11 @@ class Tool:
             os.sync()
 
     def output(self, *words: object) -> bytes:
-        done = subprocess.run([self.program, *map(str, words)], env=self.environment, capture_output=True)
+        done = subprocess.run(
+            [self.program, *map(str, words)],
+            env=self.environment,
+            capture_output=True,
+        )
         if done.returncode:
             sys.exit(f"{self.program} {words[0]} failed: {done.stderr.decode(errors='replace')[-500:]}")
         return done.stdout
@@ -119,7 +123,12 @@ def corpus(work: Path, *options: object) -> Path:
     home = work / "-".join(["corpus", *(str(option).lstrip("-") for option in options)])
     if not (home / "truth.json").exists():
         shutil.rmtree(home, ignore_errors=True)
-        command = [sys.executable, str(Path(__file__).with_name("corpus.py")), str(home), *map(str, options)]
+        command = [
+            sys.executable,
+            str(Path(__file__).with_name("corpus.py")),
+            str(home),
+            *map(str, options),
+        ]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return home
 

@@ -90,7 +90,15 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a word of the shape's name")
     parser.add_argument("--scale", type=float, default=1, help="multiply every size by this")
     options = parser.parse_args()
-    print_heading("Shape", "Size", "First `sync`", "Largest process", "Nothing new", "A turn appended", "`show` 50")
+    print_heading(
+        "Shape",
+        "Size",
+        "First `sync`",
+        "Largest process",
+        "Nothing new",
+        "A turn appended",
+        "`show` 50",
+    )
     for shape in SHAPES:
         if options.only in shape.name:
             for size in shape.sizes:

@@ -119,7 +119,10 @@ def measure(pattern: str, size: int) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("--mb", type=float, default=100, help="the size of each input")
     parser.add_argument("--only", default="", help="a regular expression over the names")
     options = parser.parse_args()

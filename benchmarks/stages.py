@@ -26,7 +26,10 @@ def main(history: Path) -> None:
         return task
 
     run.PROCESSES_ABOVE = sys.maxsize
-    with tempfile.TemporaryDirectory() as scratch, run.begin(Path(scratch), "sync", [history]) as current:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        run.begin(Path(scratch), "sync", [history]) as current,
+    ):
         current.run(lambda tasks_at_once: nullcontext(run_at_once))
         timings = current.summary().stages
     gigabytes = sum(timing.bytes for timing in timings if timing.stage == "parse") / 1e9

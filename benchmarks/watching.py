@@ -77,7 +77,16 @@ def main() -> None:
         folder = Path(scratch, "projects")
         sessions = write_sessions(folder, options.files)
         archive.sync(folder)
-        command = [sys.executable, "-m", "threadkeep", "--archive", archive.root, "sync", "--watch", folder]
+        command = [
+            sys.executable,
+            "-m",
+            "threadkeep",
+            "--archive",
+            archive.root,
+            "sync",
+            "--watch",
+            folder,
+        ]
         with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as watcher:
             try:
                 watcher.stderr.readline()  # It says when it has begun to watch.

@@ -26,7 +26,15 @@ from ...archive.times import EPOCH, MICROSECOND
 from ...archive.transcripts import reader
 from ...archive.transcripts.filters import Filters, Moment
 from ...archive.transcripts.sessions import list_sessions, session_info
-from ...schemas.results import AttachmentFile, Hit, RawVersion, SessionInfo, Status, Summary, Transcript
+from ...schemas.results import (
+    AttachmentFile,
+    Hit,
+    RawVersion,
+    SessionInfo,
+    Status,
+    Summary,
+    Transcript,
+)
 
 if TYPE_CHECKING:
     from threading import Event
@@ -164,7 +172,13 @@ class Archive:
     # Searching
 
     def search(
-        self, query: str, *, limit: int = 20, offset: int = 0, field: Field | None = None, **filters: Unpack[Filters]
+        self,
+        query: str,
+        *,
+        limit: int = 20,
+        offset: int = 0,
+        field: Field | None = None,
+        **filters: Unpack[Filters],
     ) -> list[Hit]:
         """Ranked hits, one for each message. `field` keeps to prose, thinking or tool text."""
         found = ranker.find(with_index(self.root), query, limit, offset, field, filters)
@@ -199,10 +213,23 @@ class Archive:
         from ...archive.admin import retrieval
 
         return retrieval.masked_search(
-            self.root, self.masker(), query, filters, limit=limit, offset=offset, by=by, field=field
+            self.root,
+            self.masker(),
+            query,
+            filters,
+            limit=limit,
+            offset=offset,
+            by=by,
+            field=field,
         )
 
-    def similar(self, to: str, *, limit: int = 10, **filters: Unpack[Filters]) -> "list[SimilarSession]":
+    def similar(
+        self,
+        to: str,
+        *,
+        limit: int = 10,
+        **filters: Unpack[Filters],
+    ) -> "list[SimilarSession]":
         """The sessions nearest in meaning to this one, other than its own forks and subagents."""
         from ...archive.admin import retrieval
 
@@ -215,7 +242,13 @@ class Archive:
         with open_index(self.root, search=True) as db:
             return exporter.sessions_matching(self.root, db, query, filters)
 
-    def context_pack(self, topic: str, *, budget_tokens: int = 4000, **filters: Unpack[Filters]) -> "ContextPack":
+    def context_pack(
+        self,
+        topic: str,
+        *,
+        budget_tokens: int = 4000,
+        **filters: Unpack[Filters],
+    ) -> "ContextPack":
         """The excerpts that bear most on a topic and fit the budget, each with a citation, and what was left out."""
         from ...archive.admin import context_packs
 
@@ -235,7 +268,12 @@ class Archive:
     # Reading
 
     def sessions(
-        self, *, limit: int = 50, offset: int = 0, subagents: bool = False, **filters: Unpack[Filters]
+        self,
+        *,
+        limit: int = 50,
+        offset: int = 0,
+        subagents: bool = False,
+        **filters: Unpack[Filters],
     ) -> list[SessionInfo]:
         """Sessions, the most recently active first."""
         with self._index() as db:
@@ -260,7 +298,13 @@ class Archive:
             return reader.transcript(db, find_session(db, session), offset, limit, around, branches)
 
     def page(
-        self, session: str, *, offset: int = 0, limit: int = 100, around: str | None = None, branch: str | None = None
+        self,
+        session: str,
+        *,
+        offset: int = 0,
+        limit: int = 100,
+        around: str | None = None,
+        branch: str | None = None,
     ) -> "Page":
         """A window of the main path or of one side `branch`, with the branches that fork off it.
 
@@ -338,7 +382,13 @@ class Archive:
         timeout: float | None = None,
     ) -> "pa.Table":
         """As `sql`, but an Arrow table. A `confined` query can read no other file and load no extension."""
-        return self._sql.query(query, parameters, confined=confined, max_rows=max_rows, timeout=timeout)
+        return self._sql.query(
+            query,
+            parameters,
+            confined=confined,
+            max_rows=max_rows,
+            timeout=timeout,
+        )
 
     def report(
         self,
@@ -369,7 +419,12 @@ class Archive:
         from ...archive.analytics.reports import Request, reports
         from ...schemas.answers import Report
 
-        found = self._sql.call(reports, [Request(*request) for request in requests], timezone, filters)
+        found = self._sql.call(
+            reports,
+            [Request(*request) for request in requests],
+            timezone,
+            filters,
+        )
         return [Report(**fields) for fields in found]
 
     def profile(self, session: str) -> "Profile":
@@ -397,7 +452,13 @@ class Archive:
         with self._index() as db:
             return answers.resume(db, find_session(db, session))
 
-    def evidence(self, session: str, *, repository: StrPath | None = None, save: bool = False) -> "Evidence":
+    def evidence(
+        self,
+        session: str,
+        *,
+        repository: StrPath | None = None,
+        save: bool = False,
+    ) -> "Evidence":
         """A session's runs, calls and claims, set against git and Beads. Nothing is written unless you `save`.
 
         `repository` is where to look, in place of the folders that the session names.
@@ -504,10 +565,23 @@ class Archive:
 
         with self._index() as db:
             return session_marks.correct(
-                self.root, db, session, accept=accept, reject=reject, summary=summary, reset=reset
+                self.root,
+                db,
+                session,
+                accept=accept,
+                reject=reject,
+                summary=summary,
+                reset=reset,
             )
 
-    def note(self, session: str, text: str, *, message: str | None = None, written_by: str = "user") -> "Note":
+    def note(
+        self,
+        session: str,
+        text: str,
+        *,
+        message: str | None = None,
+        written_by: str = "user",
+    ) -> "Note":
         """Add a note to a session, or to one of its messages. Search finds it at once."""
         from ...archive.annotations import notes
 
@@ -613,7 +687,14 @@ class Archive:
 
         return saved_queries.run(self.root, self._sql_rows, query, limit)
 
-    def pin(self, name: str, query: str, *, limit: int | None = None, replace: bool = False) -> "Collection":
+    def pin(
+        self,
+        name: str,
+        query: str,
+        *,
+        limit: int | None = None,
+        replace: bool = False,
+    ) -> "Collection":
         """Keep a saved query's present results, or the first `limit` of them, as a collection."""
         from ...archive.admin import saved_queries
 
@@ -683,7 +764,15 @@ class Archive:
         from ...archive.annotations import labels
 
         with self._index() as db:
-            return labels.import_batch(self.root, db, Path(file), schema, version, labelled_by, method)
+            return labels.import_batch(
+                self.root,
+                db,
+                Path(file),
+                schema,
+                version,
+                labelled_by,
+                method,
+            )
 
     def label_batches(self) -> "list[LabelBatch]":
         """Every imported batch, with where it came from."""
@@ -756,7 +845,13 @@ class Archive:
         selections = exporter.select_sessions(self._index, sessions, hide, contents)
         return writer.write(target, format, selections, self.attachment)
 
-    def export_tables(self, folder: StrPath, *, mask: bool = True, anonymise: bool = False) -> list[Path]:
+    def export_tables(
+        self,
+        folder: StrPath,
+        *,
+        mask: bool = True,
+        anonymise: bool = False,
+    ) -> list[Path]:
         """As `export_parquet`, with secrets masked."""
         from ...archive.admin import masked_views
 
@@ -774,7 +869,13 @@ class Archive:
 
     # Backups, checks and forgetting
 
-    def backup(self, folder: StrPath, *, force: bool = False, observer: "Observer | None" = None) -> "admin.BackupMade":
+    def backup(
+        self,
+        folder: StrPath,
+        *,
+        force: bool = False,
+        observer: "Observer | None" = None,
+    ) -> "admin.BackupMade":
         """Copy the durable tiers, the settings and the blobs that `folder` lacks.
 
         `force` starts anew where an earlier backup has gone, and lets a poorer user.db follow a richer one.
@@ -803,7 +904,12 @@ class Archive:
 
         return doctor.examine(self.root)
 
-    def repair(self, *paths: StrPath, give_up: bool = False, observer: "Observer | None" = None) -> "admin.Healed":
+    def repair(
+        self,
+        *paths: StrPath,
+        give_up: bool = False,
+        observer: "Observer | None" = None,
+    ) -> "admin.Healed":
         """Mend blobs from source files, backups and `paths`, and rebuild a damaged index.
 
         `give_up` puts blank lines in place of bytes that are found nowhere.
@@ -826,7 +932,13 @@ class Archive:
 
         return gc.collect(self.root, observer)
 
-    def forget(self, session: str, *, dry_run: bool = True, observer: "Observer | None" = None) -> "admin.Forgetting":
+    def forget(
+        self,
+        session: str,
+        *,
+        dry_run: bool = True,
+        observer: "Observer | None" = None,
+    ) -> "admin.Forgetting":
         """Say what removing a session and its subagents would do; with `dry_run=False`, do it. There is no undo."""
         from ...archive.admin.forget import forget
 

@@ -34,7 +34,9 @@ if TYPE_CHECKING:
     help="Where `verify` restores to. By default, the system's temporary folder.",
 )
 @click.option(
-    "--force", is_flag=True, help="Go on although the last backup has gone, or holds notes that are lost here."
+    "--force",
+    is_flag=True,
+    help="Go on although the last backup has gone, or holds notes that are lost here.",
 )
 @json_option
 def backup(words: tuple[str, ...], scratch: str | None, force: bool, as_json: bool) -> None:

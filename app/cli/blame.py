@@ -2,7 +2,16 @@
 
 import click
 
-from .common import command, json_option, local_time, one_line, open_archive, print_items, short_id, warn
+from .common import (
+    command,
+    json_option,
+    local_time,
+    one_line,
+    open_archive,
+    print_items,
+    short_id,
+    warn,
+)
 
 
 @command()

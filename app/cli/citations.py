@@ -24,7 +24,11 @@ if TYPE_CHECKING:
 
 @command()
 @click.argument("target", metavar="MESSAGE|CITATION")
-@click.option("--block", type=click.IntRange(0), help="Print only the citation of this block. The first is 0.")
+@click.option(
+    "--block",
+    type=click.IntRange(0),
+    help="Print only the citation of this block. The first is 0.",
+)
 @json_option
 def cite(target: str, block: int | None, as_json: bool) -> None:
     """Give a lasting citation for each block of a message, or print the block that a citation names."""

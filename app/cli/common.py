@@ -61,7 +61,11 @@ field_option = click.option(
 _FILTER_OPTIONS = (
     click.option("--origin", help="Such as claude-code, codex or chatgpt."),
     click.option("--project", help="The name of a working folder or a repository."),
-    click.option("--since", metavar="WHEN", help="A date, a time, today, yesterday, or an age such as 7d."),
+    click.option(
+        "--since",
+        metavar="WHEN",
+        help="A date, a time, today, yesterday, or an age such as 7d.",
+    ),
     click.option("--until", metavar="WHEN", help="The day named is included."),
     click.option(
         "--author",
@@ -90,7 +94,9 @@ def filter_options(function: F) -> F:
 
 
 def command(
-    name: str | None = None, parent: click.Command | None = None, **settings: Any
+    name: str | None = None,
+    parent: click.Command | None = None,
+    **settings: Any,
 ) -> Callable[[Callable[..., Any]], click.Command]:
     """Make a command that takes the global options. A `parent` is a command with `cls=click.Group`."""
     make_command = parent.command if isinstance(parent, click.Group) else click.command

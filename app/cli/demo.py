@@ -21,7 +21,11 @@ FROM usage JOIN sessions USING (session_id) GROUP BY ALL ORDER BY usd DESC LIMIT
 
 
 @click.command(short_help="Try Threadkeep on a small invented history.")
-@click.option("--keep", metavar="DIR", help="Build the demo archive in this new folder, and leave it there.")
+@click.option(
+    "--keep",
+    metavar="DIR",
+    help="Build the demo archive in this new folder, and leave it there.",
+)
 @verbose_option
 def demo(keep: str | None) -> None:
     """Try Threadkeep on a small invented history, in a throwaway archive."""

@@ -30,13 +30,30 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 @command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@click.option("--compare", nargs=2, metavar="A B", help="Show what differs between two saved `doctor --json` files.")
 @click.option(
-    "--repair", is_flag=True, help="First mend blobs from source files, backups and each PATH, and the index."
+    "--compare",
+    nargs=2,
+    metavar="A B",
+    help="Show what differs between two saved `doctor --json` files.",
 )
-@click.option("--give-up", is_flag=True, help="With --repair: go on without bytes that are found nowhere.")
+@click.option(
+    "--repair",
+    is_flag=True,
+    help="First mend blobs from source files, backups and each PATH, and the index.",
+)
+@click.option(
+    "--give-up",
+    is_flag=True,
+    help="With --repair: go on without bytes that are found nowhere.",
+)
 @json_option
-def doctor(paths: tuple[str, ...], compare: tuple[str, str] | None, repair: bool, give_up: bool, as_json: bool) -> None:
+def doctor(
+    paths: tuple[str, ...],
+    compare: tuple[str, str] | None,
+    repair: bool,
+    give_up: bool,
+    as_json: bool,
+) -> None:
     """Check the whole archive: tiers, blobs, search rows, owed work, backups and the agents' retention settings.
 
     It exits with 1 if a check failed; warnings do not count.

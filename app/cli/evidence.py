@@ -33,9 +33,17 @@ _DEEPEST_INDENT = 30
 
 @command()
 @click.argument("session")
-@click.option("--repo", metavar="DIR", help="Look in this repository, not the folder that the session names.")
+@click.option(
+    "--repo",
+    metavar="DIR",
+    help="Look in this repository, not the folder that the session names.",
+)
 @click.option("--save", is_flag=True, help="Keep the graph, in place of the session's last one.")
-@click.option("--saved", is_flag=True, help="Print the graph that was kept, and look at nothing anew.")
+@click.option(
+    "--saved",
+    is_flag=True,
+    help="Print the graph that was kept, and look at nothing anew.",
+)
 @json_option
 def evidence(session: str, repo: str | None, save: bool, saved: bool, as_json: bool) -> None:
     """Set what a session's agents claimed against git and a Beads ledger.

@@ -26,10 +26,17 @@ _CONTENTS = ("thinking", "tools", "injected", "branches")
 
 @command()
 @click.argument("sessions", metavar="[SESSION]...", nargs=-1)
-@click.option("--search", "query", metavar="QUERY", help="Export the sessions that this search finds.")
+@click.option(
+    "--search",
+    "query",
+    metavar="QUERY",
+    help="Export the sessions that this search finds.",
+)
 @click.option("--all", "everything", is_flag=True, help="Export every session.")
 @click.option(
-    "--limit", type=click.IntRange(1, _MOST_SESSIONS), help="At most this many: the best hits, or the most recent."
+    "--limit",
+    type=click.IntRange(1, _MOST_SESSIONS),
+    help="At most this many: the best hits, or the most recent.",
 )
 @click.option(
     "--format",
@@ -45,8 +52,16 @@ _CONTENTS = ("thinking", "tools", "injected", "branches")
 )
 @click.option("--thinking", is_flag=True, help="Include the model's thinking.")
 @click.option("--tools", is_flag=True, help="Include tool calls and their output.")
-@click.option("--injected", is_flag=True, help="Include harness text, such as reminders and compaction summaries.")
-@click.option("--branches", is_flag=True, help="Include regenerated, edited-away and rewound messages.")
+@click.option(
+    "--injected",
+    is_flag=True,
+    help="Include harness text, such as reminders and compaction summaries.",
+)
+@click.option(
+    "--branches",
+    is_flag=True,
+    help="Include regenerated, edited-away and rewound messages.",
+)
 @click.option(
     "--parquet",
     metavar="DIR",
@@ -54,7 +69,12 @@ _CONTENTS = ("thinking", "tools", "injected", "branches")
     help="Instead, write every SQL view of the whole archive to DIR. These are masked too.",
 )
 @click.option("--no-mask", is_flag=True, help="Leave keys, tokens and passwords in.")
-@click.option("--anonymise", "--anonymize", is_flag=True, help="Replace home paths, user names and e-mail addresses.")
+@click.option(
+    "--anonymise",
+    "--anonymize",
+    is_flag=True,
+    help="Replace home paths, user names and e-mail addresses.",
+)
 @filter_options
 def export(
     sessions: tuple[str, ...],

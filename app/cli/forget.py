@@ -28,7 +28,11 @@ if TYPE_CHECKING:
 @command()
 @click.argument("session")
 @click.option("--yes", is_flag=True, help="Do it. There is no undo.")
-@click.option("--dry-run", is_flag=True, help="Only say what would go. This is the default, and it wins over --yes.")
+@click.option(
+    "--dry-run",
+    is_flag=True,
+    help="Only say what would go. This is the default, and it wins over --yes.",
+)
 @json_option
 def forget(session: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Remove a session for good: from search, SQL, your notes and the raw bytes.
@@ -49,12 +53,18 @@ def forget(session: str, yes: bool, dry_run: bool, as_json: bool) -> None:
 
 
 def _describe(result: "Forgetting") -> None:
-    backups = (f"{backup.folder}  ({local_time(backup.taken_at) or 'cannot be read now'})" for backup in result.backups)
+    backups = []
+    for backup in result.backups:
+        taken = local_time(backup.taken_at) or "cannot be read now"
+        backups.append(f"{backup.folder}  ({taken})")
     _print_sessions("Forgot:" if result.done else "Would forget:", result.sessions)
     _print_list("Files that go from the archive, in every version:", result.removed_files)
     _print_list("Files that hold other history too, and lose only its records:", result.shared_files)
     _print_sessions("These sessions inherit messages from it, and keep them:", result.forks)
-    _print_sessions("These sessions give its id in messages of their own, which stay:", result.mentioned_in)
+    _print_sessions(
+        "These sessions give its id in messages of their own, which stay:",
+        result.mentioned_in,
+    )
     _print_list("The original files are not touched, and still hold it:", result.originals)
     _print_list("These backups may hold it, until you back up to them again or delete them:", backups)
     if not result.done:

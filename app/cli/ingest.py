@@ -22,7 +22,11 @@ if TYPE_CHECKING:
 
 @command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@click.option("--explain", is_flag=True, help="Say what each file would be taken for, and store nothing.")
+@click.option(
+    "--explain",
+    is_flag=True,
+    help="Say what each file would be taken for, and store nothing.",
+)
 @json_option
 def ingest(paths: tuple[str, ...], explain: bool, as_json: bool) -> None:
     """Archive files, ZIPs and folders, as a Prefect flow.
@@ -47,7 +51,10 @@ def sync(paths: tuple[str, ...], watch: bool, as_json: bool) -> None:
     """Catch up quickly: the stages of `ingest`, without Prefect."""
     if watch:
         archive = open_archive()
-        run_watcher(lambda display, report: archive.watch(*paths, observer=display, on_pass=report), as_json)
+        run_watcher(
+            lambda display, report: archive.watch(*paths, observer=display, on_pass=report),
+            as_json,
+        )
         return
     from ...archive.pipeline import run
 
@@ -66,4 +73,5 @@ def rebuild(as_json: bool) -> None:
 def _warn_if_empty(summary: "Tally") -> None:
     if not (summary.new or summary.updated or summary.unchanged or summary.problems or summary.not_understood):
         places = "".join(f"\n  {place}" for place in summary.looked_in)
-        warn(f"No history found in:{places}\nName an export with `threadkeep ingest PATH`, or try `threadkeep demo`.")
+        warn(f"No history found in:{places}")
+        warn("Name an export with `threadkeep ingest PATH`, or try `threadkeep demo`.")

@@ -50,8 +50,18 @@ def list_schemas(as_json: bool) -> None:
 @command("import", parent=labels)
 @click.argument("file", type=click.Path())
 @click.option("--schema", required=True, metavar="NAME")
-@click.option("--version", type=click.IntRange(1), help="The schema's version. By default the latest.")
-@click.option("--by", "labelled_by", required=True, metavar="WHO", help="The person or model that made the labels.")
+@click.option(
+    "--version",
+    type=click.IntRange(1),
+    help="The schema's version. By default the latest.",
+)
+@click.option(
+    "--by",
+    "labelled_by",
+    required=True,
+    metavar="WHO",
+    help="The person or model that made the labels.",
+)
 @click.option("--method", metavar="TEXT", help="How they were made, such as a prompt's name.")
 @json_option
 def import_labels(file: str, as_json: bool, **options: Any) -> None:

@@ -87,12 +87,22 @@ def rename(session: str, title: tuple[str, ...], reset: bool, as_json: bool) -> 
 @command()
 @click.argument("session")
 @click.option("--accept", metavar="TAG", multiple=True, help="Make a suggested tag one of yours.")
-@click.option("--reject", metavar="TAG", multiple=True, help="Never suggest this tag for the session again.")
+@click.option(
+    "--reject",
+    metavar="TAG",
+    multiple=True,
+    help="Never suggest this tag for the session again.",
+)
 @click.option("--summary", metavar="TEXT", help="Replace the extracted summary.")
 @click.option("--reset", is_flag=True, help="Drop your earlier corrections.")
 @json_option
 def correct(
-    session: str, accept: tuple[str, ...], reject: tuple[str, ...], summary: str | None, reset: bool, as_json: bool
+    session: str,
+    accept: tuple[str, ...],
+    reject: tuple[str, ...],
+    summary: str | None,
+    reset: bool,
+    as_json: bool,
 ) -> None:
     """Correct a session's suggested tags or its summary. With no option, show the suggestions."""
     archive = open_archive()

@@ -27,11 +27,21 @@ if TYPE_CHECKING:
 
 @command()
 @click.argument("words", nargs=-1, metavar="[SESSION] [TEXT]...")
-@click.option("--message", metavar="MESSAGE", help="The message of the session that the note is about.")
+@click.option(
+    "--message",
+    metavar="MESSAGE",
+    help="The message of the session that the note is about.",
+)
 @click.option("--edit", metavar="NOTE", help="Replace this note's text. Give TEXT alone.")
 @click.option("--remove", metavar="NOTE", help="Delete this note.")
 @json_option
-def note(words: tuple[str, ...], message: str | None, edit: str | None, remove: str | None, as_json: bool) -> None:
+def note(
+    words: tuple[str, ...],
+    message: str | None,
+    edit: str | None,
+    remove: str | None,
+    as_json: bool,
+) -> None:
     """Write a note on a session. Search finds it at once.
 
     A TEXT of - is read from standard input. With no text, list the session's notes; with no session, list all.

@@ -33,7 +33,11 @@ MOST_RANKED_ROWS = 25
     help="day, week, month, weekday, hour, project, branch, origin, host, tag, session or logical_session; "
     "and, where the report has it, model, tool, server, command, command_line, file or author.",
 )
-@click.option("--timezone", metavar="ZONE", help="Such as Europe/Paris. By default the setting, else this machine's.")
+@click.option(
+    "--timezone",
+    metavar="ZONE",
+    help="Such as Europe/Paris. By default the setting, else this machine's.",
+)
 @click.option(
     "--limit",
     type=click.IntRange(1),
@@ -42,7 +46,11 @@ MOST_RANKED_ROWS = 25
 @filter_options
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
-@click.option("--parquet", type=click.Path(dir_okay=False, path_type=Path), help="Write the rows to this Parquet file.")
+@click.option(
+    "--parquet",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the rows to this Parquet file.",
+)
 def report(
     name: str,
     by: tuple[str, ...],

@@ -64,7 +64,12 @@ def _columns(report: dict[str, Any], rows: list[Row]) -> dict[str, Column]:
             label_footer = ""
         elif name not in hidden:
             figures = [_figure(row, name) for row in rows]
-            columns[name] = Column(_heading(name), figures, is_numeric=True, footer=_figure(total, name))
+            columns[name] = Column(
+                _heading(name),
+                figures,
+                is_numeric=True,
+                footer=_figure(total, name),
+            )
     return columns
 
 

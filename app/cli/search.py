@@ -32,7 +32,9 @@ if TYPE_CHECKING:
 @click.option("--limit", type=click.IntRange(1, 1_000_000), default=20, show_default=True)
 @field_option
 @click.option(
-    "--semantic", is_flag=True, help="Find prompts and answers by meaning. Needs the embedding_model setting."
+    "--semantic",
+    is_flag=True,
+    help="Find prompts and answers by meaning. Needs the embedding_model setting.",
 )
 @click.option("--hybrid", is_flag=True, help="Fuse the hits by words with the hits by meaning.")
 @filter_options
@@ -67,7 +69,12 @@ def search(
         print_hits(hits)
 
 
-def _find_by_words(words: str, field: "Field | None", limit: int, filters: Any) -> list[dict[str, Any]]:
+def _find_by_words(
+    words: str,
+    field: "Field | None",
+    limit: int,
+    filters: Any,
+) -> list[dict[str, Any]]:
     # This is what Archive.search calls. Wrapping its hits in models would take longer than finding them.
     from ...archive.search.ranker import find
 

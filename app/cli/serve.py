@@ -15,7 +15,9 @@ _ANY_PORT = 0
 
 @command()
 @click.option(
-    "--port", type=click.IntRange(0, 65535), help=f"By default {USUAL_PORT}, or any free port if that is taken."
+    "--port",
+    type=click.IntRange(0, 65535),
+    help=f"By default {USUAL_PORT}, or any free port if that is taken.",
 )
 @click.option("--open", "open_browser", is_flag=True, help="Open the reader in your browser.")
 def serve(port: int | None, open_browser: bool) -> None:

@@ -30,12 +30,35 @@ _MESSAGES_AROUND = 11
 
 @command()
 @click.argument("session")
-@click.option("--full", is_flag=True, help="Print thinking, tool input and output, and injected text whole.")
-@click.option("--branches", is_flag=True, help="Include regenerated, edited-away and rewound messages.")
-@click.option("--around", metavar="MESSAGE", help="Show only the messages near this one, such as a search hit.")
-@click.option("--limit", type=click.IntRange(1), help="Show at most this many messages (with --around, 11).")
+@click.option(
+    "--full",
+    is_flag=True,
+    help="Print thinking, tool input and output, and injected text whole.",
+)
+@click.option(
+    "--branches",
+    is_flag=True,
+    help="Include regenerated, edited-away and rewound messages.",
+)
+@click.option(
+    "--around",
+    metavar="MESSAGE",
+    help="Show only the messages near this one, such as a search hit.",
+)
+@click.option(
+    "--limit",
+    type=click.IntRange(1),
+    help="Show at most this many messages (with --around, 11).",
+)
 @json_option
-def show(session: str, full: bool, branches: bool, around: str | None, limit: int | None, as_json: bool) -> None:
+def show(
+    session: str,
+    full: bool,
+    branches: bool,
+    around: str | None,
+    limit: int | None,
+    as_json: bool,
+) -> None:
     """Print a transcript as its user saw it, inherited history first."""
     if around and not limit:
         limit = _MESSAGES_AROUND
@@ -53,7 +76,12 @@ def show(session: str, full: bool, branches: bool, around: str | None, limit: in
 
 def _heading_lines(transcript: "Transcript") -> Iterator[str]:
     yield click.style(one_line(marked_title(transcript), 200), bold=True)
-    about = [transcript.session_id, transcript.origin, transcript.cwd, local_time(transcript.started_at)]
+    about = [
+        transcript.session_id,
+        transcript.origin,
+        transcript.cwd,
+        local_time(transcript.started_at),
+    ]
     if transcript.parent_session_id:
         about.append(f"{transcript.relation} of {short_id(transcript.parent_session_id)}")
     if len(transcript.messages) < transcript.total:

@@ -37,8 +37,16 @@ _COMPLETE_QUERY = re.compile(r"""(?:'[^']*'|"[^"]*"|--.*+|(?!--)[^'"])*;(?:\s|--
 @click.argument("query", required=False)
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
-@click.option("--parquet", type=click.Path(dir_okay=False, path_type=Path), help="Write the rows to this Parquet file.")
-@click.option("--init", is_flag=True, help="Print the script that gives your own DuckDB the same views.")
+@click.option(
+    "--parquet",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the rows to this Parquet file.",
+)
+@click.option(
+    "--init",
+    is_flag=True,
+    help="Print the script that gives your own DuckDB the same views.",
+)
 def sql(query: str | None, as_json: bool, as_csv: bool, parquet: Path | None, init: bool) -> None:
     """Run read-only DuckDB SQL. With no QUERY, open a prompt, or read the query from standard input.
 

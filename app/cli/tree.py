@@ -4,7 +4,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .common import command, counted, dollars, json_option, one_line, open_archive, print_json, short_id
+from .common import (
+    command,
+    counted,
+    dollars,
+    json_option,
+    one_line,
+    open_archive,
+    print_json,
+    short_id,
+)
 
 if TYPE_CHECKING:
     from ...schemas.answers import Tree, TreeNode
@@ -44,7 +53,7 @@ def _print_nodes(found: "Tree") -> None:
                 Text(short_id(node.session_id), "bold" if is_chosen else ""),
                 Text(one_line(node.title or "(untitled)", 60)),
                 Text(_describe(node), "dim"),
-            ]
+            ],
         )
         del ancestors[node.depth :]  # The nodes come depth first.
         if ancestors:
@@ -63,7 +72,11 @@ def _describe(node: "TreeNode") -> str:
         return description
     description += ", " + _cost(node.cost_usd, node.unpriced_tokens, node.usage_status)
     if node.inclusive_cost_usd != node.cost_usd:
-        inclusive = _cost(node.inclusive_cost_usd, node.inclusive_unpriced_tokens, node.inclusive_usage_status)
+        inclusive = _cost(
+            node.inclusive_cost_usd,
+            node.inclusive_unpriced_tokens,
+            node.inclusive_usage_status,
+        )
         description += f" ({inclusive} with subagents)"
     return description
 

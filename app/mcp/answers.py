@@ -27,10 +27,11 @@ def plain(value: Any, depth: int = 0) -> Any:
         return {name: plain(item, depth + 1) for name, item in value if item is not None and item != []}
     if isinstance(value, dict):
         return {str(name): plain(item, depth + 1) for name, item in value.items()}
-    if type(value).__name__ == "MonthDayNano":  # Arrow's interval, which would show as three bare numbers.
+    if type(value).__name__ == "MonthDayNano":
+        # Arrow's interval is a tuple, so it would otherwise show as three bare numbers.
         return {"months": value.months, "days": value.days, "seconds": value.nanoseconds / 1e9}
-    if isinstance(value, Decimal) and value.as_tuple().exponent == 0:  # A sum of integers, which a float could round.
-        return int(value)
+    if isinstance(value, Decimal) and value.as_tuple().exponent == 0:
+        return int(value)  # A sum of integers, which a float could round.
     if isinstance(value, list | tuple):
         return [plain(item, depth + 1) for item in value]
     if isinstance(value, bytes):

@@ -17,7 +17,10 @@ Limit = Annotated[int, Field(ge=1, le=100)]
 Offset = Annotated[int, Field(ge=0, le=10_000_000)]
 Budget = Annotated[int, Field(ge=LEAST_TOKENS, le=10_000)]
 When = Annotated[str | None, Field(description="2026-03-01, or an age such as 7d")]
-Origin = Annotated[str | None, Field(description="claude-code, codex, chatgpt, claude-ai, gemini-cli…")]
+Origin = Annotated[
+    str | None,
+    Field(description="claude-code, codex, chatgpt, claude-ai, gemini-cli…"),
+]
 
 MOST_SQL_ROWS = 10_000
 SQL_SECONDS = 20
@@ -156,7 +159,10 @@ class ReadTools:
         around: Annotated[str | None, Field(description="A message_id to centre on")] = None,
         tools: Annotated[bool, Field(description="Include tool input and output")] = False,
         thinking: bool = False,
-        branches: Annotated[bool, Field(description="Include edited-away and rewound messages")] = False,
+        branches: Annotated[
+            bool,
+            Field(description="Include edited-away and rewound messages"),
+        ] = False,
         limit: Limit = 20,
         offset: Offset = 0,
     ) -> str:
@@ -167,7 +173,13 @@ class ReadTools:
             # The whole window must fit, or the page could end before the message that it is around.
             limit = min(limit, _MOST_AROUND)
             message_bytes = _WINDOW_BYTES // limit
-        transcript = self._archive.transcript(session, offset=offset, limit=limit, around=around, branches=branches)
+        transcript = self._archive.transcript(
+            session,
+            offset=offset,
+            limit=limit,
+            around=around,
+            branches=branches,
+        )
         answers = self._answers()
 
         def shown(message: TranscriptMessage) -> Any:
@@ -217,7 +229,16 @@ class ReadTools:
 
     def report(
         self,
-        name: Literal["cost", "sessions", "cache", "tools", "mcp", "commands", "files", "activity"] = "cost",
+        name: Literal[
+            "cost",
+            "sessions",
+            "cache",
+            "tools",
+            "mcp",
+            "commands",
+            "files",
+            "activity",
+        ] = "cost",
         by: str | None = None,
         project: str | None = None,
         origin: Origin = None,
@@ -263,11 +284,21 @@ class ReadTools:
         edits = self._archive.blame(path)
         return self._answers().page("edits", edits[offset:], offset, limit, {"total": len(edits)})
 
-    def sql(self, query: str, limit: Limit = 50, offset: Annotated[int, Field(ge=0, le=MOST_SQL_ROWS)] = 0) -> str:
+    def sql(
+        self,
+        query: str,
+        limit: Limit = 50,
+        offset: Annotated[int, Field(ge=0, le=MOST_SQL_ROWS)] = 0,
+    ) -> str:
         """Run one read-only DuckDB SELECT over the views: sessions, messages, tool_calls, usage and more.
         SHOW TABLES lists them and DESCRIBE usage gives columns. Each message, call and request appears once.
         Times are UTC. Use ORDER BY when paging."""
-        table = self._archive.arrow(query, confined=True, max_rows=offset + limit + 1, timeout=SQL_SECONDS)
+        table = self._archive.arrow(
+            query,
+            confined=True,
+            max_rows=offset + limit + 1,
+            timeout=SQL_SECONDS,
+        )
         try:
             columns = [column.to_pylist() for column in table.slice(offset).columns]
         except (ValueError, OverflowError) as error:
@@ -321,7 +352,12 @@ def _message(message: TranscriptMessage, tools: bool, thinking: bool) -> dict[st
     return shown
 
 
-def _block(block: TranscriptBlock, message: TranscriptMessage, tools: bool, thinking: bool) -> dict[str, Any]:
+def _block(
+    block: TranscriptBlock,
+    message: TranscriptMessage,
+    tools: bool,
+    thinking: bool,
+) -> dict[str, Any]:
     """Show a block. One that was not asked for is only named, so that the agent knows of it."""
     is_long_injection = message.author == "injected" and len(block.text or "") >= _LONGEST_INJECTED_TEXT
     is_conversation = block.kind == "text" and not is_long_injection

@@ -38,7 +38,10 @@ class _Server(MCPServer[Any]):
         return [tool.model_copy(update={"input_schema": _short_schema(tool.input_schema)}) for tool in tools]
 
     async def call_tool(
-        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+        self,
+        name: str,
+        arguments: dict[str, Any],
+        context: Context[Any, Any] | None = None,
     ) -> CallToolResult | InputRequiredResult:
         if json_size([name, arguments]) > MOST_REQUEST_BYTES:
             raise ToolError(f"A request can have {MOST_REQUEST_BYTES:,} bytes at most.")

@@ -92,7 +92,11 @@ def annotations(archive: TheArchive, session: str) -> Annotations:
 
 
 @router.post("/sessions/{session}/tags")
-def tag(archive: TheArchive, session: str, tags: Annotated[list[str], Body(embed=True)]) -> Annotations:
+def tag(
+    archive: TheArchive,
+    session: str,
+    tags: Annotated[list[str], Body(embed=True)],
+) -> Annotations:
     """Add tags."""
     return archive.tag(session, *tags)
 
@@ -104,20 +108,33 @@ def untag(archive: TheArchive, session: str, tag: Annotated[list[str], Query()])
 
 
 @router.put("/sessions/{session}/star")
-def star(archive: TheArchive, session: str, starred: Annotated[bool, Body(embed=True)]) -> Annotations:
+def star(
+    archive: TheArchive,
+    session: str,
+    starred: Annotated[bool, Body(embed=True)],
+) -> Annotations:
     """Star a session, or take its star away."""
     return archive.star(session, starred)
 
 
 @router.put("/sessions/{session}/title")
-def rename(archive: TheArchive, session: str, title: Annotated[str | None, Body(embed=True)] = None) -> SessionInfo:
+def rename(
+    archive: TheArchive,
+    session: str,
+    title: Annotated[str | None, Body(embed=True)] = None,
+) -> SessionInfo:
     """Set your own title. Null goes back to the original."""
     archive.rename(session, title)
     return archive.session(session)
 
 
 @router.post("/sessions/{session}/notes", status_code=201)
-def note(archive: TheArchive, session: str, text: Text, message: Annotated[str | None, Body()] = None) -> Note:
+def note(
+    archive: TheArchive,
+    session: str,
+    text: Text,
+    message: Annotated[str | None, Body()] = None,
+) -> Note:
     """Add a note to a session, or to one of its messages."""
     return archive.note(session, text, message=message)
 

@@ -135,7 +135,13 @@ def _scale(highest: float) -> tuple[float, int]:
     return step, math.ceil(highest / step)
 
 
-def _column(period: Period, unit: Unit, stack: list[float], series: list[Series], full_scale: float) -> Column:
+def _column(
+    period: Period,
+    unit: Unit,
+    stack: list[float],
+    series: list[Series],
+    full_scale: float,
+) -> Column:
     title, label = _title_and_label(period.first, unit)
     tip_lines = [f"{title}: {money(sum(stack))}"]
     segments = []

@@ -76,7 +76,10 @@ class Guard:
         given = bearer or request.query_params.get("token", "")
         request.state.has_token = secrets.compare_digest(given.encode(), self.token)
         if not (request.state.has_token or _PUBLIC.fullmatch(request.scope["path"])):
-            return _refuse(401, "This needs the token from the address that `threadkeep serve` printed.")
+            return _refuse(
+                401,
+                "This needs the token from the address that `threadkeep serve` printed.",
+            )
         if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > MOST_BODY_BYTES:
             return _refuse(413, "A request must state its length, of 1 MiB at most.")
         return None

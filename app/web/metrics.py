@@ -69,8 +69,17 @@ class _ArchiveCollector(Collector):
         yield _gauge("problems", "Records and files that could not be read.", status.problems)
         yield _gauges("owed", "Work that the next pass will do.", "work", dict(status.owed))
         for run in self.archive.runs(limit=1):
-            yield _gauge("last_run_timestamp_seconds", "When the last run started.", run.started_at.timestamp())
+            yield _gauge(
+                "last_run_timestamp_seconds",
+                "When the last run started.",
+                run.started_at.timestamp(),
+            )
             yield _gauge("last_run_seconds", "How long the last run took.", run.seconds)
             yield _gauge("last_run_failed", "1 if the last run failed.", run.error is not None)
             busy = {timing.stage: timing.busy_seconds for timing in run.stages}
-            yield _gauges("last_run_stage_seconds", "How long each stage of the last run was busy.", "stage", busy)
+            yield _gauges(
+                "last_run_stage_seconds",
+                "How long each stage of the last run was busy.",
+                "stage",
+                busy,
+            )

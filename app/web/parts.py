@@ -26,7 +26,11 @@ async def _use_archive_zone(archive: TheArchive) -> None:
     ZONE.set(chosen_zone(archive.root))
 
 
-router = APIRouter(prefix="/parts", include_in_schema=False, dependencies=[Depends(_use_archive_zone)])
+router = APIRouter(
+    prefix="/parts",
+    include_in_schema=False,
+    dependencies=[Depends(_use_archive_zone)],
+)
 LIST_LENGTH = 50
 PAGE_LENGTH = 120
 
@@ -62,7 +66,13 @@ def listing(
     starred = []
     unindexed = 0
     if q.strip() and not is_empty:
-        found = archive.search(_as_you_type(q), limit=LIST_LENGTH + 1, offset=offset, field=field, **filters)
+        found = archive.search(
+            _as_you_type(q),
+            limit=LIST_LENGTH + 1,
+            offset=offset,
+            field=field,
+            **filters,
+        )
         if offset == 0:
             unindexed = archive.unindexed()
     elif not is_empty:
@@ -99,7 +109,14 @@ def charts(archive: TheArchive, filters: Filtered, by: Split = "model") -> HTMLR
     return render("dashboard", by=by, filters=filters, **dashboard(archive, by, filters))
 
 
-def _read_page(archive: Archive, session: str, offset: int, limit: int, around: str | None, branch: str | None) -> Page:
+def _read_page(
+    archive: Archive,
+    session: str,
+    offset: int,
+    limit: int,
+    around: str | None,
+    branch: str | None,
+) -> Page:
     """Read a page. A result is shown inside its call, so a page around a result must hold that call."""
     page = archive.page(session, offset=offset, limit=limit, around=around, branch=branch)
     if not around:
@@ -114,7 +131,12 @@ def _read_page(archive: Archive, session: str, offset: int, limit: int, around: 
 
 
 @router.get("/sessions/{session}")
-def reader(archive: TheArchive, session: str, m: str | None = None, end: bool = False) -> HTMLResponse:
+def reader(
+    archive: TheArchive,
+    session: str,
+    m: str | None = None,
+    end: bool = False,
+) -> HTMLResponse:
     """Show a session from its start, from its `end`, or around the message `m`."""
     offset = -PAGE_LENGTH if end else 0
     page = _read_page(archive, session, offset, PAGE_LENGTH, around=m, branch=None)
@@ -147,7 +169,14 @@ def messages(
     """Show more messages. `edge` says whether they come earlier or later than those on show."""
     page = _read_page(archive, session, offset, limit, m, branch)
     edges = [edge] if edge else ["earlier", "later"]
-    return render("messages", page=page, turns=turns(page), branch=branch, edges=edges, size=PAGE_LENGTH)
+    return render(
+        "messages",
+        page=page,
+        turns=turns(page),
+        branch=branch,
+        edges=edges,
+        size=PAGE_LENGTH,
+    )
 
 
 @router.get("/sessions/{session}/figures")

@@ -125,7 +125,18 @@ _templates = Environment(
     lstrip_blocks=True,
     finalize=_shown,
 )
-_TEXT_FILTERS = (origin_name, money, compact, counted, duration, day, month, day_of_month, clock, marked)
+_TEXT_FILTERS = (
+    origin_name,
+    money,
+    compact,
+    counted,
+    duration,
+    day,
+    month,
+    day_of_month,
+    clock,
+    marked,
+)
 _HTML_FILTERS = (markup.markdown, markup.code, markup.tool_input)
 _templates.filters |= {function.__name__: function for function in _TEXT_FILTERS}
 _templates.filters |= {function.__name__: _trusted(function) for function in _HTML_FILTERS}

@@ -42,7 +42,14 @@ def turns(page: Page) -> Iterator[Turn]:
         branches = [branch for branch in page.branches if branch.after == message.message_id]
         voice = _voice(page, message, speaker) if steps else ""
         has_heading = voice == "prompt" or voice not in ("", speaker)
-        yield Turn(message, steps, voice, has_heading, branches, starts_own_history=message is first_own)
+        yield Turn(
+            message,
+            steps,
+            voice,
+            has_heading,
+            branches,
+            starts_own_history=message is first_own,
+        )
         speaker = voice or speaker
 
 

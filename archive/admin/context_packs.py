@@ -16,7 +16,11 @@ _LEADING_HITS = 5
 
 
 def context_pack(
-    root: Path, current_masker: Callable[[], Masker], topic: str, budget_tokens: int, filters: Filters
+    root: Path,
+    current_masker: Callable[[], Masker],
+    topic: str,
+    budget_tokens: int,
+    filters: Filters,
 ) -> ContextPack:
     """Gather cited excerpts on a topic, within a budget."""
     context.check(topic, budget_tokens)
@@ -26,7 +30,12 @@ def context_pack(
         return context.build(index, topic, budget_tokens, hits, masker.text)
 
 
-def _ranked_hits(root: Path, current_masker: Callable[[], Masker], topic: str, filters: Filters) -> list[Hit]:
+def _ranked_hits(
+    root: Path,
+    current_masker: Callable[[], Masker],
+    topic: str,
+    filters: Filters,
+) -> list[Hit]:
     """List what was said on the whole topic, then what tools printed, then what touches on it."""
     enough = context.MOST_HITS + 1
 
@@ -39,7 +48,14 @@ def _ranked_hits(root: Path, current_masker: Callable[[], Masker], topic: str, f
 
     hits = in_conversation(topic) + in_any_text(topic, _LEADING_HITS)
     if load_settings(root).embedding_model and not unembedded(root):
-        hits += masked_search(root, current_masker(), topic, filters, limit=_LEADING_HITS, by="meaning")
+        hits += masked_search(
+            root,
+            current_masker(),
+            topic,
+            filters,
+            limit=_LEADING_HITS,
+            by="meaning",
+        )
     hits += in_any_text(topic, enough)
     if len(hits) < enough:
         any_word = context.any_word(topic)

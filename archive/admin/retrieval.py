@@ -40,7 +40,12 @@ def semantic_search(
     return rank(with_index(root), query, offset + limit, filters, mask)[offset:]
 
 
-def similar_sessions(root: Path, session: str, limit: int, filters: Filters) -> "list[SimilarSession]":
+def similar_sessions(
+    root: Path,
+    session: str,
+    limit: int,
+    filters: Filters,
+) -> "list[SimilarSession]":
     _require_model(root)
     from ..embeddings import nearest
 

@@ -1,5 +1,6 @@
 """Checking, running and pinning saved queries. annotations/queries.py stores them."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
@@ -16,6 +17,8 @@ from ..transcripts.filters import Filters, check_window, given, where
 from ..transcripts.sessions import list_sessions
 from .index_access import open_index
 from .upgrade import with_index
+
+logger = logging.getLogger(__name__)
 
 Row = dict[str, Any]
 RunSql = Callable[[str, int], list[Row]]  # Takes a query, and the most rows to return.
@@ -57,6 +60,7 @@ def run(root: Path, run_sql: RunSql, query: str, limit: int) -> list[Row]:
     """Return the rows that a saved query gives now."""
     check_window(limit, 0)
     saved = queries.find(root, query)
+    logger.debug("Running the saved %s query %s.", saved.kind, saved.query_id)
     if saved.kind == "sql":
         return run_sql(saved.text, limit)
     field, filters = _field_and_filters(saved)
@@ -82,6 +86,7 @@ def pin(root: Path, run_sql: RunSql, name: str, query: str, limit: int | None, r
     if len(members) > most:
         raise UsageError(f"A collection can have {most:,} members at most. Narrow the query, or give a limit.")
     queries.pin(root, name, saved, members, replace)
+    logger.info("Pinned %d results of query %s.", len(members), saved.query_id)
 
 
 def _lasting_filters(root: Path, filters: Filters) -> dict[str, Any]:

@@ -90,7 +90,13 @@ def _clean_tags(tags: str | Iterable[str]) -> set[str]:
     return set(map(clean_tag, tags))
 
 
-def _set_mark(root: Path, index: Connection, name: str, mark: Literal["star", "title"], value: object) -> Annotations:
+def _set_mark(
+    root: Path,
+    index: Connection,
+    name: str,
+    mark: Literal["star", "title"],
+    value: object,
+) -> Annotations:
     session = find_session(index, name)
     with marks.editing(root, [session]) as db:
         marks.set_mark(db, session, mark, value)

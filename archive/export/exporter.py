@@ -1,5 +1,6 @@
 """Preparing an export: which sessions it holds, and what is hidden in them."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -17,6 +18,8 @@ from ..transcripts.sessions import list_sessions
 from .anonymiser import Anonymiser
 from .masker import Masker, with_strings
 from .selection import Choices, Selection, select
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Format = Literal["markdown", "html", "jsonl"]
@@ -57,7 +60,10 @@ def make_hider(open_index: OpenIndex, masker: Masker | None, anonymise: bool) ->
 
 
 def select_sessions(
-    open_index: OpenIndex, names: str | Iterable[str], hide: Hider | None, contents: Contents
+    open_index: OpenIndex,
+    names: str | Iterable[str],
+    hide: Hider | None,
+    contents: Contents,
 ) -> Iterator[Selection]:
     """Check every name now, before anything is written, and read each session when its turn comes."""
     if isinstance(names, str):
@@ -66,6 +72,7 @@ def select_sessions(
         sessions = dict.fromkeys(find_session(index, name) for name in names)
     if not sessions:
         raise UsageError("There is no session to export.")
+    logger.info("Exporting %d sessions.", len(sessions))
     choices = Choices(**contents)
 
     def shown(value: T) -> T:
