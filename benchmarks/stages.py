@@ -37,7 +37,7 @@ def main(history: Path) -> None:
         sys.exit(f"There is no history in {history}.")
     print(f"{gigabytes:.2f} GB")
     for stage, seconds in cpu_seconds.items():
-        print(f"{stage:<9}{seconds / gigabytes:6.2f} CPU s/GB")
+        print(f"{stage:<18}{seconds / gigabytes:6.2f} CPU s/GB")
 
 
 if __name__ == "__main__":
