@@ -114,7 +114,7 @@ def _search_rows(root: Path) -> Finding:
     with generations.reading(_generation(root), search=True) as index, closing(apsw.Connection("")) as again:
         through = scalar(index, indexer.SQL["indexed_through"])
         again.execute(f"BEGIN; {ddl('search')}")
-        indexed = takewhile(lambda row: row[0] <= through, indexer.documents(index, 0))
+        indexed = takewhile(partial(_is_indexed, through), indexer.documents(index, 0))
         again.executemany(indexer.SQL["add"], indexed)
         again.execute(f"COMMIT; {SQL['vocabulary'].format(schema='main')}")
         index.execute(SQL["vocabulary"].format(schema="search"))
@@ -122,6 +122,11 @@ def _search_rows(root: Path) -> Finding:
         if not same or indexer.pending(index) < 0:
             return "failed", f"They do not match the text that they stand for. {_REPAIR}"
     return "ok", f"All {through:,} match their text."
+
+
+def _is_indexed(through: int, row: tuple[Any, ...]) -> bool:
+    doc, *_ = row
+    return bool(doc <= through)
 
 
 def _blobs(root: Path, source: sqlite3.Connection) -> Finding:

@@ -1,7 +1,9 @@
 """The parse stage: stored bytes in, staging packages out, a bounded chunk at a time."""
 
+import logging
 import sqlite3
 import time
+from collections import deque
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ from .heads import identify, portable
 from .records import misfit_in, parse_record
 from .rows import Rows
 
+logger = logging.getLogger(__name__)
 PACKAGE_ROWS = 50_000
 MAX_PROBLEM_ROWS = 100  # For one version. One more row counts the rest.
 
@@ -86,14 +89,16 @@ class _Parser:
         self.staging_seconds = 0.0
 
     def run(self) -> Parsed:
-        pending = list(reversed(self.job.cursors))
+        pending = deque(self.job.cursors)
         while pending and self.total_bytes < self.job.budget:
-            if unfinished := self._try_version(pending.pop()):
-                pending.append(unfinished)
+            unfinished = self._try_version(pending.popleft())
+            if unfinished:
+                pending.appendleft(unfinished)
         self._stage()
+        logger.debug("Parsed %d bytes into %d rows", self.total_bytes, self.total_rows)
         return Parsed(
             self.packages,
-            pending[::-1],
+            list(pending),
             self.total_bytes,
             self.total_rows,
             self.total_problems,
@@ -114,6 +119,7 @@ class _Parser:
         return None
 
     def _stage(self) -> None:
+        """Write the rows so far as a package, and begin the next."""
         if len(self.rows) or self.rows.tables["receipts"]:
             began = time.perf_counter()
             tables = self.rows.finish()

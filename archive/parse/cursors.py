@@ -71,11 +71,14 @@ class Parsed(NamedTuple):
 
 
 def pending(index: Connection, versions: list[Version]) -> list[Cursor]:
-    """A cursor for each of these versions that holds bytes which no receipt has seen."""
+    """Return a cursor for each of these versions that holds bytes which no receipt has seen."""
     seen = dict(index.execute("SELECT version, seen FROM receipts").fetchall())
     return [cursor(index, version) for version in versions if seen.get(version.id, 0) < version.size]
 
 
 def cursor(index: Connection, version: Version) -> Cursor:
-    rows = index.execute("SELECT offset, source, state FROM receipts WHERE version = ?", (version.id,)).fetchall()
-    return Cursor(version, *rows[0]) if rows else Cursor(version)
+    """Return where the version's receipt says to go on from."""
+    query = "SELECT offset, source, state FROM receipts WHERE version = :version"
+    for offset, source, state in index.execute(query, {"version": version.id}).fetchall():
+        return Cursor(version, offset, source, state)
+    return Cursor(version)

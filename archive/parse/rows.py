@@ -3,11 +3,9 @@
 Rows are plain tuples, because this is the hottest code of a pass. schemas/arrow.py names their columns, in order.
 """
 
-import json
 from collections.abc import Callable
 from hashlib import sha256
 from typing import Any
-from unicodedata import is_normalized, normalize
 
 import msgspec
 
@@ -18,6 +16,7 @@ from ..sources.contract import Record, Source
 from ..store import pages
 from ..store.tombstones import Tombstones
 from ..texts import flattened
+from . import bodies
 from .accounting import Ledger
 from .cursors import Cursor, Tails
 
@@ -36,27 +35,6 @@ def _sql_text(text: str | None) -> str | None:
     return text and text.replace("\0", "\ufffd")
 
 
-def _canonical(value: Any) -> Any:
-    """Put every string in Unicode's composed form, so that equal text has an equal hash."""
-    if isinstance(value, str):
-        return normalize("NFC", value)
-    if isinstance(value, dict):
-        return {key: _canonical(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_canonical(item) for item in value]
-    return value
-
-
-def _encode(blocks: list[r.Block]) -> bytes:
-    try:
-        return pages.encode_body(blocks)
-    except OverflowError:  # An integer past 64 bits in a tool's input.
-        for block in blocks:
-            if isinstance(block, r.ToolCall):
-                block.input = json.dumps(block.input, ensure_ascii=False)
-        return pages.encode_body(blocks)
-
-
 class Rows:
     """One package in the making."""
 
@@ -67,8 +45,7 @@ class Rows:
         self._copies = self.tables["copies"]
         self._attributes: dict[tuple[int, str], tuple[int, int, int, str]] = {}
         self._problems: list[r.Problem] = []
-        self._page: list[msgspec.Raw] = []
-        self._page_bytes = 0
+        self._pages = bodies.PageWriter(self.tables["pages"])
         self._records = 0
         self._handlers: dict[type, Callable[[Any], None]] = {
             r.Message: self._message,
@@ -112,6 +89,7 @@ class Rows:
         self._problems = []
         # What an earlier version of the file said too is no newer for being said again.
         number = 0 if record.offset + size <= self._repeated else self._version.number
+        # The record's place among all those of its file: by version, then by offset.
         self._order = number << 40 | record.offset
         try:
             for item in self._wanted(items):
@@ -126,7 +104,7 @@ class Rows:
         self.tables["problems"].append((version, offset, kind, _sql_text(detail[:_DETAIL_LENGTH])))
 
     def finish(self) -> dict[str, list[tuple[Any, ...]]]:
-        self._close_page()
+        self._pages.close_page()
         self.tables["attributes"] = [(*key, *value) for key, value in self._attributes.items()]
         return self.tables
 
@@ -188,20 +166,20 @@ class Rows:
     def _link(self, link: r.Link) -> None:
         self._enter(self._declare(link.session), link.key, link.parent, link.at, link.glued, depth=0)
 
-    def _message(self, m: r.Message) -> None:
-        session = self._declare(m.session)
-        message = self._enter(session, m.key, m.parent, m.at, m.glued, m.depth)
-        for block in m.blocks:
+    def _message(self, said: r.Message) -> None:
+        session = self._declare(said.session)
+        message = self._enter(session, said.key, said.parent, said.at, said.glued, said.depth)
+        for block in said.blocks:
             if type(block) is r.Attachment:
                 self._attachment(message, block)
             elif type(block) is r.ToolCall:
                 block.input = flattened(block.input)
-        richness = self._copy(message, session, m.blocks, m.revision, m.at, m.role, m.author, m.model)
-        for block in m.blocks:
+        richness = self._copy(message, session, said.blocks, said.revision, said.at, said.role, said.author, said.model)
+        for block in said.blocks:
             if type(block) is r.ToolCall:
-                self._call(message, session, richness, m.at, block)
+                self._call(message, session, richness, said.at, block)
             elif type(block) is r.ToolResult:
-                self._result(message, richness, m.at, block)
+                self._result(message, richness, said.at, block)
 
     def _copy(
         self,
@@ -215,15 +193,13 @@ class Rows:
         model: str | None,
     ) -> int:
         """Add one copy of a message, and return its richness: of several copies, the richest is shown."""
-        body = _encode(blocks)
-        hashed = body
-        if not is_normalized("NFC", body.decode("utf-8", "ignore")):
-            hashed = pages.encode_body(_canonical(msgspec.msgpack.decode(body)))
+        body = bodies.encode(blocks)
+        hashed = bodies.canonical(body)
         prose = [block.text for block in blocks if type(block) is r.Text]
         page = None
         slot = None
         if len(blocks) > 1 or len(blocks) > len(prose):  # One block of prose needs no page.
-            page, slot = self._add_to_page(body)
+            page, slot = self._pages.add(body)
         # A subagent's replay of a human's prompt looks injected, so the human copy counts as richer.
         richness = len(hashed) + bool(model) + (author == "human")
         if revision and self._source.revisions_replace:
@@ -235,22 +211,6 @@ class Rows:
         text = _sql_text("\n\n".join(prose)) if prose else None
         self._copies.append((message, digest, session, richness, revision, at, role, author, model, page, slot, text))
         return richness
-
-    def _add_to_page(self, body: bytes) -> tuple[int, int]:
-        """Put a body in the open page. Returns the page's number in this package, and the body's slot in it."""
-        page = len(self.tables["pages"])
-        slot = len(self._page)
-        self._page.append(msgspec.Raw(body))
-        self._page_bytes += len(body)
-        if self._page_bytes >= pages.PAGE_BYTES:
-            self._close_page()
-        return page, slot
-
-    def _close_page(self) -> None:
-        if self._page:
-            self.tables["pages"].append((pages.pack(self._page),))
-            self._page = []
-            self._page_bytes = 0
 
     def _call(self, message: int, session: int, richness: int, at: int | None, block: r.ToolCall) -> None:
         call = identity(self._origin, "call", block.key)
@@ -279,61 +239,63 @@ class Rows:
         row = (message, key, block.name, block.media_type, asset, block.digest, bool(block.text), *place)
         self.tables["attachments"].append(row)
 
-    def _usage(self, u: r.Usage) -> None:
-        counts = u.input | u.cache_read | u.cache_write | u.cache_write_1h | u.output | (u.reasoning or 0)
+    def _usage(self, usage: r.Usage) -> None:
+        # With the bits of all the counts in one number, one comparison checks them all.
+        counts = usage.input | usage.cache_read | usage.cache_write | usage.cache_write_1h | usage.output
+        counts |= usage.reasoning or 0
         if not 0 <= counts < _MOST_TOKENS:
             self._problem(r.Problem("bad_record", "Token counts that no request could have."))
             return
-        anchor = self._message_id(u.anchor) if u.anchor else ROOT_ID
+        anchor = self._message_id(usage.anchor) if usage.anchor else ROOT_ID
         self.tables["usage"].append(
             (
-                identity(self._origin, "usage", u.key),
+                identity(self._origin, "usage", usage.key),
                 anchor,
-                self._declare(u.session),
-                u.model,
-                u.at,
-                u.input,
-                u.cache_read,
-                u.cache_write,
-                u.cache_write_1h,
-                u.output,
-                u.reasoning,
-                u.final,
-                u.reported_cost,
-                u.cost_source,
-                u.tier,
-                u.provider,
-                u.revision,
+                self._declare(usage.session),
+                usage.model,
+                usage.at,
+                usage.input,
+                usage.cache_read,
+                usage.cache_write,
+                usage.cache_write_1h,
+                usage.output,
+                usage.reasoning,
+                usage.final,
+                usage.reported_cost,
+                usage.cost_source,
+                usage.tier,
+                usage.provider,
+                usage.revision,
             )
         )
 
-    def _event(self, e: r.Event) -> None:
-        if e.key:
-            session = self._declare(e.session)
-            event = self._enter(session, e.key, e.parent, e.at, glued=True, depth=0)
+    def _event(self, item: r.Event) -> None:
+        if item.key:
+            session = self._declare(item.session)
+            event = self._enter(session, item.key, item.parent, item.at, glued=True, depth=0)
         else:
-            session = self._session_id(e.session)
+            session = self._session_id(item.session)
             content = b""
             if self._source.layout == "json":
                 content = msgspec.json.format(self._record.data, indent=-1)
-            event = digest63(f"{session}\0{e.kind}\0{e.detail}\0".encode() + content)
-        detail = _sql_text(e.detail and e.detail[:_DETAIL_LENGTH])
-        self.tables["events"].append((event, session, e.kind, e.at, detail, e.unknown, self._source.name))
+            event = digest63(f"{session}\0{item.kind}\0{item.detail}\0".encode() + content)
+        detail = _sql_text(item.detail and item.detail[:_DETAIL_LENGTH])
+        self.tables["events"].append((event, session, item.kind, item.at, detail, item.unknown, self._source.name))
 
-    def _session(self, s: r.Session) -> None:
-        session = self._declare(s.session) if s.exists else self._session_id(s.session)
-        if not s.exists and not self._source.side_file and session not in self._declared:
+    def _session(self, facts: r.Session) -> None:
+        session = self._declare(facts.session) if facts.exists else self._session_id(facts.session)
+        if not facts.exists and not self._source.side_file and session not in self._declared:
             self.tables["session_files"].append((session, self._version.id))
-        values = {name: str(getattr(s, name)) for name in _TEXT_FIELDS if getattr(s, name)}
+        values = {name: str(getattr(facts, name)) for name in _TEXT_FIELDS if getattr(facts, name)}
         for name, kind in _ID_FIELDS.items():
-            key = getattr(s, name)
+            key = getattr(facts, name)
             if key:
                 values[name] = str(identity(self._origin, kind, key))
         # Time comes before the version's number, since a later version may be an older copy of the file.
         _, _, clock = self._tails.get(session, (None, 0, 0))
-        revision = clock if s.revision is None else s.revision
+        revision = clock if facts.revision is None else facts.revision
         for name, value in values.items():
-            offer = (s.weight, revision, self._order, value.replace("\0", "\ufffd"))
+            offer = (facts.weight, revision, self._order, value.replace("\0", "\ufffd"))
             self._attributes[session, name] = max(offer, self._attributes.get((session, name), offer))
 
     def _spill(self, spill: r.Spill) -> None:

@@ -22,12 +22,12 @@ NamedColumns = dict[str, list[Any]]
 
 
 def commit(root: Path, generation: Path, packages: Sequence[str]) -> int:
-    """Returns how many rows the packages held."""
+    """Merge the packages into the index in one transaction. Returns how many rows they held."""
     rows = 0
     with generations.writing(generation) as db, durable_db.connect(root, "source") as source:
         for package in packages:
             tables = staging.read_package(root, package)
-            rows += sum(len(columns[0]) for columns in tables.values())
+            rows += sum(len(first_column) for first_column, *_ in tables.values())
             _note_receipts(db, source, tables.get("receipts", []))
             _apply(db, tables)
         receipts.note_last_change(db, source)
@@ -36,7 +36,7 @@ def commit(root: Path, generation: Path, packages: Sequence[str]) -> int:
 
 
 def _note_receipts(db: Connection, source: sqlite3.Connection, columns: Columns) -> None:
-    for version, start, _, seen, *_ in zip(*columns, strict=True):
+    for version, start, _offset, seen, _source, _state in zip(*columns, strict=True):
         db.execute(SQL["reopen"], {"version": version, "start": start})
         receipts.note_content(db, source, version, start, seen)
 

@@ -70,7 +70,8 @@ def current(root: Path) -> Path:
 
 def current_fault(root: Path) -> str | None:
     """Say why the current generation cannot be read, if it cannot."""
-    return _current_and_fault(root)[1]
+    _, fault = _current_and_fault(root)
+    return fault
 
 
 def _current_and_fault(root: Path) -> tuple[Path | None, str | None]:

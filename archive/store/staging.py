@@ -24,7 +24,7 @@ def _column(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
 
 
 def _or_null(value: Any, kind: pa.DataType) -> Any:
-    """A field of the wrong type in one record is unknown; it must not fail the records beside it."""
+    """Replace a value of the wrong type with NULL, so that it does not fail the records beside it."""
     try:
         pa.scalar(value, kind, from_pandas=False)
     except _UNFIT:
@@ -33,28 +33,37 @@ def _or_null(value: Any, kind: pa.DataType) -> Any:
 
 
 def write_package(root: Path, tables: Mapping[str, Sequence[Row]]) -> str:
+    """Write the tables that have rows, and return the package's name."""
     path = root / "staging" / f"{os.urandom(8).hex()}.arrows"
     partial = path.with_suffix(".tmp")
     create_private(partial)
     with partial.open("wb") as file:
-        for name, schema in PACKAGE.items():
-            if rows := tables[name]:
-                pairs = zip(zip(*rows, strict=True), schema.types, strict=True)
-                batch = pa.record_batch([_column(*pair) for pair in pairs], schema.with_metadata({"table": name}))
+        for name in PACKAGE:
+            if tables[name]:
+                batch = _batch(name, tables[name])
                 with pa.ipc.new_stream(file, batch.schema) as writer:
                     writer.write_batch(batch)
     partial.replace(path)
     return path.name
 
 
+def _batch(name: str, rows: Sequence[Row]) -> pa.RecordBatch:
+    schema = PACKAGE[name]
+    columns = zip(*rows, strict=True)
+    arrays = [_column(values, kind) for values, kind in zip(columns, schema.types, strict=True)]
+    return pa.record_batch(arrays, schema.with_metadata({"table": name}))
+
+
 def _values(column: pa.Array) -> list[Any]:
     if column.type == pa.int64() and not column.null_count:  # Several times quicker than to_pylist.
-        return memoryview(column.buffers()[1]).cast("B").cast("q")[: len(column)].tolist()
+        _, data = column.buffers()
+        return memoryview(data).cast("B").cast("q")[: len(column)].tolist()
     values: list[Any] = column.to_pylist()
     return values
 
 
 def read_package(root: Path, package: str) -> dict[str, Columns]:
+    """Read each table's columns, after checking them against its schema."""
     tables = {}
     source = pa.BufferReader((root / "staging" / package).read_bytes())
     while source.tell() < source.size():

@@ -88,6 +88,21 @@ def test_a_version_1_archive_opens_and_gets_the_schema_of_a_new_one(root, tmp_pa
         assert all(now[name][: len(columns)] == columns for name, columns in old[tier].items()), "They only add."
 
 
+def test_every_migration_is_recorded_also_those_that_a_version_1_archive_had(root):
+    Archive(root)
+    for tier in durable_db.TIERS:
+        with durable_db.connect(root, tier) as db:
+            recorded = [name for (name,) in db.execute("SELECT name FROM _sqlite_migrations ORDER BY id")]
+        assert recorded == [script.stem for script in durable_db.migrations(tier)]
+
+
+def test_a_new_tier_is_made_whole_or_not_at_all(tmp_path, add_migration):
+    add_migration("user", "INSERT INTO nowhere VALUES (1);")
+    with pytest.raises(sqlite3.OperationalError):
+        durable_db.create(tmp_path / "new")
+    assert durable_db.versions(tmp_path / "new")["user"] == 0 and schema(tmp_path / "new/user.db") == {}
+
+
 def test_an_upgrade_takes_its_own_verified_backup_first(root, add_migration, tmp_path):
     add_migration("source", "ALTER TABLE files ADD COLUMN label TEXT; -- No newline ends this.")
     add_migration("source", "UPDATE files SET label = 'old';")

@@ -38,7 +38,8 @@ def cursor(archive):
 @pytest.fixture
 def parsed(monkeypatch):
     """The sizes of the blocks that parsing has read."""
-    sizes, read = [], blobs.read_version
+    sizes = []
+    read = blobs.read_version
     monkeypatch.setattr(
         blobs, "read_version", lambda *a, **k: (sizes.append(len(block)) or block for block in read(*a, **k))
     )
@@ -48,7 +49,8 @@ def parsed(monkeypatch):
 def test_an_oversized_line_is_kept_and_reported_and_its_neighbours_land(archive, home):
     configure(archive, "max_record_bytes = 1024")
     session, lines = lines_of("x" * 2000, "one", "y" * 3 * MIB, "z" * 2000, "two")
-    archive.sync(path := put(home / "log.jsonl", b"".join(lines)))
+    path = put(home / "log.jsonl", b"".join(lines))
+    archive.sync(path)
     assert texts(archive) == ["one", "two"]
     assert rows(archive, "SELECT path, byte_offset, kind FROM problems ORDER BY 2") == [
         (str(path), len(b"".join(lines[:n])), "oversized_record") for n in (0, 2, 3)
@@ -62,7 +64,8 @@ def test_an_oversized_line_is_kept_and_reported_and_its_neighbours_land(archive,
 def test_each_oversized_chat_is_reported_and_its_neighbours_land(archive, home):
     configure(archive, "max_record_bytes = 1024")
     chats = [chat("one"), chat('"}]\\' * MIB), chat("y" * 2000), chat("two")]
-    archive.sync(put(home / "conversations.json", data := json.dumps(chats).encode()))
+    data = json.dumps(chats).encode()
+    archive.sync(put(home / "conversations.json", data))
     assert texts(archive) == ["one", "two"]
     assert problems(archive) == [(data.index(json.dumps(chats[n]).encode()), "oversized_record") for n in (1, 2)]
 
@@ -80,7 +83,8 @@ def test_an_unfinished_line_arrives_exactly_once_wherever_it_was_cut(archive, ho
 def test_an_unfinished_line_past_the_cap_is_not_read_again(archive, home, parsed):
     configure(archive, "max_record_bytes = 1024")
     _, (first, long, last) = lines_of("one", "x" * 6 * MIB, "two")
-    archive.sync(path := put(home / "log.jsonl", first + long[:-1000]))
+    path = put(home / "log.jsonl", first + long[:-1000])
+    archive.sync(path)
     parsed.clear()
     append(path, long[-1000:] + last)
     archive.sync(path)
@@ -90,14 +94,16 @@ def test_an_unfinished_line_past_the_cap_is_not_read_again(archive, home, parsed
 
 def test_an_unfinished_line_costs_nothing_until_its_file_grows(archive, home, parsed):
     _, (first, second) = lines_of("one", "two")
-    archive.sync(path := put(home / "log.jsonl", first + second[:50]))
+    path = put(home / "log.jsonl", first + second[:50])
+    archive.sync(path)
     parsed.clear()
     assert not archive.sync(path).stages and not parsed
 
 
 def test_a_run_of_blank_lines_moves_the_cursor(archive, home):
     _, (first, second) = lines_of("one", "two")
-    archive.sync(path := put(home / "log.jsonl", first + b"\r\n \n" * MIB))
+    path = put(home / "log.jsonl", first + b"\r\n \n" * MIB)
+    archive.sync(path)
     assert cursor(archive) == path.stat().st_size
     append(path, second)
     archive.sync(path)
@@ -135,7 +141,8 @@ def test_whole_records_behind_a_torn_one_are_recovered_wherever_it_tore(archive,
 def test_a_record_being_written_behind_a_torn_one_is_waited_for(archive, home):
     _, (first, torn, glued) = lines_of("one", "lost", "two")
     cut = glued.index(b"}") + 1
-    archive.sync(path := put(home / "log.jsonl", first + torn[:5] + glued[:cut]))
+    path = put(home / "log.jsonl", first + torn[:5] + glued[:cut])
+    archive.sync(path)
     append(path, glued[cut:])
     archive.sync(path)
     assert (texts(archive), problems(archive)) == (["one", "two"], [(len(first), "bad_json")])
@@ -175,7 +182,8 @@ def test_an_odd_value_in_a_parsers_state_does_not_stop_later_appends(archive, ho
     session = Codex()
     session.exchange("one")
     session.spend(prompt=1 << 70)
-    archive.sync(path := session.save(home))
+    path = session.save(home)
+    archive.sync(path)
     session.exchange("two")
     archive.sync(put(path, session.data))
     assert thread(archive, session.id) == ["one", "Done.", "two", "Done."]

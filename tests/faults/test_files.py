@@ -40,7 +40,8 @@ FATES = {
 @pytest.mark.parametrize("fate", FATES)
 def test_a_session_outlives_its_file(fate, archive, home):
     session = talk("first", "second")
-    archive.sync(path := session.save(home))
+    path = session.save(home)
+    archive.sync(path)
     before = contents(archive)
     FATES[fate](path, session.data)
     assert not archive.sync().failed
@@ -52,7 +53,8 @@ def test_a_session_outlives_its_file(fate, archive, home):
 
 def test_a_rewrite_at_the_same_size_and_time_keeps_both_texts_and_shows_the_later(archive, home):
     session = talk("use postgres")
-    archive.sync(path := session.save(home))
+    path = session.save(home)
+    archive.sync(path)
     before = path.stat()
     while path.stat().st_ctime_ns == before.st_ctime_ns:
         path.write_bytes(session.data.replace(b"postgres", b"dynamodb"))
@@ -65,7 +67,8 @@ def test_a_rewrite_at_the_same_size_and_time_keeps_both_texts_and_shows_the_late
 
 def test_a_later_poorer_copy_of_a_message_does_not_replace_it(archive, home):
     session = talk("the long and careful prompt")
-    archive.sync(path := session.save(home))
+    path = session.save(home)
+    archive.sync(path)
     archive.sync(put(path, session.data.replace(b"the long and careful prompt", b"[removed]")))
     assert thread(archive, session.id)[0] == "the long and careful prompt"
 
@@ -83,7 +86,8 @@ def test_a_copy_from_another_machine_adds_only_what_it_has_more(archive, home, t
 
 def test_a_large_file_changed_in_its_middle_as_it_grew_is_caught_at_once(archive, home):
     session = talk("x" * 1_500_000, "middle", "y" * 2_500_000)
-    archive.sync(path := session.save(home))
+    path = session.save(home)
+    archive.sync(path)
     session.exchange("appended")
     archive.sync(put(path, session.data.replace(b"middle", b"centre")))
     assert found(archive, "middle") and found(archive, "centre")
@@ -203,7 +207,8 @@ def test_only_the_owner_can_read_anything_in_the_archive(archive, home):
 
 
 def test_a_pass_opens_no_socket_and_logs_no_transcript_text(archive, home, monkeypatch, capfd):
-    sockets, session = [], talk("zanzibar")
+    sockets = []
+    session = talk("zanzibar")
     for name in ("socket", "getaddrinfo"):
         monkeypatch.setattr(socket, name, lambda *arguments, **_: sockets.append(arguments))
     append(session.save(home), b'{"zanzibar\n{"type": ["zanzibar"]}\n')

@@ -170,7 +170,8 @@ def json_files(archive, folder):
 
 
 def test_no_parser_puts_a_value_of_the_wrong_type_into_a_block(whole):
-    encode, decode = msgspec.json.encode, msgspec.json.Decoder(list[Block]).decode
+    encode = msgspec.json.encode
+    decode = msgspec.json.Decoder(list[Block]).decode
     for source, records in json_files(*whole[:2]):
         for data in spoilt(records, lambda: (7, [7])):
             for _, items in parse_record(source, Record(data, 0, records[0].path), source.state()):
