@@ -241,7 +241,8 @@ def test_an_unknown_file_that_grows_into_a_transcript_is_read_from_its_start(arc
 def test_login_data_in_new_tables_is_named_but_not_copied(archive, hermes):
     hermes("""
         CREATE TABLE "odd ""name" (value TEXT); INSERT INTO "odd ""name" VALUES ('invented-secret');
-        CREATE TABLE session_share (session_id TEXT, url TEXT); INSERT INTO session_share VALUES ('a', 'invented-secret');
+        CREATE TABLE session_share (session_id TEXT, url TEXT);
+        INSERT INTO session_share VALUES ('a', 'invented-secret');
         CREATE TABLE runs (sessionId TEXT, accessToken TEXT, api_key TEXT, input_tokens INTEGER, words TEXT);
         INSERT INTO runs VALUES ('a', 'invented-secret', 'invented-secret', 5, 'kept-words');
         INSERT INTO runs VALUES (NULL, NULL, NULL, NULL, 'invented-secret');
