@@ -64,7 +64,7 @@ class _Plan:
         spills = [(spill, message) for spill, message in index.execute(SQL["spills"]) if message in held]
         for fork, entries in self.inherited.items():
             if key := self._key(fork):
-                self._bequeath([spill for spill, message in spills if message in entries], key)
+                self._let_inherit([spill for spill, message in spills if message in entries], key)
         going = held.difference(*self.inherited.values())
         attached = index.execute(SQL["attached"]).fetchall()
         self.used_assets = {asset for asset, message in attached if message not in going}
@@ -84,9 +84,9 @@ class _Plan:
                         self.sessions.append(child)
                 elif base is not None and key is not None:
                     self.inherited[child] = self._before(parent, base, started_at)
-                    self._bequeath([parent, *self.inherited[child]], key)
+                    self._let_inherit([parent, *self.inherited[child]], key)
 
-    def _bequeath(self, entries: list[int], heir: str) -> None:
+    def _let_inherit(self, entries: list[int], heir: str) -> None:
         for entry in entries:
             self.new.heirs.setdefault(entry, []).append(heir)
 
@@ -150,6 +150,7 @@ class _Plan:
         holding = cleanup.suspects(self.index, [*self.sessions, *self.inherited, *parents], [], everywhere=False)
         found = dict(versions.redactions(root, source, known, holding, named))
         self.new.parts |= known.learned.parts
+        self.new.messages |= known.learned.messages
         others = cleanup.suspects(self.index, [], list(self.new.parts), everywhere=True) - holding - named
         found |= versions.redactions(root, source, known, others, set())
         on_disk = dict(source.execute(SQL["paths"]))
@@ -171,3 +172,4 @@ class _Plan:
             source.executemany(SQL["add_name"], self._names())
             tombstones.add(source, self.new, met_later=False)
         tombstones.mark(root, self.marked)
+        tombstones.reconcile(root, source)

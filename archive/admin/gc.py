@@ -1,16 +1,21 @@
 """Giving back space. All of it runs behind the pipeline lock, so no running ingest's blobs can be taken."""
 
+import os
+import sqlite3
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..erasure import cleanup
 from ..store import blobs, catalog, compaction, durable_db
 from ..store.lock import pipeline_lock
+from ..store.statements import statements
 from ..store.wal import fold_logs
 
 if TYPE_CHECKING:
     from ...schemas.admin import Collected
     from ..pipeline.run import Observer
+
+SQL = statements(__file__)
 
 
 def collect(root: Path, observer: "Observer | None" = None) -> "Collected":
@@ -25,10 +30,12 @@ def collect(root: Path, observer: "Observer | None" = None) -> "Collected":
         before = {path: path.stat().st_size for path in blobs.blob_files(root)}
         cleanup.finish(root, source)
         small = compaction.small(source)
-        compaction.repack(root, source, dict.fromkeys(compaction.wasteful(source) + (small if len(small) > 1 else [])))
+        to_merge = small if len(small) > 1 else []
+        compaction.repack(root, source, dict.fromkeys(compaction.wasteful(source) + to_merge))
         set_aside = strays.sweep(root, source)
         after = {path: path.stat().st_size for path in blobs.blob_files(root)}
         catalog.prune_changes(source)
+        _drop_failures_of_missing_files(source)
         fold_logs(root)
         unfinished = cleanup.pending(root, source)
     if unfinished and not healed.lost:  # An interrupted `forget` still needs its new index.
@@ -43,6 +50,13 @@ def collect(root: Path, observer: "Observer | None" = None) -> "Collected":
         healed=healed,
         set_aside=[str(path) for path in set_aside],
     )
+
+
+def _drop_failures_of_missing_files(source: sqlite3.Connection) -> None:
+    """Drop the rows in `problems` about inputs that are not there, as no pass will ever clear them."""
+    paths = [path for (path,) in source.execute(SQL["failed_paths"])]
+    with durable_db.transaction(source):
+        source.executemany(SQL["drop_failures"], [{"path": path} for path in paths if not os.path.exists(path)])
 
 
 def checkpoint(root: Path) -> None:

@@ -27,9 +27,12 @@ def upgrade_tiers(root: Path) -> None:
             return
     except (DamagedError, sqlite3.DatabaseError):  # Whatever needs the tier will say so, and `doctor` must still run.
         return
-    from ..backup.create import before_upgrade  # It would slow the start of every command.
+    from ..backup.create import before_upgrade  # These would slow the start of every command.
+    from ..erasure import format_1
 
     durable_db.upgrade(root, before_upgrade)
+    with durable_db.connect(root, "source") as source:
+        format_1.learn_messages(root, source)  # Before any pass can read a fork of a forgotten session.
 
 
 def with_index(root: Path) -> Path:

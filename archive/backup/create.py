@@ -14,7 +14,7 @@ from ..acquire.scanner import printable
 from ..annotations.purge import purge_database
 from ..erasure import cleanup
 from ..errors import DamagedError, ThreadkeepError, UsageError
-from ..repair import backup_manifest, recovery
+from ..repair import backup_manifest, recovery, strays, upgrade_backups
 from ..repair import blobs as blob_repair
 from ..repair.backup_manifest import DECLARABLE, INVENTORY, RECEIPT, Earlier, Entry, Inventory, entry_of, tier_name
 from ..store import blobs, durable_db, generations, tombstones
@@ -28,26 +28,34 @@ EARLIER_SNAPSHOTS = 7
 _OURS = re.compile(rf"(?:{DECLARABLE}|{INVENTORY}|{RECEIPT})(?:\.[0-9a-f]+\.tmp|-wal|-shm|-journal)?")
 
 
-def backup(root: Path, folder: Path, on_wait: Callable[[str], None] | None = None, force: bool = False) -> BackupMade:
+def backup(root: Path, folder: Path, note: Callable[[str], None] | None = None, force: bool = False) -> BackupMade:
     """Copy what `folder` lacks. Raises, once all else is copied, if the archive has lost some bytes."""
     folder = folder.expanduser().resolve()
     if folder.is_relative_to(root) or root.is_relative_to(folder):
         raise UsageError(f"A backup needs a folder apart from the archive, which is at {root}.")
-    with durable_db.connect(root, "source") as source, pipeline_lock(root, on_wait):
+    with durable_db.connect(root, "source") as source, pipeline_lock(root, note):
         recovery.reconcile(root, source)
         last = destination.last_backup(source, folder, force=force)
         lost_rows = destination.rows_lost(root, folder, last) if last else 0
-        if last and lost_rows and not force:
+        if last and lost_rows and not force and not destination.may_descend(root, folder, last):
             raise UsageError(
                 f"The backup holds notes, tags or prices that this archive's user.db lacks ({lost_rows:,}). To have "
                 f"them back, copy {folder / tier_name(last.snapshot, 'user.db')} over {root / 'user.db'}. "
                 "To back up without them, add --force: the backup then keeps its own as an earlier snapshot."
             )
         healed = blob_repair.heal(root, source)
-        if last and blob_repair.take_back(root, source, folder) and (index := generations.pointed_at(root, "current")):
+        took_back = last is not None and blob_repair.take_back(root, source, folder)
+        index = generations.pointed_at(root, "current")
+        if took_back and index:
             generations.mark_corrupt(index)  # It was built without those bytes.
         cleanup.finish(root, source)
+        set_aside = strays.sweep(root, source)
         made = _take(root, source, folder, last, pin_last=bool(lost_rows))
+    if set_aside and note:
+        note(f"Bytes that no stored file accounts for were backed up too. Sync {root / strays.FOLDER} to read them.")
+    if last and lost_rows and note:
+        kept = f"{folder}{os.sep}tiers-*"
+        note(f"The last backup held notes, tags or prices that this archive lacks. Its user.db is kept in {kept}.")
     if healed.lost:
         raise DamagedError(
             f"The backup was made, but the archive has lost part of {len(healed.lost)} files, such as "
@@ -57,8 +65,8 @@ def backup(root: Path, folder: Path, on_wait: Callable[[str], None] | None = Non
 
 
 def before_upgrade(root: Path, versions: dict[durable_db.Tier, int]) -> None:
-    """The backup stays, so that the older Threadkeep can restore it."""
-    folder = root / "backups" / "-".join(["before-upgrade", *(f"{tier}{n}" for tier, n in versions.items())])
+    """Take a verified backup inside the archive, which the older Threadkeep can restore."""
+    folder = upgrade_backups.folder_for(root, versions.items())
     try:
         with closing(durable_db.open_database(root / "source.db")) as source:
             _take(root, source, folder, None, pin_last=False)
@@ -85,21 +93,10 @@ def _take(
         write_durably(tiers / "settings.toml", [(root / "settings.toml").read_bytes()])
     sync_folder(tiers)
     files = {tier_name(snapshot, path.name): entry_of(path) for path in sorted(tiers.iterdir())}
-    copied, damaged = list(files), []
-    with closing(sqlite3.connect(tiers / "source.db")) as copy:
-        for blob in blobs.all_blobs(copy):
-            ours, theirs = blobs.blob_path(root, blob), blobs.blob_path(folder, blob)
-            name = theirs.relative_to(folder).as_posix()
-            # Both are read each time: a blob that rotted on either side must not replace, or pass for, a good one.
-            same = ours.exists() and theirs.exists() and entry_of(ours) == entry_of(theirs)
-            whole = blobs.is_sound(root, blob)
-            if not same and ours.exists() and (whole or not theirs.exists()):
-                write_durably(theirs, [ours.read_bytes()])
-                copied.append(name)
-            if not whole and not blobs.is_whole(folder, copy, blob):
-                damaged.append(blob)
-            if theirs.exists():
-                files[name] = entry_of(theirs)
+    copied = list(files)
+    copied_blobs, damaged = _copy_blobs(root, folder, tiers / "source.db", files)
+    copied += copied_blobs
+    copied += _copy_set_aside(root, folder, files)
     earlier = _keep_earlier(root, folder, last, pin_last, files) if last else []
     taken = Inventory(backup_manifest.FORMAT, snapshot, datetime.now(UTC), files, damaged, earlier)
     backup_manifest.write(folder, taken)
@@ -113,6 +110,43 @@ def _take(
         copied_files=len(copied),
         copied_bytes=sum(files[name].size for name in copied),
     )
+
+
+def _copy_blobs(root: Path, folder: Path, catalog: Path, files: dict[str, Entry]) -> tuple[list[str], list[str]]:
+    """Declare the catalog's blobs in `files`. Returns the names that were copied, and the blobs that are lost."""
+    copied = []
+    damaged = []
+    with closing(sqlite3.connect(catalog)) as db:
+        for blob in blobs.all_blobs(db):
+            ours = blobs.blob_path(root, blob)
+            theirs = blobs.blob_path(folder, blob)
+            name = theirs.relative_to(folder).as_posix()
+            # Both are read each time: a blob that rotted on either side must not replace, or pass for, a good one.
+            same = ours.exists() and theirs.exists() and entry_of(ours) == entry_of(theirs)
+            whole = blobs.is_sound(root, blob)
+            if not same and ours.exists() and (whole or not theirs.exists()):
+                write_durably(theirs, [ours.read_bytes()])
+                copied.append(name)
+            if not whole and not blobs.is_whole(folder, db, blob):
+                damaged.append(blob)
+            if theirs.exists():
+                files[name] = entry_of(theirs)
+    return copied, damaged
+
+
+def _copy_set_aside(root: Path, folder: Path, files: dict[str, Entry]) -> list[str]:
+    """Declare the set-aside files in `files`, and return the names that were copied."""
+    copied = []
+    for ours in strays.set_aside(root):
+        name = ours.relative_to(root).as_posix()
+        if not re.fullmatch(DECLARABLE, name):
+            continue
+        theirs = folder / name
+        files[name] = entry_of(ours)
+        if not theirs.exists() or entry_of(theirs) != files[name]:
+            write_durably(theirs, [ours.read_bytes()])
+            copied.append(name)
+    return copied
 
 
 def _keep_earlier(root: Path, folder: Path, last: Inventory, pin_last: bool, files: dict[str, Entry]) -> list[Earlier]:
@@ -135,7 +169,7 @@ def _keep_earlier(root: Path, folder: Path, last: Inventory, pin_last: bool, fil
 
 
 def _without_forgotten(folder: Path, earlier: Earlier, forgotten: set[int], files: dict[str, Entry]) -> Earlier:
-    """A purged copy of the snapshot's user.db. Its source.db names the forgotten files, so that is not kept."""
+    """Make a purged copy of the snapshot's user.db. Its source.db names the forgotten files, so that is not kept."""
     copy = Earlier(os.urandom(8).hex(), earlier.taken_at, earlier.pinned)
     name = tier_name(copy.snapshot, "user.db")
     write_durably(folder / name, [(folder / tier_name(earlier.snapshot, "user.db")).read_bytes()])
@@ -147,7 +181,7 @@ def _without_forgotten(folder: Path, earlier: Earlier, forgotten: set[int], file
 
 
 def _copy_database(path: Path, target: Path) -> None:
-    """One consistent file, with no write-ahead log beside it."""
+    """Copy a live database to one consistent file, with no write-ahead log beside it."""
     create_private(target)
     with closing(durable_db.open_database(path)) as db, closing(sqlite3.connect(target)) as copy:
         db.backup(copy)
@@ -157,10 +191,11 @@ def _copy_database(path: Path, target: Path) -> None:
 
 
 def _remove_undeclared(folder: Path, taken: Inventory) -> None:
-    """Only what a backup wrote: the user's own files are not ours to delete."""
-    for name in restore.contents(folder)[0]:
+    """Delete what earlier backups wrote and this one does not need. The user's own files stay."""
+    names, _ = restore.contents(folder)
+    for name in names:
         if name not in taken.files and name != INVENTORY and _OURS.fullmatch(name):
             (folder / name).unlink()
-    for inner in [*folder.glob("tiers-*"), *folder.glob("blobs/*")]:
+    for inner in [*folder.glob("tiers-*"), *folder.glob("blobs/*"), folder / strays.FOLDER]:
         with suppress(OSError):  # It is not empty.
             inner.rmdir()

@@ -1,5 +1,6 @@
 """Whether a folder may take a backup. A poorer state never replaces a richer one unasked."""
 
+import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -16,7 +17,7 @@ _DRIVES_APPEAR_IN = [Path(folder) for folder in ("/run/media", "/media", "/mnt",
 
 
 def last_backup(source: sqlite3.Connection, folder: Path, *, force: bool) -> Inventory | None:
-    """The backup of this archive that the folder holds, if any. Raises if the folder must not be written to."""
+    """Return the backup of this archive that the folder holds, if any. Raises if the folder must not be written to."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. A backup needs a folder.")
     names, links = restore.contents(folder)
@@ -44,8 +45,10 @@ def _sign_of_missing_drive(source: sqlite3.Connection, folder: Path) -> str | No
     if existing is None:
         return f"There is no {folder.anchor}."
     absent = [path for path in folder.parents if not path.exists()]
+    mount_point = _empty_folder_above(folder)
     for earlier in backup_manifest.backup_folders(source, finished_only=True):
-        if earlier == folder or any(earlier.is_relative_to(path) for path in absent):
+        was_beside = mount_point is not None and earlier.is_relative_to(mount_point)
+        if earlier == folder or was_beside or any(earlier.is_relative_to(path) for path in absent):
             return f"The backup that was made at {earlier} is not there."
     for base in _DRIVES_APPEAR_IN:
         if existing.is_relative_to(base) and existing.stat().st_dev == base.parent.stat().st_dev:
@@ -53,8 +56,18 @@ def _sign_of_missing_drive(source: sqlite3.Connection, folder: Path) -> str | No
     return None
 
 
+def _empty_folder_above(folder: Path) -> Path | None:
+    """Find the folder that would hold this one, if it is as empty as a mount point without its drive."""
+    holder = next((path for path in (folder, *folder.parents) if path.exists()), None)
+    if holder == folder:
+        holder = folder.parent
+    if holder is None or not holder.is_dir() or os.path.ismount(holder):
+        return None
+    return holder if all(path == folder for path in holder.iterdir()) else None
+
+
 def rows_lost(root: Path, folder: Path, last: Inventory) -> int:
-    """How many of the backup's notes, tags and the like are missing from a user.db that did not come from it."""
+    """Count the backup's notes, tags and the like that are missing from a user.db that did not come from it."""
     with (
         durable_db.connect(root, "user") as ours,
         closing(backup_manifest.open_tier(folder, last.snapshot, "user")) as theirs,
@@ -64,11 +77,22 @@ def rows_lost(root: Path, folder: Path, last: Inventory) -> int:
         try:
             tables = [table for (table,) in theirs.execute(SQL["user_tables"])]
             rows = {table: set(theirs.execute(f'SELECT * FROM "{table}"')) for table in tables}
-            is_format_1 = durable_db.version(theirs) == 1
         except sqlite3.DatabaseError:  # A damaged copy holds nothing to lose.
             return 0
         held = {table: set(ours.execute(f'SELECT * FROM "{table}"')) for table in tables}
-    # Format 1 did not note its backups in user.db. There, only an empty one is known not to descend from the backup.
-    if is_format_1 and any(held.values()):
-        return 0
     return sum(len(rows[table] - held[table]) for table in tables)
+
+
+def may_descend(root: Path, folder: Path, last: Inventory) -> bool:
+    """Whether user.db may come from the backup, so that its user deleted the missing rows on purpose.
+
+    Format 1 did not note its backups in user.db. There, only an empty user.db is known not to descend from one.
+    """
+    with (
+        durable_db.connect(root, "user") as ours,
+        closing(backup_manifest.open_tier(folder, last.snapshot, "user")) as theirs,
+    ):
+        if durable_db.version(theirs) > 1:
+            return False
+        tables = [table for (table,) in theirs.execute(SQL["user_tables"])]
+        return any(ours.execute(f'SELECT 1 FROM "{table}"').fetchone() for table in tables)

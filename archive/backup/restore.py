@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...schemas.admin import Receipt, Restored
 from ..errors import DamagedError, ThreadkeepError, UsageError
-from ..repair import backup_manifest
+from ..repair import backup_manifest, strays
 from ..repair.backup_manifest import INVENTORY, RECEIPT, Inventory, entry_of, tier_name
 from ..store import blobs, durable_db
 from ..store.files import make_folder, sync_folder, write_durably
@@ -24,8 +24,9 @@ _UNFINISHED = "restoring"  # A file that names the snapshot, until the index is 
 
 
 def contents(folder: Path) -> tuple[list[str], list[str]]:
-    """Its plain files, and whatever is a link or a device. No link is followed."""
-    files, links = list[str](), list[str]()
+    """List the folder's plain files, and whatever is a link or a device. No link is followed."""
+    files: list[str] = []
+    links: list[str] = []
     for parent, folders, names in os.walk(folder):
         for path in (Path(parent, name) for name in sorted(folders + names)):
             status = path.lstat()
@@ -37,7 +38,10 @@ def contents(folder: Path) -> tuple[list[str], list[str]]:
 
 def database_faults(db: sqlite3.Connection) -> list[str]:
     faults = [str(fault) for (fault,) in db.execute("PRAGMA integrity_check(5)") if fault != "ok"]
-    return faults or sorted({f"{row[0]} refers to missing {row[2]}" for row in db.execute("PRAGMA foreign_key_check")})
+    if faults:
+        return faults
+    rows = db.execute("PRAGMA foreign_key_check")
+    return sorted({f"{table} refers to missing {parent}" for table, _, parent, _ in rows})
 
 
 def tier_faults(path: Path) -> list[str]:
@@ -58,7 +62,7 @@ def _refuse(folder: Path, faults: list[str]) -> None:
 
 
 def _copy(folder: Path, taken: Inventory, name: str, target: Path) -> list[str]:
-    """Returns what is wrong with the file. The hash is that of the copy."""
+    """Copy one file of the backup, and return what is wrong with the copy."""
     path = folder / name
     if not path.is_file() or path.resolve() != path:
         return [f"{name} is {'a link' if path.exists() else 'missing'}"]
@@ -77,7 +81,7 @@ def _copy_tiers(folder: Path, taken: Inventory, target: Path) -> None:
 
 
 def _copy_blobs(folder: Path, taken: Inventory, catalog: Path, target: Path) -> dict[str, str]:
-    """Returns the blobs that did not arrive whole, and why."""
+    """Copy the blobs. Returns those that did not arrive whole, and why."""
     faults = {}
     with closing(sqlite3.connect(catalog)) as source:
         for blob in blobs.all_blobs(source):
@@ -98,7 +102,8 @@ def verify(folder: Path, scratch: Path | None = None) -> Receipt:
         scratch and scratch.resolve().is_relative_to(folder)
     ):
         raise UsageError("Neither the signing key nor the scratch folder can be inside the backup.")
-    taken, digest = backup_manifest.read(folder), entry_of(folder / INVENTORY).sha256
+    taken = backup_manifest.read(folder)
+    digest = entry_of(folder / INVENTORY).sha256
     files, links = contents(folder)
     faults = [f"{name} is a link" for name in links]
     for name in sorted(set(files) - {*taken.files, INVENTORY, RECEIPT}):
@@ -106,12 +111,11 @@ def verify(folder: Path, scratch: Path | None = None) -> Receipt:
         faults.append(f"{name} is {'a SQLite sidecar' if sidecar else 'not in the inventory'}")
     _refuse(folder, faults + [f"{name} is missing" for name in sorted(taken.files.keys() - {*files, *links})])
     backup_manifest.receipt_of(folder)
-    earlier = [name for name in taken.files if name.startswith("tiers-") and taken.snapshot not in name]
+    restored_below = ("blobs/", tier_name(taken.snapshot, ""))
+    others = [name for name in taken.files if not name.startswith(restored_below)]
     try:
-        _refuse(
-            folder,
-            [f"{name} does not match its hash" for name in earlier if entry_of(folder / name) != taken.files[name]],
-        )
+        changed = [name for name in others if entry_of(folder / name) != taken.files[name]]
+        _refuse(folder, [f"{name} does not match its hash" for name in changed])
         with tempfile.TemporaryDirectory(prefix="threadkeep-verify-", dir=scratch) as temporary:
             _copy_tiers(folder, taken, Path(temporary))
             damaged = _copy_blobs(folder, taken, Path(temporary, "source.db"), Path(temporary))
@@ -149,12 +153,16 @@ def restore(root: Path, folder: Path, on_wait: Callable[[str], None] | None = No
             raise UsageError(f"There is an archive at {root} already. Move it away, or restore with --archive DIR.")
         if not (root / "source.db").exists():
             root.chmod(0o700)
-            make_folder(tiers := root / "staging" / "restore")
+            tiers = root / "staging" / "restore"
+            make_folder(tiers)
             (tiers / "settings.toml").unlink(missing_ok=True)
             _copy_tiers(folder, taken, tiers)
             write_durably(unfinished, [taken.snapshot.encode()])
             damaged = _copy_blobs(folder, taken, tiers / "source.db", root)
             notes = _place_settings(root, tiers / "settings.toml")
+            for name in taken.files:
+                if name.startswith(f"{strays.FOLDER}/"):
+                    notes += _copy(folder, taken, name, root / name)
             for tier in ("user", "source"):  # Once source.db is there, the archive is.
                 _place_tier(root, tiers / f"{tier}.db")
     return Restored(
@@ -168,12 +176,12 @@ def restore(root: Path, folder: Path, on_wait: Callable[[str], None] | None = No
 
 
 def finish(root: Path) -> None:
-    """From now on `restore` takes this for an archive in use."""
+    """Mark the restore as complete, so that another one does not write over the archive."""
     (root / _UNFINISHED).unlink(missing_ok=True)
 
 
 def restore_user_db(root: Path, source: sqlite3.Connection) -> Path | None:
-    """With the lock held: bring back a lost user.db from the latest backup that has a sound one, and name that."""
+    """Bring back a lost user.db from the latest backup with a sound one, and return its folder. It needs the lock."""
     for folder in backup_manifest.backup_folders(source):
         with suppress(ThreadkeepError, OSError):
             taken = backup_manifest.read(folder)
@@ -198,7 +206,8 @@ def _place_settings(root: Path, restored: Path) -> list[str]:
     if not restored.exists():
         return []
     if own.exists() and own.read_bytes() != restored.read_bytes():
-        restored.replace(aside := root / "settings.restored.toml")
+        aside = root / "settings.restored.toml"
+        restored.replace(aside)
         return [f"{own} was there already and is kept. The backup's settings are in {aside}."]
     restored.replace(own)
     return []

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from ..store import catalog, compaction, generations, receipts, tombstones
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
+from ..store.tombstones import ERASURE_PROGRESS
 from ..store.wal import fold_logs, usable_index
 
 SQL = statements(__file__)
 VERSION = 2  # Raise it when erasure finds more, and each archive is searched again.
-_PROGRESS = "erased"  # In source.db's meta: the markers that were last seen through, and the newest version then.
 
 
 class Pending(NamedTuple):
@@ -31,38 +31,40 @@ def pending(root: Path, source: sqlite3.Connection) -> Pending | None:
     generation = usable_index(root) if sessions else None
     if generation is None:
         return None
-    stamp, _, through = (catalog.noted(source, _PROGRESS) or "").partition(":")
+    stamp, _, through = (catalog.noted(source, ERASURE_PROGRESS) or "").partition(":")
     new_markers = stamp != _stamp(root)
-    ids = json.dumps(sessions)
-    named = {version for (version,) in source.execute(SQL["named"], (0 if new_markers else int(through), ids))}
-    assets = [asset for (asset,) in source.execute(SQL["assets"], (ids,))]
+    values = {"sessions": json.dumps(sessions), "after": 0 if new_markers else int(through)}
+    named = {version for (version,) in source.execute(SQL["named"], values)}
+    assets = [asset for (asset,) in source.execute(SQL["assets"], values)]
     with generations.reading(generation) as index:
-        still_indexed = bool(scalar(index, SQL["indexed"], (ids,)))
+        still_indexed = bool(scalar(index, SQL["indexed"], values))
         found = Pending(suspects(index, sessions, assets, new_markers), named, new_markers, still_indexed)
     return found if any(found) else None
 
 
 def suspects(index: Connection, sessions: list[int], assets: list[int], everywhere: bool) -> set[int]:
-    """The versions that hold these sessions or attached files. With `everywhere`, also those that may speak of them."""
+    """Find the versions that hold these sessions or files. With `everywhere`, also those that may speak of them."""
     values = {"sessions": json.dumps(sessions), "assets": json.dumps(assets), "everywhere": everywhere}
     return {version for (version,) in index.execute(SQL["suspects"], values)}
 
 
 def finish(root: Path, source: sqlite3.Connection) -> None:
-    """With the lock held. The index itself is purged by the pass that builds its next generation."""
+    """Remove all that is left of forgotten sessions, except the index, which a pass builds anew. It needs the lock."""
     generation = usable_index(root) if tombstones.sessions(root) else None
     if generation is None:
         return
+    tombstones.reconcile(root, source)  # The pass may have learned markers from new files.
     generations.remove_unused(root)  # A crash, or a reader that was killed, can leave the old generation behind.
     work = pending(root, source)
     if work is None:
         return
     from ..annotations.purge import purge
     from ..embeddings import embedder
-    from . import names
+    from ..repair import upgrade_backups
+    from . import format_1, names
 
-    catalog.note(source, _PROGRESS, "")
-    tombstones.reconcile(root, source)
+    catalog.note(source, ERASURE_PROGRESS, "")
+    format_1.learn_messages(root, source)
     changed = _erase_raw_bytes(root, source, generation, work)
     if work.still_indexed:
         return
@@ -79,12 +81,14 @@ def finish(root: Path, source: sqlite3.Connection) -> None:
     if work.new_markers:
         purge(root, sessions)
         embedder.prune(root, generation)
+        upgrade_backups.remove_outdated(root, source, sessions)
     fold_logs(root)
-    catalog.note(source, _PROGRESS, f"{_stamp(root)}:{source.execute(SQL['newest']).fetchone()[0]}")
+    (newest,) = source.execute(SQL["newest"]).fetchone()
+    catalog.note(source, ERASURE_PROGRESS, f"{_stamp(root)}:{newest}")
 
 
 def _erase_raw_bytes(root: Path, source: sqlite3.Connection, generation: Path, work: Pending) -> set[int]:
-    """Returns the versions that it changed."""
+    """Take what is forgotten out of the blobs and the set-aside files. Returns the versions that it changed."""
     from ..repair import strays
     from . import names, versions
     from .redactor import redaction_of
@@ -92,6 +96,8 @@ def _erase_raw_bytes(root: Path, source: sqlite3.Connection, generation: Path, w
 
     with generations.reading(generation) as index:
         known = Traces(tombstones.load(root), source, index)
+        if work.new_markers and not work.still_indexed:
+            tombstones.unmark_kept(root, source, known.is_kept)
         found = list(versions.redactions(root, source, known, work.suspects, work.named))
         names.remove_from_runs(root, [version.path for version, redaction in found if redaction.drops_file])
         for version, redaction in found:
@@ -99,6 +105,8 @@ def _erase_raw_bytes(root: Path, source: sqlite3.Connection, generation: Path, w
         compaction.repack(root, source, compaction.wasteful(source))
         for path in strays.sweep(root, source):
             content = strays.content_of(path)
-            if blanks := redaction_of(known, content, 0):
-                strays.replace(path, [] if blanks.drops_file else blanks.applied_to(content).read(0))
+            # Where its source file ended is only a guess, so it may hold other sessions' bytes too.
+            blanks = redaction_of(known, content, 0, may_drop=False)
+            if blanks:
+                strays.replace(path, blanks.applied_to(content).read(0))
     return {version.id for version, _ in found}

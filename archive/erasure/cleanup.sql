@@ -1,9 +1,9 @@
 -- name: named
 SELECT v.id FROM file_versions AS v JOIN forgotten_names AS n ON instr(v.path, n.name)
-WHERE v.id > ? AND n.session IN (SELECT value FROM json_each(?));
+WHERE v.id > :after AND n.session IN (SELECT value FROM json_each(:sessions));
 
 -- name: assets
-SELECT id FROM forgotten_parts WHERE session IN (SELECT value FROM json_each(?));
+SELECT id FROM forgotten_parts WHERE session IN (SELECT value FROM json_each(:sessions));
 
 -- name: suspects
 SELECT version FROM session_files WHERE session IN (SELECT value FROM json_each(:sessions))
@@ -14,7 +14,7 @@ UNION SELECT version FROM receipts
 WHERE :everywhere AND ((offset > 0 AND offset + 2 < seen) OR source = 'chatgpt-manifest');
 
 -- name: indexed
-SELECT 1 FROM sessions WHERE id IN (SELECT value FROM json_each(?));
+SELECT 1 FROM sessions WHERE id IN (SELECT value FROM json_each(:sessions));
 
 -- name: unlist
 PRAGMA secure_delete = ON;

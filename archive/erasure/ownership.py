@@ -26,6 +26,8 @@ END = 1 << 62
 _SHORTEST_TELLING_ID = 8
 _MOST_TRIALS = 200  # Each parses the whole record again.
 _RECORDS_LOOKED_BACK = 4  # An event that repeats a message's words is written just before it, or after.
+_NAMED_BY_FILE = ("cursor",)  # Nothing in these transcripts says which session they are.
+_OF_ANY_ORIGIN = ("browser-capture",)  # Only a record that can be read says which.
 _BOOKKEEPING = (r.Problem, r.Origin, r.Replay, r.FormerKey, r.PassedOver)
 
 
@@ -38,7 +40,7 @@ class Unread(NamedTuple):
 
 
 def _essence(items: list[r.Item]) -> Iterator[object]:
-    """What must not change when other records go. Links and places may: they follow the line before."""
+    """Yield what must not change when other records go. Links and places may, as they follow the line before."""
     for item in items:
         if isinstance(item, r.Message):
             yield item.session, item.key, item.blocks
@@ -55,6 +57,8 @@ class Survey:
         self._known = known
         self._content = content
         self._names = set(known.names)
+        self._own_names: set[bytes] = set()  # Those of them that this file's own records gave.
+        self._origins: set[str] = set()
         self._records: list[Element] = []
         self._going: dict[int, int] = {}  # Hashes of message keys, and the end of the record that gave each.
         self._staying: set[int] = set()
@@ -71,11 +75,14 @@ class Survey:
         self.titles: list[Span] = []  # Titles of other sessions, which a transcript may carry.
         self.damaged: list[Span] = []  # Stretches that cannot be read, and bear a forgotten id or title.
         self.inherited_until = 0
+        self.unfinished_from = END  # Where a last record that cannot be read yet starts.
+        self.openings: list[int] = []  # If its sessions are known only by file name: a digest up to each record.
+        self.owner: int | None = None  # A forgotten session whose records it holds.
         self.in_array = False
         self.theirs = False  # It holds a forgotten session's own records.
         self.shared = cursor is not None
         self.has_unread = False  # It holds a record that could not be read, and may be any session's.
-        self.has_oversized = False  # It holds a record that is too large to parse, and bears a forgotten id.
+        self.has_doubtful = False  # Such a record gives a forgotten id, but may be another session's.
         self._walk(cap, cursor)
         known.learn_assets(
             {asset: owner for asset, owner in self._going_assets.items() if asset not in self._staying_assets}
@@ -93,13 +100,21 @@ class Survey:
     @property
     def has_unwanted(self) -> bool:
         """Whether it holds words of a forgotten session, beyond the history that a fork needs."""
-        if self.has_oversized or self.damaged:
+        if self.has_doubtful or self.damaged:
             return True
         return not self.inherited_until and (self._has_title or bool(self._going.keys() - self._staying))
 
+    def is_renamed_copy(self, presumed: bool) -> bool:
+        """Whether all of it is the start of a forgotten file. One that bears a forgotten id need only start as that."""
+        if not self.openings or self.theirs or self.unfinished_from != END:
+            return False
+        return self.openings[0 if presumed else -1] in self._known.markers.messages
+
     def own_records(self, start: int) -> list[Span]:
         records = [record._replace(goes=record.goes and record.start >= start) for record in self._records]
-        return list(spans.with_commas(records)) if self.in_array else [record[:2] for record in records if record.goes]
+        if self.in_array:
+            return list(spans.with_commas(records))
+        return [(record.start, record.end) for record in records if record.goes]
 
     def _walk(self, cap: int, cursor: Cursor | None) -> None:
         content = self._content
@@ -113,6 +128,8 @@ class Survey:
         read_until = cursor.offset if cursor and saved else 0
         framer = saved.framer if saved else Framer(cap)
         fault = None
+        opening = sha256()
+        self._origins.add(source.origin)
         for start, end, data in frames(content, source, framer, read_until):
             stalls.progress()
             if data is None:
@@ -125,6 +142,9 @@ class Survey:
                 self._records.append(Element(start, end, False, exact=False))
             else:
                 self._weigh_frame(source, Record(data, start, portable(content.path)), state, end)
+                if source.name in _NAMED_BY_FILE:
+                    opening.update(data.strip())
+                    self.openings.append(identity(source.origin, "opening", opening.hexdigest()))
             read_until = end
         if fault or is_json:
             self._unread.append(fault or Unread(read_until, END))
@@ -134,10 +154,10 @@ class Survey:
         last_end = 0
         for start, end, data in Framer(cap).lines(text_from(self._content, 0), 0):
             stalls.progress()
-            if isinstance(data, bytes) and self._known.is_named_in([data], None):
+            if isinstance(data, bytes) and self._known.owns(data):
                 self.damaged.append((start, min(start + len(data), end)))
             last_end = end
-        if self._known.is_named_in(text_from(self._content, last_end), None):
+        if self._known.owns(b"".join(text_from(self._content, last_end))):
             self.damaged.append((last_end, END))
 
     def _weigh_frame(self, source: Source, frame: Record, state: object, end: int) -> None:
@@ -157,24 +177,30 @@ class Survey:
                 self.mentions.append((record.offset, stop))
 
     def _weigh_unread(self, source: Source, by_chat: bool) -> None:
-        """A stretch that cannot be parsed is a forgotten session's if it bears one of that session's ids."""
+        """Judge the stretches that cannot be parsed, by the ids in their fields."""
         text = _Stretches(self._content)
+        origins = () if source.name in _OF_ANY_ORIGIN else self._origins
         for stretch in self._unread:
-            blocks = list(up_to(text.between(stretch.start, stretch.end), traces.MOST_SEARCHED))
-            if all(not block.strip(b" \t\r\n,[]\0") for block in blocks):
+            data = b"".join(up_to(text.between(stretch.start, stretch.end), traces.MOST_SEARCHED))
+            if not data.strip(b" \t\r\n,[]\0"):
                 continue
-            if not self._known.is_named_in(blocks, source.origin, self._names):
+            if stretch.end == END:
+                self.unfinished_from = stretch.start
+            if not self._known.owns(data, origins, self._own_names):
                 self.has_unread |= by_chat
-                self.damaged += self._known.titles_in(b"".join(blocks), stretch.start)
+                self.has_doubtful |= any(name in data for name in self._names)
+                self.damaged += self._known.titles_in(data, stretch.start)
             elif stretch.is_oversized:  # It may be a whole chat that only speaks of the forgotten one.
-                self.has_oversized = self.has_unread = True
+                self.has_doubtful = True
+                self.has_unread = True
             else:
-                ends_line = stretch.end != END and blocks[-1].endswith(b"\n")
+                ends_line = stretch.end != END and data.endswith(b"\n")
                 self.damaged.append((stretch.start, stretch.end - 1 if ends_line else stretch.end))
 
     def _weigh(self, source: Source, record: Record, items: list[r.Item], end: int) -> bool:
-        """Notes whose one record is. False if its items do not say."""
+        """Note which session one record belongs to. Returns False if its items do not say."""
         found = self._sort(source, items)
+        self._origins.add(found.origin)
         going = found.going
         staying: list[r.Item] = [item for item in found.staying if not isinstance(item, _BOOKKEEPING)]
         said = [item for item in staying if isinstance(item, r.Message)]
@@ -200,7 +226,10 @@ class Survey:
         going = found.going
         keys = (getattr(item, "session", None) or "" for item in going if self._is_own(found.origin, item))
         names = {key.rpartition(r.SCOPE_SEPARATOR)[2].encode() for key in keys if key}
-        self._names |= {name for name in names if len(name) >= _SHORTEST_TELLING_ID and re.search(rb"\d", name)}
+        telling = {name for name in names if len(name) >= _SHORTEST_TELLING_ID and re.search(rb"\d", name)}
+        self._names |= telling
+        self._own_names |= telling
+        self.owner = found.session
         self._going |= {hash(item.key): end for item in going if isinstance(item, r.Message)}
         self._has_title |= not is_shared and any(isinstance(item, r.Session) and item.title for item in going)
         self.theirs |= any(not isinstance(item, r.LeafTitle) for item in going)
@@ -228,7 +257,7 @@ class Survey:
         return self._known.sort(source.origin, items, self._content.version)
 
     def _cut_out(self, source: Source, record: Record, names: set[bytes]) -> Iterator[Span]:
-        """A part can go if the record then gives less of the forgotten session, and as much of the others."""
+        """Find the parts without which the record gives less of the forgotten session, and as much of the others."""
 
         def without(blanks: list[Span]) -> SortedItems:
             trial = Record(spans.blanked(record.data, 0, blanks, b" "), record.offset, record.path)

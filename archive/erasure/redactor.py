@@ -17,22 +17,23 @@ from .spans import Span
 from .traces import Traces
 
 # A record that is too large to index is still parsed here, to learn whose it is.
-_LEAST_CAP = 256 * MIB
+LEAST_CAP = 256 * MIB
 
 
 class Redaction(NamedTuple):
     drops_file: bool
     blanks: list[Span]  # In order, as offsets of the file's own bytes.
     space: bytes = b" "
-    has_open_end: bool = False  # The last blank is a record that is not finished.
+    open_from: int = END  # Where the first blank inside a record that is not finished starts.
     leaves_forgotten: bool = False  # Some records stay, as another session cannot be read without them.
 
     def apply(self, piece: bytes, offset: int) -> tuple[bytes, bytes | None]:
-        """The piece with its blanks, and if it has any, the hash by which to know the source file's own bytes."""
+        """Return the piece with its blanks and, if it has any, the hash of the source file's own bytes."""
         blanked = spans.blanked(piece, offset, self.blanks, self.space)
         # An unfinished record may prove to be another session's. With no hash, the finished file is a new version.
-        is_open = self.has_open_end and offset + len(piece) > self.blanks[-1][0]
-        return blanked, None if blanked == piece or is_open else sha256(piece).digest()
+        if blanked == piece or offset + len(piece) > self.open_from:
+            return blanked, None
+        return blanked, sha256(piece).digest()
 
     def applied_to(self, content: Content) -> Content:
         def read(offset: int) -> Iterator[bytes]:
@@ -47,37 +48,53 @@ DROP = Redaction(True, [])
 
 
 def redaction_of(
-    known: Traces, content: Content, cap: int, *, presumed: bool = False, cursor: Cursor | None = None
+    known: Traces,
+    content: Content,
+    cap: int,
+    *,
+    presumed: bool = False,
+    cursor: Cursor | None = None,
+    may_drop: bool = True,
 ) -> Redaction | None:
-    """None if the file has nothing forgotten. A `presumed` file is a forgotten session's unless it shows otherwise."""
-    cap = max(cap, _LEAST_CAP)
+    """Decide what of the file goes. Returns None if it has nothing forgotten.
+
+    A `presumed` file is a forgotten session's unless it shows otherwise.
+    Without `may_drop`, only the records that are known to be a forgotten session's go.
+    """
+    cap = max(cap, LEAST_CAP)
     survey = Survey(known, content, cap, cursor)
-    choices = _choices(survey, presumed)
+    if may_drop and content.version is None and cursor is None and survey.is_renamed_copy(presumed):
+        return DROP
+    choices = _choices(survey, presumed, may_drop)
     if choices is None:
+        if survey.owner:
+            known.learn_openings(survey.openings, survey.owner)
         return DROP
     if not choices[0] and not survey.has_unwanted:
         return None
     for choice in choices:
-        redaction = _blanking(content, choice)
+        redaction = _blanking(content, choice, survey.unfinished_from)
         after = Survey(known, redaction.applied_to(content), cap, cursor)
         if after.survivors == survey.survivors:  # Otherwise another session would lose something.
             return redaction._replace(leaves_forgotten=after.has_unwanted)
     return Redaction(False, [], leaves_forgotten=True)
 
 
-def _choices(survey: Survey, presumed: bool) -> list[list[Span]] | None:
-    """What could be blanked, the most thorough first. None if the whole file goes."""
+def _choices(survey: Survey, presumed: bool, may_drop: bool) -> list[list[Span]] | None:
+    """List what could be blanked, the most thorough first. None if the whole file goes."""
     until = survey.inherited_until
     is_theirs = (survey.theirs and not survey.has_unread) or (presumed and not survey.theirs)
-    if is_theirs and not survey.shared:
+    if may_drop and is_theirs and not survey.shared:
         if not until and not survey.titles:
             return None
         if survey.theirs and not survey.in_array:
             return [list(spans.all_but([(0, until), *survey.titles], END))]
     # A parser carries state, so a fork's history is kept from the file's start.
     own = survey.own_records(until) + survey.damaged
-    mentions = [span for span in survey.mentions if span[0] >= until and survey.theirs and not survey.in_array]
-    echoes = [span for span in survey.echoes if span[0] >= until]
+    mentions = []
+    if survey.theirs and not survey.in_array:
+        mentions = [(start, end) for start, end in survey.mentions if start >= until]
+    echoes = [(start, end) for start, end in survey.echoes if start >= until]
     choices = [
         own + survey.parts + echoes + mentions,
         own + survey.parts + echoes,
@@ -88,13 +105,15 @@ def _choices(survey: Survey, presumed: bool) -> list[list[Span]] | None:
     return [choice for number, choice in enumerate(choices) if choice not in choices[:number]]
 
 
-def _blanking(content: Content, wanted: list[Span]) -> Redaction:
+def _blanking(content: Content, wanted: list[Span], unfinished_from: int) -> Redaction:
     blanks = spans.merged(wanted)
-    has_open_end = bool(blanks) and blanks[-1][1] == END
+    closed = sum(end <= unfinished_from for _, end in blanks if end != END)
+    space = b" "
     first = content.first_bytes()
     encoding = encoding_of(first)
-    if encoding is None:
-        return Redaction(False, blanks, b" ", has_open_end)
-    encoding, mark = spans.exact_encoding(first, encoding)
-    blanks = spans.as_stored(blanks, text_from(content, 0), encoding, mark)
-    return Redaction(False, blanks, " ".encode(encoding), has_open_end)
+    if encoding is not None:
+        encoding, mark = spans.exact_encoding(first, encoding)
+        blanks = spans.as_stored(blanks, text_from(content, 0), encoding, mark)
+        space = " ".encode(encoding)
+    open_from = min((start for start, _ in blanks[closed:]), default=END)
+    return Redaction(False, blanks, space, open_from)

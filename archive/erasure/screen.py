@@ -26,15 +26,15 @@ class Screen:
             return redaction_of(self._known, content, self._cap, presumed=presumed)
         cursor = cursors.cursor(self._receipts, extended)
         redaction = redaction_of(self._known, content, self._cap, cursor=cursor)
+        if redaction is None:
+            return None
         # A record that began in the stored bytes is left whole, so that the end of the pass finds it and removes it.
-        return redaction and redaction._replace(
-            blanks=[span for span in redaction.blanks if span[0] >= extended.size], has_open_end=False
-        )
+        return redaction._replace(blanks=[(start, end) for start, end in redaction.blanks if start >= extended.size])
 
 
 @contextmanager
 def screening(root: Path, source: sqlite3.Connection, generation: Path, cap: int) -> Iterator[Screen]:
-    """The markers that it learns are recorded as it closes."""
+    """Open a screen for new files. The markers that it learns are recorded as it closes."""
     with ExitStack() as stack:
         receipts = stack.enter_context(generations.reading(generation))
         # While a new generation is being built, the current one says what the archive keeps.

@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -19,7 +19,10 @@ from .spans import Span
 SQL = statements(__file__)
 MOST_SEARCHED = 64 << 20  # Bytes of one unreadable stretch. A chat's ids are spread all through it.
 SHORTEST_ECHO = 8  # A shorter string may be the same by chance.
-_ID = re.compile(rb'"([\w.:-]{6,80})"')
+# The value of a field that holds an id, or a key, as in a mapping of ids. An id in a message's text is neither.
+_ID = re.compile(
+    rb'(?i:id|session|node|parent)"\s*:\s*"(?P<value>[\w.:-]{6,80})(?:"|\s*\Z)|"(?P<key>[\w.:-]{6,80})"(?=\s*:\s*\{)'
+)
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"(\s*:)?', re.S)
 
 
@@ -65,16 +68,20 @@ class Traces:
             if asset not in self.markers.parts and asset not in self.used_assets:
                 self.markers.parts[asset] = self.learned.parts[asset] = session
 
-    def is_named_in(self, blocks: Iterable[bytes], origin: str | None, names: Iterable[bytes] = ()) -> bool:
-        """Whether these bytes hold the id of a forgotten session or message, of this origin or of any."""
-        data = b"".join(blocks)
-        if any(name in data for name in {*self.names, *names}):
-            return True
-        origins = [origin] if origin else {source.origin for source in sources.registry().values()}
-        for word in set(_ID.findall(data)):
-            for name in origins:
-                key = word.decode()
-                if self.markers.covering(name, key) or identity(name, "message", key) in self.markers.messages:
+    def learn_openings(self, digests: Iterable[int], session: int) -> None:
+        for digest in digests:
+            if digest not in self.markers.messages:
+                self.markers.messages[digest] = self.learned.messages[digest] = session
+
+    def owns(self, data: bytes, origins: Collection[str] = (), names: Collection[bytes] = ()) -> bool:
+        """Whether a field in these bytes holds one of `names`, or a forgotten id of one of `origins` (or of any)."""
+        origins = origins or {source.origin for source in sources.registry().values()}
+        for word in {found["value"] or found["key"] for found in _ID.finditer(data)}:
+            if word in names:
+                return True
+            key = word.decode()
+            for origin in origins:
+                if self.markers.covering(origin, key) or identity(origin, "message", key) in self.markers.messages:
                     return True
         return False
 

@@ -21,10 +21,15 @@ from ..store.files import write_durably
 from ..store.statements import statements
 
 SQL = statements(__file__)
-INVENTORY, RECEIPT = "threadkeep-inventory.json", "receipt.json"
+INVENTORY = "threadkeep-inventory.json"
+RECEIPT = "receipt.json"
 FORMAT = 1
 # Nothing else can be declared, so an inventory cannot name a file outside its folder.
-DECLARABLE = r"blobs/[0-9a-f]{2}/[0-9a-f]{64}|tiers-[0-9a-f]{16}/(?:source\.db|user\.db|settings\.toml)"
+DECLARABLE = (
+    r"blobs/[0-9a-f]{2}/[0-9a-f]{64}"
+    r"|set-aside/[0-9a-f]{64}\.zst"
+    r"|tiers-[0-9a-f]{16}/(?:source\.db|user\.db|settings\.toml)"
+)
 
 
 class Entry(msgspec.Struct):
@@ -57,7 +62,7 @@ class Inventory(msgspec.Struct):
 
 
 def tier_name(snapshot: str, file: str) -> str:
-    """Each snapshot has a folder of its own, so the last one stays whole until the inventory is replaced."""
+    """Name a snapshot's file. Each has its own folder, so the last stays whole until the inventory is replaced."""
     return f"tiers-{snapshot}/{file}"
 
 
@@ -76,8 +81,9 @@ def read(folder: Path) -> Inventory:
         inventory = msgspec.json.decode(path.read_bytes(), type=Inventory)
     except (ValueError, TypeError) as error:
         raise DamagedError(f"{path} is damaged: {error}") from None
-    if strange := [name for name in inventory.files if not re.fullmatch(DECLARABLE, name)]:
-        raise DamagedError(f"{path} names a file that no backup holds: {strange[0]}")
+    for name in inventory.files:
+        if not re.fullmatch(DECLARABLE, name):
+            raise DamagedError(f"{path} names a file that no backup holds: {name}")
     if any(tier_name(inventory.snapshot, file) not in inventory.files for file in ("source.db", "user.db")):
         raise DamagedError(f"{path} does not name both source.db and user.db.")
     return inventory
@@ -85,7 +91,8 @@ def read(folder: Path) -> Inventory:
 
 def open_tier(folder: Path, snapshot: str, tier: str) -> sqlite3.Connection:
     """Read one of a backup's databases in place, and leave no file beside it."""
-    return sqlite3.connect(f"{(folder / tier_name(snapshot, f'{tier}.db')).absolute().as_uri()}?immutable=1", uri=True)
+    path = folder / tier_name(snapshot, f"{tier}.db")
+    return sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)
 
 
 @contextmanager
@@ -118,7 +125,7 @@ def sign(folder: Path, receipt: Receipt) -> Receipt:
 
 
 def receipt_of(folder: Path) -> Receipt | None:
-    """None if there is none, or another machine signed it. Raises if it or the inventory changed since."""
+    """Read the receipt, unless there is none or another machine signed it. Raises if anything changed since."""
     if not (folder / RECEIPT).is_file() or not key_path().exists():
         return None
     try:
@@ -136,16 +143,19 @@ def receipt_of(folder: Path) -> Receipt | None:
 
 
 def backup_folders(source: sqlite3.Connection, *, finished_only: bool = False) -> list[Path]:
-    """The latest first."""
-    return [Path(os.fsdecode(folder)) for (folder,) in source.execute(SQL["finished" if finished_only else "folders"])]
+    """List the folders that this archive was backed up to, the latest first."""
+    rows = source.execute(SQL["finished" if finished_only else "folders"])
+    return [Path(os.fsdecode(folder)) for (folder,) in rows]
 
 
 def known_backups(source: sqlite3.Connection) -> list[KnownBackup]:
     """Every folder that this archive was ever copied to."""
     known = []
     for folder in backup_folders(source):
-        known.append(found := KnownBackup(folder=printable(str(folder))))
+        found = KnownBackup(folder=printable(str(folder)))
+        known.append(found)
         with suppress(ThreadkeepError, OSError):
             found.taken_at = read(folder).taken_at
-            found.verified_at = receipt.verified_at if (receipt := receipt_of(folder)) else None
+            receipt = receipt_of(folder)
+            found.verified_at = receipt.verified_at if receipt else None
     return known

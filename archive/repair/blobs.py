@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 
 from ...schemas.admin import Healed
 from ..acquire import containers, databases
@@ -22,11 +23,18 @@ from . import strays
 from .backup_manifest import backup_folders, catalog_of
 
 SQL = statements(__file__)
-Span = tuple[int, int]  # An offset and a size.
+
+
+class _Stretch(NamedTuple):
+    offset: int
+    size: int
 
 
 def heal(root: Path, db: sqlite3.Connection, also: Sequence[Path] = (), give_up: bool = False) -> Healed:
-    """With the lock held. `also` names more places to look. `give_up` puts blank lines where bytes stay lost."""
+    """Mend the damaged blobs. It needs the pipeline lock.
+
+    `also` names more places to look. `give_up` puts blank lines where bytes stay lost.
+    """
     damaged = [blob for blob in blobs.all_blobs(db) if not blobs.is_whole(root, db, blob)]
     if not damaged:
         return Healed(blobs=0, lost=[])
@@ -69,7 +77,7 @@ def take_back(root: Path, db: sqlite3.Connection, folder: Path) -> bool:
 def _candidates(
     root: Path, db: sqlite3.Connection, lost: dict[bytes, blobs.Range], also: Sequence[Path]
 ) -> Iterator[bytes]:
-    """Stretches that may be lost pieces. The caller takes from `lost` as it finds them."""
+    """Yield bytes that may be lost pieces. The caller takes from `lost` as it finds them."""
     yield from strays.pieces(root, db)
     for folder in [*backup_folders(db), *also]:
         for piece in list(lost.values()):
@@ -80,24 +88,25 @@ def _candidates(
             for found in filter(None, [blobs.find_piece(theirs, digest) for digest in lost]):
                 yield blobs.sound_piece(folder, found) or b""
     # A file that was moved or compressed keeps its name, and its bytes keep their offsets.
-    spans: dict[str, set[Span]] = defaultdict(set)
+    stretches: dict[str, set[_Stretch]] = defaultdict(set)
     for digest, piece in lost.items():
         for path, offset in db.execute(SQL["uses"], (digest,)):
-            spans[portable(path).name].add((offset, piece.size))
-    known = [path for path, whole in db.execute(SQL["files"]) if portable(whole).name in spans]
+            stretches[portable(path).name].add(_Stretch(offset, piece.size))
+    known = [path for path, whole in db.execute(SQL["files"]) if portable(whole).name in stretches]
     named = [str(file) for path in also for file in (path, *path.rglob("*"))]
-    everywhere = set().union(*spans.values())
+    everywhere = set().union(*stretches.values())
     exclusions = Exclusions(load_settings(root).exclude)
     for path in dict.fromkeys(known + named):
         if lost and not exclusions.covers(path) and os.path.isfile(path):
             with suppress(UnreadableError):
-                for name, file in _contents(path, exclusions):
-                    if wanted := spans.get(portable(name).name, everywhere if path not in known else None):
-                        yield from _stretches(containers.plain_blocks(file.open, file.size), wanted)
+                for name, file in files_in(path, exclusions):
+                    wanted = stretches.get(portable(name).name, None if path in known else everywhere)
+                    if wanted:
+                        yield from _read_stretches(containers.plain_blocks(file.open, file.size), wanted)
 
 
-def _contents(path: str, exclusions: Exclusions) -> Iterator[tuple[str, containers.Member]]:
-    """The file as acquire would read it."""
+def files_in(path: str, exclusions: Exclusions) -> Iterator[tuple[str, containers.Member]]:
+    """Yield the file, or each file in a ZIP, as acquire would read it."""
     file = containers.Disk(exclusions.covers).member(path, os.path.getsize(path))
     if not containers.magic(file.open).startswith(containers.ZIP_MAGIC):
         yield from _as_stored(path, file)
@@ -118,12 +127,15 @@ def _as_stored(path: str, file: containers.Member) -> Iterator[tuple[str, contai
             yield path, rows[1]
 
 
-def _stretches(blocks: Iterator[bytes], spans: Iterable[Span]) -> Iterator[bytes]:
-    held, start = b"", 0
-    for offset, size in sorted(spans):
+def _read_stretches(blocks: Iterator[bytes], stretches: Iterable[_Stretch]) -> Iterator[bytes]:
+    held = b""
+    start = 0
+    for offset, size in sorted(stretches):
         while start + len(held) < offset + size:
-            if not (block := next(blocks, b"")):
+            block = next(blocks, b"")
+            if not block:
                 break
             passed = min(offset - start, len(held))
-            held, start = held[passed:] + block, start + passed
+            held = held[passed:] + block
+            start += passed
         yield held[offset - start : offset - start + size]

@@ -1,5 +1,6 @@
 """Making the durable tiers agree again, after an older copy of one was put back."""
 
+import logging
 import sqlite3
 from hashlib import sha256
 from pathlib import Path
@@ -10,15 +11,19 @@ from ..store.durable_db import transaction
 from ..store.receipts import ParsedFile
 from . import strays
 
+logger = logging.getLogger(__name__)
+
 
 def reconcile(root: Path, source: sqlite3.Connection) -> int:
-    """With the lock held, before anything else is written. Returns how many versions of files it brought back."""
+    """Make the tiers agree, under the lock and before any write. Returns how many file versions came back."""
     tombstones.reconcile(root, source)
     recovered = 0
     for generation in (generations.pointed_at(root, "current"), generations.pointed_at(root, "next")):
         if generation and generations.has_other_source(generation):
             with generations.reading(generation) as index:
                 recovered += _recover(root, source, list(receipts.parsed_files(index)))
+    if generations.pointed_at(root, "current") is None and strays.unknown_blobs(root, source):
+        logger.warning("Some blobs hold bytes that source.db does not know. `threadkeep gc` sets them aside for you.")
     return recovered
 
 

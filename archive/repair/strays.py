@@ -1,6 +1,7 @@
 """Blobs that source.db does not know: left by a crash, or by an older source.db that was put back.
 
 Their bytes may be the last copy of something, so they are deleted only if a version has them too.
+The rest is set aside, in one compressed file for each source file, so that `sync` can read it again.
 """
 
 import sqlite3
@@ -8,15 +9,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha256
-from itertools import groupby
 from pathlib import Path
 
 import zstandard
 
+from ..acquire.containers import ZSTD_MAGIC
 from ..errors import DamagedError
 from ..parse.content import Content, skip
 from ..store import blobs, compaction
-from ..store.files import make_folder, write_durably
+from ..store.files import write_durably
+from .boundaries import as_stored_before, split_into_files
 
 FOLDER = "set-aside"
 _OPENING = 32  # Bytes by which a piece that may have grown is looked up.
@@ -32,61 +34,93 @@ def set_aside(root: Path) -> list[Path]:
 
 
 def pieces(root: Path, db: sqlite3.Connection) -> Iterator[bytes]:
-    """Every piece that can be read from the unknown blobs, and from what was set aside."""
+    """Yield every piece that can be read from the unknown blobs, and from what was set aside."""
     for path in unknown_blobs(root, db) + set_aside(root):
-        yield from _readable_pieces(path)
+        readable, _ = _read(path)
+        for piece in readable:
+            yield from as_stored_before(piece)
 
 
 def sweep(root: Path, db: sqlite3.Connection) -> list[Path]:
-    """With the lock held. Clears blobs/ of unknown files, and returns all that is set aside."""
+    """Clear blobs/ of unknown files, and return all that is set aside. It needs the pipeline lock."""
     compaction.remove_discarded(root, db)
     for path in unknown_blobs(root, db):
         if path.suffix == ".tmp":  # It never became a blob.
             path.unlink()
     paths = unknown_blobs(root, db) + set_aside(root)
-    unique = _unique_pieces(root, db, paths)
+    unique = _unique_pieces(root, db)
+    folder = root / FOLDER
+    written = set()
     for path in paths:
-        try:
-            found = list(blobs.pieces_in(path))
-        except DamagedError:
-            make_folder(root / FOLDER)
-            path.replace(root / FOLDER / f"{path.stem}.zst")
-            continue
-        runs = groupby(found, key=lambda piece: sha256(piece).digest() in unique)
-        written = [_write(root / FOLDER, run) for is_unique, run in runs if is_unique]
+        readable, corrupt = _read(path)
+        for file in split_into_files(readable):
+            if any(_is_unique(piece, unique) for piece in file):
+                written.add(_write(folder, file))
+        if corrupt:
+            target = folder / f"{sha256(corrupt).hexdigest()}.zst"
+            write_durably(target, [corrupt])
+            written.add(target)
         if path not in written:
             path.unlink()
     return set_aside(root)
 
 
 def content_of(path: Path) -> Content:
-    return Content(path.name, lambda offset: skip(_readable_pieces(path), offset))
+    readable, _ = _read(path)
+    return Content(path.name, lambda offset: skip(iter(readable), offset))
 
 
 def replace(path: Path, kept: Iterable[bytes]) -> None:
     """Put these pieces in place of a file that was set aside."""
-    kept = [piece for piece in kept if not piece.isspace()]
-    if not kept or _write(path.parent, kept) != path:
+    kept = list(kept)
+    if all(map(_is_empty, kept)) or _write(path.parent, kept) != path:
         path.unlink()
 
 
-def _readable_pieces(path: Path) -> Iterator[bytes]:
+def _is_empty(piece: bytes) -> bool:
+    return not piece.strip(b" \t\r\n[],")
+
+
+def _read(path: Path) -> tuple[list[bytes], bytes]:
+    """Return the file's readable pieces, and the bytes of its corrupt frames."""
     with suppress(DamagedError):
-        yield from blobs.pieces_in(path)
+        return list(blobs.pieces_in(path)), b""
+    stored = path.read_bytes()
+    readable = []
+    corrupt = []
+    start = 0
+    while start < len(stored):
+        frame = zstandard.ZstdDecompressor().decompressobj()
+        with suppress(zstandard.ZstdError):
+            piece = frame.decompress(memoryview(stored)[start:])
+        if frame.eof:
+            readable.append(piece)
+            end = len(stored) - len(frame.unused_data)
+        else:
+            next_frame = stored.find(ZSTD_MAGIC, start + 1)
+            end = next_frame if next_frame >= 0 else len(stored)
+            corrupt.append(stored[start:end])
+        start = end
+    return readable, b"".join(corrupt)
 
 
-def _unique_pieces(root: Path, db: sqlite3.Connection, paths: list[Path]) -> set[bytes]:
-    """The hashes of the pieces in these files that no version has, either whole or at the start of a longer piece."""
+def _is_unique(piece: bytes, unique: set[bytes]) -> bool:
+    return all(sha256(form).digest() in unique for form in as_stored_before(piece))
+
+
+def _unique_pieces(root: Path, db: sqlite3.Connection) -> set[bytes]:
+    """Return the hashes of the stray pieces that no version has, either whole or at the start of a longer piece."""
     sizes: dict[bytes, dict[bytes, int]] = defaultdict(dict)
-    for path in paths:
-        for piece in _readable_pieces(path):
-            digest = sha256(piece).digest()
-            stored = blobs.find_piece(db, digest)
-            if not piece.isspace() and not (stored and blobs.sound_piece(root, stored)):
-                sizes[piece[:_OPENING]][digest] = len(piece)
+    for piece in pieces(root, db):
+        digest = sha256(piece).digest()
+        stored = blobs.find_piece(db, digest)
+        if not _is_empty(piece) and not (stored and blobs.sound_piece(root, stored)):
+            sizes[piece[:_OPENING]][digest] = len(piece)
     unique = {digest for candidates in sizes.values() for digest in candidates}
+    if not unique:
+        return unique
     # After a crash, the next pass copies the same file again, and by then it has often grown.
-    for blob in blobs.all_blobs(db) if unique else ():
+    for blob in blobs.all_blobs(db):
         with suppress(DamagedError):
             for data in blobs.read_pieces(root, blobs.live_pieces(db, blob)):
                 for size in sizes.get(data[:_OPENING], {}).values():
@@ -94,13 +128,11 @@ def _unique_pieces(root: Path, db: sqlite3.Connection, paths: list[Path]) -> set
     return unique
 
 
-def _write(folder: Path, kept: Iterable[bytes]) -> Path:
-    compressor = zstandard.ZstdCompressor(write_checksum=True)
+def _write(folder: Path, file: list[bytes]) -> Path:
     digest = sha256()
-    frames = []
-    for piece in kept:
+    for piece in file:
         digest.update(piece)
-        frames.append(compressor.compress(piece))
     path = folder / f"{digest.hexdigest()}.zst"
-    write_durably(path, frames)
+    compressor = zstandard.ZstdCompressor(write_checksum=True)
+    write_durably(path, map(compressor.compress, file))
     return path

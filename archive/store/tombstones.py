@@ -17,6 +17,10 @@ from .statements import statements
 
 SQL = statements(__file__)
 _ABOVE_ANY_PARSER = 100
+ERASURE_PROGRESS = (
+    "erased"  # In source.db's meta: the markers that were last seen through, and the newest version then.
+)
+_IN_BOTH_TIERS = ("forgotten_names", "forgotten_parts", "forgotten_messages", "bequests")
 
 
 class SortedItems(NamedTuple):
@@ -53,7 +57,7 @@ class Tombstones:
         owners = self._with_replays(origin, items, owners, is_kept)
         going = [item for item, owner in zip(items, owners, strict=True) if owner]
         staying = [item for item, owner in zip(items, owners, strict=True) if not owner]
-        inherited = [heirloom for item in going for heirloom in self._inherited(origin, item)]
+        inherited = [copy for item in going for copy in self._inherited(origin, item)]
         return SortedItems(going, staying, inherited, origin, next(filter(None, owners), None))
 
     def covering(self, origin: str, key: str) -> int | None:
@@ -157,32 +161,43 @@ def sessions(root: Path) -> list[int]:
 
 
 def stamp(root: Path) -> str:
-    """Part of a generation's recipe, so that a new marker makes the next pass build a new one."""
+    """Digest the forgotten sessions. It is in an index's recipe, so a new marker makes the next pass build anew."""
     return public(digest63(repr(sessions(root)).encode()))
 
 
 def load(root: Path, *, met_later: bool = False) -> Tombstones:
-    """With `met_later`, also the markers that apply only to bytes that are not stored yet."""
+    """Read the markers. With `met_later`, also those that apply only to bytes that are not stored yet."""
     markers = Tombstones(set(sessions(root)))
     if not markers.sessions:
         return markers
     with durable_db.connect(root, "source") as source:
-        for known, rows in (
-            (markers.parts, source.execute(SQL["parts"])),
-            (markers.messages, source.execute(SQL["messages"], (met_later,))),
-        ):
-            known.update((part, session) for part, session in rows if session in markers.sessions)
-        for entry, heir in source.execute(SQL["bequests"]):
+        parts = source.execute(SQL["parts"])
+        markers.parts = {part: session for part, session in parts if session in markers.sessions}
+        messages = source.execute(SQL["messages"], {"met_later": met_later})
+        markers.messages = {message: session for message, session in messages if session in markers.sessions}
+        for entry, heir in source.execute(SQL["heirs"]):
             markers.heirs.setdefault(entry, []).append(heir)
         markers.last_format_1_version = catalog.last_format_1_version(source)
     return markers
 
 
 def add(source: sqlite3.Connection, new: Tombstones, *, met_later: bool) -> None:
-    """Call inside a transaction. The rows do nothing until user.db marks their session."""
-    source.executemany(SQL["add_part"], new.parts.items())
-    source.executemany(SQL["add_message"], [(*row, met_later) for row in new.messages.items()])
-    source.executemany(SQL["add_bequest"], [(entry, heir) for entry, heirs in new.heirs.items() for heir in heirs])
+    """Store the markers, inside the caller's transaction. They do nothing until user.db marks their session."""
+    parts = ({"id": part, "session": session} for part, session in new.parts.items())
+    source.executemany(SQL["add_part"], parts)
+    messages = ({"id": entry, "session": session, "met_later": met_later} for entry, session in new.messages.items())
+    source.executemany(SQL["add_message"], messages)
+    heirs = ({"id": entry, "heir": heir} for entry, keys in new.heirs.items() for heir in keys)
+    source.executemany(SQL["add_heir"], heirs)
+
+
+def unmark_kept(root: Path, source: sqlite3.Connection, is_kept: Callable[[int], bool]) -> None:
+    """Drop the markers that were learned from files, where a session that stays has the message too."""
+    kept = [{"id": message} for (message,) in source.execute(SQL["messages_met_later"]) if is_kept(message)]
+    with durable_db.connect(root, "user") as user:
+        for db in (user, source):
+            with durable_db.transaction(db):
+                db.executemany(SQL["drop_message"], kept)
 
 
 def mark(root: Path, forgotten: list[int]) -> None:
@@ -192,15 +207,31 @@ def mark(root: Path, forgotten: list[int]) -> None:
 
 def mark_in(user: sqlite3.Connection, forgotten: Iterable[int]) -> None:
     with durable_db.transaction(user):
-        user.executemany(SQL["mark"], [(session, times.now()) for session in forgotten])
+        user.executemany(SQL["mark"], [{"session": session, "now": times.now()} for session in forgotten])
 
 
 def reconcile(root: Path, source: sqlite3.Connection) -> None:
-    """Each durable tier gets the markers that only the other has, so an older copy of one brings no session back."""
+    """Give each durable tier the markers that only the other has, so an older copy of one brings nothing back."""
     in_user = set(sessions(root))
     in_source = {session for (session,) in source.execute(SQL["second_copies"])}
-    if in_source - in_user:
+    if not in_user and not in_source:
+        return
+    if in_user != in_source:
+        # The tier that lacks a marker may also hold the notes or the bytes that went with it.
+        catalog.note(source, ERASURE_PROGRESS, "")
         mark(root, sorted(in_source - in_user))
-    if in_user - in_source:
         with durable_db.transaction(source):
-            source.executemany(SQL["add_second_copy"], [(session,) for session in in_user - in_source])
+            source.executemany(SQL["add_second_copy"], [{"session": session} for session in in_user - in_source])
+    with durable_db.connect(root, "user") as user:
+        for table in _IN_BOTH_TIERS:
+            count = f"SELECT count(*) FROM {table}"
+            if source.execute(count).fetchone() != user.execute(count).fetchone():
+                _copy_missing_rows(table, user, source)
+                _copy_missing_rows(table, source, user)
+
+
+def _copy_missing_rows(table: str, origin: sqlite3.Connection, target: sqlite3.Connection) -> None:
+    rows = origin.execute(f"SELECT * FROM {table}")
+    places = ", ".join("?" for _ in rows.description)
+    with durable_db.transaction(target):
+        target.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({places})", rows)

@@ -7,7 +7,7 @@ from contextlib import closing
 import format_fixtures
 import pytest
 from builders import Codex, append, chatgpt, jsonl, new_id, put, zipped
-from care.looking import failures, holders, stored_json, talk
+from care.looking import failures, holders, stored, stored_json, talk
 from helpers import found, one, thread
 
 from threadkeep.archive.store import blobs
@@ -151,6 +151,45 @@ def test_an_unfinished_line_that_proves_to_be_another_sessions_is_not_lost(archi
     append(path, data[cut:])
     archive.sync(path)
     assert thread(archive, kept.id)[2] == f"what was {gone.id} about"
+
+
+def test_a_forgotten_title_costs_a_chat_that_was_still_downloading_nothing(archive, tmp_path):
+    gone = chat("hello", title="Tax return")
+    archive.sync(put(tmp_path / "march.json", json.dumps([gone]).encode()))
+    archive.forget(gone["id"], dry_run=False)
+    kept = chat("Tax return", "Gladly.", title="Tax return")
+    data = json.dumps([chat("other"), kept]).encode()
+    archive.sync(path := put(tmp_path / "april.json", data[:-40]))
+    append(path, data[-40:])
+    archive.sync(path)
+    assert thread(archive, kept["id"]) == ["Tax return", "Gladly."] and stored(archive)[str(path)] == data
+
+
+@pytest.mark.parametrize("words", ["why does {} fail", "{}"])
+def test_a_cut_chat_that_only_mentions_it_is_kept_and_named(archive, home, tmp_path, forget, words):
+    gone = talk(WORD)
+    data = json.dumps([chat("other"), chat(words.format(gone.id), "No idea.")]).encode()[:-40]
+    archive.sync(gone.save(home), path := put(tmp_path / "conversations.json", data))
+    assert forget(gone.id).inseparable_files == [str(path)]
+    assert stored(archive)[str(path)] == data
+
+
+def test_a_renamed_copy_of_a_cursor_transcript_does_not_bring_it_back(archive, home, tmp_path, forget):
+    def transcript(*texts):
+        roles = ["user", "assistant"] * len(texts)
+        contents = [{"content": [{"type": "text", "text": text}]} for text in texts]
+        return jsonl(*({"role": role, "message": content} for role, content in zip(roles, contents, strict=False)))
+
+    gone, kept = new_id(), new_id()
+    folder = home / ".cursor/projects/shop/agent-transcripts"
+    archive.sync(put(folder / f"{gone}.jsonl", transcript("hi", "Hello.", WORD, "Noted.")))
+    forget(gone)
+    put(folder / f"{gone} (1).jsonl", transcript("hi", "Hello.", WORD, "Noted.", "more"))
+    put(folder / "older copy.jsonl", transcript("hi", "Hello.", WORD))
+    put(folder / f"{kept}.jsonl", transcript("hi", "Hello.", "keep me"))
+    archive.sync()
+    assert [session.native_id for session in archive.sessions()] == [kept]
+    assert thread(archive, kept) == ["hi", "Hello.", "keep me"]
 
 
 def test_a_file_named_for_the_chat_leaves_no_name_and_no_copy_brings_it_back(archive, tmp_path, forget):

@@ -1,13 +1,15 @@
 """An older copy of one tier is put back, and nothing is lost or mixed up."""
 
+import json
 import shutil
 
 import pytest
-from builders import append, jsonl
-from care.looking import blob_files, failures, holders, states, stored, talk
-from helpers import found
+from builders import Codex, append, chatgpt, jsonl, put
+from care.looking import blob_files, failures, flip, holders, states, stored, talk
+from helpers import found, thread
 
 from threadkeep import Archive, ThreadkeepError
+from threadkeep.archive.store import blobs
 
 
 def kept_copy(archive, tier):
@@ -60,6 +62,83 @@ def test_with_no_index_to_tell_whose_they_are_blobs_are_set_aside_and_can_be_rea
     assert archive.gc().set_aside == [aside] and states(archive)["unknown bytes"] == "warning"
     archive.sync(archive.root / "set-aside")
     assert found(archive, "onlycopy") == [only.id] and archive.gc().set_aside == []
+
+
+def orphan(archive, folder, files):
+    """Store the files, and then lose every trace of them but their blobs."""
+    put_back = kept_copy(archive, "source")
+    archive.sync(*(put(folder / name, data) for name, data in files.items()))
+    shutil.rmtree(folder)
+    put_back()
+    shutil.rmtree(archive.root / "derived")
+    archive.sync()
+
+
+def rollout(prompt):
+    session = Codex()
+    session.exchange(prompt)
+    return session
+
+
+def export(*words):
+    return json.dumps([chatgpt((word, "root", "user", f"{word} {'filler ' * 400}")) for word in words]).encode()
+
+
+@pytest.mark.parametrize("blob_bytes", [blobs.BLOB_BYTES, 1])
+def test_files_of_several_formats_are_set_aside_apart_backed_up_and_read_again(
+    archive, first, tmp_path, monkeypatch, caplog, blob_bytes
+):
+    monkeypatch.setattr(blobs, "BLOB_BYTES", blob_bytes)
+    one, two = rollout("codexone"), rollout("codextwo")
+    files = {"a.jsonl": talk("claudeword").data, "b.json": export("gptone", "gpttwo"), "c.json": export("gptthree")}
+    orphan(archive, tmp_path / "in", files | {"d.jsonl": one.data, "e.jsonl": two.data})
+    assert "source.db does not know" in caplog.text
+    archive.backup(tmp_path / "copy")
+    archive.verify_backup(tmp_path / "copy")
+    restored = Archive(tmp_path / "restored")
+    restored.restore(tmp_path / "copy")
+    restored.sync(restored.root / "set-aside")
+    assert [len(found(restored, word)) for word in ("claudeword", "gptone", "gpttwo", "gptthree")] == [1] * 4
+    assert (found(restored, "codexone"), found(restored, "codextwo")) == ([one.id], [two.id])
+    assert restored.gc().set_aside == []
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_forget_leaves_the_other_sessions_that_were_set_aside(archive, first, home, tmp_path, is_damaged):
+    known = blob_files(archive.root)
+    first.exchange("zyxquokka")
+    only = rollout("onlycopy")
+    files = {"a.jsonl": first.data, "b.jsonl": talk("spoilt").data, "c.jsonl": only.data}
+    orphan(archive, tmp_path / "in", files)
+    if is_damaged:
+        (blob,) = set(blob_files(archive.root)) - set(known)
+        flip(blob, blob.read_bytes().index(b"\x28\xb5\x2f\xfd", 1) + 40)
+    archive.forget(first.id, dry_run=False)
+    assert holders(archive.root, "zyxquokka") == []
+    archive.sync(archive.root / "set-aside")
+    assert found(archive, "onlycopy") == [only.id]
+
+
+def test_an_older_source_db_lets_no_fork_bring_a_forgotten_session_back(archive, home):
+    gone = talk("zyxquokka")
+    archive.sync(gone.save(home))
+    put_back = kept_copy(archive, "source")
+    archive.forget(gone.id, dry_run=False)
+    gone.path(home).unlink()
+    put_back()
+    fork = gone.fork()
+    fork.exchange("go on")
+    archive.sync(fork.save(home))
+    assert thread(archive, fork.id)[::2] == ["go on"] and holders(archive.root, "zyxquokka") == []
+
+
+def test_an_older_user_db_brings_back_no_note_on_a_forgotten_session(archive, first):
+    archive.note(first.id, "zyxquokka")
+    put_back = kept_copy(archive, "user")
+    archive.forget(first.id, dry_run=False)
+    put_back()
+    archive.sync()
+    assert holders(archive.root, "zyxquokka") == []
 
 
 def test_what_a_crash_left_goes_once_its_file_is_stored_and_forget_reaches_the_rest(archive, first, home, tmp_path):
@@ -143,6 +222,23 @@ def test_a_backup_to_an_unplugged_drive_is_refused(archive, first, tmp_path, tar
     with pytest.raises(ThreadkeepError, match="plugged in"):
         archive.backup(tmp_path / "drive/copy")
     archive.backup(tmp_path / "drive/copy", force=True)
+
+
+def test_a_backup_beside_one_that_vanished_with_its_drive_is_refused(archive, first, tmp_path):
+    archive.backup(tmp_path / "drive/january")
+    archive.backup(tmp_path / "drive/february")
+    (tmp_path / "drive").rename(tmp_path / "unplugged")
+    (tmp_path / "drive").mkdir()
+    with pytest.raises(ThreadkeepError, match="plugged in"):
+        archive.backup(tmp_path / "drive/march")
+    archive.backup(tmp_path / "elsewhere")
+
+
+def test_gc_drops_the_problem_of_a_named_file_that_is_not_there(archive, first, tmp_path):
+    archive.sync(tmp_path / "mistyped.zip", put(tmp_path / "cut.zip", b"PK\x03\x04"))
+    assert archive.status().problems == 2
+    archive.gc()
+    assert archive.status().problems == 1
 
 
 def test_a_first_backup_to_a_mount_point_with_nothing_mounted_is_refused(archive, first, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 import pytest
+from builders import jsonl, new_id, put
 from care.looking import blob_files, failures, holders, run_sql, stored
 from helpers import found, threadkeep
 
@@ -76,6 +77,38 @@ def test_what_version_1_forgot_stays_forgotten_and_loses_its_file_name(root, tmp
     assert_whole(archive)
     shutil.rmtree(root / "backups")  # The one that the upgrade took.
     assert holders(root, "potoroo") == holders(root, "dunnart") == []
+
+
+@pytest.mark.parametrize("synced_first", [False, True])
+def test_a_fork_does_not_bring_back_what_version_1_forgot(root, tmp_path, synced_first):
+    (original,) = [path for path in (tmp_path / ".claude").rglob("*.jsonl") if b"dunnart" in path.read_bytes()]
+    run_sql(root / "source.db", f"UPDATE files SET path = '{original}' WHERE path LIKE '%{original.name}'")
+    archive = Archive(root)
+    if synced_first:
+        archive.sync()
+    fork = new_id()
+    records = [json.loads(line) | {"sessionId": fork} for line in original.read_text().splitlines()]
+    original.unlink()
+    prompt = {"uuid": new_id(), "parentUuid": records[-1]["uuid"], "message": {"role": "user", "content": "onward"}}
+    archive.sync(put(tmp_path / f"{fork}.jsonl", jsonl(*records, records[0] | prompt)))
+    assert found(archive, "onward") == [fork] and holders(root, "dunnart") == []
+    assert found(archive, '"shared opening"')
+
+
+def test_forget_removes_the_backup_that_the_upgrade_took(root):
+    archive = Archive(root)
+    archive.sync()
+    assert holders(root / "backups", "bilby")
+    archive.forget(found(archive, "bilby")[0], dry_run=False)
+    assert holders(root, "bilby") == [] and failures(archive) == []
+
+
+def test_a_version_1_backup_with_notes_that_the_archive_lacks_is_kept_for_good(root, tmp_path):
+    run_sql(root / "user.db", "DELETE FROM notes")
+    archive = Archive(root)
+    for _ in range(9):
+        archive.backup(tmp_path / "backup")
+    assert holders(tmp_path / "backup", "A remark of")
 
 
 def test_a_version_1_archive_opens_and_gets_the_schema_of_a_new_one(root, tmp_path):
