@@ -31,10 +31,12 @@ def split_into_files(pieces: Iterable[bytes]) -> Iterator[list[bytes]]:
         yield file
 
 
-def as_stored_before(piece: bytes) -> list[bytes]:
-    """List what the piece may have been in its source file: `split_into_files` can turn a comma into a bracket."""
+def forms_of(piece: bytes) -> list[bytes]:
+    """List the forms in which the piece may be stored, as `split_into_files` can turn a comma into a bracket."""
     if _FIRST_ELEMENTS.match(piece):
         return [piece, piece.replace(b"[", b",", 1)]
+    if _FURTHER_ELEMENTS.match(piece):
+        return [piece, piece.replace(b",", b"[", 1)]
     return [piece]
 
 

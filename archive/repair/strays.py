@@ -18,7 +18,7 @@ from ..errors import DamagedError
 from ..parse.content import Content, skip
 from ..store import blobs, compaction
 from ..store.files import write_durably
-from .boundaries import as_stored_before, split_into_files
+from .boundaries import forms_of, split_into_files
 
 FOLDER = "set-aside"
 _OPENING = 32  # Bytes by which a piece that may have grown is looked up.
@@ -38,7 +38,7 @@ def pieces(root: Path, db: sqlite3.Connection) -> Iterator[bytes]:
     for path in unknown_blobs(root, db) + set_aside(root):
         readable, _ = _read(path)
         for piece in readable:
-            yield from as_stored_before(piece)
+            yield from forms_of(piece)
 
 
 def sweep(root: Path, db: sqlite3.Connection) -> list[Path]:
@@ -105,7 +105,7 @@ def _read(path: Path) -> tuple[list[bytes], bytes]:
 
 
 def _is_unique(piece: bytes, unique: set[bytes]) -> bool:
-    return all(sha256(form).digest() in unique for form in as_stored_before(piece))
+    return all(sha256(form).digest() in unique for form in forms_of(piece))
 
 
 def _unique_pieces(root: Path, db: sqlite3.Connection) -> set[bytes]:
