@@ -16,7 +16,7 @@ from .labels import Span, labelled_secrets
 from .places import placed_secrets
 
 _OWN_RULES = Path(__file__).with_name("rules.yml")
-VERSION = f"2 {kingfisher_sdk.__version__} {sha256(_OWN_RULES.read_bytes()).hexdigest()[:12]}"
+VERSION = f"3 {kingfisher_sdk.__version__} {sha256(_OWN_RULES.read_bytes()).hexdigest()[:12]}"
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 # Most rules want a space or a quote after a key. In prose and in JSON it may be followed by anything.
@@ -37,12 +37,12 @@ def _scanner() -> kingfisher_sdk.Scanner:
 
 
 def without_colours(text: str) -> str:
-    """`grep --color` puts its codes in the middle of a key."""
+    """Strip terminal colours, which `grep --color` puts in the middle of a key."""
     return _COLOURS.sub("", text) if "\x1b" in text else text
 
 
 def find_secrets(text: str) -> list[Span]:
-    """In order, and apart from each other."""
+    """Find the secrets, in order and apart from each other."""
     # The scanner would take text with NULs for UTF-16, and report places in its own decoding.
     data = text.encode("utf-8", "replace").replace(b"\0", b" ") + b" "
     loose = data.translate(_TO_SPACES)
@@ -53,16 +53,20 @@ def find_secrets(text: str) -> list[Span]:
         *_cut_private_keys(data),
         *(_matches(loose, own=False) if loose != data else ()),
     ]
-    spans, at, characters = [], 0, 0
+    # The scanner counts bytes, and the result counts characters.
+    spans = []
+    at = 0
+    characters = 0
     for start, end, kind in merged(found):
         first = characters + _characters(data[at:start])
-        at, characters = end, first + _characters(data[start:end])
+        characters = first + _characters(data[start:end])
+        at = end
         spans.append(Span(first, characters, kind))
     return merged([*spans, *labelled_secrets(text), *placed_secrets(text)])
 
 
 def merged(spans: list[Span]) -> list[Span]:
-    """Those that overlap become one, of the kind that starts first, then of the kind that is listed first."""
+    """Join the spans that overlap. Each takes the kind that starts first, then the kind that is listed first."""
     apart: list[Span] = []
     for span in sorted(spans, key=lambda span: span.start):
         if apart and span.start < apart[-1].end:
@@ -97,7 +101,7 @@ def _is_literal(value: str, rule: str) -> bool:
 
 
 def _cut_private_keys(data: bytes) -> Iterator[Span]:
-    """`head` and `tail` show a key with one of its two marker lines."""
+    """Find private keys with only one of their two marker lines, as `head` and `tail` show them."""
     for edge in _KEY_EDGE.finditer(data):
         marker = max(data.rfind(b"-----", max(edge.start() - 40, 0), edge.start()), 0)
         if data.startswith(b"-----END", marker):

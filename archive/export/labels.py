@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick, MatchKind
 
-from . import values
+from . import columns, sentences, values
 
 PASSWORD = "password"
 NAMED_SECRET = "named-secret"
@@ -20,18 +20,24 @@ class Span(NamedTuple):
 
 _PASSWORD_WORDS = (
     "password|passwd|passphrase|passcode|passwort|kennwort|wachtwoord|contraseña|senha|mot de passe|hasło|пароль"
-    "|密码|密碼|パスワード|비밀번호|pass|pwd|pw|psk|credentials|credential|creds"
+    "|密码|密碼|パスワード|비밀번호|clave|parola"
+    "|pass|pwd|pw|psk|credentials|credential|creds|bindpw|rootpw|wifi key|wi-fi key"
 )
-_KEY_WORDS = "secret|token|key|keybase|key_base|bearer|authorization|auth|signature|sig|appid|密钥|令牌"
+_KEY_WORDS = (
+    "secret|token|key|keybase|key_base|bearer|authorization|auth|signature|sig|appid|密钥|令牌"
+    "|_pat|_salt|recovery code|backup code"
+)
 # It finds where a label may start many times faster than the regex does.
 _WORD_FINDER = AhoCorasick(f"{_PASSWORD_WORDS}|{_KEY_WORDS}".split("|"), MatchKind.LeftmostLongest)
 # It ends the name that it is in, give or take a qualifier: `token_id` and `password_hash` label no secret.
 _LABEL = re.compile(
-    rf"(?:(?P<password>{_PASSWORD_WORDS})|{_KEY_WORDS})(?:[_-](?:value|prod|production|staging|dev|live|new|old|v?\d+))?"
+    rf"(?:(?P<password>{_PASSWORD_WORDS})|{_KEY_WORDS})s?"
+    r"(?:[_-](?:value|plain|text|string|prod|production|staging|dev|live|new|old|v?\d+))?"
     r"(?![a-z0-9]|[_-][a-z0-9])"
 )
 _NAME_BEFORE = re.compile(r"[\w-]{0,40}[ ]?$", re.ASCII)
 _SHORT_LABELS = ("pass", "pw", "psk", "key", "auth", "sig")
+_VAGUE_LABELS = (*_SHORT_LABELS, "keys", "sigs", "auths", "signature", "signatures", "bearer")
 _COMPOUND = re.compile(r"(?:api|app|access|secret|private|license|auth|master|require|store|key|db|user|admin|root)$")
 _NOT_SECRET = re.compile(
     r"(?:public|pub|publishable|cache|primary|foreign|sort|partition|row|object|s3|storage|idempotency|dedupe?|lookup|"
@@ -44,7 +50,7 @@ _QUALIFIED = re.compile(
 )
 _QUOTE = r"""\\{0,3}["'`]|[“‘]"""
 _ASSIGNMENT = re.compile(
-    rf"""(?:{_QUOTE})?[\]*_]{{0,2}}[ \t]{{0,8}}(?::=|=>|=(?!=)|[:：](?!:)|\((?=["'])|>)[*_]{{0,2}}[ \t]{{0,8}}"""
+    rf"""(?:{_QUOTE})?[\]*_]{{0,2}}[ \t]{{0,8}}(?:[:?]=|=>|=(?!=)|[:：](?!:)|\((?=["'])|>)[*_]{{0,2}}[ \t]{{0,8}}"""
 )
 _QUOTED = re.compile(r"""[NbBrRu]?(\\{0,3}["'`])(?P<value>[^\n]{1,200}?)\1|[“‘](?P<curly>[^\n”’]{1,200})[”’]""")
 _BARE = re.compile(r"""(?:(?!\\[nrt"]|&[\w-]+=|\*\*|</)[^\s"'`<>|│,;，。])+""")
@@ -62,12 +68,10 @@ _OTHER_THING = re.compile(
 )
 _SAYS_IS = re.compile(r"(?i)is|was|be|now|to|by|=+|:|[—–→-]+>?|ist|es|est|是|为")
 _LABEL_AFTER = re.compile(r"""["'`*]{0,2} (?:is|as|was) (?:my|the|your|our|a) (?:\w+ ){0,2}$""")
-_CELL_BORDERS = ("|", "│", "\t", ",", ";")
-_MOST_ROWS = 200
 
 
 def in_lower_case(text: str) -> str:
-    """Of the same length. A few letters would grow, and move every place after them."""
+    """Lower the text, at the same length. A few letters would grow, and move every place after them."""
     lowered = text.lower()
     return lowered if len(lowered) == len(text) else "".join(character.lower()[0] for character in text)
 
@@ -81,19 +85,23 @@ def labelled_secrets(text: str) -> Iterator[Span]:
             continue
         kind = PASSWORD if label["password"] else NAMED_SECRET
         # The word "key" alone is common in code, beside hashes and ids.
-        is_vague = label[0] in (*_SHORT_LABELS, "signature", "bearer") and not _QUALIFIED.search(name)
+        is_vague = label[0] in _VAGUE_LABELS and not _QUALIFIED.search(name)
         is_vague = is_vague and not (text[label.start() : label.end()].isupper() and name.endswith("_"))
-        found = (
-            _assigned(text, label, kind, is_vague) or _nearby(text, label, kind, is_vague) or _before(text, label, kind)
-        )
+        found = _assigned(text, label, kind, is_vague)
+        found = found or _nearby(text, label, kind, is_vague)
+        found = found or _before(text, label, kind)
+        if not found and not is_vague:
+            found = _further_away(text, label, kind)
         if found:
             yield found
-        if not is_vague:
-            yield from _column(text, label, kind)
+        if not is_vague or label[0] == "pass":
+            for start, end in columns.cells_under(text, *label.span()):
+                if " " not in text[start:end] and _fits(text[start:end], kind, is_vague):
+                    yield Span(start, end, kind)
 
 
 def _name_before(text: str, lowered: str, label: re.Match[str]) -> str | None:
-    """The rest of the name that the label ends, or the word before it. None if it is then no label of a secret."""
+    """Return the rest of the name that the label ends, or the word before it. None if it labels no secret."""
     start = label.start()
     found = _NAME_BEFORE.search(lowered, max(start - 41, 0), start)
     name = found[0] if found else ""
@@ -118,7 +126,7 @@ def _fits(value: str, kind: str, is_vague: bool) -> bool:
 
 
 def _assigned(text: str, label: re.Match[str], kind: str, is_vague: bool) -> Span | None:
-    """`name = value`, in any syntax."""
+    """Find the value of `name = value`, in any syntax."""
     operator = _ASSIGNMENT.match(text, label.end())
     if operator is None:
         return None
@@ -152,13 +160,13 @@ def _secret_key(text: str, label: re.Match[str]) -> bool:
 
 
 def _trimmed(value: str) -> str:
-    """Without the end of the sentence or the brackets around it."""
+    """Return the value without the end of the sentence or the brackets around it."""
     value = value.rstrip(".?:\\")
     return value.rstrip(")]}") if not re.search(r"[(\[{]", value) else value
 
 
 def _nearby(text: str, label: re.Match[str], kind: str, is_vague: bool) -> Span | None:
-    """The first value in the words that follow, or alone on the next line."""
+    """Find the first value in the words that follow, or alone on the next line."""
     words = 0
     is_announced = False  # The last word was "is", "to" or the like.
     at = label.end()
@@ -221,7 +229,7 @@ def _stands_alone(text: str, token: re.Match[str], is_expected: bool) -> bool:
 
 
 def _before(text: str, label: re.Match[str], kind: str) -> Span | None:
-    """As in "… is my API key"."""
+    """Find the value in "… is my API key"."""
     window = max(label.start() - 40, 0)
     link = _LABEL_AFTER.search(text, window, label.start())
     if link is None:
@@ -230,31 +238,9 @@ def _before(text: str, label: re.Match[str], kind: str) -> Span | None:
     return Span(link.start() - len(value), link.start(), kind) if _fits(value, kind, False) else None
 
 
-def _column(text: str, label: re.Match[str], kind: str) -> Iterator[Span]:
-    """The cells under the label, if it heads a column of a table."""
-    following = text[label.end() : label.end() + 40].lstrip(' *`"')[:1]
-    if following not in (*_CELL_BORDERS, "\n", "\r"):
-        return
-    line_start = text.rfind("\n", max(label.start() - 300, 0), label.start()) + 1
-    at = text.find("\n", label.end(), label.end() + 300)
-    heading = text[line_start:at]
-    border = next((border for border in _CELL_BORDERS if border in heading), None)
-    if at < 0 or label.start() - line_start > 300 or border is None:
-        return
-    if not all(re.fullmatch(r"""[\w *`"/-]{0,40}\r?""", cell.strip()) for cell in heading.split(border)):
-        return
-    column = text.count(border, line_start, label.start())
-    for _ in range(_MOST_ROWS):
-        end = text.find("\n", at + 1, at + 2000)
-        row = text[at + 1 : end if end >= 0 else at + 2000]
-        cells = row.split(border)
-        if len(cells) == heading.count(border) + 1:
-            value = cells[column].strip(" \r`*\"'")
-            start = at + 1 + sum(len(cell) + 1 for cell in cells[:column]) + cells[column].find(value)
-            if " " not in value and _fits(value, kind, False):
-                yield Span(start, start + len(value), kind)
-        elif not re.fullmatch(r"[-+=─┼├┤ :\r]+", row):
-            return
-        if end < 0:
-            return
-        at = end
+def _further_away(text: str, label: re.Match[str], kind: str) -> Span | None:
+    # What is called a secret may be a key or a password.
+    is_password = kind == PASSWORD or label[0].startswith("secret")
+    place = sentences.later_value(text, label.end(), is_password=is_password)
+    place = place or sentences.earlier_value(text, label.start(), is_password=is_password)
+    return Span(*place, kind) if place else None

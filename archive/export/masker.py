@@ -19,6 +19,7 @@ from .labels import Span
 T = TypeVar("T")
 PIECE = 8
 _SHORT = 100
+_LONGEST_CACHED_RUN = 200
 _DENSE_UP_TO = 256  # Of a longer secret, the pieces are kept end to end and not at every place.
 _RUN = re.compile(rf"[!#-&*+\-./0-9=?-Z^_a-z~]{{{PIECE},}}")
 _KEY_CHARACTERS = re.compile(r"[A-Za-z0-9+/_-]*")
@@ -29,7 +30,7 @@ _SLUG = re.compile(r"[a-z0-9]+(?:[-./][a-z0-9]+)+")  # As branches, hosts and pa
 
 
 def labelled(name: object, value: str) -> tuple[str, int]:
-    """A field as the rules expect to see it, and where its value starts. {"password": …} says what its value is."""
+    """Write a field as `name="value"`, which the rules know, and say where its value starts."""
     lead = f'{str(name)[-40:]}="' if name else ""
     return f'{lead}{value}"' if lead else value, len(lead)
 
@@ -41,7 +42,7 @@ class _Piece(NamedTuple):
 
 
 def _pieces_of(secret: str, kind: str) -> Iterator[tuple[str, _Piece]]:
-    """The stretches of its generated parts. A prefix of words, such as `e2e-test-`, turns up for other reasons."""
+    """Yield stretches of its generated parts. A prefix of words, such as `e2e-test-`, turns up for other reasons."""
     step = 1 if len(secret) <= _DENSE_UP_TO else PIECE
     for segment in _SEGMENT.findall(secret):
         if len(segment) >= _SHORTEST_RANDOM_SEGMENT and values.is_random(segment):
@@ -63,7 +64,7 @@ def _is_cut_of(piece: _Piece, run: str, at: int) -> bool:
 
 
 def with_strings(value: T, change: Callable[[str, object], str], name: object = None) -> T:
-    """A copy of a result, a mapping or a list. `change` is given each string, and the name of its field."""
+    """Copy a result, a mapping or a list. `change` is given each string, and the name of its field."""
     changed: Any = value
     if isinstance(value, str):
         changed = change(value, name)
@@ -87,7 +88,7 @@ class Masker:
         self._places = lru_cache(50_000)(self._places_in)
 
     def learn(self, secrets: Iterable[tuple[str, str]]) -> None:
-        """Each is a secret and its kind. One that could be an ordinary word or name is masked only beside its label."""
+        """Remember these (secret, kind) pairs. One that could be an ordinary word is masked only beside its label."""
         for secret, kind in secrets:
             pieces = dict(_pieces_of(secret, kind))
             self._pieces |= pieces
@@ -104,22 +105,27 @@ class Masker:
         text = without_colours(text)
         shown, lead = labelled(name, text)
         spans = [Span(max(s.start - lead, 0), s.end - lead, s.kind) for s in find_secrets(shown) if s.end > lead]
-        parts, at = [], 0
+        parts = []
+        at = 0
         for start, end, kind in merged([*spans, *self._known(text, spans), *self._known_whole(text)]):
             parts += [text[at:start], f"[masked: {kind}]"]
             at = end
         return "".join([*parts, text[at:]])
 
     def value(self, value: T) -> T:
-        """A copy of a result, a mapping or a list, with every string in it masked."""
+        """Copy a result, a mapping or a list, with every string in it masked."""
         return with_strings(value, self.text)
 
     def _known(self, text: str, whole: list[Span]) -> Iterator[Span]:
-        """Known pieces, in the stretches between the secrets that the rules found."""
-        edges = [0, *(edge for span in whole for edge in span[:2]), len(text)] if self._pieces else []
-        for start, end in zip(edges[::2], edges[1::2], strict=True):
+        """Find known pieces, in the stretches between the secrets that the rules found."""
+        if not self._pieces:
+            return
+        starts = [0, *(span.end for span in whole)]
+        ends = [*(span.start for span in whole), len(text)]
+        for start, end in zip(starts, ends, strict=True):
             for run in _RUN.finditer(text, start, end):
-                for place in (self._places if len(run[0]) < 200 else self._places_in)(run[0]):
+                find_places = self._places if len(run[0]) < _LONGEST_CACHED_RUN else self._places_in
+                for place in find_places(run[0]):
                     yield Span(run.start() + place.start, run.start() + place.end, place.kind)
 
     def _known_whole(self, text: str) -> Iterator[Span]:
@@ -129,12 +135,16 @@ class Masker:
                     yield Span(*found.span(), kind)
 
     def _places_in(self, run: str) -> list[Span]:
-        lowered, backwards, places, at = run.lower(), run[::-1], [], 0
+        lowered = run.lower()
+        backwards = run[::-1]
+        places = []
+        at = 0
         while at <= len(run) - PIECE:
             piece = self._pieces.get(lowered[at : at + PIECE])
             if piece and _is_cut_of(piece, lowered, at):
                 # The key characters on both sides go too: they are the secret's pieces that were not kept.
-                before, after = _KEY_CHARACTERS.match(backwards, len(run) - at), _KEY_CHARACTERS.match(run, at + PIECE)
+                before = _KEY_CHARACTERS.match(backwards, len(run) - at)
+                after = _KEY_CHARACTERS.match(run, at + PIECE)
                 assert before and after
                 places.append(Span(at - len(before[0]), after.end(), piece.kind))
                 at = max(at, after.end() - PIECE)

@@ -16,7 +16,12 @@ _VALUE = (
 )
 _STRING = r"""(?:N?'(?P<single>[^'\n]{1,200})'|\\?"(?P<double>[^"\n]{1,200}?)\\?")"""
 _ARGUMENTS = r"(?:[^\n|;&]|\\\n){0,200}?"
-_COOKIE = re.compile(r"(?P<name>[\w.$-]{1,60})=(?P<value>[^\s;\"'`\\]{16,})")
+_QUOTES = r"""["'`*]{0,2}"""
+_IN_PROSE = r"""(?P<bare>[^\s"'`*,;()<>|]{5,200}[^\s"'`*,;()<>|.?:])"""
+_PASSWORD_BEFORE_HOST = r"""(?P<bare>[^\s"']{4,200}?)(?=@[\w.:/-]+(?![^\s"'])|[\s"']|$)"""
+_ONE_ARGUMENT = r"(?:[^,(){}\n]{1,120}|\{[^{}\n]{0,200}\}),\s*"
+_USER_FIRST = r"""["'][^"'\n]{1,80}["'],\s*"""
+_COOKIE = re.compile(r"(?P<name>[\w.$-]{1,60})(?:=|\\?[\"']: ?\\?[\"'])(?P<value>[^\s;\"'`\\]{16,})")
 _TRACKING_COOKIE = re.compile(r"_(?:ga|gid|gcl|fbp|hj|_utm)")
 _INSERT = re.compile(r"(?is)insert\s+into\s+\S+\s*\((?P<columns>[^()]{1,600})\)\s*values\s*(?=\()")
 _ROW = re.compile(r"""[\s,]*\(((?:'[^']*'|"[^"]*"|\([^()]*\)|[^()'"])*+)\)""")
@@ -39,6 +44,10 @@ def _likely(value: str, _: bool) -> bool:
     return values.could_be_password(value)
 
 
+def _distinct(value: str, _: bool) -> bool:
+    return values.looks_like_password(value) or values.looks_like_key(value)
+
+
 def _key(value: str, _: bool) -> bool:
     return values.could_be_key(value) and not values.is_placeholder(value)
 
@@ -47,29 +56,88 @@ def _place(hints: str, pattern: str, fits: Callable[[str, bool], bool] = _litera
     return Place(tuple(hints.split(",")), re.compile(pattern), kind, fits)
 
 
+def _any_of(hints: str) -> str:
+    return "|".join(re.escape(hint.strip()) for hint in hints.split(","))
+
+
+def _argument(commands: str, after: int) -> Place:
+    """Describe commands that take a password as a plain argument, after this many others."""
+    return _place(commands, rf"(?<![\w-])(?:{_any_of(commands)}) (?:-\w+ )*(?:\S+ ){{{after}}}{_VALUE}", _distinct)
+
+
+def _call(functions: str, arguments: str) -> Place:
+    """Describe functions that take a password as a string, after these `arguments`."""
+    return _place(functions, rf"(?i:{_any_of(functions)})\w*\(\s*{arguments}b?{_STRING}", _distinct)
+
+
 def _option(programs: str, option: str) -> Place:
-    """An option that gives these programs a password."""
-    return _place(programs, rf"\b(?:{programs.replace(',', '|')})\w*\b{_ARGUMENTS} {option}{_VALUE}")
+    """Describe an option that gives these programs a password."""
+    return _place(programs, rf"\b(?:{_any_of(programs)})\w*\b{_ARGUMENTS} {option}{_VALUE}")
 
 
 _PLACES = (
-    _option("mysql,mariadb,7z,unrar", "-p"),
-    _option("sshpass,mongo,cqlsh,smbmap,crackmapexec", "-p ?"),
-    _option("sqlcmd,osql,zip,mosquitto_,ipmitool", "-P ?"),
+    _option("mysql,mariadb,7z,unrar,rar ", "-h?p"),
+    _option("sshpass,mongo,cqlsh,smbmap,crackmapexec,unlock-keychain,create-keychain", "-p ?"),
+    _option("sqlcmd,osql,isql,bcp ,zip,unzip,mosquitto_,ipmitool", "-P ?"),
     _option("redis-cli,valkey-cli", "-a "),
     _option("ldapsearch,ldapadd,ldapmodify,ldapdelete,ldapwhoami", "-w "),
+    _option("add-generic-password,add-internet-password", "-w "),
+    _option("ssh-keygen", "-[NP] "),
+    _option("openssl enc,openssl aes", "-k "),
+    _option("snmpwalk,snmpget,snmpset", "-[AX] "),
+    _option("schtasks,xfreerdp", "/(?:rp |p:)"),
+    # Whatever the program, -p after a user's name is a password or a port.
+    _place(" -u ,--user", rf" (?:-[uU]|--user(?:name)?)[ =]\S+{_ARGUMENTS} -[pPw] ?{_VALUE}", _distinct),
+    _place("nuget push", rf"\bnuget push\b{_ARGUMENTS} -k {_VALUE}", _distinct, NAMED_SECRET),
+    _argument("openssl passwd,operator unseal,enable secret,enable password", after=0),
+    _argument("net user,add_user,change_password,wpa_passphrase,sp_addlogin", after=1),
+    _argument("-setairportnetwork,mosquitto_passwd", after=2),
+    _argument("mc alias set,mc config host add", after=3),
+    _place("net use ", rf"(?i)\bnet use {_ARGUMENTS}/user:\S+ {_VALUE}", _distinct),
+    _place("http-basic.", rf"\bhttp-basic\.\S+ \S+ {_VALUE}", _distinct),
+    _place("auth ", rf"(?m)(?:^|> )(?:AUTH|masterauth) (?:\w+ )?{_VALUE}\s*$", _distinct),
+    _place("acl setuser", rf"(?i)\bacl setuser {_ARGUMENTS} >{_VALUE}", _distinct),
+    _place("<<<", rf"(?:sudo -S|-stdin|--with-token){_ARGUMENTS}<<< ?{_VALUE}"),
+    _place(
+        "sqlplus,expdp,impdp,rman ,oracle:thin:,_auth=",
+        rf"(?:\b(?:sqlplus|expdp|impdp|rman) (?:\S+ )??|oracle:thin:|_AUTH=)[\"']?\w+/{_PASSWORD_BEFORE_HOST}",
+        _distinct,
+    ),
+    _place("@tcp(,@unix(", r"""\w:(?P<bare>[^\s:"']{4,200})@(?:tcp|unix)\("""),
+    # A user and a password in prose, as in "log in with admin / …".
+    _place(
+        "log in,login,log on,logon,logged in,sign in,sign-in,signed in,cred,account,/pass,/ pass",
+        r"(?i)(?:\b(?:log(?:ged)? ?[io]n|sign(?:ed)?[ -]in|credentials?|creds|account)|/ ?pass(?:word)?)\b"
+        rf"[*:]*(?: [a-z]+[*:]*){{0,6}}? {_QUOTES}[\w.@+-]{{2,60}}{_QUOTES}(?: ?/ ?|:|, | and ){_QUOTES}{_IN_PROSE}",
+        _distinct,
+    ),
+    _place(" p: , p=", rf"\bu[:=] ?\S+ p[:=] ?{_VALUE}", _distinct),
+    _place("authenticate ", rf"(?i)\bauthenticate (?:with|using) {_QUOTES}{_IN_PROSE}", _distinct, NAMED_SECRET),
+    _call("connect,pdo,create_user,create_superuser", _ONE_ARGUMENT * 2),
+    _call("connect,wifi.begin,credential,auth,login,signin,sign_in", _USER_FIRST),
+    _call("bcrypt.hash,hashpw,password_hash,fernet,crypt", ""),
+    _call("jwt.sign,jwt.verify,jwt.encode,jwt.decode,createhmac,cookies.set,setcookie", _ONE_ARGUMENT),
+    _place("btoa(,b64encode(", r"""(?:btoa|b64encode)\(b?["'][\w.@-]+:(?P<bare>[^\s"']{6,200})["']""", _distinct),
+    _place('type="password', r"""value="(?P<double>[^"\n]{1,200})"[^<>]{0,100}type="password""", _distinct),
+    _place(
+        "/bot,hook,reset,code=",
+        r"://[^\s\"'<>]{1,200}?(?:/bot\d+:|/(?:web)?hooks?/|/[\w-]*reset[\w-]*/|[?&]code=)(?P<bare>[\w=-]{24,200})",
+        lambda value, _: values.looks_like_key(value) and not values.UUID.fullmatch(value),
+        NAMED_SECRET,
+    ),
     _place(" login", rf"\b\w+ login\b{_ARGUMENTS} -p ?{_VALUE}"),
     _place(" login", rf"\b\w+ login (?:--?[\w-]+ )*{_VALUE}", _key, NAMED_SECRET),
     _place(
-        "curl,http ,smbclient",
-        r"""\s(?:-[uUa]|--user|--proxy-user|--auth)[ =]?["']?[\w.@+-]{1,80}[:%](?P<bare>[^\s"'`\\]{4,200})""",
+        "curl,http ,smbclient,lftp",
+        r"""\s(?:-[uUa]|--user|--proxy-user|--auth)[ =]?["']?[\w.@+\\-]{1,80}[:%,](?P<bare>[^\s"'`\\]{4,200})""",
         _likely,
     ),
     _place("htpasswd", rf"\bhtpasswd -\w*b\w* (?:\S+ ){{1,2}}{_VALUE}(?=\s*$|\s*[\n>|;&])"),
     _place("chpasswd", r"""[\w-]:(?P<bare>[^\s"']{4,200})["']? *\| *(?:sudo )?chpasswd"""),
     _place(
-        "-stdin,sudo -s,--with-token",
-        rf"\b(?:echo|printf) (?:-n )?{_VALUE} *\|{_ARGUMENTS}(?:-stdin|sudo -S|--with-token)",
+        "-stdin,sudo -s,--with-token,secret put,secret set,secret create",
+        rf"\b(?:echo|printf) (?:-n |['\"]%s['\"] )?{_VALUE} *\|{_ARGUMENTS}"
+        r"(?:-stdin|sudo -S|--with-token|secret (?:put|set|create))",
     ),
     _place("secret set", rf"\bsecret set\b{_ARGUMENTS} (?:--body|--value|-b)[ =]{_VALUE}", _likely),
     _place("-securestring", rf"ConvertTo-SecureString (?:-String )?{_STRING}"),
@@ -128,7 +196,7 @@ def _cookies(text: str) -> Iterator[Span]:
 
 
 def _inserted(text: str) -> Iterator[Span]:
-    """Each value of an INSERT is judged as if it were assigned to its column."""
+    """Judge each value of an INSERT as if it were assigned to its column."""
     for statement in _INSERT.finditer(text):
         columns = [column.strip(' \t\r\n"`[]') for column in statement["columns"].split(",")]
         at = statement.end()

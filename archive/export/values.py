@@ -21,13 +21,17 @@ _CODE = re.compile(
 # Versions, sizes, dates, line numbers and the names of algorithms, which often follow the word "password".
 _MEASURE = re.compile(
     r"(?i)[\d-]{10}T.*|v?\d[\d.:/+-]*(?:[a-z]{0,3}|-?(?:char|bit|byte|digit|min|hour|day)\w*)|[\d.]+(?:→.*|x[\d.]*)|.*\.[a-z]{1,4}(?::\d+)*"
-    r"|(?:sha|md|aes|rsa|base|argon|pbkdf|utf|oauth|x|ed|u?int|hs|rs|varchar|ipv|http|python|i|e)-?\d+\w{0,3}(?:-\w+)*"
+    r"|(?:latin|cp|iso|sha|md|aes|rsa|base|argon|pbkdf|utf|oauth|x|ed|u?int|hs|rs|varchar|ipv|http|python|i|e)-?\d+\w{0,3}(?:-\w+)*"
 )
 _RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _SHORTEST_WORDS = 3.2  # Generated text changes between capitals, small letters and digits every two characters.
+_FEWEST_VOWELS = 0.25
 _KEY_CHARACTERS = re.compile(r"[\w+/=.~%-]+", re.ASCII)
 _HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
 UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# Paths, addresses, options, slugs and assignments.
+_NAME = re.compile(r"[-.#@$:%&].*|.*(?:[/\\=:]|@[\w-]+\.[a-z]|\.[a-z]+\.).*|\w+(?:-\w+){2,}|[a-z]+-\d+|[A-Z]+-\d+")
+_ID = re.compile(r"(?:toolu|call|msg|req|resp|rs|run|sha\d+)[_-].*|.*(?:/[a-z]+/|\.[a-z]{2,4}$|=[^=]).*")
 _COUNTING = re.compile(r"(?i)0?123456|abcdef[g0-9]|deadbeef|(.)\1{5}")
 
 
@@ -44,11 +48,16 @@ def is_random(text: str) -> bool:
     if is_hex(text):
         return not text.replace("-", "").isdigit() and any(map(str.isdigit, text)) and len(set(text)) > 5
     runs = _RUN.findall(text)
-    return sum(map(str.isalpha, text)) > 3 and sum(map(len, runs)) < _SHORTEST_WORDS * len(runs)
+    # A long key can have long runs by chance, but then they are not words, which are a third vowels.
+    letters = [character for character in text.lower() if character.isalpha()]
+    has_few_vowels = len(letters) >= 12 and sum(map("aeiou".count, letters)) < _FEWEST_VOWELS * len(letters)
+    is_mixed = not text.islower() and not text.isupper()
+    longest_mean = _SHORTEST_WORDS + 1 if has_few_vowels and is_mixed else _SHORTEST_WORDS
+    return len(letters) > 3 and sum(map(len, runs)) < longest_mean * len(runs)
 
 
 def could_be_key(value: str, shortest: int = 16) -> bool:
-    """A generated value, perhaps behind a prefix of words."""
+    """Whether it is a generated value, perhaps behind a prefix of words."""
     if len(value) < shortest or not _KEY_CHARACTERS.fullmatch(value) or _COUNTING.search(value):
         return False
     if UUID.fullmatch(value):
@@ -58,11 +67,12 @@ def could_be_key(value: str, shortest: int = 16) -> bool:
     parts = re.split(r"[._-]", value)
     long_parts = [part for part in parts if len(part) >= min(shortest, 16) and is_random(part)]
     is_grouped = min(map(len, parts)) >= 4 and all(re.fullmatch(r"[A-Z0-9]+", part) for part in parts)
-    return bool(long_parts) or (is_random(value) and (is_grouped or (not value.islower() and "." not in value)))
+    is_mixed = not value.islower() and "." not in value
+    return bool(long_parts) or (is_random(value) and (is_grouped or is_mixed))
 
 
 def could_be_password(value: str) -> bool:
-    """For a value that stands bare near the word "password": it is no word, name, measure or piece of code."""
+    """Whether a value that stands bare near the word "password" is no word, name, measure or piece of code."""
     if not 6 <= len(value) <= 128 or is_placeholder(value) or _MEASURE.fullmatch(value):
         return False
     if _CODE.fullmatch(value):
@@ -77,7 +87,19 @@ def could_be_password(value: str) -> bool:
 
 
 def is_literal_password(value: str, *, quoted: bool) -> bool:
-    """For a value in a place where only a password can stand."""
+    """Whether a value, in a place where only a password can stand, is no placeholder or variable."""
     if len(value) < 4 or is_placeholder(value):
         return False
     return quoted or not _CODE.fullmatch(value) or could_be_key(value)
+
+
+def looks_like_password(value: str) -> bool:
+    """Whether a value that is only loosely tied to a label is, by itself, more like a password than a name."""
+    if not could_be_password(value) or _NAME.fullmatch(value) or is_hex(value):
+        return False
+    return re.search(r"[^\W\d_]{3}", value) is not None or is_random(value)
+
+
+def looks_like_key(value: str) -> bool:
+    """Whether a value that is only loosely tied to a label is, by itself, more like a key than an id."""
+    return could_be_key(value, shortest=20) and not is_placeholder(value) and not _ID.fullmatch(value)

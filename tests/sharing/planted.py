@@ -43,9 +43,9 @@ def secrets(rng):
     }
 
 
-def planted(seed):
+def planted(seed, file="planted.txt"):
     rng = random.Random(seed)
-    lines = Path(__file__).with_suffix(".txt").read_text("utf-8").splitlines()
+    lines = Path(__file__).with_name(file).read_text("utf-8").splitlines()
     for number, shape in enumerate(line for line in lines if not line.startswith("# ")):
         values = secrets(rng)
         (secret,) = [value for name, value in values.items() if f"{{{name}}}" in shape]

@@ -9,6 +9,7 @@ from invented_keys import KEYS, PEM_BODY, PEM_END, PEM_TOP, leaks, noise, shown
 from sharing.planted import planted
 
 from threadkeep.archive.export import secrets
+from threadkeep.archive.export.anonymiser import Anonymiser
 from threadkeep.archive.export.masker import Masker
 
 SETTINGS = [
@@ -47,6 +48,11 @@ def test_only_the_secret_is_replaced():
     "text",
     [
         "token = get_token(user_id2)",
+        'password = password.encode("latin1")',
+        "credentials, at = parse_token68(header)",
+        "The password reset was fixed in commit 7c1e9a40b2d85f36e07a91c4d2b8f653",
+        "The password form is in src/forms/login2.tsx",
+        "docker run -u app -p 8080:80 shop",
         'api_key = os.environ["OPENAI_API_KEY"]',
         "const token = response.data.oauth2AccessToken;",
         "def login(password: str, max_tokens=4096): ...",
@@ -144,6 +150,12 @@ def test_labelled_secrets_are_masked_as_people_write_them(kept_aside):
     assert len(missed) <= 0.05 * len(cases), len(missed) / len(cases)
 
 
+def test_secrets_in_commands_code_markup_and_loose_prose_are_masked():
+    cases = [case for seed in range(3) for case in planted(seed, "planted_tuned.txt")]
+    missed = [case.text for case in cases if case.leaks_from(Masker().text(case.text))]
+    assert len(missed) <= 0.02 * len(cases), missed
+
+
 def test_a_prefix_of_words_or_a_chance_likeness_masks_nothing_elsewhere():
     masker = Masker()
     masker.learn([("e2e-test-login-secret-42", "named-secret"), ("staging-v2-" + noise(20), "named-secret")])
@@ -164,3 +176,23 @@ def test_an_anonymised_export_has_no_home_path_user_name_or_address(archive, hom
     assert all(kept in text for kept in ("git@example.org:shop.git", "icon@2x.png", "src/home/index.ts", "/home/user/"))
     tables = archive.export_tables(tmp_path / "tables", anonymise=True)
     assert [path.name for path in tables if "tester" in str(pq.read_table(path).to_pylist()).lower()] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("cc -I/home/someone/inc", "cc -I/home/user/inc"),
+        ("vscode://file/home/someone/x", "vscode://file/home/user/x"),
+        (r"\\wsl$\Ubuntu\home\someone\p", r"\\wsl$\Ubuntu\home\user\p"),
+        ("//wsl.localhost/Ubuntu-22.04/home/someone/p", "//wsl.localhost/Ubuntu-22.04/home/user/p"),
+        ("/System/Volumes/Data/Users/someone/x", "/System/Volumes/Data/Users/user/x"),
+        ("ssh someone@10.0.0.1", "ssh user@10.0.0.1"),
+        ("ssh -p 22 someone@buildbox ls", "ssh -p 22 user@buildbox ls"),
+        ("someone@laptop:~/shop$ ls", "user@laptop:~/shop$ ls"),
+        ("projects/-Users-some-one-shop/a", "projects/-Users-user-shop/a"),
+        ("projects/-Users-known-my-shop/a", "projects/-Users-user-my-shop/a"),
+        ("npm i react@18.2.0 && open https://example.net/home/index", None),
+    ],
+)
+def test_names_go_from_every_spelling_of_a_home_or_a_login(text, expected):
+    assert Anonymiser(["/Users/known/shop"])(text) == (expected or text)
