@@ -49,7 +49,7 @@ REPORTS = {
 _SAME_MEASURES = {"sessions": "cost", "mcp": "tools", "commands": "tools"}
 _OF_SESSIONS = ("project", "branch", "origin", "host", "tag", "session", "logical_session")
 _CAVEATS = {
-    "unpriced_tokens": "Tokens left out of the cost, as their model has no known price: {:,}{models}.",
+    "unpriced_tokens": "Tokens left out of the cost, as their model or tier has no known price: {:,}{models}.",
     "lower_bound_sessions": "Sessions whose token counts are only a lower bound: {:,}.",
     "missing_usage_sessions": "Sessions left out, as their source gives no token counts: {:,}.",
     "unknown_outcome": "Calls left out of the failure rate, as their source gives no outcome: {:,}.",
@@ -157,5 +157,6 @@ def _limited(rows: list[Row], limit: int | None, first: str) -> list[Row]:
 
 
 def _caveats(total: Row) -> list[str]:
-    models = f" ({total.get('unpriced_models')}). Set one with `threadkeep price set`"
+    advice = "Price each of these names with `threadkeep price set NAME --input USD --output USD`"
+    models = f" ({total.get('unpriced_models')}). {advice}"
     return [text.format(total[column], models=models) for column, text in _CAVEATS.items() if total.get(column)]

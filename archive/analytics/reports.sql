@@ -45,7 +45,7 @@ round(sum(f.cost_usd), 9) AS cost_usd, round(sum(cache_savings_usd), 9) AS saved
 coalesce(sum(f.unpriced_tokens), 0)::BIGINT AS unpriced_tokens,
 count(DISTINCT f.session_id) FILTER (is_lower_bound) AS lower_bound_sessions,
 count(*) FILTER (is_missing) AS missing_usage_sessions,
-array_to_string(list_sort(list(DISTINCT coalesce(f.model, 'unnamed')) FILTER (f.unpriced_tokens > 0)), ', ')
+array_to_string(list_sort(list(DISTINCT f.price_name) FILTER (f.unpriced_tokens > 0)), ', ')
     AS unpriced_models
 
 -- name: measures_tools

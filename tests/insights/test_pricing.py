@@ -185,6 +185,7 @@ def test_a_tier_is_priced_apart_by_the_list_and_by_the_user(archive, home):
     billed(home, fast, start=datetime(2026, 3, 3, tzinfo=UTC))
     archive.sync()
     assert costs(archive) == [0.005, 0.01, None]
+    assert f"({Claude.model}:fast)" in archive.report().caveats[0]
     archive.set_price("claude-opus-5", input=1, output=1)
     archive.set_price(f"{Claude.model}:fast", input=7, output=7)
     assert costs(archive) == [0.001, 0.01, 0.007]
