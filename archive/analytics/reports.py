@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 from zoneinfo import ZoneInfo
 
 from ..errors import UsageError
-from ..store import generations
+from ..store import accounts, generations
 from ..store.statements import statements
 from ..transcripts.filters import Filters, given, moment, where
 from ..zones import zone_name
@@ -70,10 +70,21 @@ def reports(root: Path, requests: Sequence[Request], timezone: str | None, filte
     """
     zone = zone_name(root, timezone)
     queries = [_query(root, request, zone, filters) for request in requests]
+    missed = _not_understood(root, filters)
     with engine.connect(root, "\n".join(query for query, _ in queries)) as db:
-        return [
-            _fields(request, zone, engine.fetch(db, *query)) for request, query in zip(requests, queries, strict=True)
-        ]
+        answers = [engine.fetch(db, *query) for query in queries]
+    return [_fields(request, zone, answer, missed) for request, answer in zip(requests, answers, strict=True)]
+
+
+def _not_understood(root: Path, filters: Filters) -> list[str]:
+    """Return a caveat if history that the report may cover was not understood. Only its tool is known."""
+    with generations.reading(generations.current(root)) as db:
+        by_tool = accounts.not_understood(db)
+    origin = filters.get("origin")
+    amounts = [f"{records:,} of {tool}" for tool, records in by_tool.items() if not origin or origin.lower() == tool]
+    if not amounts:
+        return []
+    return [f"The totals may be low, as some records were not understood: {', '.join(amounts)}."]
 
 
 def _query(root: Path, request: Request, zone: str, filters: Filters) -> tuple[str, dict[str, Any]]:
@@ -103,7 +114,7 @@ def _query(root: Path, request: Request, zone: str, filters: Filters) -> tuple[s
     return query, values
 
 
-def _fields(request: Request, zone: str, answer: list[Row]) -> dict[str, Any]:
+def _fields(request: Request, zone: str, answer: list[Row], missed: list[str]) -> dict[str, Any]:
     name, _, limit = request
     kind, dimensions = REPORTS[name], _dimensions(request)
     whole, *rows = answer
@@ -119,7 +130,7 @@ def _fields(request: Request, zone: str, answer: list[Row]) -> dict[str, Any]:
         "rows": [{column: row[column] for column in columns} for row in shown],
         "rows_left_out": len(rows) - len(shown),
         "total": {column: whole[column] for column in columns[first_measure:]},
-        "caveats": _caveats(whole),
+        "caveats": _caveats(whole) + missed,
     }
 
 

@@ -51,7 +51,7 @@ def test_every_tools_usual_folder_is_read_and_listed(archive, home, tmp_path):
     assert {tool.origin: tool.sessions for tool in archive.sources() if tool.sessions} == {
         "antigravity": 1,
         "claude-code": 6,
-        "codex": 3,
+        "codex": 4,
         "copilot-cli": 1,
         "cursor": 2,
         "gemini-cli": 3,
