@@ -85,7 +85,10 @@ class Supervisor:
             if run.start_time and run.id not in self._listed:
                 self._listed.add(run.id)
                 command = client.read_flow(run.flow_id).name.removesuffix("-export")
-                history.note_crash(self._root, command, str(run.id), times.from_datetime(run.start_time))
+                started = datetime.fromtimestamp(
+                    run.start_time.timestamp(), UTC
+                )  # Prefect's own type cannot be divided.
+                history.note_crash(self._root, command, str(run.id), times.from_datetime(started))
 
 
 _supervisors: list[Supervisor] = []  # The one of this process, once it is started.

@@ -1,7 +1,7 @@
 """What the public API returns."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -18,7 +18,10 @@ class Summary(Result, Tally):
 
 
 class Hit(Result):
-    """A note's `author` is "note". Its `message_id` is the message that it is about, else the session's first."""
+    """A message, a note or a title that matches a query.
+
+    The `author` of the last two is "note" or "title". Their `message_id` is the note's message, or the session's first.
+    """
 
     session_id: str
     native_id: str
@@ -32,6 +35,9 @@ class Hit(Result):
     occurred_at: datetime | None
     score: float
     note_id: str | None = None
+    match: Literal["exact", "near"] = "near"  # Exact if it holds every word as typed.
+    outcome: Literal["succeeded", "failed"] | None = None  # Of a tool call or its result, if that is known.
+    corrections: dict[str, str] = {}  # For each word that was taken as misspelt, the word that was searched for.
 
 
 class SessionInfo(Result):

@@ -13,6 +13,8 @@ settings.load_profile("quick")
 _REDIRECTS = (
     "CLAUDE_CONFIG_DIR",
     "CODEX_HOME",
+    "CURSOR_DATA_DIR",
+    "OPENCODE_",
     "GEMINI_CLI_HOME",
     "HERMES_HOME",
     "PI_CODING",

@@ -35,7 +35,7 @@ def thread(archive, session):
 
 
 def found(archive, query, **filters):
-    return [hit.native_id for hit in archive.search(query, **filters)]
+    return [hit.native_id for hit in archive.search(query, exact=True, **filters)]
 
 
 def configure(archive, settings):

@@ -17,7 +17,7 @@ from ...archive.admin.upgrade import open_root, with_index
 from ...archive.errors import NotFoundError
 from ...archive.ids import public
 from ...archive.search import indexer, ranker
-from ...archive.search.ranker import Field
+from ...archive.search.documents import Field
 from ...archive.store import prices
 from ...archive.store.files import outside_archive
 from ...archive.store.generations import Connection
@@ -178,10 +178,11 @@ class Archive:
         limit: int = 20,
         offset: int = 0,
         field: Field | None = None,
+        exact: bool = False,
         **filters: Unpack[Filters],
     ) -> list[Hit]:
-        """Ranked hits, one for each message. `field` keeps to prose, thinking or tool text."""
-        found = ranker.find(with_index(self.root), query, limit, offset, field, filters)
+        """Hits, grouped by session. `exact` needs every word as typed; `field` keeps to one kind of text."""
+        found = ranker.find(with_index(self.root), query, limit, offset, field, filters, exact=exact)
         return [Hit(**hit) for hit in found.hits]
 
     def semantic_search(
@@ -207,6 +208,7 @@ class Archive:
         limit: int = 20,
         offset: int = 0,
         field: Field | None = None,
+        exact: bool = False,
         **filters: Unpack[Filters],
     ) -> list[Hit]:
         """As `search` or `semantic_search`, with each text masked before its snippet is cut."""
@@ -221,6 +223,7 @@ class Archive:
             offset=offset,
             by=by,
             field=field,
+            exact=exact,
         )
 
     def similar(
@@ -236,7 +239,7 @@ class Archive:
         return retrieval.similar_sessions(self.root, to, limit, filters)
 
     def sessions_matching(self, query: str, **filters: Unpack[Filters]) -> list[str]:
-        """The id of every session with a hit, in the order of their best hits."""
+        """The id of every session with an exact hit, in the order of their best hits."""
         from ...archive.export import exporter
 
         with open_index(self.root, search=True) as db:

@@ -78,6 +78,8 @@ _FILTER_OPTIONS = (
     click.option("--tag", help="One of your tags."),
     click.option("--starred", is_flag=True, default=None, help="Only the sessions that you starred."),
     click.option("--collection", metavar="NAME", help="Only the sessions of this collection."),
+    click.option("--host", help="Only the sessions that came from this machine."),
+    click.option("--failed", is_flag=True, default=None, help="Only failed tool calls, or the sessions that have one."),
 )
 
 

@@ -39,6 +39,8 @@ _HIT_FIELDS = {
     "author",
     "occurred_at",
     "snippet",
+    "match",
+    "outcome",
 }
 _SESSION_FIELDS = {
     "session_id",
@@ -89,11 +91,15 @@ class ReadTools:
         session: str | None = None,
         starred: bool = False,
         collection: str | None = None,
+        host: str | None = None,
+        failed: bool = False,
+        exact: bool = False,
         limit: Limit = 10,
         offset: Offset = 0,
     ) -> str:
         """Find messages in past sessions: prompts, answers, thinking, tool input and output, and notes.
-        Words are ANDed within a message; "a phrase", prefix*, OR and NOT work. by=meaning and by=both need the user
+        Takes keywords, a question, part of an identifier or an error line; no hits means that it never came up.
+        exact needs every word as typed. "a phrase", prefix*, OR and NOT work. by=meaning and by=both need the user
         to have set a model. To see a hit in context, call read_session with around=its message_id."""
         hits = self._archive.masked_search(
             query,
@@ -112,9 +118,15 @@ class ReadTools:
             session=session,
             starred=starred,
             collection=collection,
+            host=host,
+            failed=failed,
+            exact=exact,
         )
+        notices = self._pending_notice(by)
+        if hits and hits[0].corrections:
+            notices["corrected"] = ", ".join(f"{typed} to {meant}" for typed, meant in hits[0].corrections.items())
         shown = (pick(hit, _HIT_FIELDS) for hit in hits)
-        return self._answers().page("hits", shown, offset, limit, self._pending_notice(by))
+        return self._answers().page("hits", shown, offset, limit, notices)
 
     def list_sessions(
         self,

@@ -9,7 +9,7 @@ from fastapi.responses import Response
 
 from ...archive.export.exporter import Format
 from ...archive.export.writer import SUFFIXES
-from ...archive.search.ranker import Field
+from ...archive.search.documents import Field
 from ...schemas.annotations import Annotations, Note, TagCount
 from ...schemas.answers import Profile, Report, Resume, Tree
 from ...schemas.operations import Run
@@ -28,11 +28,12 @@ def search(
     q: str,
     filters: Filtered,
     field: Field | None = None,
+    exact: bool = False,
     limit: Limit = 20,
     offset: Offset = 0,
 ) -> list[Hit]:
-    """Ranked hits, one for each message."""
-    return archive.search(q, limit=limit, offset=offset, field=field, **filters)
+    """Hits, grouped by session. `exact` needs every word as typed."""
+    return archive.search(q, limit=limit, offset=offset, field=field, exact=exact, **filters)
 
 
 @router.get("/sessions")

@@ -25,6 +25,8 @@ def _filters(
     tag: str | None = None,
     starred: bool | None = None,
     collection: str | None = None,
+    host: str | None = None,
+    failed: bool | None = None,
 ) -> Filters:
     """Collect the filters that a request sets. FastAPI reads their names from this signature."""
     return cast(Filters, {name: value for name, value in locals().items() if value})

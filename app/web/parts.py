@@ -1,6 +1,5 @@
 """The pieces of HTML that the reader's script fetches and puts in place."""
 
-import re
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -8,7 +7,7 @@ from fastapi import APIRouter, Depends, Path
 from fastapi.responses import HTMLResponse
 
 from ...archive.errors import NotFoundError, ThreadkeepError
-from ...archive.search.ranker import Field
+from ...archive.search.documents import Field
 from ...archive.zones import chosen_zone
 from ...schemas.transcripts import Page
 from ..api import Archive
@@ -42,15 +41,6 @@ def _is_empty(archive: Archive) -> bool:
         return True
 
 
-def _as_you_type(typed: str) -> str:
-    """Make the last word of a query a prefix, if the user may still be typing it."""
-    query = typed.strip()
-    ends_in_word = re.search(r"\w\w$", typed)
-    if ends_in_word and not query.endswith((" OR", " NOT", " AND")):
-        return query + "*"
-    return query
-
-
 @router.get("/list")
 def listing(
     archive: TheArchive,
@@ -67,7 +57,7 @@ def listing(
     unindexed = 0
     if q.strip() and not is_empty:
         found = archive.search(
-            _as_you_type(q),
+            q,
             limit=LIST_LENGTH + 1,
             offset=offset,
             field=field,

@@ -8,8 +8,9 @@ from ...schemas.results import Hit
 from ..config import load_settings
 from ..embeddings import embedder
 from ..errors import UsageError
+from ..search.documents import Field
 from ..search.query import check_length
-from ..search.ranker import Field, find
+from ..search.ranker import find
 from ..transcripts.filters import Filters, check_window
 from .index_access import current_generation
 from .upgrade import with_index
@@ -68,10 +69,11 @@ def masked_search(
     offset: int = 0,
     by: SearchMode = "words",
     field: Field | None = None,
+    exact: bool = False,
 ) -> list[Hit]:
     """Search, masking each text before its snippet is cut, so that no part of a secret shows."""
     if by == "words":
-        found = find(with_index(root), query, limit, offset, field, filters, masker.text)
+        found = find(with_index(root), query, limit, offset, field, filters, masker.text, exact=exact)
         hits = [Hit(**hit) for hit in found.hits]
     elif field:
         raise UsageError("Only a search by words can keep to one field.")

@@ -11,7 +11,7 @@ from ..annotations.checks import clean_line, clean_tag, clean_text
 from ..errors import UsageError
 from ..ids import public
 from ..search import ranker
-from ..search.ranker import Field
+from ..search.documents import Field
 from ..store.lookup import find_session
 from ..transcripts.filters import Filters, check_window, given, where
 from ..transcripts.sessions import list_sessions
@@ -50,7 +50,7 @@ def save(
         return queries.save(root, name, "sessions", "", stored_filters)
 
     search = clean_line(search, "query", _LONGEST_SEARCH)
-    ranker.find(with_index(root), search, 0, 0, field, {})
+    ranker.find(with_index(root), search, 0, 0, field, {}, exact=True)
     if field:
         stored_filters["field"] = field
     return queries.save(root, name, "search", search, stored_filters)
@@ -65,7 +65,7 @@ def run(root: Path, run_sql: RunSql, query: str, limit: int) -> list[Row]:
         return run_sql(saved.text, limit)
     field, filters = _field_and_filters(saved)
     if saved.kind == "search":
-        return ranker.find(with_index(root), saved.text, limit, 0, field, filters).hits
+        return ranker.find(with_index(root), saved.text, limit, 0, field, filters, exact=True).hits
     with open_index(root) as index:
         return [dict(session) for session in list_sessions(index, limit, 0, False, filters)]
 

@@ -9,8 +9,8 @@ from typing import Literal, TypedDict, TypeVar
 from ..annotations import marks
 from ..errors import UsageError
 from ..ids import public
+from ..search.exact import matches
 from ..search.query import parse_query
-from ..search.ranker import matches
 from ..store.generations import Connection
 from ..store.lookup import find_session
 from ..transcripts.filters import Filters

@@ -1,12 +1,19 @@
 """The text that a message is searched by."""
 
+from typing import Literal
+
 from ...schemas import records as r
 from ..texts import strings_in
 
+Field = Literal["prose", "thinking", "tool"]
+FIELDS: tuple[Field, ...] = ("prose", "thinking", "tool")
+
 
 def fields_of(blocks: list[r.Block], is_spill: bool = False) -> tuple[str, str, str]:
-    """Its prose, its thinking and its tool text."""
-    prose, thinking, tool = list[str](), list[str](), list[str]()
+    """Return the prose, the thinking and the tool text of a message."""
+    prose: list[str] = []
+    thinking: list[str] = []
+    tool: list[str] = []
     for block in blocks:
         if type(block) is r.ToolResult:
             tool.append(block.text)

@@ -1,4 +1,4 @@
--- name: owed
+-- name: pending
 SELECT (SELECT coalesce(max(doc), 0) FROM copies) - (SELECT indexed_through FROM search.progress);
 
 -- name: indexed_through
@@ -6,10 +6,10 @@ SELECT indexed_through FROM progress;
 
 -- name: copies_after
 SELECT c.doc, c.page, c.slot, c.author ISNULL, iif(c.page ISNULL, (SELECT text FROM prose WHERE doc = c.doc), NULL)
-FROM copies AS c WHERE c.doc > ? ORDER BY c.doc;
+FROM copies AS c WHERE c.doc > :after ORDER BY c.doc;
 
 -- name: add
 INSERT INTO words (rowid, prose, thinking, tool) VALUES (?, ?, ?, ?);
 
 -- name: advance
-UPDATE progress SET indexed_through = ?;
+UPDATE progress SET indexed_through = :through;

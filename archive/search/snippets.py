@@ -2,54 +2,86 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import accumulate, islice
 from unicodedata import normalize
 
 from .normalizer import PLUS_PLUS, SHARP, fold
 from .query import Term
 
-WIDTH, _LEAD = 180, 50
-_SPELLINGS = {PLUS_PLUS: r"\+\+", SHARP: "#"}
+WIDTH = 180
+_LEAD = 50  # How much is shown before the first match.
+_MATCHES_WEIGHED = 20  # Of each term.
+_SPELLINGS = {PLUS_PLUS: "++", SHARP: "#"}
 _NOT_SHOWN = re.compile(r"(?:\x1b\[[0-9;]*[A-Za-z]|[\s\x00-\x1f\x7f-\x9f])+")
-Span = tuple[int, int]
+_BETWEEN_WORDS = r"[\W_]*"
+Span = tuple[int, int]  # A start and an end.
 
 
-def _pattern(terms: list[Term]) -> re.Pattern[str]:
-    def one(term: Term) -> str:
-        phrase = r"[\W_]*".join(_SPELLINGS.get(token) or re.escape(token) for token in term.tokens)
-        end = r"[^\W_]*" if term.is_prefix else "" if term.tokens[-1] in _SPELLINGS else r"(?![^\W_])"
-        return rf"(?<![^\W_]){phrase}{end}"
+class Snippets:
+    """Cuts snippets for one query. It may have many terms, so only those that a text has are compiled."""
 
-    return re.compile("|".join(f"({one(term)})" for term in terms), re.I)
+    def __init__(self, terms: list[Term]) -> None:
+        self._words = {term: [_SPELLINGS.get(token, token) for token in term.tokens] for term in terms}
 
+    def cut(self, text: str) -> tuple[str, list[Span]]:
+        """Return the stretch that shows the most of the query, and its highlights."""
+        text = normalize("NFC", text)
+        start = self._best_start(text)
+        before = _NOT_SHOWN.sub(" ", text[max(start - 4 * _LEAD, 0) : start]).lstrip()
+        if len(before) > _LEAD or start > 4 * _LEAD:
+            before = "…" + before[-_LEAD:].split(" ", 1)[-1]
+        shown = before + _NOT_SHOWN.sub(" ", text[start : start + 4 * WIDTH]).rstrip()
+        if len(shown) > WIDTH or start + 4 * WIDTH < len(text):
+            shown = shown[:WIDTH].rstrip() + "…"
+        highlights: list[Span] = []
+        for span, _ in self._matches(shown):
+            if not highlights or span[0] >= highlights[-1][1]:
+                highlights.append(span)
+        return shown, highlights
 
-def _folded(text: str) -> tuple[str, Callable[[Span], Span]]:
-    """The text as it is indexed, and a way back from places in that to places in the text."""
-    if text.isascii() or all(fold(c) == c for c in set(text) if c > "\x7f"):
-        return text, lambda span: span
-    parts = [c if c <= "\x7f" else fold(c) for c in text]
-    ends = list(accumulate(map(len, parts)))
-    return "".join(parts), lambda span: (bisect_right(ends, span[0]), bisect_left(ends, span[1]) + 1)
+    def _best_start(self, text: str) -> int:
+        matches = self._matches(text)
+        starts = [start for (start, _), _ in matches]
+
+        def words_shown(start: int) -> int:
+            within = matches[bisect_left(starts, start) : bisect_left(starts, start + WIDTH - _LEAD)]
+            return sum(len(term.tokens) for term in {term for _, term in within})
+
+        return max(starts, key=words_shown, default=0)
+
+    def _matches(self, text: str) -> list[tuple[Span, Term]]:
+        """In the order of the text, and of two that start together, the longer first."""
+        folded, unfold = _folded(text)
+        found = [
+            (unfold(span), term)
+            for term, words in self._words.items()
+            if all(word in folded for word in words)
+            for span in islice(_spans(folded, words, term.is_prefix), _MATCHES_WEIGHED)
+        ]
+        return sorted(found, key=lambda match: (match[0][0], -match[0][1]))
 
 
 def snippet(text: str, terms: list[Term]) -> tuple[str, list[Span]]:
-    """The stretch that shows the most different terms."""
-    pattern = _pattern(terms)
-    text = normalize("NFC", text)
-    folded, back = _folded(text)
-    matches = list(islice(pattern.finditer(folded), 60))
-    best = max(
-        matches,
-        key=lambda m: len({n.lastindex for n in matches if 0 <= n.start() - m.start() < WIDTH - _LEAD}),
-        default=None,
-    )
-    at = back(best.span())[0] if best else 0
-    before = _NOT_SHOWN.sub(" ", text[max(at - 4 * _LEAD, 0) : at]).lstrip()
-    if len(before) > _LEAD or at > 4 * _LEAD:
-        before = "…" + before[-_LEAD:].split(" ", 1)[-1]
-    shown = before + _NOT_SHOWN.sub(" ", text[at : at + 4 * WIDTH]).rstrip()
-    if len(shown) > WIDTH or at + 4 * WIDTH < len(text):
-        shown = shown[:WIDTH].rstrip() + "…"
-    folded, back = _folded(shown)
-    return shown, [back(match.span()) for match in pattern.finditer(folded)]
+    return Snippets(terms).cut(text)
+
+
+def _spans(folded: str, words: list[str], is_prefix: bool) -> Iterator[Span]:
+    # A pattern that starts with a literal is many times faster than one that looks behind.
+    pattern = _BETWEEN_WORDS.join(map(re.escape, words))
+    if is_prefix:
+        pattern += r"[^\W_]*"
+    may_run_on = words[-1] in _SPELLINGS.values()
+    for match in re.finditer(pattern, folded):
+        start, end = match.span()
+        if not folded[start - 1 : start].isalnum() and (may_run_on or not folded[end : end + 1].isalnum()):
+            yield start, end
+
+
+def _folded(text: str) -> tuple[str, Callable[[Span], Span]]:
+    """Return the text as it is indexed, and a way back from places in that to places in the text."""
+    if text.isascii() or all(fold(character) == character for character in set(text) if not character.isascii()):
+        return text.lower(), lambda span: span
+    parts = [character if character.isascii() else fold(character) for character in text]
+    ends = list(accumulate(map(len, parts)))
+    return "".join(parts).lower(), lambda span: (bisect_right(ends, span[0]), bisect_left(ends, span[1]) + 1)

@@ -38,6 +38,8 @@ class Filters(TypedDict, total=False):
     tag: str | None
     starred: bool | None
     collection: str | None
+    host: str | None
+    failed: bool | None
 
 
 class Where(NamedTuple):

@@ -38,6 +38,19 @@ coalesce((SELECT message FROM spills WHERE id = c.id AND c.author ISNULL), c.id)
 -- name: session_tool
 EXISTS (SELECT 1 FROM calls WHERE session = s.id AND name = :tool COLLATE NOCASE)
 
+-- name: host
+s.id IN (SELECT session FROM session_files JOIN receipt_files USING (version) WHERE host = :host COLLATE NOCASE)
+
+-- name: message_failed
+coalesce((SELECT message FROM spills WHERE id = c.id AND c.author ISNULL), c.id) IN (
+    SELECT message FROM results WHERE is_error
+    UNION ALL
+    SELECT k.message FROM results AS r CROSS JOIN calls AS k USING (id) WHERE r.is_error
+)
+
+-- name: session_failed
+EXISTS (SELECT 1 FROM calls AS k JOIN results AS r USING (id) WHERE k.session = s.id AND r.is_error)
+
 -- name: session_session
 coalesce(s.root, s.id) IN (SELECT coalesce(root, id) FROM sessions WHERE id IN (SELECT value FROM json_each(:session)))
 

@@ -74,6 +74,8 @@ CREATE TABLE calls (
     at INTEGER, name TEXT, command TEXT, path TEXT
 );
 CREATE INDEX calls_by_session ON calls (session);
+-- What an agent reads from Threadkeep lands in its transcript, and must not outrank the original in a search.
+CREATE INDEX calls_to_threadkeep ON calls (id) WHERE instr(name, 'threadkeep') OR instr(command, 'threadkeep ');
 CREATE TABLE results (
     id INTEGER NOT NULL UNIQUE, message INTEGER NOT NULL, richness INTEGER NOT NULL, at INTEGER,
     is_error INTEGER, exit_code INTEGER, refused INTEGER, child INTEGER, preview TEXT

@@ -5,3 +5,8 @@ INSERT INTO words (words, rank) VALUES ('pgsz', 16000), ('hashsize', 33554432), 
 
 CREATE TABLE progress (indexed_through INTEGER NOT NULL);
 INSERT INTO progress VALUES (0);
+
+-- The words of the archive, to find other forms and spellings in. Words of letters alone, in lower case:
+CREATE TABLE plain_words (word TEXT PRIMARY KEY) WITHOUT ROWID;
+-- And camelCase names as they were written, as only their capitals tell their parts.
+CREATE TABLE identifiers (name TEXT PRIMARY KEY) WITHOUT ROWID;

@@ -20,7 +20,7 @@ SCHEDULER_SECONDS = 8  # A time that has passed when the scheduler sees it gets 
 
 
 def bare_environment(home):
-    kept = ("PATH", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "LANG")
+    kept = ("PATH", "PYTHONPATH", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "LANG")
     return {name: os.environ[name] for name in kept if name in os.environ} | dict.fromkeys(
         ("HOME", "USERPROFILE"), str(home)
     )

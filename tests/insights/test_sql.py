@@ -72,12 +72,12 @@ def test_the_prompt_takes_several_lines_and_survives_a_mistake(filled):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_ctrl_c_stops_a_running_query(filled):
-    start = (
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import threadkeep.app.cli as c; c.main()"
-    )
+    start = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    start += "import threadkeep.app.cli as c; c.main()"
     with subprocess.Popen([sys.executable, "-c", start, "sql", ENDLESS], stderr=subprocess.PIPE) as command:
         try:
             while psutil.Process(command.pid).cpu_times().user < 1:
+                assert command.poll() is None
                 time.sleep(0.05)
             command.send_signal(signal.SIGINT)
             assert b"Traceback" not in command.communicate(timeout=60)[1]

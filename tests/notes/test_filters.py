@@ -7,7 +7,7 @@ from helpers import found
 
 from threadkeep import Archive, ThreadkeepError
 from threadkeep.archive import times
-from threadkeep.archive.search import ranker
+from threadkeep.archive.search import exact
 from threadkeep.archive.transcripts.filters import moment
 
 
@@ -111,7 +111,7 @@ def test_output_in_a_side_file_is_filtered_as_its_message(home, archive):
 
 @pytest.mark.parametrize("filters", [{}, {"author": "human"}])
 def test_ties_and_limits_owe_nothing_to_the_order_of_ingest(tmp_path, monkeypatch, filters):
-    monkeypatch.setattr(ranker, "SPARE_ROWS", 2)
+    monkeypatch.setattr(exact, "SPARE_ROWS", 2)
     files = []
     for number in range(4):
         chat = Claude()  # All start at one time, so both scores and times tie.

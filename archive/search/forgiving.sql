@@ -1,0 +1,32 @@
+-- name: candidates
+-- An echo is a call to Threadkeep, or its result. The condition is that of the index calls_to_threadkeep.
+WITH asked AS (SELECT id, message FROM calls WHERE instr(name, 'threadkeep') OR instr(command, 'threadkeep ')),
+echoes AS (SELECT message FROM asked UNION ALL SELECT results.message FROM asked JOIN results USING (id))
+SELECT d.doc, c.id, c.session, coalesce(c.author, 'tool'),
+       CASE
+           WHEN c.id IN echoes THEN 'echo'
+           WHEN c.author != 'assistant' OR d.author ISNULL THEN coalesce(d.author, 'tool')
+           WHEN d.page ISNULL OR EXISTS (SELECT 1 FROM prose WHERE doc = d.doc) THEN 'answer'
+           ELSE 'work'
+       END,
+       d.richness & 0xFFFFFFFF, c.at
+FROM json_each(:docs) AS wanted CROSS JOIN copies AS d ON d.doc = wanted.value {message_of}
+CROSS JOIN sessions AS s ON s.id = c.session
+WHERE TRUE{conditions};
+
+-- name: sessions
+SELECT id, messages, relation IS 'subagent' OR (prompts = 0 AND relation IS NOT 'document') FROM sessions;
+
+-- name: indexed
+SELECT indexed_through FROM search.progress;
+
+-- name: titles
+SELECT id, title FROM sessions WHERE title NOTNULL;
+
+-- name: first_messages
+-- With one min(), SQLite takes the other columns from that row.
+SELECT c.session, c.id, c.at, min(e.position)
+FROM json_each(:sessions) AS wanted CROSS JOIN sessions AS s ON s.id = wanted.value
+CROSS JOIN entries AS e ON e.session = s.id CROSS JOIN copies AS c ON c.id = e.id AND c.current AND c.session = s.id
+WHERE TRUE{conditions}
+GROUP BY c.session;

@@ -1,0 +1,18 @@
+-- name: add_plain_words
+INSERT OR IGNORE INTO plain_words SELECT value FROM json_each(:words);
+
+-- name: add_identifiers
+INSERT OR IGNORE INTO identifiers SELECT value FROM json_each(:names);
+
+-- name: words_starting
+SELECT word FROM plain_words WHERE word >= :start AND word < :start || '{';
+
+-- name: identifiers
+SELECT group_concat(name, ' ') FROM identifiers;
+
+-- name: words_of_length
+SELECT group_concat(word, ' ') FROM (
+    SELECT word FROM plain_words WHERE length(word) BETWEEN :shortest AND :longest
+    UNION ALL
+    SELECT lower(name) FROM identifiers WHERE length(name) BETWEEN :shortest AND :longest
+);

@@ -1,0 +1,160 @@
+"""The default search finds a session from what a person remembers of it."""
+
+import json
+
+import pytest
+from builders import Claude
+from helpers import configure, threadkeep
+
+from threadkeep.archive.search import forgiving
+
+
+def talk(home, *turns):
+    chat = Claude()
+    for prompt in turns:
+        chat.exchange(prompt)
+    chat.save(home)
+    return chat
+
+
+def sessions(hits):
+    return list(dict.fromkeys(hit.native_id for hit in hits))
+
+
+@pytest.fixture
+def history(home, archive):
+    uploads = Claude()
+    uploads.exchange("The uploader keeps retrying after a timeout", "I capped the retries in scheduleBackoffTimer.")
+    uploads.bash("make check", 'error: unknown flag "--jitter" for "upload"', failed=True)
+    uploads.bash("make lint", "checked max_retry_count and parseHTTPReply")
+    uploads.save(home)
+    chats = {
+        "uploads": uploads,
+        "invoices": talk(home, "Round the invoice totals", "Use the currency's own precision", "Then email them"),
+        "flags": talk(home, "Is there an unknown error for the upload flag, or jitter?"),
+        "camera": talk(home, "The flash of the camera is late"),
+    }
+    archive.sync()
+    return chats
+
+
+@pytest.mark.parametrize(
+    ("query", "wanted", "match"),
+    [
+        ("uploader timeout", "uploads", "exact"),
+        ("retried timeouts", "uploads", "near"),
+        ("why did the uploader keep on retrying", "uploads", "near"),
+        ("uploader retrying timeout forever", "uploads", "near"),
+        ("BackoffTimer", "uploads", "near"),
+        ("backoff timer", "uploads", "near"),
+        ("backoff", "uploads", "near"),
+        ("scheduleBack", "uploads", "near"),
+        ("schedule_backoff", "uploads", "near"),
+        ("maxRetryCount", "uploads", "near"),
+        ("max_retry_cou", "uploads", "near"),
+        ("http reply", "uploads", "near"),
+        ("invioce totals", "invoices", "near"),
+        ("precission", "invoices", "near"),
+        ("invoi", "invoices", "near"),
+        ("invoice currency email", "invoices", "near"),
+    ],
+)
+def test_a_session_is_found_from_memory(history, archive, query, wanted, match):
+    first = archive.search(query)[0]
+    assert (first.native_id, first.match) == (history[wanted].id, match)
+    assert first.highlights
+    assert bool(archive.search(query, exact=True)) == (match == "exact")
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["kubernetes ingress", "how did we shard the kafka invoice", "flask", "ackoff", "camera tripod"]
+    + ['"retried timeouts"', "retried* timeout", "retried OR timeouts", "uploader NOT timeout", '"invioce"'],
+)
+def test_an_absent_subject_finds_nothing_and_operators_are_never_loosened(history, archive, query):
+    assert [hit.snippet for hit in archive.search(query) if hit.author != "title"] == []
+
+
+def test_a_phrase_is_required_while_the_words_beside_it_are_loosened(history, archive):
+    (hit,) = archive.search('"keeps retrying" timeouts')
+    assert hit.match == "near" and hit.author == "human"
+
+
+def test_a_correction_is_said(history, archive):
+    assert archive.search("invioce totals")[0].corrections == {"invioce": "invoice"}
+    assert archive.search("invoice totals")[0].corrections == {}
+    done = threadkeep("search", "invioce", "--json")
+    assert b"Searched for invoice" in done.stderr and json.loads(done.stdout)[0]["match"] == "near"
+
+
+def test_a_pasted_error_finds_that_line_first_with_its_outcome(history, archive):
+    first = archive.search('error: unknown flag "--jitter" for "upload"')[0]
+    assert (first.native_id, first.author, first.outcome) == (history["uploads"].id, "tool", "failed")
+    assert [hit.outcome for hit in archive.search("make", exact=True, failed=True)] == ["failed"]
+    assert [hit.outcome for hit in archive.search("make lint", exact=True)] == ["succeeded"]
+    assert [session.native_id for session in archive.sessions(failed=True)] == [history["uploads"].id]
+
+
+def test_a_pasted_error_may_hold_the_word_not(home, archive):
+    line = "IntegrityError: NOT NULL constraint failed: users.name"
+    chat = talk(home, f"It says {line}")
+    talk(home, "IntegrityError again, the constraint failed on users.name")
+    archive.sync()
+    assert sessions(archive.search(line))[0] == chat.id
+
+
+@pytest.mark.parametrize("common", [1000, 5], ids=["rare", "common"])
+def test_a_long_session_cannot_fill_the_page_and_no_exact_hit_is_lost(home, archive, monkeypatch, common):
+    monkeypatch.setattr(forgiving, "COMMON", common)
+    talk(home, *[f"wombat {number}" for number in range(30)])
+    for number in range(4):
+        talk(home, f"a longer prompt, number {number}, about a wombat")
+    archive.sync()
+    assert len(sessions(archive.search("wombat", limit=7))) == 5
+    everything = archive.search("wombat", limit=100)
+    assert len({hit.message_id for hit in everything}) == len(everything) == 34
+    pages = [hit for offset in range(0, 40, 10) for hit in archive.search("wombat", limit=10, offset=offset)]
+    assert pages == everything
+    assert b"and more: add --session" in threadkeep("search", "wombat").stdout
+
+
+def test_your_titles_and_tags_are_searched(history, archive):
+    archive.rename(history["camera"].id, "Shutter lag")
+    archive.tag(history["invoices"].id, "accounting")
+    (titled,) = archive.search("shutter")
+    (tagged,) = archive.search("accounting")
+    assert (titled.native_id, titled.author, titled.match) == (history["camera"].id, "title", "near")
+    assert tagged.native_id == history["invoices"].id and "#accounting" in tagged.snippet
+    assert sessions(archive.search("shutter camera")) == [history["camera"].id]
+    assert archive.search("shutter", origin="codex") == archive.search("shutter", exact=True) == []
+
+
+def test_a_subagent_and_an_echo_rank_below_the_original(home, archive):
+    original = Claude()
+    original.exchange("Look at the build")
+    original.bash("make", "linker error: the quokka symbol is missing from the table of a very long build log")
+    original.save(home)
+    helper = original.subagent("a1b2c3d")
+    helper.exchange("Look around")
+    helper.bash("make", "the quokka symbol is missing")
+    helper.save(home)
+    later = Claude()
+    later.exchange("What was that again?")
+    later.bash("threadkeep search 'the quokka symbol is missing'", "the quokka symbol is missing")
+    asked = later.call("mcp__threadkeep__search", {"query": "the quokka symbol is missing"})
+    later.result(asked, "the quokka symbol is missing")
+    later.save(home)
+    archive.sync()
+    for query in ("quokka", "the quokka symbol is missing"):
+        ranked = sessions(archive.search(query))
+        assert (ranked[0], ranked[-1], len(ranked)) == (original.id, later.id, 3)
+
+
+def test_a_host_keeps_to_that_machines_sessions(archive, tmp_path):
+    chats = {host: talk(tmp_path / host, "wombat") for host in ("laptop", "desktop")}
+    folders = ", ".join(f'{{path = {json.dumps(str(tmp_path / host))}, host = "{host}"}}' for host in chats)
+    configure(archive, f"sources = [{folders}]")
+    archive.sync()
+    assert sessions(archive.search("wombat", host="laptop")) == [chats["laptop"].id]
+    assert [session.native_id for session in archive.sessions(host="desktop")] == [chats["desktop"].id]
+    assert [row["host"] for row in archive.report("cost", by="host", host="laptop").rows] == ["laptop"]
