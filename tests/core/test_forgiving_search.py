@@ -68,8 +68,18 @@ def test_a_session_is_found_from_memory(history, archive, query, wanted, match):
 
 @pytest.mark.parametrize(
     "query",
-    ["kubernetes ingress", "how did we shard the kafka invoice", "flask", "ackoff", "camera tripod"]
-    + ['"retried timeouts"', "retried* timeout", "retried OR timeouts", "uploader NOT timeout", '"invioce"'],
+    [
+        "kubernetes ingress",
+        "how did we shard the kafka invoice",
+        "flask",
+        "ackoff",
+        "camera tripod",
+        '"retried timeouts"',
+        "retried* timeout",
+        "retried OR timeouts",
+        "uploader NOT timeout",
+        '"invioce"',
+    ],
 )
 def test_an_absent_subject_finds_nothing_and_operators_are_never_loosened(history, archive, query):
     assert [hit.snippet for hit in archive.search(query) if hit.author != "title"] == []

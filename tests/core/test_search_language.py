@@ -72,7 +72,9 @@ def shelf(tmp_path_factory):
 )
 def test_a_query_finds_exactly(shelf, query, expected):
     archive, names = shelf
-    assert sorted(names[hit.message_id] for hit in archive.search(query)) == expected.split()
+    assert sorted(names[hit.message_id] for hit in archive.search(query, exact=True)) == expected.split()
+    by_default = [names[hit.message_id] for hit in archive.search(query) if hit.match == "exact"]
+    assert sorted(by_default) == expected.split()
 
 
 @pytest.mark.parametrize(
