@@ -13,7 +13,7 @@ from unicodedata import normalize
 from ..store import durable_db, generations
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
-from . import families, projects, threads, titles
+from . import families, projects, threads, titles, typed_prompts
 
 logger = logging.getLogger(__name__)
 SQL = statements(__file__)
@@ -81,6 +81,8 @@ class _Settler:
 
     def settle_family(self, session: int) -> None:
         family = families.family_of(self.db, session)
+        for member in family:
+            typed_prompts.retire_if_transcribed(self.db, member)
         shares_messages = len(family) > 1
         inherits_from = families.assign_owners(self.db, family) if shares_messages else {}
         for member in family:

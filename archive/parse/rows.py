@@ -22,6 +22,7 @@ from .cursors import Cursor, Tails
 
 ROOT_ID = 0
 _MOST_TAILS = 64
+_BELOW_ANY_PARSER = -100
 _PREVIEW_LENGTH = 80
 _ERROR_PREVIEW_LENGTH = 320
 _DETAIL_LENGTH = 2000
@@ -315,6 +316,14 @@ class Rows:
         revision = self._order if fact.revision is None else fact.revision
         data = msgspec.json.encode(flattened(fact.data), order="sorted").decode()
         self.tables["facts"].append((fact.kind, fact.key, session, fact.at, revision, data))
+        if fact.kind == "typed_prompt" and fact.session:
+            self._typed_prompt(fact.session, fact)
+
+    def _typed_prompt(self, session: str, fact: r.Fact) -> None:
+        """Make a message of a line of a tool's prompt history. Lineage hides it if the session has a transcript."""
+        blocks: list[r.Block] = [r.Text(fact.data["text"])]
+        self._message(r.Message(session, r.scoped("typed_prompt", fact.key), "history", "human", blocks, fact.at))
+        self._session(r.Session(session, cwd=fact.data.get("cwd"), weight=_BELOW_ANY_PARSER, revision=-(fact.at or 0)))
 
     def _former_key(self, item: r.FormerKey) -> None:
         former = identity(self._origin, item.kind, item.former)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 
-from .. import jsontext
+from .. import jsontext, sources
 from ..errors import NotFoundError
 from ..parse.content import stored, text_from
 from ..store import blobs, catalog, durable_db, generations
@@ -19,10 +19,13 @@ SQL = statements(__file__)
 
 
 def versions_of(root: Path, session: str) -> list[Version]:
-    """Every stored version of every file that holds the session, oldest first."""
+    """Return every stored version of the session's own files, or else of any that hold it, oldest first."""
     with generations.reading(generations.current(root)) as index, durable_db.connect(root, "source") as source:
-        rows = index.execute(SQL["versions"], (find_session(index, session),))
-        return sorted((catalog.version(source, version) for (version,) in rows), key=lambda v: (v.acquired_at, v.id))
+        rows = index.execute(SQL["versions"], (find_session(index, session),)).fetchall()
+        side_files = {name for name, known in sources.registry().items() if known.side_file}
+        own = [version for version, name, is_shared in rows if name not in side_files and not is_shared]
+        chosen = own or [version for version, _, _ in rows]
+        return sorted((catalog.version(source, version) for version in chosen), key=lambda v: (v.acquired_at, v.id))
 
 
 def raw(root: Path, session: str, number: int | None) -> Iterator[bytes]:
