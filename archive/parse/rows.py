@@ -221,7 +221,9 @@ class Rows:
     def _result(self, message: int, richness: int, at: int | None, block: r.ToolResult) -> None:
         child = self._session_id(block.child) if block.child else None
         length = _ERROR_PREVIEW_LENGTH if block.is_error else _PREVIEW_LENGTH
-        preview = _sql_text(block.text[:length])
+        without_header = self._source.without_header
+        output = without_header(block.text) if without_header else block.text
+        preview = _sql_text(output[:length])
         call = identity(self._origin, "call", block.key)
         row = (call, message, richness, at, block.is_error, block.exit_code, block.refused, child, preview)
         self.tables["results"].append(row)

@@ -38,7 +38,7 @@ from .claude_code_prompts import (
     user_message,
 )
 from .claude_code_replies import reply_items
-from .claude_code_text import APPROVED_PLAN, heading_of, split_prompt
+from .claude_code_text import APPROVED_PLAN, heading_of, split_prompt, without_header
 from .contract import Record, Source
 
 VERSION = 3
@@ -259,5 +259,6 @@ SOURCE = Source(
     folders=places.folders,
     claims=places.claims,
     passed_over=PASSED_OVER,
+    without_header=without_header,
 )
 SOURCES = (SOURCE,)

@@ -30,6 +30,11 @@ _REFUSAL_WITH_WORDS = re.compile(
 )
 _ASKS_TO_DISCUSS = "The user wants to clarify"  # A choice in a dialog, which the harness puts into words.
 _AFTER_REFUSAL = re.compile(r"\n(?:Note: The user's next message may contain|<system-reminder>)")
+_RESULT_HEADER = re.compile(
+    r"(?:Error: )?Exit code -?\d+\n|<tool_use_error>|<persisted-output>.{0,1500}?\nPreview[^\n]*:\n"
+    r"|<(?:retrieval_status|status)>.{0,500}?<(?:output|stdout)>\n?",
+    re.S,
+)
 _PLAN_FEEDBACK = "\n\nUser feedback on this plan: "
 _HEADING = re.compile(r"#{1,6}[ \t]+(\S.*)")
 _SECTION_NAMES = {"plan", "implementation plan", "context", "overview", "summary", "problem", "goal", "background"}
@@ -82,6 +87,14 @@ def refusal_words(result: str) -> str:
         return ""
     ending = _AFTER_REFUSAL.search(result, opening.end())
     return result[opening.end() : ending.start() if ending else None].strip()
+
+
+def without_header(result: str) -> str:
+    """Return a tool's result from where its own output starts."""
+    header = _RESULT_HEADER.match(result)
+    if not header:
+        return result
+    return result[header.end() :].removesuffix("</tool_use_error>") or result
 
 
 def plan_feedback(prompt: str) -> str:

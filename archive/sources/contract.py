@@ -76,3 +76,5 @@ class Source:
     tables: tuple[Table, ...] = ()  # For a database. Each row is a record: {"source", "table", "row"}.
     # As a rule the richest copy of a message is shown. With this, the one with the highest `revision`, a small count.
     revisions_replace: bool = False
+    # Given a tool's result, returns it without the harness's header. Previews start there; the stored text is whole.
+    without_header: Callable[[str], str] | None = None

@@ -268,3 +268,15 @@ def test_a_reply_written_before_its_prompt_is_on_the_main_path(archive, home):
     s.save(home)
     archive.sync()
     assert rows(archive, "FROM messages WHERE NOT on_main_path") == [] and "Early." in thread(archive, s.id)
+
+
+def test_a_preview_starts_after_the_harnesss_header(archive, home):
+    s = Claude()
+    s.bash("a", "Exit code 2\nno such file", failed=True)
+    s.bash("b", "<tool_use_error>Read it first.</tool_use_error>", failed=True)
+    s.bash("c", "<persisted-output>\nFull output saved to: /tmp/x.txt\n\nPreview (first 2KB):\nfirst line")
+    s.bash("d", "<retrieval_status>success</retrieval_status>\n\n<output>\nbuilt")
+    s.save(home)
+    archive.sync()
+    previews = rows(archive, "SELECT output_preview FROM tool_calls ORDER BY command")
+    assert previews == [("no such file",), ("Read it first.",), ("first line",), ("built",)]
