@@ -14,6 +14,11 @@ def inert(text: object) -> str:
     return CONTROL_CHARACTER.sub("\ufffd", _ESCAPE_SEQUENCE.sub("", str(text)).replace("\r", "\n"))
 
 
+def is_approved_plan(text: str | None) -> bool:
+    """Tell whether the harness's text is a plan that the person approved, and so the task of its session."""
+    return (text or "").startswith("Implement the following plan:\n")
+
+
 def strings_in(value: Any) -> list[str]:
     """The non-empty strings among the values, at any depth, in order."""
     found = []

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...archive.texts import strings_in
+from ...archive.texts import is_approved_plan, strings_in
 from .common import (
     command,
     dim,
@@ -125,7 +125,7 @@ def _block_text(message: "TranscriptMessage", block: "TranscriptBlock", full: bo
     if block.kind == "tool_result" and not (full or block.is_error):
         return None
     text = inert(block.text or "").strip("\n")
-    if block.kind == "text" and message.author != "injected":
+    if block.kind == "text" and (message.author != "injected" or is_approved_plan(block.text)):
         return text
     heading = f"  [{one_line(_block_label(block), 140)}]"
     if full:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ...schemas.results import SessionInfo, TranscriptBlock, TranscriptMessage
 from ..ids import public
 from ..store.generations import Connection
-from ..texts import strings_in
+from ..texts import is_approved_plan, strings_in
 from ..transcripts.outline import outline
 from ..transcripts.reader import Reader
 from ..transcripts.sessions import session_info
@@ -47,7 +47,8 @@ def select(
             with open_index() as db:  # No snapshot stays open while the caller writes.
                 window = Reader(db, session, info.origin).messages(path[offset : offset + WINDOW], shape.branch_of)
             for message in window:
-                speaks = choices.injected or message.author != "injected" or message.message_id == opening
+                is_task = message.message_id == opening or is_approved_plan(message.text)
+                speaks = choices.injected or message.author != "injected" or is_task
                 if blocks := [block for block in message.blocks if _is_wanted(block, message, speaks, choices)]:
                     yield mask(message.model_copy(update={"blocks": blocks, "text": message.text if speaks else ""}))
 

@@ -2,7 +2,7 @@
 
 import pytest
 from builders import Claude, append, jsonl, text
-from helpers import one, rows, thread
+from helpers import one, rows, thread, threadkeep
 
 REFUSED = "The user doesn't want to proceed with this tool use. The tool use was rejected. "
 NOTICE = "<task-notification>\n<task-id>b1</task-id>\n</task-notification>\nRead the output file."
@@ -141,3 +141,12 @@ def test_an_approved_plan_names_its_session_and_only_the_feedback_is_typed(archi
     append(path, jsonl({"type": "ai-title", "aiTitle": "Its own", "sessionId": s.id}))
     archive.sync()
     assert archive.session(s.id).title == "Its own"
+
+
+def test_an_approved_plan_is_shown_and_exported_whole(archive, home):
+    s = Claude()
+    s.exchange(f"Implement the following plan:\n\n# Add alerts\n\n{'Read the sensor. ' * 20}\n\nThen ring the bell.")
+    s.save(home)
+    archive.sync()
+    for command in ("show", "export"):
+        assert b"Then ring the bell." in threadkeep(command, s.id, "--archive", archive.root).stdout
