@@ -272,4 +272,5 @@ LOG = Source(
     folders=folders,
     claims=claims,
     passed_over=PASSED_OVER,
+    without_header=without_header,
 )

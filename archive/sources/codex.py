@@ -8,7 +8,7 @@ import msgspec
 
 from ...schemas import records as r
 from ..times import from_iso
-from . import codex_events, codex_messages, codex_side, codex_tools, codex_usage, common
+from . import codex_content, codex_events, codex_messages, codex_side, codex_tools, codex_usage, common
 from .codex_lines import Line, Payload
 from .codex_state import Reader, State, boundary_key
 from .common import as_dict
@@ -215,6 +215,15 @@ def _read_compaction(reader: Reader) -> Iterator[r.Item]:
 
 
 SOURCE = Source(
-    "codex", "codex", VERSION, detect, parse, State, folders=folders, claims=claims, passed_over=PASSED_OVER
+    "codex",
+    "codex",
+    VERSION,
+    detect,
+    parse,
+    State,
+    folders=folders,
+    claims=claims,
+    passed_over=PASSED_OVER,
+    without_header=codex_content.without_header,
 )
 SOURCES = (SOURCE, *codex_side.SOURCES)

@@ -325,4 +325,5 @@ SOURCE = Source(
     claims=claims,
     passed_over=PASSED_OVER,
     revisions_replace=True,
+    without_header=messages.without_header,
 )

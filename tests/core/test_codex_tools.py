@@ -236,3 +236,12 @@ def test_a_command_that_the_user_ran_is_one_call(archive, home, s):
     s.say("user", f"<user_shell_command>\n<command>\nls x\n</command>\n{result}\n</user_shell_command>")
     read(archive, home, s, paginated=True)
     assert rows(archive, "SELECT command, exit_code, output_preview FROM tool_calls") == [("ls x", 2, "no x")]
+
+
+def test_a_preview_starts_with_the_output_and_the_transcript_keeps_the_header(archive, home, s):
+    output = "Chunk ID: 1\nWall time: 1 seconds\nProcess exited with code 1\nOutput:\nno such tree"
+    s.run("find", output)
+    read(archive, home, s)
+    preview, message = one(archive, "SELECT output_preview, result_message_id FROM tool_calls")
+    assert preview == "no such tree"
+    assert archive.cite(message).text == output
