@@ -14,6 +14,7 @@ from . import exact
 from .concepts import Concept, concepts_of
 from .documents import Field
 from .exact import Match
+from .normalizer import searchable
 from .postings import Postings, within_field
 from .query import Query
 from .scoring import Candidate, Evidence, Scored, Scorer, SessionFacts
@@ -26,6 +27,7 @@ COMMON = 1000
 BUDGET = 8000
 BEST_EXACT = 300  # How many messages are weighed of a query that is common as a whole.
 SHORTEST_PASTED = 4  # Words.
+_PROBE_LETTERS = 5
 
 
 class Ranking(NamedTuple):
@@ -33,26 +35,42 @@ class Ranking(NamedTuple):
     concepts: list[Concept]
 
 
-def rank(db: Connection, root: Path, query: Query, wanted: int, field: Field | None, filters: Filters) -> Ranking:
+class OwnWords(NamedTuple):
+    """What the user has written about sessions."""
+
+    notes: dict[int, marks.NoteRow]
+    titles: dict[int, str]
+    tags: dict[int, list[str]]
+
+
+def own_words(root: Path) -> OwnWords:
+    tags: dict[int, list[str]] = {}
+    for session, tag in marks.read(root, marks.SQL["tags"]):
+        tags.setdefault(session, []).append(tag)
+    return OwnWords(marks.notes(root), marks.titles(root), tags)
+
+
+def rank(db: Connection, own: OwnWords, query: Query, wanted: int, field: Field | None, filters: Filters) -> Ranking:
     """Rank notes, then each session's best messages, and then all the other exact hits, up to `wanted`."""
     conditions = exact.checked_conditions(db, field, filters)
     if not query.expression:
         return Ranking([], [])
     search = _Search(db, query, field, conditions)
-    found = exact.best_notes(db, marks.notes(root), search.expression, wanted, conditions)
+    found = exact.best_notes(db, own.notes, search.expression, wanted, conditions)
     if filters.get("author") == "note":
         return Ranking(found, search.concepts)
     # A title has no author and is no kind of text.
-    found += search.grouped(_labels(db, root) if not field and not filters.get("author") else {}, wanted)
+    found += search.grouped(_labels(db, own) if not field and not filters.get("author") else {}, wanted)
     if len(found) < wanted:
         found += search.other_exact_hits({match.message for match in found if match.author != "note"}, wanted)
     return Ranking(found[:wanted], search.concepts)
 
 
-def _labels(db: Connection, root: Path) -> dict[int, str]:
+def _labels(db: Connection, own: OwnWords) -> dict[int, str]:
     """Each session's title, with the user's own title and tags."""
     labels = dict(db.execute(SQL["titles"]).fetchall())
-    for session, text in [*marks.titles(root).items(), *marks.read(root, marks.SQL["tags"])]:
+    tags = [(session, " ".join(tags)) for session, tags in own.tags.items()]
+    for session, text in [*own.titles.items(), *tags]:
         labels[session] = f"{labels.get(session, '')}\n{text}"
     return labels
 
@@ -136,7 +154,11 @@ class _Search:
         return {candidate.doc: candidate for candidate in map(Candidate._make, rows)}
 
     def _titled(self, labels: dict[int, str]) -> list[set[int]]:
-        with closing(exact.in_memory(labels.items())) as memory:
+        # Indexing every title would cost more than the rest of the search.
+        starts = {term.tokens[0][:_PROBE_LETTERS] for concept in self.concepts for term in concept.every_term}
+        lowered = {session: (text if text.isascii() else searchable(text)).lower() for session, text in labels.items()}
+        likely = {session for start in starts for session, text in lowered.items() if start in text}
+        with closing(exact.in_memory((session, labels[session]) for session in likely)) as memory:
             postings = Postings(memory, None)
             if not self._query.may_be_loosened:
                 return [postings.docs(self._query.expression)] * len(self.concepts)

@@ -21,7 +21,8 @@ SELECT id, messages, relation IS 'subagent' OR (prompts = 0 AND relation IS NOT 
 SELECT indexed_through FROM search.progress;
 
 -- name: titles
-SELECT id, title FROM sessions WHERE title NOTNULL;
+-- Without its ellipsis a cut title is mostly ASCII, which is much quicker to fold.
+SELECT id, rtrim(title, '…') FROM sessions WHERE title NOTNULL;
 
 -- name: first_messages
 -- With one min(), SQLite takes the other columns from that row.

@@ -44,16 +44,17 @@ def find(
     query = parse_query(text)
     terms = query.wanted
     corrections = {}
+    own = forgiving.own_words(root)
     with generations.reading(generations.current(root), search=True) as db:
         if exact:
-            found = matches(db, marks.notes(root), query, offset + limit, field, filters)
+            found = matches(db, own.notes, query, offset + limit, field, filters)
         else:
-            found, concepts = forgiving.rank(db, root, query, offset + limit, field, filters)
+            found, concepts = forgiving.rank(db, own, query, offset + limit, field, filters)
             terms = [term for concept in concepts for term in concept.every_term]
             corrections = {concept.typed: mask(concept.correction) for concept in concepts if concept.correction}
             if query.pasted and len(query.pasted.tokens) >= forgiving.SHORTEST_PASTED:
                 terms.insert(0, query.pasted)
-        hits = [hit | {"corrections": corrections} for hit in _hits(db, root, found[offset:], terms, field, mask)]
+        hits = [hit | {"corrections": corrections} for hit in _hits(db, own, found[offset:], terms, field, mask)]
         return Found(hits, indexer.pending(db), corrections)
 
 
@@ -65,7 +66,12 @@ def places(root: Path, text: str, limit: int, field: Field | None, filters: Filt
 
 
 def _hits(
-    db: Connection, root: Path, found: list[Match], terms: list[Term], field: Field | None, mask: Callable[[str], str]
+    db: Connection,
+    own: forgiving.OwnWords,
+    found: list[Match],
+    terms: list[Term],
+    field: Field | None,
+    mask: Callable[[str], str],
 ) -> Iterator[dict[str, Any]]:
     if not found:
         return
@@ -73,15 +79,13 @@ def _hits(
     docs = [match.source for match in found if match.author not in ("note", "title")]
     of_messages = {doc: snippets.cut(mask(body)) for doc, body in _texts(db, docs, field)}
     outcomes = dict(db.execute(SQL["outcomes"], {"docs": json.dumps(docs)}).fetchall())
-    notes = marks.notes(root)
-    own_titles = marks.titles(root)
     for match in found:
         ((native_id, origin, title, project),) = db.execute(SQL["session"], {"session": match.session})
-        title = own_titles.get(match.session, title)
+        title = own.titles.get(match.session, title)
         if match.author == "note":
-            shown, highlights = snippets.cut(mask(notes[match.source].text))
+            shown, highlights = snippets.cut(mask(own.notes[match.source].text))
         elif match.author == "title":
-            tags = [f"#{tag}" for tag in marks.marks_of(root, match.session, ())["tags"]]
+            tags = [f"#{tag}" for tag in own.tags.get(match.session, ())]
             shown, highlights = snippets.cut(mask(" ".join([title or "", *tags])))
         else:
             shown, highlights = of_messages[match.source]

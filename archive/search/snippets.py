@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
-from itertools import accumulate, islice
+from itertools import islice
+from typing import NamedTuple
 from unicodedata import normalize
 
 from .normalizer import PLUS_PLUS, SHARP, fold
@@ -14,8 +15,18 @@ _LEAD = 50  # How much is shown before the first match.
 _MATCHES_WEIGHED = 20  # Of each term.
 _SPELLINGS = {PLUS_PLUS: "++", SHARP: "#"}
 _NOT_SHOWN = re.compile(r"(?:\x1b\[[0-9;]*[A-Za-z]|[\s\x00-\x1f\x7f-\x9f])+")
+_NOT_ASCII = re.compile(r"[^\0-\x7f→]")  # Claude Code puts the arrow on every line of a file that it reads.
 _BETWEEN_WORDS = r"[\W_]*"
 Span = tuple[int, int]  # A start and an end.
+
+
+class _Change(NamedTuple):
+    """Where a character that is indexed in another form lies in the folded text, and in the text."""
+
+    folded_start: int
+    folded_end: int
+    start: int
+    end: int
 
 
 class Snippets:
@@ -80,8 +91,22 @@ def _spans(folded: str, words: list[str], is_prefix: bool) -> Iterator[Span]:
 
 def _folded(text: str) -> tuple[str, Callable[[Span], Span]]:
     """Return the text as it is indexed, and a way back from places in that to places in the text."""
-    if text.isascii() or all(fold(character) == character for character in set(text) if not character.isascii()):
+    if text.isascii():
         return text.lower(), lambda span: span
-    parts = [character if character.isascii() else fold(character) for character in text]
-    ends = list(accumulate(map(len, parts)))
-    return "".join(parts).lower(), lambda span: (bisect_right(ends, span[0]), bisect_left(ends, span[1]) + 1)
+    parts = []
+    changes = [_Change(0, 0, 0, 0)]
+    for found in _NOT_ASCII.finditer(text):
+        plain = fold(found[0])
+        if plain != found[0]:
+            last = changes[-1]
+            parts += [text[last.end : found.start()], plain]
+            folded_start = last.folded_end + found.start() - last.end
+            changes.append(_Change(folded_start, folded_start + len(plain), found.start(), found.end()))
+    parts.append(text[changes[-1].end :])
+    folded_starts = [change.folded_start for change in changes]
+
+    def place_of(folded_place: int) -> int:
+        change = changes[bisect_right(folded_starts, folded_place) - 1]
+        return change.start if folded_place < change.folded_end else change.end + folded_place - change.folded_end
+
+    return "".join(parts).lower(), lambda span: (place_of(span[0]), place_of(span[1] - 1) + 1)
