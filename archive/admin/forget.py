@@ -5,6 +5,7 @@ import os
 import re
 import sqlite3
 from pathlib import Path
+from typing import NamedTuple
 
 from ...schemas.admin import Forgetting, SessionName
 from ..erasure import cleanup, versions
@@ -23,13 +24,22 @@ from ..store.statements import statements
 
 SQL = statements(__file__)
 _UNMISTAKABLE = re.compile(r"(?=.*\d)[\w-]{16,}", re.ASCII)  # An id that a path will not hold by chance.
+_MOST_NAMES_SEARCHED = 50
+
+
+class _SessionRow(NamedTuple):
+    origin: str
+    native_id: str
+    title: str | None
+    messages: int
 
 
 def forget(root: Path, name: str, dry_run: bool, observer: run.Observer | None = None) -> Forgetting:
     with durable_db.connect(root, "source") as source:
         with run.begin(root, "forget", None, observer) as current:
             current.run()  # The plan is only as good as the index.
-            if not dry_run and (lost := blob_repair.heal(root, source).lost):
+            lost = [] if dry_run else blob_repair.heal(root, source).lost
+            if lost:
                 raise DamagedError(
                     f"Part of {lost[0]} is lost, so the index cannot be built anew. Run `threadkeep doctor --repair`."
                 )
@@ -42,7 +52,8 @@ def forget(root: Path, name: str, dry_run: bool, observer: run.Observer | None =
         with run.begin(root, "forget", None, observer) as current:
             current.run()
         left = [path for path in inseparable(source) if path in result.shared_files]
-    return result.model_copy(update={"done": True, "inseparable_files": left})
+        backups = known_backups(source)  # One that an upgrade took has gone by now.
+    return result.model_copy(update={"done": True, "inseparable_files": left, "backups": backups})
 
 
 def inseparable(source: sqlite3.Connection) -> list[str]:
@@ -59,11 +70,13 @@ class _Plan:
         held = set().union(*map(self._entries, self.sessions))
         relatives = {member for own in self.sessions for member in families.family_of(index, own)}
         for relative in sorted(relatives - set(self.sessions)):
-            if shared := self._entries(relative) & held:
+            shared = self._entries(relative) & held
+            if shared:
                 self.inherited.setdefault(relative, set()).update(shared)
         spills = [(spill, message) for spill, message in index.execute(SQL["spills"]) if message in held]
         for fork, entries in self.inherited.items():
-            if key := self._key(fork):
+            key = self._key(fork)
+            if key:
                 self._let_inherit([spill for spill, message in spills if message in entries], key)
         going = held.difference(*self.inherited.values())
         attached = index.execute(SQL["attached"]).fetchall()
@@ -71,13 +84,15 @@ class _Plan:
         self.new.parts = {asset: session for asset, _ in attached if asset not in self.used_assets}
         self.new.messages = dict.fromkeys([*going, *self.sessions, *self._title_digests()], session)
         # A session is also forgotten under the ids that earlier parsers gave it, to which notes may be tied.
-        former = index.execute(SQL["former_ids"], (json.dumps(self.sessions),))
+        former = index.execute(SQL["former_ids"], {"sessions": json.dumps(self.sessions)})
         self.marked = [*self.sessions, *(former_id for (former_id,) in former)]
 
     def _add_descendants(self) -> None:
-        """Subagents go too. A fork that only points at its history inherits that."""
+        """Add the subagents, which go too. A fork that only points at its parent's history inherits that."""
         for parent in self.sessions:
-            for child, relation, base, started_at in self.index.execute(SQL["children"], (parent,)).fetchall():
+            for child, relation, base, started_at in self.index.execute(
+                SQL["children"], {"session": parent}
+            ).fetchall():
                 key = self._key(child)
                 if relation == "subagent" or (relation == "compaction" and key is None):
                     if child not in self.sessions:
@@ -91,33 +106,39 @@ class _Plan:
             self.new.heirs.setdefault(entry, []).append(heir)
 
     def _title_digests(self) -> list[int]:
-        """A title that a session which stays has too says nothing of whose a damaged record is."""
+        """Digest the titles that no remaining session has. They identify a damaged record."""
         titles = self.index.execute(SQL["own_titles"], {"sessions": json.dumps(self.sessions)})
         return [tombstones.title_digest(title) for (title,) in titles]
 
     def _key(self, session: int) -> str | None:
-        """What its parser calls it, unless that is scoped by another session."""
-        origin, native_id, *_ = self.index.execute(SQL["session"], (session,)).fetchall()[0]
-        return str(native_id) if identity(origin, "session", native_id) == session else None
+        """Return the key that its parser gives it, unless that is scoped by another session."""
+        row = self._row(session)
+        return row.native_id if identity(row.origin, "session", row.native_id) == session else None
+
+    def _row(self, session: int) -> _SessionRow:
+        (row,) = self.index.execute(SQL["session"], {"session": session})
+        return _SessionRow(*row)
 
     def _entries(self, session: int) -> set[int]:
-        return {entry for (entry,) in self.index.execute(SQL["entries"], (session,))}
+        return {entry for (entry,) in self.index.execute(SQL["entries"], {"session": session})}
 
     def _before(self, parent: int, base: int, started_at: int | None) -> set[int]:
-        """The parent's entries up to the fork: by its link if that is found, else by the clock."""
+        """Return the parent's entries up to the fork: by its link if that is found, else by the clock."""
         ordered = threads.entries_in_order(self.index, parent)
-        if base in (ids := [entry.id for entry in ordered]):
+        ids = [entry.id for entry in ordered]
+        if base in ids:
             return set(ids[: ids.index(base) + 1])
         return {entry.id for entry in ordered if (entry.at or 0) <= (started_at or 0)}
 
     def _named(self, session: int, entries: set[int] | None = None) -> SessionName:
-        _, native_id, title, messages = self.index.execute(SQL["session"], (session,)).fetchall()[0]
+        row = self._row(session)
+        messages = row.messages
         if entries is not None:
-            messages = scalar(self.index, SQL["count_messages"], (json.dumps(list(entries)),))
-        return SessionName(session_id=public(session), native_id=native_id, title=title, messages=messages)
+            messages = scalar(self.index, SQL["count_messages"], {"entries": json.dumps(list(entries))})
+        return SessionName(session_id=public(session), native_id=row.native_id, title=row.title, messages=messages)
 
     def _names(self) -> list[tuple[int, str]]:
-        """The provider's ids. Where a chat has none, its title stands in, and that must not be kept."""
+        """List the provider's ids. Where a chat has none, its title stands in, and that must not be kept."""
         named = [(session, self._named(session)) for session in self.sessions]
         return [
             (session, name.native_id)
@@ -126,15 +147,15 @@ class _Plan:
         ]
 
     def _mentioning(self) -> list[int]:
-        """The sessions that stay, and whose own messages give the id of one that goes."""
-        query = parse_query(
-            " OR ".join(f'"{name}"' for name in (*(n for _, n in self._names()[:50]), public(self.sessions[0])))
-        )
-        found = {session for (session,) in self.index.execute(SQL["mentioning"], (query.expression,))}
+        """List the sessions that stay, and whose own messages give the id of one that goes."""
+        names = [name for _, name in self._names()[:_MOST_NAMES_SEARCHED]]
+        names.append(public(self.sessions[0]))
+        query = parse_query(" OR ".join(f'"{name}"' for name in names))
+        found = {session for (session,) in self.index.execute(SQL["mentioning"], {"query": query.expression})}
         return sorted(found - set(self.sessions) - self.inherited.keys())
 
     def describe(self, root: Path, source: sqlite3.Connection) -> Forgetting:
-        """It judges the files by the same code that will change them, and learns of more attached files on the way."""
+        """Say what would go. The code that will change the files judges them, and finds more markers on the way."""
         after = tombstones.load(root)
         after.sessions.update(self.marked)
         after.parts |= self.new.parts
@@ -146,7 +167,8 @@ class _Plan:
         known.names.update(name.encode() for name in names)
         known.used_assets = self.used_assets
         named = {version.id for version in catalog.versions(source) if any(name in version.path for name in names)}
-        parents = [parent for (parent,) in self.index.execute(SQL["parents"], (json.dumps(self.sessions),))]
+        rows = self.index.execute(SQL["parents"], {"sessions": json.dumps(self.sessions)})
+        parents = [parent for (parent,) in rows]
         holding = cleanup.suspects(self.index, [*self.sessions, *self.inherited, *parents], [], everywhere=False)
         found = dict(versions.redactions(root, source, known, holding, named))
         self.new.parts |= known.learned.parts
@@ -167,9 +189,9 @@ class _Plan:
         )
 
     def mark(self, root: Path, source: sqlite3.Connection) -> None:
-        """The rows in source.db do nothing until those in user.db are there."""
+        """Write the markers. The rows in source.db do nothing until user.db marks the sessions."""
         with durable_db.transaction(source):
-            source.executemany(SQL["add_name"], self._names())
+            source.executemany(SQL["add_name"], [{"session": session, "name": name} for session, name in self._names()])
             tombstones.add(source, self.new, met_later=False)
         tombstones.mark(root, self.marked)
         tombstones.reconcile(root, source)

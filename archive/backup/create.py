@@ -83,10 +83,10 @@ def _take(
     snapshot = os.urandom(8).hex()
     tiers = (folder / tier_name(snapshot, "source.db")).parent
     make_folder(tiers)
-    source.execute(SQL["begin"], (snapshot, os.fsencode(folder), times.now()))
+    source.execute(SQL["begin"], {"snapshot": snapshot, "folder": os.fsencode(folder), "now": times.now()})
     with closing(durable_db.open_database(root / "user.db")) as user:
         if durable_db.version(user) > 1:
-            user.execute(SQL["note_in_user_db"], (snapshot,))
+            user.execute(SQL["note_in_user_db"], {"snapshot": snapshot})
     for tier in durable_db.TIERS:
         _copy_database(root / f"{tier}.db", tiers / f"{tier}.db")
     if (root / "settings.toml").exists():
@@ -101,7 +101,7 @@ def _take(
     taken = Inventory(backup_manifest.FORMAT, snapshot, datetime.now(UTC), files, damaged, earlier)
     backup_manifest.write(folder, taken)
     if durable_db.version(source) > 1:
-        source.execute(SQL["finish"], (snapshot,))
+        source.execute(SQL["finish"], {"snapshot": snapshot})
     _remove_undeclared(folder, taken)
     return BackupMade(
         folder=printable(str(folder)),
@@ -186,7 +186,8 @@ def _copy_database(path: Path, target: Path) -> None:
     with closing(durable_db.open_database(path)) as db, closing(sqlite3.connect(target)) as copy:
         db.backup(copy)
         copy.execute("PRAGMA journal_mode = DELETE")
-        if faults := restore.database_faults(copy):
+        faults = restore.database_faults(copy)
+        if faults:
             raise DamagedError(f"{path} is damaged ({faults[0]}), so the last backup was left as it is.")
 
 

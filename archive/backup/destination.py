@@ -26,11 +26,12 @@ def last_backup(source: sqlite3.Connection, folder: Path, *, force: bool) -> Inv
     if INVENTORY not in names:
         if names and folder not in backup_manifest.backup_folders(source):
             raise UsageError(f"{folder} holds other files. A backup needs a new or empty folder.")
-        if not force and (sign := _sign_of_missing_drive(source, folder)):
+        sign = None if force else _sign_of_missing_drive(source, folder)
+        if sign:
             raise UsageError(f"{sign} Is its drive plugged in? To start a new backup at {folder}, add --force.")
         return None
     last = backup_manifest.read(folder)
-    if not source.execute(SQL["has_backup"], (last.snapshot,)).fetchone():
+    if not source.execute(SQL["has_backup"], {"snapshot": last.snapshot}).fetchone():
         raise UsageError(
             f"{folder} holds a backup of another archive, or of a later state of this one, and would lose it. "
             "Choose another folder, or bring that one back with `threadkeep restore`."
@@ -72,7 +73,7 @@ def rows_lost(root: Path, folder: Path, last: Inventory) -> int:
         durable_db.connect(root, "user") as ours,
         closing(backup_manifest.open_tier(folder, last.snapshot, "user")) as theirs,
     ):
-        if ours.execute(SQL["has_backup"], (last.snapshot,)).fetchone():
+        if ours.execute(SQL["has_backup"], {"snapshot": last.snapshot}).fetchone():
             return 0
         try:
             tables = [table for (table,) in theirs.execute(SQL["user_tables"])]

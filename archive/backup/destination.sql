@@ -1,5 +1,5 @@
 -- name: has_backup
-SELECT 1 FROM backups WHERE snapshot = ?;
+SELECT 1 FROM backups WHERE snapshot = :snapshot;
 
 -- name: user_tables
 SELECT name FROM sqlite_schema WHERE type = 'table'

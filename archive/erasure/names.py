@@ -18,7 +18,7 @@ _LOGS = ("prefect/server.log", "prefect/up.log")
 
 
 def remove_from_runs(root: Path, paths: Iterable[str]) -> None:
-    """Past runs give the paths that they were started with, and those that failed."""
+    """Remove these files' names from past runs, which note the paths that they were given or that failed."""
     names = {os.sep + portable(path).name for path in paths}
     forms = {form for name in names for form in (name, json.dumps(name)[1:-1])}
     if not forms:
@@ -42,9 +42,9 @@ def _replace_everywhere(db: sqlite3.Connection, names: set[str]) -> None:
 
 
 def remove_from_catalog(source: sqlite3.Connection, index: Connection, sessions: Iterable[int]) -> None:
-    """The rows of files of which nothing is kept, and of working folders that no session has any more."""
+    """Delete the rows of files of which nothing is kept, and of working folders that no session has any more."""
     folders = json.dumps([cwd for (cwd,) in index.execute(SQL["folders_in_use"])])
     with durable_db.transaction(source):
         source.execute(SQL["drop_unkept_files"])
-        source.execute(SQL["drop_places"], (folders,))
-        source.executemany(SQL["drop_session_places"], [(session,) for session in sessions])
+        source.execute(SQL["drop_places"], {"folders": folders})
+        source.executemany(SQL["drop_session_places"], [{"session": session} for session in sessions])

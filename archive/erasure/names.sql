@@ -13,7 +13,7 @@ SELECT DISTINCT cwd FROM sessions WHERE cwd NOTNULL;
 DELETE FROM files WHERE path NOT GLOB '#*' AND id NOT IN (SELECT file FROM versions);
 
 -- name: drop_places
-DELETE FROM places WHERE cwd NOT IN (SELECT value FROM json_each(?));
+DELETE FROM places WHERE cwd NOT IN (SELECT value FROM json_each(:folders));
 
 -- name: drop_session_places
-DELETE FROM session_places WHERE session = ?;
+DELETE FROM session_places WHERE session = :session;

@@ -51,7 +51,7 @@ def _essence(items: list[r.Item]) -> Iterator[object]:
 
 
 class Survey:
-    """One file, record by record. With a `cursor`, only what follows it."""
+    """Finds which session each record of a file belongs to. With a `cursor`, it reads only what follows that."""
 
     def __init__(self, known: Traces, content: Content, cap: int, cursor: Cursor | None = None) -> None:
         self._known = known
@@ -79,7 +79,7 @@ class Survey:
         self.openings: list[int] = []  # If its sessions are known only by file name: a digest up to each record.
         self.owner: int | None = None  # A forgotten session whose records it holds.
         self.in_array = False
-        self.theirs = False  # It holds a forgotten session's own records.
+        self.has_forgotten = False  # It holds a forgotten session's own records.
         self.shared = cursor is not None
         self.has_unread = False  # It holds a record that could not be read, and may be any session's.
         self.has_doubtful = False  # Such a record gives a forgotten id, but may be another session's.
@@ -106,7 +106,7 @@ class Survey:
 
     def is_renamed_copy(self, presumed: bool) -> bool:
         """Whether all of it is the start of a forgotten file. One that bears a forgotten id need only start as that."""
-        if not self.openings or self.theirs or self.unfinished_from != END:
+        if not self.openings or self.has_forgotten or self.unfinished_from != END:
             return False
         return self.openings[0 if presumed else -1] in self._known.markers.messages
 
@@ -141,14 +141,14 @@ class Survey:
                 fault = Unread(start, END, data.kind == "oversized_record")
                 self._records.append(Element(start, end, False, exact=False))
             else:
-                self._weigh_frame(source, Record(data, start, portable(content.path)), state, end)
+                self._judge_frame(source, Record(data, start, portable(content.path)), state, end)
                 if source.name in _NAMED_BY_FILE:
                     opening.update(data.strip())
                     self.openings.append(identity(source.origin, "opening", opening.hexdigest()))
             read_until = end
         if fault or is_json:
             self._unread.append(fault or Unread(read_until, END))
-        self._weigh_unread(source, by_chat=self.in_array or (is_json and source.state is NoState))
+        self._judge_unread(source, by_chat=self.in_array or (is_json and source.state is NoState))
 
     def _walk_unrecognised(self, cap: int) -> None:
         last_end = 0
@@ -160,23 +160,25 @@ class Survey:
         if self._known.owns(b"".join(text_from(self._content, last_end))):
             self.damaged.append((last_end, END))
 
-    def _weigh_frame(self, source: Source, frame: Record, state: object, end: int) -> None:
+    def _judge_frame(self, source: Source, frame: Record, state: object, end: int) -> None:
         start = frame.offset
         data = frame.data
         parsed = parse_record(source, frame, state)
-        if source.layout == "marked" and data.startswith(b"{") and (length := value_end(data, 0)) > 0:
-            data = data[:length]  # What follows, up to the next mark, is the document's own.
+        if source.layout == "marked" and data.startswith(b"{"):
+            length = value_end(data, 0)
+            if length > 0:
+                data = data[:length]  # What follows, up to the next mark, is the document's own.
         stops = [record.offset for record, _ in parsed[1:]] + [start + len(data)]
         for (record, items), stop in zip(parsed, stops, strict=False):
             raw = Record(data[record.offset - start : stop - start], record.offset, frame.path)
-            if self._weigh(source, raw, items, end):
+            if self._judge(source, raw, items, end):
                 continue
             if any(type(item) is r.Problem for item in items):
                 self._unread.append(Unread(record.offset, stop))
             elif any(name in raw.data for name in self._names):
                 self.mentions.append((record.offset, stop))
 
-    def _weigh_unread(self, source: Source, by_chat: bool) -> None:
+    def _judge_unread(self, source: Source, by_chat: bool) -> None:
         """Judge the stretches that cannot be parsed, by the ids in their fields."""
         text = _Stretches(self._content)
         origins = () if source.name in _OF_ANY_ORIGIN else self._origins
@@ -197,7 +199,7 @@ class Survey:
                 ends_line = stretch.end != END and data.endswith(b"\n")
                 self.damaged.append((stretch.start, stretch.end - 1 if ends_line else stretch.end))
 
-    def _weigh(self, source: Source, record: Record, items: list[r.Item], end: int) -> bool:
+    def _judge(self, source: Source, record: Record, items: list[r.Item], end: int) -> bool:
         """Note which session one record belongs to. Returns False if its items do not say."""
         found = self._sort(source, items)
         self._origins.add(found.origin)
@@ -216,13 +218,13 @@ class Survey:
         if said:
             self._staying_assets |= traces.assets_in(source, found.origin, staying, b"" if going else record.data)
         if going:
-            self._weigh_going(source, record, found, bool(staying), end)
+            self._judge_going(source, record, found, bool(staying), end)
         elif not said and source.layout == "json":
             self.echoes += self._known.echoes_in(record, source, self._going_texts)
             self._recent.append(record)
         return bool(going or staying)
 
-    def _weigh_going(self, source: Source, record: Record, found: SortedItems, is_shared: bool, end: int) -> None:
+    def _judge_going(self, source: Source, record: Record, found: SortedItems, is_shared: bool, end: int) -> None:
         going = found.going
         keys = (getattr(item, "session", None) or "" for item in going if self._is_own(found.origin, item))
         names = {key.rpartition(r.SCOPE_SEPARATOR)[2].encode() for key in keys if key}
@@ -232,7 +234,7 @@ class Survey:
         self.owner = found.session
         self._going |= {hash(item.key): end for item in going if isinstance(item, r.Message)}
         self._has_title |= not is_shared and any(isinstance(item, r.Session) and item.title for item in going)
-        self.theirs |= any(not isinstance(item, r.LeafTitle) for item in going)
+        self.has_forgotten |= any(not isinstance(item, r.LeafTitle) for item in going)
         if found.inherited:
             self.inherited_until = end
             return
@@ -289,7 +291,8 @@ class _Stretches:
             self._block = b""
             self._offset = start
         while True:
-            if part := self._block[max(start - self._offset, 0) : end - self._offset]:
+            part = self._block[max(start - self._offset, 0) : end - self._offset]
+            if part:
                 yield part
             if self._offset + len(self._block) >= end:
                 return

@@ -83,16 +83,16 @@ def redaction_of(
 def _choices(survey: Survey, presumed: bool, may_drop: bool) -> list[list[Span]] | None:
     """List what could be blanked, the most thorough first. None if the whole file goes."""
     until = survey.inherited_until
-    is_theirs = (survey.theirs and not survey.has_unread) or (presumed and not survey.theirs)
-    if may_drop and is_theirs and not survey.shared:
+    is_forgotten = (survey.has_forgotten and not survey.has_unread) or (presumed and not survey.has_forgotten)
+    if may_drop and is_forgotten and not survey.shared:
         if not until and not survey.titles:
             return None
-        if survey.theirs and not survey.in_array:
+        if survey.has_forgotten and not survey.in_array:
             return [list(spans.all_but([(0, until), *survey.titles], END))]
     # A parser carries state, so a fork's history is kept from the file's start.
     own = survey.own_records(until) + survey.damaged
     mentions = []
-    if survey.theirs and not survey.in_array:
+    if survey.has_forgotten and not survey.in_array:
         mentions = [(start, end) for start, end in survey.mentions if start >= until]
     echoes = [(start, end) for start, end in survey.echoes if start >= until]
     choices = [

@@ -19,10 +19,11 @@ class Element(NamedTuple):
 
 
 def with_commas(elements: Sequence[Element]) -> Iterator[Span]:
-    """Each element of a JSON array that goes takes a comma with it."""
+    """Yield the span of each array element that goes, with one of the commas beside it."""
     first = True
     for number, element in enumerate(elements):
-        start, end = element[:2]
+        start = element.start
+        end = element.end
         if not element.goes:
             first = False
             continue
@@ -36,12 +37,14 @@ def with_commas(elements: Sequence[Element]) -> Iterator[Span]:
 def inside(
     data: bytes, names: set[bytes], can_go: Callable[[list[Span]], bool], offset: int = 0, depth: int = 0
 ) -> Iterator[Span]:
-    """In one record of many sessions: the outermost array elements that hold one of the names, and can go."""
+    """In one record of many sessions, find the outermost array elements that hold one of the names and can go."""
     try:
         value = msgspec.json.decode(data, type=list[msgspec.Raw] | dict[str, msgspec.Raw])
     except ValueError:
         return
-    children, elements, at = [*map(bytes, value if isinstance(value, list) else value.values())], [], 1
+    children = [bytes(child) for child in (value if isinstance(value, list) else value.values())]
+    elements = []
+    at = 1
     for child in children:
         start = data.index(child, at)
         at = start + len(child)
@@ -66,17 +69,24 @@ def all_but(kept: Iterable[Span], end: int) -> Iterator[Span]:
 
 
 def exact_encoding(first: bytes, encoding: str) -> tuple[str, int]:
-    """The codec with its byte order, and the length of the mark that gave it."""
+    """Return the codec with its byte order, and the length of the mark that gave it."""
+    if encoding.count("-") != 1:  # It names its byte order already.
+        return encoding, 0
     for order in ("le", "be"):
-        if encoding.count("-") == 1 and first.startswith(mark := "\ufeff".encode(f"{encoding}-{order}")):
-            return f"{encoding}-{order}", len(mark)
+        codec = f"{encoding}-{order}"
+        mark = "\ufeff".encode(codec)
+        if first.startswith(mark):
+            return codec, len(mark)
     return encoding, 0
 
 
 def as_stored(spans: list[Span], text: Iterable[bytes], encoding: str, mark: int) -> list[Span]:
-    """A UTF-16 file is parsed as UTF-8, so its offsets have to be counted again."""
-    wanted, stored = sorted({offset for span in spans for offset in span}, reverse=True), dict[int, int]()
-    decoder, seen, at = codecs.getincrementaldecoder("utf-8")(), 0, mark
+    """Convert offsets in a UTF-16 file's text, which is parsed as UTF-8, to offsets in its bytes."""
+    wanted = sorted({offset for span in spans for offset in span}, reverse=True)
+    stored: dict[int, int] = {}
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    seen = 0
+    at = mark
     for block in text:
         done = 0
         while wanted and wanted[-1] <= seen + len(block):
@@ -89,23 +99,27 @@ def as_stored(spans: list[Span], text: Iterable[bytes], encoding: str, mark: int
 
 
 def blanked(data: bytes, offset: int, spans: list[Span], space: bytes) -> bytes:
-    """`data` starts at `offset` in its file. `spans` are in order."""
+    """Fill the spans, which are in order, with `space`. `data` starts at `offset` in its file."""
     result = bytearray(data)
     for start, end in spans[max(bisect_right(spans, (offset, offset)) - 1, 0) :]:
         if start >= offset + len(data):
             break
-        low, high = max(start, offset), min(end, offset + len(data))
+        low = max(start, offset)
+        high = min(end, offset + len(data))
         if low < high:
             skip = low % len(space)
-            result[low - offset : high - offset] = (space * ((high - low) // len(space) + 2))[skip : skip + high - low]
+            size = high - low
+            spaces = space * (size // len(space) + 2)
+            result[low - offset : high - offset] = spaces[skip : skip + size]
     return bytes(result)
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:
     result: list[Span] = []
     for start, end in sorted(spans):
-        if result and start <= result[-1][1]:
-            result[-1] = (result[-1][0], max(end, result[-1][1]))
+        last_start, last_end = result[-1] if result else (0, -1)
+        if start <= last_end:
+            result[-1] = (last_start, max(end, last_end))
         else:
             result.append((start, end))
     return result

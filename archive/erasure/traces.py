@@ -23,11 +23,11 @@ SHORTEST_ECHO = 8  # A shorter string may be the same by chance.
 _ID = re.compile(
     rb'(?i:id|session|node|parent)"\s*:\s*"(?P<value>[\w.:-]{6,80})(?:"|\s*\Z)|"(?P<key>[\w.:-]{6,80})"(?=\s*:\s*\{)'
 )
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"(\s*:)?', re.S)
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"(?P<colon>\s*:)?', re.S)
 
 
 class Traces:
-    """`learned` gathers the markers that the files themselves add, such as the id of a subagent that came later."""
+    """Recognises forgotten sessions in files. `learned` gathers new markers, such as a later subagent's id."""
 
     def __init__(self, markers: Tombstones, source: sqlite3.Connection, index: Connection | None) -> None:
         self.markers = markers
@@ -41,7 +41,7 @@ class Traces:
         return {asset for (asset,) in self._index.execute(SQL["used_assets"])} if self._index else set()
 
     def is_kept(self, message: int) -> bool:
-        return self._index is not None and scalar(self._index, SQL["has_message"], (message,)) is not None
+        return self._index is not None and scalar(self._index, SQL["has_message"], {"id": message}) is not None
 
     def sort(self, origin: str, items: list[r.Item], version: int | None) -> SortedItems:
         if version is not None:  # What is stored already is judged as the index was.
@@ -60,7 +60,7 @@ class Traces:
     def _learn_subagent(self, origin: str, key: str, parent: str) -> None:
         owner = self.markers.covering(origin, parent)
         session = identity(origin, "session", key)
-        if owner and not (self._index and scalar(self._index, SQL["has_session"], (session,))):
+        if owner and not (self._index and scalar(self._index, SQL["has_session"], {"id": session})):
             self.markers.messages[session] = self.learned.messages[session] = owner
 
     def learn_assets(self, assets: dict[int, int]) -> None:
@@ -89,7 +89,7 @@ class Traces:
         return list(strings_where(data, offset, lambda text: title_digest(text) in self.markers.messages))
 
     def echoes_in(self, record: Record, source: Source, texts: set[int]) -> Iterator[Span]:
-        """The strings that have one of these hashes, or that name a forgotten attachment."""
+        """Find the strings that have one of these hashes, or that name a forgotten attachment."""
 
         def is_echo(text: str) -> bool:
             assets = assets_in(source, source.origin, [], text.encode("utf-8", "replace"))
@@ -100,10 +100,10 @@ class Traces:
 
 
 def strings_where(data: bytes, offset: int, wanted: Callable[[str], bool], names_too: bool = False) -> Iterator[Span]:
-    """The insides of the JSON strings that are `wanted`. `data` starts at `offset` in its file."""
+    """Find the insides of the JSON strings that are `wanted`. `data` starts at `offset` in its file."""
     for found in _STRING.finditer(data):
-        end = found.start(1) if found[1] else found.end()
-        if names_too or not found[1]:
+        end = found.start("colon") if found["colon"] else found.end()
+        if names_too or not found["colon"]:
             with suppress(ValueError):
                 text = jsontext.loads(data[found.start() : end]).encode("utf-8", "replace").decode()
                 if text.strip() and wanted(text):
@@ -111,7 +111,7 @@ def strings_where(data: bytes, offset: int, wanted: Callable[[str], bool], names
 
 
 def texts_of(items: list[r.Item]) -> set[str]:
-    """The words of the messages, and the titles."""
+    """Collect the words of the messages, and the titles."""
     values: list[object] = [getattr(item, "title", None) for item in items]
     for item in items:
         for block in item.blocks if isinstance(item, r.Message) else ():
@@ -121,7 +121,7 @@ def texts_of(items: list[r.Item]) -> set[str]:
 
 
 def assets_in(source: Source, origin: str, items: list[r.Item], data: bytes) -> set[int]:
-    """The attached files that the messages have, or that the bytes name."""
+    """Collect the attached files that the messages have, or that the bytes name."""
     blocks = (block for item in items if isinstance(item, r.Message) for block in item.blocks)
     keys = {block.asset for block in blocks if isinstance(block, r.Attachment) and block.asset}
     if source.asset_keys:

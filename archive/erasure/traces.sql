@@ -1,8 +1,8 @@
 -- name: has_message
-SELECT 1 FROM copies WHERE id = ?;
+SELECT 1 FROM copies WHERE id = :id;
 
 -- name: has_session
-SELECT 1 FROM sessions WHERE id = ?;
+SELECT 1 FROM sessions WHERE id = :id;
 
 -- name: used_assets
 SELECT DISTINCT asset FROM attachments WHERE asset NOTNULL;

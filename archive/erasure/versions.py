@@ -20,13 +20,16 @@ SQL = statements(__file__)
 def redactions(
     root: Path, source: sqlite3.Connection, known: Traces, suspects: set[int], named: set[int]
 ) -> Iterator[tuple[Version, Redaction]]:
-    """A `named` version is theirs unless it shows otherwise, and so are the other versions of a file that is."""
+    """Decide what goes from each of these versions.
+
+    A `named` one is presumed to be a forgotten session's, and so are the other versions of a file that is dropped.
+    """
     cap = load_settings(root).max_record_bytes
     pending = [(version, version in named) for version in sorted(suspects | named)]
     done = set()
     while pending:
         version_id, presumed = pending.pop()
-        if version_id in done or not source.execute(SQL["exists"], (version_id,)).fetchone():
+        if version_id in done or not source.execute(SQL["exists"], {"version": version_id}).fetchone():
             continue
         done.add(version_id)
         version = catalog.version(source, version_id)
@@ -37,20 +40,21 @@ def redactions(
         if redaction is None:
             continue
         if redaction.drops_file:
-            pending += [(sibling, True) for (sibling,) in source.execute(SQL["siblings"], (version_id,))]
+            siblings = source.execute(SQL["siblings"], {"version": version_id})
+            pending += [(sibling, True) for (sibling,) in siblings]
         yield version, redaction
 
 
 def apply(root: Path, source: sqlite3.Connection, version: Version, redaction: Redaction) -> None:
-    """The old pieces stay in their blobs until those are packed anew."""
+    """Drop or blank the version. Its old pieces stay in their blobs until those are packed anew."""
     with transaction(source):
         if redaction.drops_file:
-            source.execute(SQL["drop_ranges"], (version.id,))
-            (file,) = source.execute(SQL["drop_version"], (version.id,)).fetchone()
-            source.execute(SQL["drop_file"], (file,))
+            source.execute(SQL["drop_ranges"], {"version": version.id})
+            (file,) = source.execute(SQL["drop_version"], {"version": version.id}).fetchone()
+            source.execute(SQL["drop_file"], {"file": file})
         else:
             _blank(root, source, version, redaction)
-            source.execute(SQL["flag"], (redaction.leaves_forgotten, version.id))
+            source.execute(SQL["flag"], {"holds_forgotten": redaction.leaves_forgotten, "version": version.id})
         catalog.note_change(source, f"forgot in {version.id}".encode())
 
 
@@ -61,7 +65,8 @@ def _blank(root: Path, source: sqlite3.Connection, version: Version, redaction: 
     for piece, data in zip(pieces, blobs.read_pieces(root, pieces), strict=True):
         blanked, original = redaction.apply(data, piece.offset)
         if blanked != data:
-            original = original and (piece.original or original)
+            if original and piece.original:  # It was blanked before.
+                original = piece.original
             swaps.append(
                 {"version": version.id, "offset": piece.offset, "blanked": writer.add(blanked), "original": original}
             )

@@ -19,7 +19,8 @@ from .detector import VERSION, find_secrets, without_colours
 from .masker import Masker, labelled
 
 SQL = statements(__file__)
-FILE, _BATCH_DOCS = "secrets.db", 20_000
+FILE = "secrets.db"
+_BATCH_DOCS = 20_000
 
 
 def _texts(blocks: list[r.Block]) -> Iterator[str]:
@@ -40,9 +41,11 @@ def catch_up(generation: Path) -> None:
     """Scan the messages that came since the last time; all of them, if the rules have changed."""
     while True:
         with caches.connect(generation / FILE, write=True) as db, generations.reading(generation) as index:
-            if (through := scalar(db, SQL["through"], (VERSION,))) is None:
+            through = scalar(db, SQL["through"], (VERSION,))
+            if through is None:
                 db.execute(SQL["start_over"], (VERSION,))
-            bodies, doc = Bodies(index), None
+            bodies = Bodies(index)
+            doc = None
             for doc, page, slot, prose in index.execute(SQL["copies_after"], (through or 0, _BATCH_DOCS)):
                 text = without_colours("\n".join(_texts(bodies.blocks(page, slot, prose))))
                 for start, end, kind in find_secrets(text):
@@ -56,7 +59,9 @@ class KnownSecrets:
     """A masker that follows the archive as it grows."""
 
     def __init__(self, root: Path) -> None:
-        self._root, self._lock, self._masker = root, threading.Lock(), Masker()
+        self._root = root
+        self._lock = threading.Lock()
+        self._masker = Masker()
         self._learned: dict[Path, int] = {}
 
     def masker(self) -> Masker:
@@ -70,7 +75,7 @@ class KnownSecrets:
 
 
 def sessions_with_secrets(generation: Path, filters: Filters) -> list[SecretsInSession]:
-    """The most recently active first. Titles are as yet unmasked."""
+    """List the sessions that hold secrets, the most recently active first. Titles are not masked yet."""
     catch_up(generation)
     with generations.reading(generation) as db:
         db.execute(SQL["attach"], (str(generation / FILE),))

@@ -44,8 +44,10 @@ def heal(root: Path, db: sqlite3.Connection, also: Sequence[Path] = (), give_up:
     for data in _candidates(root, db, lost, also):
         if lost.pop(sha256(data).digest(), None):
             writer.add(data)
-    files = sorted({path for digest in lost for path, *_ in db.execute(SQL["uses"], (digest,))})
-    blanks = [(writer.add(b"\n" * piece.size), digest) for digest, piece in lost.items() if give_up]
+    files = sorted({path for digest in lost for path, _ in db.execute(SQL["uses"], {"hash": digest})})
+    blanks = []
+    if give_up:
+        blanks = [{"blank": writer.add(b"\n" * piece.size), "lost": digest} for digest, piece in lost.items()]
     written = writer.close()
     with transaction(db):
         blobs.record_blobs(db, written)
@@ -63,10 +65,11 @@ def take_back(root: Path, db: sqlite3.Connection, folder: Path) -> bool:
         for version, offset, size, digest in db.execute(SQL["maybe_given_up"]).fetchall():
             if digest != sha256(b"\n" * size).digest():
                 continue
-            row = theirs.execute(SQL["piece_at"], (version, offset, size)).fetchone()
+            place = {"version": version, "offset": offset}
+            row = theirs.execute(SQL["piece_at"], place | {"size": size}).fetchone()
             data = blobs.sound_piece(folder, blobs.Range(*row)) if row else None
             if data and not data.isspace():
-                swaps.append((writer.add(data), version, offset))
+                swaps.append(place | {"hash": writer.add(data)})
     written = writer.close()
     with transaction(db):
         blobs.record_blobs(db, written)
@@ -90,7 +93,7 @@ def _candidates(
     # A file that was moved or compressed keeps its name, and its bytes keep their offsets.
     stretches: dict[str, set[_Stretch]] = defaultdict(set)
     for digest, piece in lost.items():
-        for path, offset in db.execute(SQL["uses"], (digest,)):
+        for path, offset in db.execute(SQL["uses"], {"hash": digest}):
             stretches[portable(path).name].add(_Stretch(offset, piece.size))
     known = [path for path, whole in db.execute(SQL["files"]) if portable(whole).name in stretches]
     named = [str(file) for path in also for file in (path, *path.rglob("*"))]
@@ -122,9 +125,9 @@ def _as_stored(path: str, file: containers.Member) -> Iterator[tuple[str, contai
     if not databases.holds_rows(path, containers.magic(file.open)):
         yield path, file
         return
-    with databases.as_text(path, file) as rows:
+    with databases.dump(path, file) as rows:
         if rows:
-            yield path, rows[1]
+            yield path, rows.file
 
 
 def _read_stretches(blocks: Iterator[bytes], stretches: Iterable[_Stretch]) -> Iterator[bytes]:

@@ -20,17 +20,17 @@ class ParsedFile(NamedTuple):
 
 def note_content(index: Connection, source: sqlite3.Connection, version: int, start: int, end: int) -> None:
     """Record which pieces the bytes from `start` to `end` of a version are in."""
-    start = max(start - _RECUT_BYTES, 0)
-    index.executemany(SQL["add_file"], source.execute(SQL["file"], (version,)).fetchall())
-    index.execute(SQL["drop_pieces"], (version, start))
-    index.executemany(SQL["add_piece"], source.execute(SQL["pieces"], (version, start, end)).fetchall())
+    values = {"version": version, "start": max(start - _RECUT_BYTES, 0), "end": end}
+    index.executemany(SQL["add_file"], source.execute(SQL["file"], values).fetchall())
+    index.execute(SQL["drop_pieces"], values)
+    index.executemany(SQL["add_piece"], source.execute(SQL["pieces"], values).fetchall())
 
 
 def note_last_change(index: Connection, source: sqlite3.Connection) -> None:
-    index.execute(SQL["note_change"], (catalog.last_change(source),))
+    index.execute(SQL["note_change"], {"change": catalog.last_change(source)})
 
 
 def parsed_files(index: Connection) -> Iterator[ParsedFile]:
-    """Every version that the index was built from, oldest first."""
+    """Yield every version that the index was built from, oldest first."""
     for version, *key in index.execute(SQL["files"]).fetchall():
-        yield ParsedFile(FileKey(*key), index.execute(SQL["parsed_pieces"], (version,)).fetchall())
+        yield ParsedFile(FileKey(*key), index.execute(SQL["parsed_pieces"], {"version": version}).fetchall())

@@ -61,7 +61,7 @@ class Tombstones:
         return SortedItems(going, staying, inherited, origin, next(filter(None, owners), None))
 
     def covering(self, origin: str, key: str) -> int | None:
-        """The forgotten session that this one is, or works for. A subagent's key is scoped by its parent's."""
+        """Return the forgotten session that this one is, or works for. A subagent's key is scoped by its parent's."""
         for name in {key, key.partition(r.SCOPE_SEPARATOR)[0]}:
             session = identity(origin, "session", name)
             if session in self.sessions:
@@ -88,13 +88,14 @@ class Tombstones:
     def _by_former_keys(
         self, origin: str, items: list[r.Item], version: int | None
     ) -> tuple[list[r.Item], dict[str, int]]:
-        """The items, and the sessions among them that were forgotten under a former key."""
+        """Return the items, and the sessions among them that were forgotten under a former key."""
         gone = {}
         for item in items:
             if type(item) is not r.FormerKey or item.kind != "session":
                 continue
             namesake = self.covering(origin, item.key)
-            if owner := self.covering(origin, item.former):
+            owner = self.covering(origin, item.former)
+            if owner:
                 gone[item.key] = owner
             elif namesake and namesake not in self.messages and version and version <= self.last_format_1_version:
                 # Format 1 took these for two sessions, and its user forgot only the other. This one keeps its key.
@@ -104,7 +105,7 @@ class Tombstones:
     def _with_replays(
         self, origin: str, items: list[r.Item], owners: list[int | None], is_kept: Callable[[int], bool] | None
     ) -> list[int | None]:
-        """A record that only repeats forgotten history goes whole, with the title and the other facts in it."""
+        """Widen `owners`: a record that only repeats forgotten history goes whole, with its title and facts."""
         replayed = next((owner for item, owner in zip(items, owners, strict=True) if type(item) is r.Replay), None)
         verdicts: dict[str, list[int | None]] = defaultdict(list)
         for item, owner in zip(items, owners, strict=True):
@@ -116,15 +117,16 @@ class Tombstones:
             replayed = None
         widened = []
         for item, owner in zip(items, owners, strict=True):
+            session = getattr(item, "session", None)
             if type(item) is r.Replay:
                 owner = replayed
-            elif session := getattr(item, "session", None):
+            elif session:
                 owner = owner or emptied.get(session) or replayed
             widened.append(owner)
         return widened
 
     def _inherited(self, origin: str, item: r.Item) -> Iterator[r.Item]:
-        """A forgotten session's item, as that of each fork that would otherwise lose it."""
+        """Yield a forgotten session's item as that of each fork that would otherwise lose it."""
         if isinstance(item, r.Session) and item.base:  # The fork now continues from where this session did.
             for heir in self._heirs_of(origin, "session", item.session):
                 yield r.Session(heir, parent=item.parent, base=item.base, weight=_ABOVE_ANY_PARSER)
@@ -141,7 +143,7 @@ class Tombstones:
 
 
 def entry_key(item: r.Item) -> str | None:
-    """The key of the step in a session's chain that the item is, or is billed to."""
+    """Return the key of the step in a session's chain that the item is, or is billed to."""
     if isinstance(item, r.Message | r.Link | r.Event):
         return item.key
     return item.anchor if isinstance(item, r.Usage) else None
