@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...schemas.admin import Forgetting, SessionName
+from ...schemas.records import scoped
 from ..erasure import cleanup, versions
 from ..erasure.traces import Traces
 from ..errors import DamagedError
@@ -67,6 +68,7 @@ class _Plan:
         self.inherited: dict[int, set[int]] = {}  # For each fork, the entries that it has from these sessions.
         self.new = tombstones.Tombstones()
         self._add_descendants()
+        self._add_documents()
         held = set().union(*map(self._entries, self.sessions))
         relatives = {member for own in self.sessions for member in families.family_of(index, own)}
         for relative in sorted(relatives - set(self.sessions)):
@@ -100,6 +102,14 @@ class _Plan:
                 elif base is not None and key is not None:
                     self.inherited[child] = self._before(parent, base, started_at)
                     self._let_inherit([parent, *self.inherited[child]], key)
+
+    def _add_documents(self) -> None:
+        """Add the plans and the like whose keys are scoped by a session that goes."""
+        owners = [self._row(session) for session in self.sessions]
+        for document, origin, native_id in self.index.execute(SQL["documents"]).fetchall():
+            keys = (scoped(owner.native_id, native_id) for owner in owners if owner.origin == origin)
+            if document not in self.sessions and any(identity(origin, "session", key) == document for key in keys):
+                self.sessions.append(document)
 
     def _let_inherit(self, entries: list[int], heir: str) -> None:
         for entry in entries:

@@ -4,6 +4,9 @@ SELECT origin, native_id, title, messages FROM sessions WHERE id = :session;
 -- name: children
 SELECT id, relation, base, started_at FROM sessions WHERE claimed_parent = :session ORDER BY started_at, id;
 
+-- name: documents
+SELECT id, origin, native_id FROM sessions WHERE relation = 'document';
+
 -- name: entries
 SELECT id FROM entries WHERE session = :session;
 

@@ -2,7 +2,8 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from hashlib import sha256
 from itertools import count
 from typing import NamedTuple
@@ -248,7 +249,10 @@ class Survey:
         if is_shared:
             cuts = self._cut_out(source, record, names)
             self.parts += [(record.offset + start, record.offset + stop) for start, stop in cuts]
-            self.echoes += traces.strings_where(record.data, record.offset, texts.__contains__)
+            is_echo: Callable[[str], bool] = texts.__contains__
+            if any(isinstance(item, r.Message) and item.role == "document" for item in going):
+                is_echo = partial(traces.is_part_of, texts, traces.texts_of(found.staying))
+            self.echoes += traces.strings_where(record.data, record.offset, is_echo)
 
     def _is_own(self, origin: str, item: r.Item) -> bool:
         """Whether its session is forgotten, and not only the message that it replays."""

@@ -120,6 +120,13 @@ def texts_of(items: list[r.Item]) -> set[str]:
     return set(strings_in(values))
 
 
+def is_part_of(going: set[str], staying: set[str], text: str) -> bool:
+    """Whether the string went only into texts that go. A document's text and title can be joined from several."""
+    if any(text in kept for kept in staying):
+        return False
+    return text in going or (len(text) >= SHORTEST_ECHO and any(text in whole for whole in going))
+
+
 def assets_in(source: Source, origin: str, items: list[r.Item], data: bytes) -> set[int]:
     """Collect the attached files that the messages have, or that the bytes name."""
     blocks = (block for item in items if isinstance(item, r.Message) for block in item.blocks)

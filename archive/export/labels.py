@@ -39,6 +39,7 @@ _NAME_BEFORE = re.compile(r"[\w-]{0,40}[ ]?$", re.ASCII)
 _SHORT_LABELS = ("pass", "pw", "psk", "key", "auth", "sig")
 _VAGUE_LABELS = (*_SHORT_LABELS, "keys", "sigs", "auths", "signature", "signatures", "bearer")
 _COMPOUND = re.compile(r"(?:api|app|access|secret|private|license|auth|master|require|store|key|db|user|admin|root)$")
+_PRODUCT = re.compile(r"(?<![a-z0-9])1$")  # 1Password.
 _NOT_SECRET = re.compile(
     r"(?:public|pub|publishable|cache|primary|foreign|sort|partition|row|object|s3|storage|idempotency|dedupe?|lookup|"
     r"unique|query|page|next|continuation|cursor|sync|host|site|data|issue|project|file|session_?id|cancel\w*|thought|"
@@ -61,6 +62,7 @@ _TOKEN = re.compile(
 )
 _REACH = 90  # Characters after a label in which its value may start.
 _MOST_WORDS = 7
+_WORD_FOLLOWS = re.compile(r" [a-z]")
 # Between a label and its value, these say that the value is something else.
 _OTHER_THING = re.compile(
     r"(?i)ids?|uuid|guid|hash\w*|sha\w*|md5|commits?|fingerprint|digest|checksum|files?|path|branch|session|"
@@ -108,6 +110,8 @@ def _name_before(text: str, lowered: str, label: re.Match[str]) -> str | None:
     in_a_word = name[-1:].isalpha() and not (text[start].isupper() and text[start - 1].islower())
     is_escaped = in_a_word and text[start - 2 : start] in ("\\n", "\\t")
     if in_a_word and not is_escaped and label[0] in _SHORT_LABELS and not _COMPOUND.search(name):
+        return None
+    if label[0] == "password" and _PRODUCT.search(name):
         return None
     if label[0] == "pwd" and text[start : label.end() + 2] in ("PWD=/", "pwd\n/"):
         return None
@@ -195,7 +199,8 @@ def _nearby(text: str, label: re.Match[str], kind: str, is_vague: bool) -> Span 
             is_announced or not words or (kind != PASSWORD and not values.is_hex(value)) or label[0].startswith("cred")
         )
         is_apart = words or gap or start > token.start()
-        if is_close and is_apart and _fits(value, kind, is_vague):
+        opens_sentence = "|" in gap and _WORD_FOLLOWS.match(text, token.end())  # In a table's next cell.
+        if is_close and is_apart and not opens_sentence and _fits(value, kind, is_vague):
             return Span(start, start + len(value), kind)
         if word.endswith(".") and not word.endswith("..."):
             break

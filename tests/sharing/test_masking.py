@@ -52,6 +52,8 @@ def test_only_the_secret_is_replaced():
         "credentials, at = parse_token68(header)",
         "The password reset was fixed in commit 7c1e9a40b2d85f36e07a91c4d2b8f653",
         "The password form is in src/forms/login2.tsx",
+        "| Email + Password | Acme2Login verifies it |",
+        "**1Password failure:** `error: failed to fill the buffer`",
         "docker run -u app -p 8080:80 shop",
         'api_key = os.environ["OPENAI_API_KEY"]',
         "const token = response.data.oauth2AccessToken;",
