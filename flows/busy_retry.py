@@ -47,5 +47,9 @@ class RetryWhenBusy:
             if is_last or not is_busy:
                 await send(message)
 
-        await self._app(dict(scope), receive_again, send_unless_busy)
+        try:
+            await self._app(dict(scope), receive_again, send_unless_busy)
+        except Exception:
+            if not is_busy:  # Starlette raises the error that it has just answered for.
+                raise
         return is_busy

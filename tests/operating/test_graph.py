@@ -13,6 +13,9 @@ import pytest
 from builders import Codex, chatgpt, put, zipped
 from helpers import configure, found, rows, views
 from prefect_helpers import chat_about
+from starlette.applications import Starlette
+from starlette.responses import Response
+from starlette.routing import Route
 
 from threadkeep import Archive
 from threadkeep.archive.pipeline import backfills, plan, run
@@ -147,10 +150,17 @@ def test_exports_of_one_name_are_told_apart_by_their_folders(tmp_path):
 def test_a_request_that_finds_prefects_database_busy_is_repeated_and_logged(busy_for, status, monkeypatch, caplog):
     bodies = []
 
-    async def app(scope, receive, send):
-        bodies.append((await receive())["body"])
-        await send({"type": "http.response.start", "status": 503 if len(bodies) <= busy_for else 200})
-        await send({"type": "http.response.body"})
+    async def start_run(request):
+        bodies.append(await request.body())
+        if len(bodies) <= busy_for:
+            raise sqlite3.OperationalError("database is locked")
+        return Response()
+
+    # Prefect answers such an error in the same way.
+    app = Starlette(
+        routes=[Route("/api/run", start_run, methods=["POST"])],
+        exception_handlers={Exception: lambda request, error: Response(status_code=503)},
+    )
 
     async def post():
         async with httpx.AsyncClient(transport=httpx.ASGITransport(busy_retry.RetryWhenBusy(app))) as client:
