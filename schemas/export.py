@@ -1,4 +1,4 @@
-"""What the API returns about secrets, context packs and meaning."""
+"""What the API returns about secrets, context packs, handoffs and meaning."""
 
 from datetime import datetime
 
@@ -54,3 +54,10 @@ class ContextPack(Result):
     used_tokens: int
     excerpts: list[Excerpt]
     left_out: LeftOut
+
+
+class Handoff(Result):
+    """`text` is the brief, in Markdown."""
+
+    session_id: str
+    text: str

@@ -1,4 +1,6 @@
-"""A transcript, one page at a time."""
+"""A transcript, one page at a time or at a glance."""
+
+from datetime import datetime
 
 from .results import Result, SessionInfo, TranscriptBlock, TranscriptMessage
 
@@ -52,3 +54,45 @@ class Facets(Result):
     projects: list[str]
     models: list[str]
     tools: list[str]
+
+
+class TurnOutline(Result):
+    """A prompt and what came of it. `offset` is its place in the transcript, and `answer` is the last one."""
+
+    number: int
+    offset: int
+    message_id: str
+    occurred_at: datetime | None
+    kind: str  # prompt, plan, task (from another agent) or document.
+    prompt: str | None  # None for what comes before any prompt.
+    answer: str | None
+    answer_message_id: str | None
+    tools: dict[str, int]  # How often each was called.
+    failed: int
+    files: list[str]
+    subagents: list[str]
+    compactions: int
+    interrupted: bool
+    inherited: bool
+
+
+class SessionOutline(SessionInfo):
+    turns: list[TurnOutline]
+
+
+class FailedCall(Result):
+    """`passed_later` says whether the command passed later in the session. It is None if no command ran."""
+
+    session_id: str
+    message_id: str
+    result_message_id: str | None
+    turn: int
+    occurred_at: datetime | None
+    tool_name: str | None
+    summary: str  # Its command, path or arguments.
+    command: str | None
+    path: str | None
+    exit_code: int | None
+    refused: bool
+    error: str
+    passed_later: bool | None

@@ -62,11 +62,11 @@ if TYPE_CHECKING:
     )
     from ...schemas.answers import Blame, Profile, Report, Resume, Tree
     from ...schemas.evidence import Evidence
-    from ...schemas.export import ContextPack, SecretsInSession, SimilarSession
+    from ...schemas.export import ContextPack, Handoff, SecretsInSession, SimilarSession
     from ...schemas.operations import BackfilledFile, PrefectServer, Run
     from ...schemas.sources import Explanation, SourceInfo
     from ...schemas.tallies import Tally
-    from ...schemas.transcripts import Facets, Page, Prompt, WholeMessage
+    from ...schemas.transcripts import Facets, FailedCall, Page, Prompt, SessionOutline, WholeMessage
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -331,6 +331,30 @@ class Archive:
 
         with self._index() as db:
             return pagination.prompts(db, find_session(db, session), limit)
+
+    def outline(self, session: str, *, width: int = 200, mask: bool = False) -> "SessionOutline":
+        """Each turn in brief: its prompt and last answer, cut to `width`, and its calls, failures and files."""
+        from ...archive.transcripts import overview
+
+        hide = self.masker().text if mask else None
+        with self._index() as db:
+            found = overview.session_outline(db, find_session(db, session), width, hide)
+        return self.mask(found) if mask else found
+
+    def errors(self, session: str, *, branches: bool = False) -> "list[FailedCall]":
+        """The session's tool calls that failed or were refused, in order, each with its error."""
+        from ...archive.transcripts import overview
+
+        with self._index() as db:
+            return overview.failed_calls(db, find_session(db, session), branches)
+
+    def handoff(self, session: str, *, tokens: int = 2000, mask: bool = True) -> "Handoff":
+        """A brief from which another agent can go on with the work, within `tokens` of four bytes each."""
+        from ...archive.export.handoff import handoff
+
+        hide = self.masker().text if mask else None
+        with self._index() as db:
+            return handoff(db, find_session(db, session), tokens, hide)
 
     def facets(self) -> "Facets":
         """The origins, projects, models and tools that the archive holds."""

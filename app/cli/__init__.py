@@ -22,6 +22,7 @@ COMMANDS = {
     "similar": "similar",
     "list": "sessions",
     "show": "show",
+    "handoff": "handoff",
     "raw": "raw",
     "attachment": "raw",
     "serve": "serve",

@@ -9,8 +9,8 @@ from ...archive.errors import NotFoundError, ThreadkeepError, UsageError
 from ...archive.export.context import BYTES_PER_TOKEN, LEAST_TOKENS
 from ...archive.export.writer import json_line
 from ...archive.transcripts.filters import Author, Filters
-from ...schemas.results import TranscriptBlock, TranscriptMessage
 from ..api import Archive
+from . import session_pages
 from .answers import MOST_BYTES, Answers, json_size, pick, plain
 
 Limit = Annotated[int, Field(ge=1, le=100)]
@@ -24,11 +24,6 @@ Origin = Annotated[
 
 MOST_SQL_ROWS = 10_000
 SQL_SECONDS = 20
-_MOST_AROUND = 21
-_MESSAGE_BYTES = 4000
-_TARGET_BYTES = 7000
-_WINDOW_BYTES = 18_000  # Shared by the messages around a target.
-_LONGEST_INJECTED_TEXT = 2000
 _HIT_FIELDS = {
     "session_id",
     "message_id",
@@ -171,38 +166,29 @@ class ReadTools:
         around: Annotated[str | None, Field(description="A message_id to centre on")] = None,
         tools: Annotated[bool, Field(description="Include tool input and output")] = False,
         thinking: bool = False,
+        injected: Annotated[bool, Field(description="Include harness text")] = False,
         branches: Annotated[
             bool,
             Field(description="Include edited-away and rewound messages"),
         ] = False,
-        limit: Limit = 20,
-        offset: Offset = 0,
+        limit: Limit | None = None,
+        offset: Offset | None = None,
+        from_turn: Annotated[int, Field(ge=1, description="The outline's next_turn")] = 1,
     ) -> str:
-        """Read a page of a session's messages, or a window around one. Long texts are cut: read_message has the
-        rest. `session` is a session id, the provider's own id, or a prefix of either."""
-        message_bytes = _MESSAGE_BYTES
+        """Given only `session` (its id, the provider's own, or a prefix), gives an outline of its turns. Pass a
+        turn's offset to read its messages, or `around` for a window. Long texts are cut: read_message has the rest."""
+        wanted = session_pages.Wanted(tools, thinking, injected, branches)
+        length = limit or session_pages.PAGE_LENGTH
         if around:
-            # The whole window must fit, or the page could end before the message that it is around.
-            limit = min(limit, _MOST_AROUND)
-            message_bytes = _WINDOW_BYTES // limit
-        transcript = self._archive.transcript(
-            session,
-            offset=offset,
-            limit=limit,
-            around=around,
-            branches=branches,
-        )
-        answers = self._answers()
+            return session_pages.window(self._archive, session, wanted, around, length)
+        if offset is None and limit is None and wanted == session_pages.Wanted():
+            return session_pages.outline_page(self._archive, session, from_turn)
+        return session_pages.message_page(self._archive, session, wanted, offset or 0, length)
 
-        def shown(message: TranscriptMessage) -> Any:
-            if around and message.message_id.startswith(around.strip().lower()):
-                return answers.one(_message(message, tools=True, thinking=True), _TARGET_BYTES)
-            return answers.one(_message(message, tools, thinking), message_bytes)
-
-        about = pick(transcript, {"session_id", "title", "origin", "project", "total", "offset"})
-        has_more = transcript.offset + len(transcript.messages) < transcript.total
-        messages = map(shown, transcript.messages)
-        return answers.page("messages", messages, transcript.offset, limit, about, has_more=has_more)
+    def handoff(self, session: str, tokens: Annotated[int, Field(ge=1, le=MOST_BYTES // 4)] = 2000) -> str:
+        """A cited brief for going on with a session's work: goal, instructions, decisions, files changed, commits,
+        what still fails, and the last exchange."""
+        return json_line(self._archive.handoff(session, tokens=tokens).model_dump())
 
     def read_message(
         self,
@@ -354,28 +340,3 @@ def client_name(context: Context[Any, Any]) -> str:
     if not greeting:
         return "unnamed"
     return " ".join(greeting.client_info.name.split())[:60]
-
-
-def _message(message: TranscriptMessage, tools: bool, thinking: bool) -> dict[str, Any]:
-    shown = pick(message, {"message_id", "author", "occurred_at"})
-    if not message.on_main_path:
-        shown["side_branch"] = True
-    shown["blocks"] = [_block(block, message, tools, thinking) for block in message.blocks]
-    return shown
-
-
-def _block(
-    block: TranscriptBlock,
-    message: TranscriptMessage,
-    tools: bool,
-    thinking: bool,
-) -> dict[str, Any]:
-    """Show a block. One that was not asked for is only named, so that the agent knows of it."""
-    is_long_injection = message.author == "injected" and len(block.text or "") >= _LONGEST_INJECTED_TEXT
-    is_conversation = block.kind == "text" and not is_long_injection
-    is_wanted = thinking if block.kind == "thinking" else tools or is_conversation
-    names = {"kind", "name", "child_session_id"}
-    names |= {"text", "input"} if is_wanted else {"command", "path"}
-    if block.is_error:
-        names |= {"is_error", "exit_code", "refused"}
-    return pick(block, names)

@@ -11,7 +11,8 @@ from ...schemas.results import AttachmentFile, TranscriptBlock
 from ..errors import ThreadkeepError
 from ..texts import inert
 from ..transcripts import markup
-from .selection import Selection, gist, label, outcome, particulars, with_headings
+from ..transcripts.calls import gist
+from .selection import Selection, label, left_out_sentence, outcome, session_details, with_headings
 
 Fetch = Callable[[str], AttachmentFile]
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
@@ -29,12 +30,15 @@ def document(selections: Iterable[Selection], fetch: Fetch) -> Iterator[str]:
         f'<meta name="referrer" content="no-referrer">\n'
         f"<title>{_text(first.session.title or '(untitled)')}</title>\n<style>\n{style}</style></head><body>\n"
     )
-    for session, messages in chain([first], rest):
+    for session, messages, left_out in chain([first], rest):
         yield f'<article id="s{session.session_id}"><header><h1>{_text(session.title or "(untitled)")}</h1>'
-        yield f"<p>{_text(particulars(session))}</p></header>\n"
+        yield f"<p>{_text(session_details(session))}</p>"
+        if left_out:
+            yield f"<p>{left_out_sentence(left_out)}</p>"
+        yield "</header>\n"
         for heading, message in with_headings(messages):
             if heading:
-                yield f'<h2 class="speaker">{heading[0]} <small>{_text(heading[1])}</small></h2>\n'
+                yield f'<h2 class="speaker">{heading.speaker} <small>{_text(heading.details)}</small></h2>\n'
             blocks = "".join(_block(block, message.author, fetch) for block in message.blocks)
             yield f'<div class="message {_text(message.author)}" id="m{message.message_id}">{blocks}</div>\n'
         yield "</article>\n"
@@ -50,7 +54,8 @@ def _block(block: TranscriptBlock, author: str, fetch: Fetch) -> str:
     if block.kind == "text":
         return markup.markdown(text) if author in ("human", "assistant") else markup.plain(text)
     if block.kind == "tool_call":
-        ending = f'<span class="{"failed" if block.is_error else "aside"}">{outcome(block)}</span>'
+        style = "failed" if block.is_error else "aside"
+        ending = f'<span class="{style}">{outcome(block)}</span>'
         summary = f"<b>{_text(block.name or 'Tool')}</b> {ending} {_text(gist(block)[:200])}"
         return _folded("call", summary, markup.tool_input(block.input, block.path))
     if block.attachment_id and block.media_type in _PICTURES:
@@ -58,7 +63,8 @@ def _block(block: TranscriptBlock, author: str, fetch: Fetch) -> str:
             data = b64encode(fetch(block.attachment_id).data).decode()
             return f'<img alt="{_text(label(block))}" src="data:{block.media_type};base64,{data}">'
     if not text:
-        return f'<p class="aside">{_text(label(block))}{": none" if block.kind == "tool_result" else ""}</p>'
+        remark = ": none" if block.kind == "tool_result" else ""
+        return f'<p class="aside">{_text(label(block))}{remark}</p>'
     body = markup.markdown(text) if block.kind == "thinking" else markup.plain(text)
     return _folded(_text(block.kind), f"<i>{_text(label(block))}</i> {_text(text[:200])}", body)
 

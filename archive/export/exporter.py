@@ -78,4 +78,4 @@ def select_sessions(
     def shown(value: T) -> T:
         return with_strings(value, hide) if hide else value
 
-    return (select(open_index, session, choices, shown) for session in sessions)
+    return (select(open_index, session, choices, shown, sessions) for session in sessions)

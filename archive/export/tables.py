@@ -21,12 +21,15 @@ def _masked(column: pa.Array, name: str, hide: Callable[[str, object], str]) -> 
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column
     distinct = column.dictionary_encode()
-    texts = distinct.dictionary.to_pylist()
-    texts = [text if name.endswith("_id") and _OWN_ID.fullmatch(text) else hide(text, None) for text in texts]
+    texts = []
+    for text in distinct.dictionary.to_pylist():
+        is_own_id = name.endswith("_id") and _OWN_ID.fullmatch(text)
+        texts.append(text if is_own_id else hide(text, None))
     return pa.array(texts, column.type).take(distinct.indices)
 
 
 def copy_masked(source: Path, target: Path, hide: Callable[[str, object], str]) -> None:
+    """Copy a Parquet file, with each of its texts passed through `hide`."""
     temporary = target.with_name(f"{target.name}.tmp")
     try:
         create_private(temporary)

@@ -25,8 +25,8 @@ def json_line(value: Any) -> str:
 
 
 def _jsonl(selections: Iterable[Selection]) -> Iterator[str]:
-    for session, messages in selections:
-        yield json_line({"type": "session", **session.model_dump(mode="json")}) + "\n"
+    for session, messages, left_out in selections:
+        yield json_line({"type": "session", **session.model_dump(mode="json"), "left_out": left_out}) + "\n"
         for message in messages:
             fields = message.model_dump(mode="json", exclude={"blocks"})
             fields["blocks"] = [block.model_dump(mode="json", exclude_none=True) for block in message.blocks]
@@ -42,22 +42,37 @@ def document(form: str, selections: Iterable[Selection], fetch: Fetch) -> Iterat
 
 
 def file_name(session: SessionInfo, form: str) -> str:
-    """Valid on every platform, whatever the title."""
+    """Name a session's file in a way that is valid on every platform, whatever the title."""
     words = "-".join(re.findall(r"[^\W_]+", (session.title or "").lower()))[:48].strip("-")
     day = f"{session.started_at:%Y-%m-%d}" if session.started_at else ""
     return "-".join(filter(None, [day, words, session.session_id[:SHORT_ID_LENGTH]])) + SUFFIXES.get(form, "")
 
 
 def write(target: Path, form: str | None, selections: Iterable[Selection], fetch: Fetch) -> list[Path]:
-    """Each file appears whole or not at all, and only its owner can read it."""
-    named = None if target.is_dir() else next((f for f in SUFFIXES if target.suffix.lower() == SUFFIXES[f]), None)
-    if named and form and named != form:
-        raise UsageError(f"{target.name} is not a name for {form}. Use {SUFFIXES[form]}.")
-    if not named and not target.is_dir() and (target.suffix or target.exists()):
+    """Write one file, or a folder of them. Each appears whole or not at all, and only its owner can read it."""
+    file_form = _form_of_file(target)
+    if file_form:
+        if form and form != file_form:
+            raise UsageError(f"{target.name} is not a name for {form}. Use {SUFFIXES[form]}.")
+        return [_write_file(target, file_form, selections, fetch)]
+    if not target.is_dir() and (target.suffix or target.exists()):
         raise UsageError(f"Export to a .md, .html or .jsonl file, or to a folder. {target} is neither.")
-    form, written = named or form or "markdown", []
-    files = [(target, selections)] if named else ((target / file_name(s.session, form), [s]) for s in selections)
-    for path, contents in files:
-        write_durably(path, (piece.encode("utf-8", "replace") for piece in document(form, contents, fetch)))
-        written.append(path)
+    form = form or "markdown"
+    written = []
+    for selection in selections:
+        path = target / file_name(selection.session, form)
+        written.append(_write_file(path, form, [selection], fetch))
     return written
+
+
+def _form_of_file(target: Path) -> str | None:
+    if target.is_dir():
+        return None
+    forms = {suffix: form for form, suffix in SUFFIXES.items()}
+    return forms.get(target.suffix.lower())
+
+
+def _write_file(path: Path, form: str, selections: Iterable[Selection], fetch: Fetch) -> Path:
+    pieces = document(form, selections, fetch)
+    write_durably(path, (piece.encode("utf-8", "replace") for piece in pieces))
+    return path

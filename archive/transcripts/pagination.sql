@@ -16,10 +16,11 @@ SELECT c.id, c.doc FROM json_each(?) AS j JOIN copies AS c ON c.id = j.value WHE
 SELECT substr(text, 1, 160) FROM prose WHERE doc = ?;
 
 -- name: origins
-SELECT origin FROM sessions GROUP BY origin ORDER BY count(*) DESC, origin;
+SELECT origin FROM sessions WHERE relation IS NOT 'document' GROUP BY origin ORDER BY count(*) DESC, origin;
 
 -- name: projects
-SELECT project FROM sessions WHERE project NOTNULL GROUP BY project ORDER BY count(*) DESC, project LIMIT 1000;
+SELECT project FROM sessions WHERE project NOTNULL AND relation IS NOT 'document'
+GROUP BY project ORDER BY count(*) DESC, project LIMIT 1000;
 
 -- name: models
 SELECT model FROM copies WHERE model NOTNULL GROUP BY model ORDER BY count(*) DESC, model LIMIT 1000;

@@ -1,7 +1,12 @@
 -- name: select
-SELECT id, native_id, origin, title, project, cwd, branch, agent, parent, relation, root, started_at, ended_at,
-       messages, prompts
+-- Each column is named for its field of SessionInfo.
+SELECT id AS session_id, native_id, origin, title, project, cwd, branch, agent, parent AS parent_session_id, relation,
+       coalesce(root, id) AS logical_session_id, started_at, ended_at,
+       messages AS message_count, prompts AS prompt_count
 FROM sessions AS s WHERE TRUE
+
+-- name: no_documents
+AND s.relation IS NOT 'document'
 
 -- name: no_subagents
 -- A subagent whose parent never came is listed, or nothing would lead to it.

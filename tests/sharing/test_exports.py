@@ -50,6 +50,7 @@ def test_markdown_is_the_conversation_as_written(archive, work):
     assert "".join(archive.export(work.id)) == (
         f"# Fix the \\*\\*cart\\*\\*\n\n"
         f"claude-code · shop · main · 2026-03-01 · {archive.session(work.id).session_id}\n\n"
+        "*Left out of this export: 1 tool call with its output, 1 thinking block, 1 piece of harness text.*\n\n"
         "## You\n\n*2026-03-01 09:00 UTC*\n\nFix the **cart**\n\n"
         f"## Assistant\n\n*2026-03-01 09:00 UTC · {work.model}*\n\nUse `List<int>`:\n\n```java\nList<int> a;\n```\n"
     )

@@ -62,6 +62,7 @@ def world(tmp_path_factory, pytestconfig):
     long = Claude("/home/dev/long")
     hostile = Claude("/home/dev/odd")
     work.user("Why does checkout time out?")
+    work.user("<system-reminder>Harness words</system-reminder>")
     work.result(work.call("Edit", {"file_path": "/home/dev/shop/pay.py", "old_string": "a", "new_string": "b"}), "ok")
     work.assistant("The gateway needed a longer deadline.")
     fork = work.fork()
@@ -84,9 +85,9 @@ def world(tmp_path_factory, pytestconfig):
             yield SimpleNamespace(ask=agent, archive=archive, work=work, leaky=leaky, long=long, hostile=hostile)
 
 
-def test_by_default_ten_tools_only_read(world):
+def test_by_default_the_tools_only_read(world):
     tools = world.ask.tools()
-    assert len(tools) == 10 and all(tool.annotations.read_only_hint for tool in tools)
+    assert len(tools) == 11 and all(tool.annotations.read_only_hint for tool in tools)
     world.ask.raw("add_note", fails=True, session=world.work.id, text="No")
     world.ask("context_pack", topic="checkout")
     assert rows(world.archive, "FROM context_receipts") == []
@@ -100,6 +101,35 @@ def test_a_hit_can_be_read_in_its_window(world):
         assert window[len(window) // 2 - 1]["blocks"] == [{"kind": "text", "text": "Question 31 on pelicans"}]
 
 
+def test_the_tool_schemas_are_small(world):
+    listed = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in world.ask.tools()]
+    assert len(json.dumps(listed)) < 16_000
+
+
+def test_reading_starts_from_an_outline_whose_offsets_lead_to_the_turns(world):
+    first = world.ask("read_session", session=world.long.id)
+    assert [message["blocks"][0]["text"] for message in first["messages"]] == ["Question 0 on pelicans"]
+    assert first["next_offset"] == 1
+    rest = world.ask("read_session", session=world.long.id, from_turn=first["next_turn"])
+    turns = first["outline"] + rest["outline"]
+    assert [turn["prompt"] for turn in turns] == [f"Question {number} on pelicans" for number in range(60)]
+    page = world.ask("read_session", session=world.long.id, offset=turns[40]["offset"], limit=1)
+    assert page["messages"][0]["blocks"] == [{"kind": "text", "text": "Question 40 on pelicans"}]
+
+
+def test_harness_text_comes_on_request_or_as_the_target(world):
+    assert "Harness words" not in world.ask.raw("read_session", session=world.work.id)
+    page = world.ask("read_session", session=world.work.id, injected=True)
+    (hidden,) = [message for message in page["messages"] if message["author"] == "injected"]
+    assert "Harness words" in world.ask.raw("read_session", session=world.work.id, around=hidden["message_id"])
+
+
+def test_a_handoff_fits_its_budget_as_json(world):
+    raw = world.ask.raw("handoff", session=world.long.id, tokens=300)
+    assert len(raw.encode()) <= 1200
+    assert "Question 59 on pelicans" in json.loads(raw)["text"]
+
+
 def test_sql_gives_sums_exactly_and_intervals_with_their_units(world):
     (row,) = world.ask("sql", query="SELECT sum(9007199254740993), INTERVAL 90 SECOND")["rows"]
     assert row == [9007199254740993, {"months": 0, "days": 0, "seconds": 90}]
@@ -108,7 +138,7 @@ def test_sql_gives_sums_exactly_and_intervals_with_their_units(world):
 def test_pages_give_everything_once(world):
     read = [
         m["message_id"]
-        for p in world.ask.pages("read_session", session=world.long.id, limit=100)
+        for p in world.ask.pages("read_session", session=world.long.id, limit=100, tools=True)
         for m in p["messages"]
     ]
     assert read == [m.message_id for m in world.archive.transcript(world.long.id).messages]
@@ -142,7 +172,7 @@ def test_no_tool_gives_away_a_secret_or_part_of_one(world):
     ask = world.ask.raw
     session = world.leaky.id
     messages = world.archive.transcript(session).messages
-    said = [ask(tool, session=session) for tool in ("describe_session", "session_tree")]
+    said = [ask(tool, session=session) for tool in ("describe_session", "session_tree", "read_session", "handoff")]
     said += [ask("list_sessions"), ask("file_history", path="a.py"), ask("context_pack", topic="marmot")]
     said += [ask("search", query=query, limit=100) for query in ("marmot", "echo", "pad", KEYS["github"][0][:7] + "*")]
     said += [ask("report", name=name, by=by) for name, by in (("commands", "command_line"), ("files", "file"))]
