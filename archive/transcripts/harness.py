@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from ...schemas.results import SessionInfo, TranscriptMessage
-from ..sources.claude_code_text import APPROVED_PLAN
+from ..texts import is_approved_plan
 
 Purpose = Literal["plan", "task", "document", "compaction", "interruption", "notice", "harness"]
 TASKS: tuple[Purpose, ...] = ("plan", "task", "document")
@@ -32,7 +32,7 @@ class Classifier:
                 self._awaits_task = False
             return None
         text = message.text.lstrip()
-        if text.startswith(APPROVED_PLAN):
+        if is_approved_plan(text):
             return "plan"
         if text.startswith(_COMPACTIONS):
             return "compaction"
@@ -56,8 +56,8 @@ def _could_be_task(message: TranscriptMessage) -> bool:
 def plan_in(prompt: str) -> str | None:
     """Return an approved plan without the harness's words around it, or None if the prompt is no plan."""
     prompt = prompt.lstrip()
-    if prompt.startswith(APPROVED_PLAN):
-        return prompt.removeprefix(APPROVED_PLAN).partition(_PLAN_FOOTER)[0].strip()
+    if is_approved_plan(prompt):
+        return prompt.partition("\n")[2].partition(_PLAN_FOOTER)[0].strip()
     if prompt.startswith(_CODEX_PLAN):
         return prompt.partition("\n")[2].strip()
     return None

@@ -12,15 +12,14 @@ from ..times import to_datetime
 from .filters import Filters, check_window, where
 
 SQL = statements(__file__)
+_COLUMNS = [name for name in SessionInfo.model_fields if name not in ("tags", "starred")]
 
 
 def _infos(db: Connection, sql: str, values: dict[str, Any]) -> list[SessionInfo]:
     titles, tags, stars = marks.listed(root_of(db))
-    rows = db.execute(sql, values)
-    columns = [name for name, *_ in rows.description]
     infos = []
-    for row in rows:
-        fields = dict(zip(columns, row, strict=True))
+    for row in db.execute(sql, values):
+        fields = dict(zip(_COLUMNS, row, strict=True))
         session = fields["session_id"]
         for name in ("session_id", "parent_session_id", "logical_session_id"):
             fields[name] = public_or_none(fields[name])

@@ -1,5 +1,5 @@
 -- name: select
--- Each column is named for its field of SessionInfo.
+-- The columns are the fields of SessionInfo, in their order.
 SELECT id AS session_id, native_id, origin, title, project, cwd, branch, agent, parent AS parent_session_id, relation,
        coalesce(root, id) AS logical_session_id, started_at, ended_at,
        messages AS message_count, prompts AS prompt_count

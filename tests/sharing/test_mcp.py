@@ -110,8 +110,8 @@ def test_reading_starts_from_an_outline_whose_offsets_lead_to_the_turns(world):
     first = world.ask("read_session", session=world.long.id)
     assert [message["blocks"][0]["text"] for message in first["messages"]] == ["Question 0 on pelicans"]
     assert first["next_offset"] == 1
-    rest = world.ask("read_session", session=world.long.id, from_turn=first["next_turn"])
-    turns = first["outline"] + rest["outline"]
+    turns = first["outline"]
+    assert world.ask("read_session", session=world.long.id, from_turn=41)["outline"] == turns[40:]
     assert [turn["prompt"] for turn in turns] == [f"Question {number} on pelicans" for number in range(60)]
     page = world.ask("read_session", session=world.long.id, offset=turns[40]["offset"], limit=1)
     assert page["messages"][0]["blocks"] == [{"kind": "text", "text": "Question 40 on pelicans"}]
