@@ -63,6 +63,7 @@ if TYPE_CHECKING:
     from ...schemas.answers import Blame, Profile, Report, Resume, Tree
     from ...schemas.evidence import Evidence
     from ...schemas.export import ContextPack, Handoff, SecretsInSession, SimilarSession
+    from ...schemas.memory import Fix
     from ...schemas.operations import BackfilledFile, PrefectServer, Run
     from ...schemas.sources import Explanation, SourceInfo
     from ...schemas.tallies import Tally
@@ -256,6 +257,20 @@ class Archive:
         from ...archive.admin import context_packs
 
         return context_packs.context_pack(self.root, self.masker, topic, budget_tokens, filters)
+
+    def fix(
+        self,
+        error: str,
+        *,
+        limit: int = 5,
+        mask: Callable[[str], str] = str,
+        **filters: Unpack[Filters],
+    ) -> "list[Fix]":
+        """Where an error was met before, whatever its paths and numbers, and what was done until the command passed."""
+        from ...archive.search.fixes import find_fixes
+
+        with open_index(self.root, search=True) as db:
+            return find_fixes(db, error, limit, filters, mask)
 
     def unindexed(self) -> int:
         """How many messages `search` does not cover yet."""

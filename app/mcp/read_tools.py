@@ -304,6 +304,12 @@ class ReadTools:
         rows = zip(*columns, strict=True)
         return self._answers().page("rows", rows, offset, limit, {"columns": table.column_names})
 
+    def fix(self, error: str, project: str | None = None, limit: Limit = 3) -> str:
+        """Where this error was met before, whatever its paths and numbers, and what was edited and run until the same
+        command passed. Fixed ones come first. Give the error's own line."""
+        fixes = self._archive.fix(error, limit=limit, mask=self._archive.masker().text, project=project)
+        return json_line(self._answers().one({"fixes": fixes} | self._pending_notice("words")))
+
     def context_pack(
         self,
         topic: str,

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 SQL = statements(__file__)
 FILE = "embeddings.db"
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 PASSAGE_CHARACTERS, MOST_PASSAGES = 800, 64
 BATCH_TEXTS, BATCH_MESSAGES = 256, 20_000
 

@@ -114,6 +114,11 @@ def pass_to_subagents(db: Connection, settled: Iterable[int]) -> None:
         changed = [session for (session,) in rows]
 
 
+def project_of_folder(folder: str) -> Project:
+    """Return the project that a session would have, if it started in this folder now."""
+    return _project_at(folder, _inspect_folder(folder).checkout)
+
+
 def _last_part(path: str) -> str | None:
     return re.split(r"[/\\]", path.rstrip("/\\"))[-1] or None
 

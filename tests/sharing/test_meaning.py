@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from threadkeep import Archive, ThreadkeepError
+from threadkeep.archive.admin import meaning
 from threadkeep.archive.config import load_settings
 from threadkeep.archive.embeddings import embedder
 from threadkeep.archive.store import generations
@@ -156,3 +157,20 @@ def test_passages_cover_the_text_and_fit_the_model(text):
     parts = list(embedder.passages(text))
     assert "".join("".join(part for _, part in parts).split()) == "".join(text.split())
     assert all(text.startswith(part, start) and len(part) <= embedder.PASSAGE_CHARACTERS for start, part in parts)
+
+
+def test_one_command_turns_it_on_and_off_and_keeps_the_other_settings(archive, home, talks):
+    settings = f"# Mine\nworkers = 1\n\n[[sources]]\npath = '{home}'\n"
+    configure(archive, settings)
+    assert b"Everything is embedded" in threadkeep("meaning", "on").stdout
+    assert archive.semantic_search("baking a loaf")[0].project == "bread"
+    assert json.loads(threadkeep("meaning", "--json").stdout) == {"on": True, "model": MODEL, "pending": 0}
+    threadkeep("meaning", "off")
+    assert (archive.root / "settings.toml").read_text("utf-8") == settings
+
+
+def test_without_the_extra_it_names_the_pip_command_and_stays_off(archive, monkeypatch):
+    monkeypatch.setattr(embedder, "find_spec", lambda name: None)
+    with pytest.raises(ThreadkeepError, match=r"pip install 'threadkeep\[semantic\]'"):
+        meaning.turn_on(archive.root)
+    assert not (archive.root / "settings.toml").exists()
