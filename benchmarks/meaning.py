@@ -11,7 +11,6 @@ import tempfile
 from pathlib import Path
 
 from threadkeep import Archive
-from threadkeep.archive.export.context import any_word
 
 HERE = Path(__file__).parent
 
@@ -55,7 +54,6 @@ def main(model="Xenova/all-MiniLM-L6-v2"):
             sys.exit(summary.failed[0].error)
         searches = {
             "`search`": archive.search,
-            "`search`, words joined by OR": lambda query: archive.search(any_word(query)),
             "`search --semantic`": archive.semantic_search,
             "`search --hybrid`": lambda query: archive.semantic_search(query, hybrid=True),
         }

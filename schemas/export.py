@@ -1,8 +1,11 @@
 """What the API returns about secrets, context packs, handoffs and meaning."""
 
 from datetime import datetime
+from typing import Literal
 
 from .results import Result, SessionInfo
+
+ExcerptRole = Literal["match", "answer", "fix", "outcome"]
 
 
 class SecretsInSession(Result):
@@ -25,12 +28,17 @@ class SimilarSession(SessionInfo):
 
 
 class Excerpt(Result):
-    """`cut` means that the cited block is longer. A note has no citation."""
+    """`cut` means that the cited block is longer. A note has no citation.
+
+    `role` is "match" for a hit, "answer" for the end of its turn, "fix" for what was changed, and "outcome" for the
+    session's last word on the topic.
+    """
 
     citation: str | None
     session_id: str
     title: str
     project: str
+    role: ExcerptRole = "match"
     author: str
     kind: str
     occurred_at: datetime | None
@@ -48,8 +56,9 @@ class LeftOut(Result):
 
 
 class ContextPack(Result):
-    """`used_tokens` is an estimate, for this whole pack as JSON."""
+    """`used_tokens` is an estimate, for this whole pack as JSON. `notice` says so if there is nothing."""
 
+    notice: str | None = None
     budget_tokens: int
     used_tokens: int
     excerpts: list[Excerpt]

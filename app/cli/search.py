@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 @click.option(
     "--semantic",
     is_flag=True,
-    help="Find prompts and answers by meaning. Needs the embedding_model setting.",
+    help="Find prompts and answers by meaning. Needs `threadkeep meaning on`.",
 )
 @click.option("--hybrid", is_flag=True, help="Fuse the hits by words with the hits by meaning.")
 @filter_options

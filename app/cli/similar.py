@@ -23,7 +23,7 @@ from .common import (
 @filter_options
 @json_option
 def similar(like: str, limit: int, as_json: bool, **filters: Any) -> None:
-    """List the sessions nearest in meaning to this one. Needs the embedding_model setting."""
+    """List the sessions nearest in meaning to this one. Needs `threadkeep meaning on`."""
     archive = open_archive()
     if filters.pop("session"):
         raise click.UsageError("--session does not apply here: name one session to compare with.")

@@ -321,7 +321,7 @@ class ReadTools:
         until: When = None,
         tag: str | None = None,
     ) -> str:
-        """What past sessions hold on a topic, as cited excerpts within a token budget, and what was left out.
+        """What past sessions hold on a topic, and how it ended, as cited excerpts within a token budget.
         Start here before work that may have been done or discussed before."""
         filters = Filters(project=project, origin=origin, since=since, until=until, tag=tag)
         notice = self._pending_notice("words")

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...schemas.export import ContextPack
-from ...schemas.results import Hit
-from ..config import load_settings
 from ..export import context
 from ..export.masker import Masker
+from ..search.concepts import concepts_of
+from ..search.postings import Postings
+from ..search.query import parse_query
+from ..search.vocabulary import Vocabulary
 from ..transcripts.filters import Filters
 from .index_access import open_index
-from .retrieval import masked_search, unembedded
-
-_LEADING_HITS = 5
+from .retrieval import masked_search
 
 
 def context_pack(
@@ -22,42 +22,10 @@ def context_pack(
     budget_tokens: int,
     filters: Filters,
 ) -> ContextPack:
-    """Gather cited excerpts on a topic, within a budget."""
+    """Gather cited excerpts on a topic, within a budget. A topic that search does not find gets none."""
     context.check(topic, budget_tokens)
-    hits = _ranked_hits(root, current_masker, topic, filters)
-    masker = current_masker()  # A pass may have stored more secrets during the searches.
-    with open_index(root) as index:
-        return context.build(index, topic, budget_tokens, hits, masker.text)
-
-
-def _ranked_hits(
-    root: Path,
-    current_masker: Callable[[], Masker],
-    topic: str,
-    filters: Filters,
-) -> list[Hit]:
-    """List what was said on the whole topic, then what tools printed, then what touches on it."""
-    enough = context.MOST_HITS + 1
-
-    def in_any_text(query: str, limit: int) -> list[Hit]:
-        return masked_search(root, current_masker(), query, filters, limit=limit)
-
-    def in_conversation(query: str) -> list[Hit]:
-        found = masked_search(root, current_masker(), query, filters, limit=enough, field="prose")
-        return [hit for hit in found if hit.author != "injected"]
-
-    hits = in_conversation(topic) + in_any_text(topic, _LEADING_HITS)
-    if load_settings(root).embedding_model and not unembedded(root):
-        hits += masked_search(
-            root,
-            current_masker(),
-            topic,
-            filters,
-            limit=_LEADING_HITS,
-            by="meaning",
-        )
-    hits += in_any_text(topic, enough)
-    if len(hits) < enough:
-        any_word = context.any_word(topic)
-        hits += in_conversation(any_word) + in_any_text(any_word, enough)
-    return hits
+    hits = masked_search(root, current_masker(), topic, filters, limit=context.MOST_HITS + 1)
+    masker = current_masker()  # A pass may have stored more secrets during the search.
+    with open_index(root, search=True) as index:
+        concepts = concepts_of(parse_query(topic), Vocabulary(index), Postings(index, None))
+        return context.build(index, concepts, budget_tokens, hits, masker.text)
