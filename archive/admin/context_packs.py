@@ -1,5 +1,6 @@
 """Choosing the hits for a context pack. export/context.py cuts them to its budget."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from ..transcripts.filters import Filters
 from .index_access import open_index
 from .retrieval import masked_search
 
+# In "what did we decide about checkout?", the session need not have said "decide".
+_ASKING_WORD = re.compile(r"\b(?:decided?|decisions?|discuss(?:ed)?|concluded?|agreed?|happened|end(?:ed)? up)\b", re.I)
+
 
 def context_pack(
     root: Path,
@@ -25,6 +29,10 @@ def context_pack(
     """Gather cited excerpts on a topic, within a budget. A topic that search does not find gets none."""
     context.check(topic, budget_tokens)
     hits = masked_search(root, current_masker(), topic, filters, limit=context.MOST_HITS + 1)
+    subject = _ASKING_WORD.sub("", topic)
+    if not hits and subject != topic and '"' not in topic:
+        topic = subject
+        hits = masked_search(root, current_masker(), topic, filters, limit=context.MOST_HITS + 1)
     masker = current_masker()  # A pass may have stored more secrets during the search.
     with open_index(root, search=True) as index:
         concepts = concepts_of(parse_query(topic), Vocabulary(index), Postings(index, None))

@@ -1,10 +1,13 @@
 import json
 
+import anyio
 import pytest
 from builders import Claude, Codex
 from helpers import threadkeep
+from mcp import Client
 
 from threadkeep import ThreadkeepError
+from threadkeep.app.mcp.server import build
 
 ERROR = "src/cart/total.ts:41:7 - error TS2322: Type 'string' is not assignable to type 'Price'."
 
@@ -115,3 +118,19 @@ def test_codex_runs_count_and_every_text_goes_through_the_mask(archive, home):
     assert archive.fix("/a/b.c 12 ???") == archive.fix("lone \ud800") == []
     with pytest.raises(ThreadkeepError, match="error's text"):
         archive.fix(" ")
+
+
+def test_the_mcp_tool_masks_secrets(archive, home):
+    address = "postgres://shop:Zq8vT3mKx91Lp@db.internal/shop"
+    session = failing(f"error: connection refused by {address}", f"psql {address}")
+    edit(session, "db.ts", address)
+    session.bash(f"psql {address}")
+    stored(archive, home, session)
+
+    async def ask():
+        async with Client(build(archive)) as client:
+            return await client.call_tool("fix", {"error": "error: connection refused"})
+
+    answer = anyio.run(ask).content[0].text
+    assert json.loads(answer)["fixes"][0]["outcome"] == "fixed"
+    assert "[masked" in answer and "Zq8vT3" not in answer
