@@ -1,5 +1,6 @@
 """The fix command."""
 
+import sys
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
@@ -45,7 +46,7 @@ def fix(words: tuple[str, ...], limit: int, as_json: bool, **filters: Any) -> No
     """
     error = " ".join(words)
     if error == "-":
-        error = click.get_binary_stream("stdin").read().decode("utf-8", "replace")
+        error = sys.stdin.buffer.read().decode("utf-8", "replace")
     archive = open_archive()
     fixes = archive.fix(error, limit=limit, **filters)
     warn_of_pending("Indexing", archive.unindexed())

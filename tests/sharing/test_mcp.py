@@ -239,7 +239,8 @@ def test_a_context_pack_fits_its_budget_and_says_what_it_left_out(world, budget)
 
 def test_a_context_pack_takes_a_question_and_brings_the_answer(world):
     texts = [e["text"] for e in world.ask("context_pack", topic="what did we decide about checkout?")["excerpts"]]
-    assert texts == ["Why does checkout time out?", "The gateway needed a longer deadline."]
+    assert texts[:2] == ["Why does checkout time out?", "The gateway needed a longer deadline."]
+    assert len(texts) == 3 and "pay.py" in texts[2]
 
 
 def test_the_setting_allows_notes_tags_corrections_and_receipts(archive, home, pytestconfig):
