@@ -8,7 +8,9 @@ from builders import Claude, put
 from helpers import threadkeep
 
 from threadkeep import ThreadkeepError
+from threadkeep.app.cli import COMMANDS
 from threadkeep.archive.admin import agent_setup
+from threadkeep.archive.admin.agent_skill import skill_text
 
 BOTH = ("skill", "hook")
 OWN = {"model": "żółw", "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "date"}]}], "Stop": []}}
@@ -46,6 +48,11 @@ def test_a_skill_of_the_users_own_is_kept(archive, home):
     with pytest.raises(ThreadkeepError, match="your own"):
         install(archive)
     assert agent_setup.uninstall(agent_setup.chosen_agents([]), BOTH) == [] and skill.read_bytes() == b"Mine"
+
+
+def test_the_skill_names_only_commands_that_exist():
+    named = {part.split()[0].strip("`") for part in skill_text("tk").split("`threadkeep ")[1:]}
+    assert "fix" in named and named <= COMMANDS.keys()
 
 
 def test_the_installed_hook_gives_masked_lines_on_its_own_project_as_data(archive, home):
