@@ -23,7 +23,7 @@ _HOME = re.compile(
 )
 # Nothing says where the name ends in -Users-erin-smith-shop. Unless it is a known one, the next word goes too.
 _DASHED_HOME = re.compile(
-    rf"(?<!\w)(?:[A-Z]-)?-(?:home|Users)-(?!{USER}\b)(?P<name>\w+(?:-[^\W\d]+(?=-))?)",
+    rf"(?:(?<!\w)(?:[A-Z]-)?-(?:home|Users)|/Users)-(?!{USER}\b)(?P<name>\w+(?:-[^\W\d]+(?=-))?)",
 )
 _REMOTE_LOGIN = re.compile(
     r"(?<![\w.+%-])(?!git@)(?P<name>[A-Za-z_][\w.-]{0,31})@"

@@ -192,6 +192,7 @@ def test_an_anonymised_export_has_no_home_path_user_name_or_address(archive, hom
         ("ssh -p 22 someone@buildbox ls", "ssh -p 22 user@buildbox ls"),
         ("someone@laptop:~/shop$ ls", "user@laptop:~/shop$ ls"),
         ("projects/-Users-some-one-shop/a", "projects/-Users-user-shop/a"),
+        ("tmp/Users-some-one-shop/a", "tmp/Users-user-shop/a"),
         ("projects/-Users-known-my-shop/a", "projects/-Users-user-my-shop/a"),
         ("npm i react@18.2.0 && open https://example.net/home/index", None),
     ],
