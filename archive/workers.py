@@ -20,7 +20,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 
-from .errors import StalledError
+from .errors import StalledError, location
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -181,7 +181,9 @@ def outcome_of(call: Callable[[], Any]) -> Outcome:
     try:
         return Outcome(call())
     except Exception as error:
-        error.add_note("In a worker process:\n" + "".join(traceback.format_tb(error.__traceback__)))
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        error.add_note(f"In a worker process:\n{frames}")
+        vars(error)["location_in_worker"] = location(error)
         return Outcome(error=error)
 
 

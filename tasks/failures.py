@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..archive.errors import ThreadkeepError, location
+from ..archive.errors import location
 from ..archive.pipeline import retry_policy
 
 
@@ -21,7 +21,7 @@ def redacting() -> Iterator[None]:
     except RedactedError:
         raise
     except Exception as error:
-        if isinstance(error, (ThreadkeepError, *retry_policy.STORAGE_ERRORS)):
+        if retry_policy.is_safe_to_show(error):
             message = str(error)
         else:
             message = f"{location(error)}. `threadkeep runs` has its message."

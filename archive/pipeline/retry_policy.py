@@ -17,10 +17,19 @@ _PLACE = "In the stage "
 
 def should_retry(error: BaseException) -> bool:
     if isinstance(error, sqlite3.OperationalError):
-        return error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR"))
+        name: str = getattr(error, "sqlite_errorname", "")
+        return name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR"))
     if isinstance(error, OSError):
         return error.errno not in _LASTING
     return isinstance(error, apsw.BusyError | apsw.LockedError | apsw.IOError | BrokenExecutor)
+
+
+def is_safe_to_show(error: BaseException) -> bool:
+    """Whether the error's message is sure to quote no transcript."""
+    if isinstance(error, sqlite3.Error):
+        # Those that Python's module raises, unlike SQLite's own, may quote a row.
+        return hasattr(error, "sqlite_errorname")
+    return isinstance(error, (ThreadkeepError, *STORAGE_ERRORS))
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """One function for each stage. Each runs one numbered batch, times it, and is safe to run twice."""
 
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -54,6 +56,7 @@ class Context:
     pool: "Pool | None"  # None runs everything in this process: starting others would cost more than a little work.
     cluster: Cluster | None = None
     timings: Timings = field(default_factory=Timings)
+    stop: threading.Event = field(default_factory=threading.Event)
 
     @contextmanager
     def batch(self, stage: str, number: int) -> Iterator[None]:
@@ -64,10 +67,14 @@ class Context:
         timeout = self.settings.stall_seconds * BATCH_STALLS
         if self.pool:
             return self.pool.call(function, *arguments, timeout=timeout if limit_time else None)
-        return stalls.guarded(partial(function, *arguments), timeout)
+        try:
+            return stalls.guarded(partial(function, *arguments), timeout, self.stop)
+        except stalls.Stopped:
+            raise CancelledError from None
 
     def close(self) -> None:
-        """Ends the batches that are still running elsewhere."""
+        """Ends the batches that are still running. One in this process ends at its next long wait."""
+        self.stop.set()
         if self.pool:
             self.pool.close()
         if self.cluster:

@@ -1,5 +1,6 @@
 """Generations of index.db and search.db. They use apsw, whose SQLite is the same on every platform."""
 
+import itertools
 import json
 import logging
 import os
@@ -15,6 +16,7 @@ from typing import Any, Literal, Protocol, get_args
 
 import apsw
 
+from .. import stalls
 from ..errors import DamagedError, NotFoundError, ThreadkeepError, describe_bug
 from . import catalog
 from .files import create_private, make_folder, write_durably
@@ -28,6 +30,7 @@ Pointer = Literal["current", "next", "kept"]
 SCHEMA_VERSIONS: dict[Tier, int] = {"index": 3, "search": 2}
 _OTHER_SOURCE = "was built from another source.db, or from a later state of this one"
 MOST_WAL_BYTES = 128 << 20
+_BUSY_MS = 60_000
 _READER_GRACE_MS = 3000
 _DAMAGE = (apsw.CorruptError, apsw.NotADBError)
 
@@ -130,7 +133,7 @@ def _matches_source(generation: Path, index: Connection) -> bool:
 def _open(generation: Path, tier: Tier) -> apsw.Connection:
     # Readers open for writing too, because only such a connection can fold the WAL back when it closes last.
     db = apsw.Connection(str(generation / f"{tier}.db"), flags=apsw.SQLITE_OPEN_READWRITE)
-    db.set_busy_timeout(60_000)
+    db.set_busy_timeout(_BUSY_MS)
     return db
 
 
@@ -157,13 +160,28 @@ def writing(generation: Path, tier: Tier = "index") -> Iterator[Connection]:
     with _connected(generation, tier) as db:
         db.execute("PRAGMA synchronous = FULL; PRAGMA cache_size = -49152; PRAGMA temp_store = MEMORY").fetchall()
         db.execute(f"PRAGMA journal_size_limit = {MOST_WAL_BYTES // 2}").fetchall()
-        db.execute("BEGIN IMMEDIATE")
+        _begin_writing(db)
         yield db
         db.execute("COMMIT")
         # SQLite starts its WAL afresh only at a moment with no reader in it, and overlapping readers leave none.
         if (generation / f"{tier}.db-wal").stat().st_size > MOST_WAL_BYTES:
             db.set_busy_timeout(_READER_GRACE_MS)
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+
+def _begin_writing(db: apsw.Connection) -> None:
+    """Wait for the write lock in short steps, so that Ctrl-C can end the wait."""
+    step_ms = int(stalls.POLL_SECONDS * 1000)
+    db.set_busy_timeout(step_ms)
+    for waited_ms in itertools.count(step_ms, step_ms):
+        try:
+            db.execute("BEGIN IMMEDIATE")
+            break
+        except apsw.BusyError:
+            if waited_ms >= _BUSY_MS:
+                raise
+        stalls.raise_if_stopped()
+    db.set_busy_timeout(_BUSY_MS)
 
 
 def attempt(db: Connection, work: Callable[[], object]) -> str | None:
