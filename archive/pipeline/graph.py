@@ -69,6 +69,7 @@ class Graph:
         self._last_to_read: dict[int, Task] = {}  # For each version, the task that its next parse follows.
         self._commits: deque[Task] = deque()
         self._last: dict[Stage, list[Task]] = {}  # The latest task of each stage, if it has one.
+        self._searches: list[Task] = []
         self._searched_commits = 0  # How many commits the latest search batch follows.
 
     def run(self) -> None:
@@ -85,7 +86,7 @@ class Graph:
             if self._context.pool:  # Within one process, few large batches are quicker.
                 self._start_search()
         self._await_commits(0)
-        self._start_search()
+        self._start_search(even_if_busy=True)
         self._converge("lineage", self._settle_batch)
         self._converge("insights", self._insights_batch)
         self._converge("search", self._search_batch)
@@ -137,15 +138,17 @@ class Graph:
                 (self._context.root / "staging" / package).unlink(missing_ok=True)
             self._on_progress("commit")
 
-    def _start_search(self) -> None:
+    def _start_search(self, *, even_if_busy: bool = False) -> None:
         """Index beside the other stages. A batch takes in all that is committed, so one at a time is enough."""
-        latest = self._latest(stages.search)
-        is_idle = all(task.done() for task in latest)
-        if "search" not in self._plan.pending_stages or not is_idle or not self._succeeded("search", latest):
+        ended = [task for task in self._searches if task.done()]
+        is_busy = len(ended) < len(self._searches)
+        if "search" not in self._plan.pending_stages or not self._succeeded("search", ended):
             return
-        has_more = all(task.result().more for task in latest)
+        if is_busy and not even_if_busy:
+            return
+        has_more = not is_busy and all(task.result().more for task in ended[-1:])
         if has_more or self._searched_commits < self._outcome.batches[stages.commit]:
-            self._start(stages.search, after=self._latest(stages.commit, stages.search))
+            self._searches.append(self._start(stages.search, after=self._latest(stages.commit, stages.search)))
             self._searched_commits = self._outcome.batches[stages.commit]
 
     def _succeeded(self, name: str, tasks: list[Task]) -> bool:
@@ -167,10 +170,11 @@ class Graph:
             self._on_progress(name)
 
     def _search_batch(self) -> bool:
-        (task,) = self._latest(stages.search)
-        task.result()
+        started = len(self._searches)
+        for task in self._searches:
+            task.result()
         self._start_search()
-        return self._latest(stages.search) != [task]
+        return len(self._searches) > started
 
     def _settle_batch(self) -> bool:
         skipped = frozenset(self._plan.busy_sessions(LONG_SESSION) | self._outcome.failed_sessions.keys())
