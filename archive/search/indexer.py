@@ -15,7 +15,7 @@ from .vocabulary import Collector
 SQL = statements(__file__)
 BATCH_BYTES = 48 << 20
 # Long tool output is most of an archive and adds few words. All of it is indexed, but only its start is gathered.
-TOOL_VOCABULARY_CHARACTERS = 2000
+TOOL_VOCABULARY_CHARACTERS = 1000
 
 
 class Indexed(NamedTuple):

@@ -10,12 +10,16 @@ from unicodedata import category, normalize
 VERSION = 1
 
 # Private-use characters count as letters, so these stand for symbols that change a word's meaning.
-PLUS_PLUS, SHARP, _SYMBOL = "\ue000", "\ue001", "\ue002"
+PLUS_PLUS = "\ue000"
+SHARP = "\ue001"
+_SYMBOL = "\ue002"
 _ASCII = bytes(range(128))
 _BASE64_ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 _BASE64_MASK = bytes(byte in _BASE64_ALPHABET for byte in range(256))
 _SHORTEST_BASE64 = b"\1" * 60
-_LOWER, _UPPER = _BASE64_ALPHABET[26:52], _BASE64_ALPHABET[:26]
+_LONGEST_WORD = 400
+_FEW_SYMBOLS = 8
+_UPPER = _BASE64_ALPHABET[:26]
 _SHARP = re.compile(r"#(?<=[A-Za-z]#)(?<!\w\w#)(?!\w)")
 _UNDECOMPOSED = str.maketrans({"ł": "l", "ø": "o", "đ": "d", "ħ": "h", "ı": "i", "ŧ": "t", "æ": "ae", "œ": "oe"})
 # Scripts written without spaces: each character is a token, and a word is a phrase of them.
@@ -29,7 +33,7 @@ _PLUS_PLUS = re.compile(r"\+\+(?<=\w\+\+)")
 
 @cache
 def fold(character: str) -> str:
-    """What one non-ASCII character is indexed as."""
+    """Return what one non-ASCII character is indexed as."""
     plain = _ACCENT.sub("", normalize("NFKD", normalize("NFKD", character).casefold())).translate(_UNDECOMPOSED)
     if category(character) == "So" and ord(character) >= 0x2600:  # Emoji and marks such as ✓.
         return f" {_SYMBOL}{ord(character):x} "
@@ -41,24 +45,42 @@ def fold(character: str) -> str:
 
 
 def searchable(text: str) -> str:
+    """Return the text as it is indexed."""
     data = text.encode()
-    if len(data) >= len(_SHORTEST_BASE64) and _SHORTEST_BASE64 in (mask := data.translate(_BASE64_MASK)):
-        text = _without_base64(data, mask).decode()
-    if not text.isascii() and any(fold(c) != c for c in set(data.translate(None, _ASCII).decode())):
-        text = _NOT_ASCII.sub(lambda run: "".join(map(fold, run[0])), normalize("NFC", text))
-    if "++" in text:
+    if len(data) >= len(_SHORTEST_BASE64):
+        mask = data.translate(_BASE64_MASK)
+        if _SHORTEST_BASE64 in mask:
+            text = _without_base64(data, mask).decode()
+    if not text.isascii():
+        text = _folded(text, set(data.translate(None, _ASCII).decode()))
+    if "+" in text and "++" in text:  # One character is found many times faster than two.
         text = _PLUS_PLUS.sub(f" {PLUS_PLUS} ", text)
     return _SHARP.sub(f" {SHARP} ", text) if "#" in text else text
 
 
+def _folded(text: str, not_ascii: set[str]) -> str:
+    changing = [character for character in not_ascii if fold(character) != character]
+    if len(changing) > _FEW_SYMBOLS or not all(category(character)[0] in "SP" for character in changing):
+        return _NOT_ASCII.sub(lambda run: "".join(map(fold, run[0])), normalize("NFC", text))
+    for symbol in changing:  # The usual case, such as a check mark in a long log.
+        text = text.replace(symbol, fold(symbol))
+    return text
+
+
 def _without_base64(data: bytes, mask: bytes) -> bytes:
-    kept, at = [], 0
-    while (start := mask.find(_SHORTEST_BASE64, at)) >= 0:
-        end = mask.find(0, start) % (len(mask) + 1)
-        run = data[start:end]
-        capitals = len(run) - len(run.translate(None, _UPPER))
-        # Paths, hashes and camelCase names have few capitals; base64 is two fifths capitals.
-        is_base64 = len(run) > 400 or (capitals * 4 > len(run) and len(run.translate(None, _LOWER)) < len(run))
-        kept.append(data[at:start] + b" " if is_base64 else data[at:end])
-        at = end
-    return b"".join([*kept, data[at:]])
+    """Leave out each run of base64. `mask` has a 1 for each byte that could be part of one."""
+    kept = []
+    position = 0
+    while (start := mask.find(_SHORTEST_BASE64, position)) >= 0:
+        end = mask.find(0, start)
+        if end < 0:
+            end = len(mask)
+        kept.append(data[position:start] + b" " if _is_base64(data[start:end]) else data[position:end])
+        position = end
+    return b"".join([*kept, data[position:]])
+
+
+def _is_base64(run: bytes) -> bool:
+    """Paths, hashes and camelCase names have few capitals; base64 is two fifths capitals."""
+    capitals = len(run) - len(run.translate(None, _UPPER))
+    return len(run) > _LONGEST_WORD or (capitals * 4 > len(run) and not run.isupper())
