@@ -15,7 +15,7 @@ from ..store.statements import statements
 from .engine import Row, Run
 
 SQL = statements(__file__)
-_RESUME = {
+_RESUME_COMMANDS = {
     "claude-code": "claude --resume",
     "codex": "codex resume",
     "gemini-cli": "gemini --resume",
@@ -30,16 +30,21 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def profile(run: Run, session: str) -> Profile:
-    return Profile(**run(SQL["profile"], {"session": session})[0])
+    """Return a session's summary, counts and cost."""
+    (row,) = run(SQL["profile"], {"session": session})
+    return Profile(**row)
 
 
 def tree(run: Run, session: str) -> Tree:
+    """List the whole family of a session, each member after its parent, with their costs."""
     rows = run(SQL["tree"], {"session": session})
     known = {row["session_id"] for row in rows}
     children: dict[str | None, list[Row]] = defaultdict(list)
     for row in reversed(rows):
-        children[row["parent_session_id"] if row["parent_session_id"] in known else None].append(row)
-    nodes, waiting = [], [(row, 0) for row in children[None]]
+        parent = row["parent_session_id"]
+        children[parent if parent in known else None].append(row)
+    nodes = []
+    waiting = [(row, 0) for row in children[None]]
     while waiting:
         row, depth = waiting.pop()
         nodes.append(TreeNode(**row, depth=depth))
@@ -56,31 +61,34 @@ def tree(run: Run, session: str) -> Tree:
 
 
 def blame(run: Run, path: str) -> list[Blame]:
-    """A path that exists here means that file. Any other is also matched against the ends of paths."""
+    """List the sessions that edited a path. One that does not exist here also matches the ends of paths."""
     if not path.strip():
         raise UsageError("Give the path of a file or a folder.")
     path = path.replace("\0", "\ufffd")
     whole = Path(os.path.abspath(os.path.expanduser(path)))
     # Looking at a UNC path would contact that machine.
     is_here = not path.startswith(("\\\\", "//")) and os.path.exists(whole)
-    values = {
-        "whole": whole.as_posix(),
-        "real": Path(os.path.realpath(whole) if is_here else whole).as_posix(),
-        "tail": None if is_here else "/" + path.replace("\\", "/").removeprefix("./").strip("/"),
-    }
+    if is_here:
+        real = Path(os.path.realpath(whole))
+        tail = None
+    else:
+        real = whole
+        tail = "/" + path.replace("\\", "/").removeprefix("./").strip("/")
+    values = {"whole": whole.as_posix(), "real": real.as_posix(), "tail": tail}
     return [Blame(**row) for row in run(SQL["blame"], values)]
 
 
 def resume(db: Connection, session: int) -> Resume:
+    """Return the command or address that resumes a session, or for a subagent, the session it worked for."""
     while True:
-        found = db.execute(SQL["resumable"], (session,)).fetchall()
+        found = db.execute(SQL["resumable"], {"session": session}).fetchall()
         if not found:
             raise NotFoundError("A subagent is resumed through its parent, which is not in the archive.")
         origin, native_id, cwd, parent, is_subagent = found[0]
         if not is_subagent:
             break
         session = parent
-    if origin not in _RESUME.keys() | _ADDRESSES.keys():
+    if origin not in _RESUME_COMMANDS and origin not in _ADDRESSES:
         raise NotFoundError(f"No command is known that resumes a session of {origin}.")
     if not _PLAIN_ID.fullmatch(native_id):
         raise NotFoundError(f"The id {native_id!r} is not one that {origin} would give, so no command is offered.")
@@ -88,13 +96,13 @@ def resume(db: Connection, session: int) -> Resume:
     if origin in _ADDRESSES:
         answer.url = _ADDRESSES[origin] + native_id
     else:
-        answer.arguments = [*_RESUME[origin].split(), native_id]
+        answer.arguments = [*_RESUME_COMMANDS[origin].split(), native_id]
         answer.command = _in_folder(cwd, " ".join(answer.arguments))
     return answer
 
 
 def _in_folder(folder: str | None, command: str) -> str:
-    """For PowerShell on Windows, and a POSIX shell elsewhere."""
+    """Put a change of folder before a command: for PowerShell on Windows, and a POSIX shell elsewhere."""
     if not folder:
         return command
     if _CONTROL.search(folder):
@@ -102,4 +110,6 @@ def _in_folder(folder: str | None, command: str) -> str:
     if sys.platform == "win32":
         literal = re.sub("['‘’‚‛]", r"\g<0>\g<0>", folder)
         return f"Set-Location -LiteralPath '{literal}'; if ($?) {{ {command} }}"
-    return f"cd {shlex.quote('./' + folder if folder.startswith('-') else folder)} && {command}"
+    if folder.startswith("-"):  # Or cd would take it for an option.
+        folder = f"./{folder}"
+    return f"cd {shlex.quote(folder)} && {command}"

@@ -1,7 +1,7 @@
 """DuckDB, attached read-only over the archive.
 
 Its extension is a second SQLite library, and two in one process drop each other's locks. So only a process
-that has no archive database open may call `connect`; the rest go through `child`.
+that has no archive database open may call `connect`; the rest go through sql_process.py.
 """
 
 import importlib.util
@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 Row = dict[str, Any]
 Run = Callable[[str, Parameters], list[Row]]
-_DEFINITION = re.compile(r"((?:^--.*\n)*)^CREATE OR REPLACE (VIEW|MACRO) (\w+)(?s:.*?);$", re.M)
+_DEFINITION = re.compile(
+    r"(?P<comment>(?:^--.*\n)*)^(?P<sql>CREATE OR REPLACE (?P<kind>VIEW|MACRO) (?P<name>\w+)(?s:.*?);)$",
+    re.M,
+)
 _CATALOG = re.compile(r"\b(?:show|information_schema|pragma|query|query_table)\b|\b(?:duckdb|pg|sqlite|pragma)_")
 
 
@@ -34,7 +37,7 @@ def quoted(value: object) -> str:
 
 
 def encodable(value: Any) -> Any:
-    """DuckDB cannot take a lone surrogate, which is how Python reads an argument that is not UTF-8."""
+    """Replace the lone surrogates that DuckDB cannot take. Python reads an argument that is not UTF-8 as those."""
     if isinstance(value, Mapping):
         return {name: encodable(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
@@ -43,14 +46,16 @@ def encodable(value: Any) -> Any:
 
 
 def spill_folder(root: Path, process: int) -> Path:
-    """For what does not fit in memory. DuckDB makes it on demand, and removes it unless it is killed."""
+    """Return the folder for what does not fit in memory. DuckDB makes it, and removes it unless it is killed."""
     return root / f"spill-{process}"
 
 
 def _load() -> str:
+    """Return the SQL that loads the SQLite extension from its installed package."""
     spec = importlib.util.find_spec("duckdb_extension_sqlite_scanner")
-    found = max(Path((spec and spec.origin) or "").parent.glob("extensions/*/sqlite_scanner.duckdb_extension"))
-    return f"LOAD {quoted(found)};\nSET TimeZone = 'UTC';\n"
+    package = Path((spec and spec.origin) or "").parent
+    newest = max(package.glob("extensions/*/sqlite_scanner.duckdb_extension"))
+    return f"LOAD {quoted(newest)};\nSET TimeZone = 'UTC';\n"
 
 
 def _attach(name: str, path: Path) -> str:
@@ -58,12 +63,15 @@ def _attach(name: str, path: Path) -> str:
 
 
 def _attach_tiers(root: Path, generation: Path) -> str:
-    index = _attach("tk_index", generation / "index.db")
-    return index + _attach("tk_source", root / "source.db") + _attach("tk_user", root / "user.db")
+    return (
+        _attach("tk_index", generation / "index.db")
+        + _attach("tk_source", root / "source.db")
+        + _attach("tk_user", root / "user.db")
+    )
 
 
 def _empty_history() -> str:
-    """ops.db is disposable, so its views stand on empty tables where it is gone."""
+    """Return the SQL that makes empty tables in place of ops.db, which may have been deleted."""
     tables = re.sub(r" AUTOINCREMENT| REFERENCES \w+( ON DELETE CASCADE)?", "", ddl("ops"))
     tables = tables.replace(" INTEGER", " BIGINT").replace(" REAL", " DOUBLE")
     return f"ATTACH OR REPLACE ':memory:' AS tk_ops;\nUSE tk_ops;\n{tables}USE memory;\n"
@@ -83,29 +91,35 @@ def _definitions() -> list[re.Match[str]]:
 
 
 def view_descriptions() -> dict[str, str]:
-    return {found[3]: " ".join(found[1].replace("--", "").split()) for found in _definitions() if found[2] == "VIEW"}
+    """Map each view's name to the comment above it."""
+    views = [definition for definition in _definitions() if definition["kind"] == "VIEW"]
+    return {view["name"]: " ".join(view["comment"].replace("--", "").split()) for view in views}
 
 
 def init_script(root: Path) -> str:
-    """Gives any DuckDB the same views."""
+    """Return a script that gives any DuckDB the same views."""
     advice = "-- With another version of DuckDB, change the next line to: INSTALL sqlite; LOAD sqlite;\n"
+    tiers = _attach_tiers(root, generations.current(root))
     history = _attach("tk_ops", root / "ops.db") if (root / "ops.db").exists() else _empty_history()
-    return f"{advice}{_load()}{_zone(root)}{_attach_tiers(root, generations.current(root))}{history}\n{views_script()}"
+    return f"{advice}{_load()}{_zone(root)}{tiers}{history}\n{views_script()}"
 
 
 def _needed_for(query: str | None) -> list[str]:
-    """Only the definitions that the query can reach: making a view costs milliseconds, and there are many."""
-    everything = query is None or _CATALOG.search(query.lower())
-    words, needed = set(re.findall(r"\w+", (query or "").lower())), []
-    for definition in reversed(_definitions()):
-        if everything or definition[3] in words:
-            needed.append(definition[0][len(definition[1]) :])
-            words |= set(re.findall(r"(?<![.\w])\w+", needed[-1]))
+    """List the definitions that the query can reach. Making a view costs milliseconds, and there are many."""
+    if query is None or _CATALOG.search(query.lower()):
+        return [definition["sql"] for definition in _definitions()]
+    words = set(re.findall(r"\w+", query.lower()))
+    needed = []
+    for definition in reversed(_definitions()):  # A definition uses only those before it.
+        if definition["name"] in words:
+            needed.append(definition["sql"])
+            words.update(re.findall(r"(?<![.\w])\w+", definition["sql"]))
     return needed[::-1]
 
 
 @contextmanager
 def translated_errors() -> Iterator[None]:
+    """Turn DuckDB's errors into ours."""
     import duckdb
 
     try:
@@ -120,7 +134,7 @@ def translated_errors() -> Iterator[None]:
 
 @contextmanager
 def connect(root: Path, query: str | None = None, *, spill: bool = True) -> Iterator["duckdb.DuckDBPyConnection"]:
-    """A connection with every view, or just those of `query`."""
+    """Open a connection with every view, or just those that `query` needs."""
     import duckdb
 
     config: dict[str, str | bool | int | float | list[str]] = {
@@ -131,7 +145,7 @@ def connect(root: Path, query: str | None = None, *, spill: bool = True) -> Iter
     }
     read_only.check_length(query or "")
     needed = _needed_for(query)
-    history = "\n".join(definition for definition in needed if "tk_ops" in definition)
+    needs_history = any("tk_ops" in sql for sql in [*needed, query or ""])
     with (
         translated_errors(),
         generations.pinned(generations.current(root)) as generation,
@@ -140,7 +154,7 @@ def connect(root: Path, query: str | None = None, *, spill: bool = True) -> Iter
         db.execute(f"{_load()}SET enable_progress_bar = false; {_attach_tiers(root, generation)}")
         if any("user_timezone" in definition for definition in needed):
             db.execute(_zone(root))
-        if history or "tk_ops" in (query or ""):
+        if needs_history:
             _attach_history(db, root)
         db.execute("\n".join(needed))
         try:
@@ -153,22 +167,25 @@ def connect(root: Path, query: str | None = None, *, spill: bool = True) -> Iter
 
 
 def _attach_history(db: "duckdb.DuckDBPyConnection", root: Path) -> None:
+    """Attach ops.db, or empty tables if it is missing or lacks a column."""
     import duckdb
 
     with suppress(duckdb.Error):
         db.execute(_attach("tk_ops", root / "ops.db"))
         for table, columns in re.findall(r"CREATE TABLE IF NOT EXISTS (\w+) \((.*?)\);", ddl("ops"), re.S):
-            db.execute(f"SELECT {', '.join(re.findall(r'^ +([a-z_]+) ', columns, re.M))} FROM tk_ops.{table} LIMIT 0")
+            names = re.findall(r"^ +([a-z_]+) ", columns, re.M)
+            db.execute(f"SELECT {', '.join(names)} FROM tk_ops.{table} LIMIT 0")
         return
     db.execute(_empty_history())
 
 
 def rows(root: Path, sql: str, parameters: Parameters = None) -> list[Row]:
-    """For our own queries, whose answers are small. It needs no Arrow."""
+    """Run one of our own queries, whose answers are small, without loading Arrow."""
     with connect(root, sql) as db:
         return fetch(db, sql, parameters)
 
 
 def fetch(db: "duckdb.DuckDBPyConnection", sql: str, parameters: Parameters) -> list[Row]:
-    names = [column[0] for column in db.execute(sql, encodable(parameters)).description]
+    db.execute(sql, encodable(parameters))
+    names = [name for name, *_ in db.description]
     return [dict(zip(names, row, strict=True)) for row in db.fetchall()]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def write(db: "duckdb.DuckDBPyConnection", query: str, path: Path) -> None:
-    """The file is private, and is replaced only once it is whole."""
+    """Write a query's answer to a private file, which is replaced only once it is whole."""
     if path.exists() and not path.is_file():
         raise UsageError(f"{path} is not a regular file, which Parquet needs.")
     target = path.resolve()
@@ -34,11 +34,13 @@ def write(db: "duckdb.DuckDBPyConnection", query: str, path: Path) -> None:
 
 
 def export_views(root: Path, folder: Path) -> list[Path]:
+    """Write every view to a folder of the user's, which must be outside the archive."""
     outside_archive(root, folder)
     return write_views(root, folder, partial(outside_archive, root))
 
 
 def write_views(root: Path, folder: Path, locate: Callable[[Path], Path] = Path) -> list[Path]:
+    """Write a file for each view. `locate` may check or change each file's path."""
     paths = [folder / f"{view}.parquet" for view in engine.view_descriptions()]
     with engine.connect(root) as db:
         make_folder(folder)

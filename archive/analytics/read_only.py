@@ -24,8 +24,9 @@ BARRED_FUNCTIONS = {
     "sqlite_query",
     "truncate_duckdb_logs",
 }
-_EXPLAIN_WORDS = ("explain", "analyze", "analyse", "verbose")
-_EXPLAIN_OPTIONS = (*_EXPLAIN_WORDS, "format")
+_EXPLAIN_MODES = ("analyze", "analyse", "verbose")
+_EXPLAIN_OPTIONS = ("explain", *_EXPLAIN_MODES, "format")
+_WORD = re.compile(rb'"(?P<quoted>[^"]*)"|(?P<bare>\w+|.)', re.S)
 _REFUSAL = "The archive is read-only here: give a query, such as SELECT, SHOW TABLES or DESCRIBE."
 
 
@@ -40,6 +41,7 @@ def check_length(query: str) -> None:
 
 
 def check(db: "duckdb.DuckDBPyConnection", query: str) -> None:
+    """Raise unless every statement of the query only reads."""
     for name, following in pairwise(_tokens(query)):
         if name.word in BARRED_FUNCTIONS and following.word == "(":
             raise UsageError(f"The archive is read-only here, and {name.word}() could write.")
@@ -58,14 +60,17 @@ def _tokens(query: str) -> list[_Token]:
     import duckdb
 
     data = query.encode()
-    word = re.compile(rb'"([^"]*)"|(\w+|.)', re.S)
-    found = ((offset, word.match(data, offset)) for offset, _ in duckdb.tokenize(query))
-    return [
-        _Token(offset, (text[1] or text[2] or b"").decode("utf-8", "replace").lower()) for offset, text in found if text
-    ]
+    tokens = []
+    for offset, _ in duckdb.tokenize(query):
+        found = _WORD.match(data, offset)
+        if found:
+            word = found["quoted"] or found["bare"] or b""
+            tokens.append(_Token(offset, word.decode("utf-8", "replace").lower()))
+    return tokens
 
 
 def _explained(query: str) -> str:
+    """Return the statement under an EXPLAIN."""
     tokens = _tokens(query)
     words = [token.word for token in tokens]
     if words[:1] != ["explain"]:
@@ -73,6 +78,6 @@ def _explained(query: str) -> str:
     start = 1
     if words[1:2] == ["("] and words[2] in _EXPLAIN_OPTIONS:
         start = words.index(")") + 1
-    while words[start] in _EXPLAIN_WORDS[1:]:
+    while words[start] in _EXPLAIN_MODES:
         start += 1
     return query.encode()[tokens[start].offset :].decode()

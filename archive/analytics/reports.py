@@ -64,7 +64,7 @@ class Request(NamedTuple):
 
 
 def reports(root: Path, requests: Sequence[Request], timezone: str | None, filters: Filters) -> list[dict[str, Any]]:
-    """The fields of each `Report`. The command line prints them as they are, and so need not load pydantic.
+    """Run reports, and return the fields of each `Report` as plain values, so that a command need not load pydantic.
 
     It opens DuckDB, so the process must hold no archive database open.
     """
@@ -72,7 +72,7 @@ def reports(root: Path, requests: Sequence[Request], timezone: str | None, filte
     queries = [_query(root, request, zone, filters) for request in requests]
     missed = _not_understood(root, filters)
     with engine.connect(root, "\n".join(query for query, _ in queries)) as db:
-        answers = [engine.fetch(db, *query) for query in queries]
+        answers = [engine.fetch(db, query, values) for query, values in queries]
     return [_fields(request, zone, answer, missed) for request, answer in zip(requests, answers, strict=True)]
 
 
@@ -88,20 +88,19 @@ def _not_understood(root: Path, filters: Filters) -> list[str]:
 
 
 def _query(root: Path, request: Request, zone: str, filters: Filters) -> tuple[str, dict[str, Any]]:
-    name, _, limit = request
+    """Build a report's SQL, and the values of its parameters."""
+    name = request.name
     if name not in REPORTS:
         raise UsageError(f"There is no report named {name!r}. Choose from: {', '.join(REPORTS)}.")
-    if limit is not None and limit < 1:
+    if request.limit is not None and request.limit < 1:
         raise UsageError("The limit must be at least 1.")
-    kind, dimensions = REPORTS[name], _dimensions(request)
+    kind = REPORTS[name]
+    dimensions = _dimensions(request)
     conditions, values = _conditions(root, kind.subject, ZoneInfo(zone), filters)
     if set(dimensions) & set(PERIODS):
         values["zone"] = zone
-    order = [SQL.get(f"order_{dimension}", dimension) for dimension in dimensions]
-    # Time runs forwards, and all else is ranked. By project and day, each project's days stay together.
-    is_period = [dimension in PERIODS for dimension in dimensions]
-    order.insert(max((n + 1 for n, found in enumerate(is_period) if found), default=0), f"{kind.headline} DESC")
-    joins = dict.fromkeys(SQL.get(f"join_{d}", SQL["join_sessions"]) for d in dimensions if d in _OF_SESSIONS)
+    of_sessions = [dimension for dimension in dimensions if dimension in _OF_SESSIONS]
+    joins = dict.fromkeys(SQL.get(f"join_{dimension}", SQL["join_sessions"]) for dimension in of_sessions)
     query = SQL["report"].format(
         columns=SQL["columns_since"] if "since" in values else "*",
         rows=SQL[f"rows_{kind.subject}"],
@@ -109,18 +108,28 @@ def _query(root: Path, request: Request, zone: str, filters: Filters) -> tuple[s
         dimensions=", ".join(SQL[f"by_{dimension}"] for dimension in dimensions),
         measures=SQL[f"measures_{_SAME_MEASURES.get(name, name)}"].format(flags=SQL["flags"]),
         joins=" ".join(joins),
-        order=", ".join(order),
+        order=_order(dimensions, kind.headline),
     )
     return query, values
 
 
+def _order(dimensions: list[str], headline: str) -> str:
+    """Order time forwards, and rank all else. By project and day, each project's days stay together."""
+    terms = [SQL.get(f"order_{dimension}", dimension) for dimension in dimensions]
+    periods = [position for position, dimension in enumerate(dimensions) if dimension in PERIODS]
+    after_last_period = periods[-1] + 1 if periods else 0
+    terms.insert(after_last_period, f"{headline} DESC")
+    return ", ".join(terms)
+
+
 def _fields(request: Request, zone: str, answer: list[Row], missed: list[str]) -> dict[str, Any]:
-    name, _, limit = request
-    kind, dimensions = REPORTS[name], _dimensions(request)
+    name = request.name
+    kind = REPORTS[name]
+    dimensions = _dimensions(request)
     whole, *rows = answer
     columns = [column for column in whole if column not in ("is_overall", "unpriced_models")]
     first_measure = list(whole).index("is_overall")
-    shown = _limited(rows, limit, dimensions[0])
+    shown = _limited(rows, request.limit, dimensions[0])
     return {
         "name": name,
         "by": dimensions,
@@ -135,8 +144,10 @@ def _fields(request: Request, zone: str, answer: list[Row], missed: list[str]) -
 
 
 def _dimensions(request: Request) -> list[str]:
-    name, by = request.name, request.by or REPORTS[request.name].by
-    words = (by if isinstance(by, str) else ",".join(by)).lower().replace(",", " ").split()
+    name = request.name
+    by = request.by or REPORTS[name].by
+    listed = by if isinstance(by, str) else ",".join(by)
+    words = listed.lower().replace(",", " ").split()
     known = (*PERIODS, *_OF_SESSIONS, *SUBJECTS[REPORTS[name].subject].dimensions)
     if not words or not set(words) <= set(known):
         raise UsageError(f"The {name} report can be grouped by: {', '.join(known)}.")
@@ -144,6 +155,7 @@ def _dimensions(request: Request) -> list[str]:
 
 
 def _conditions(root: Path, subject: str, zone: ZoneInfo, filters: Filters) -> tuple[list[str], dict[str, Any]]:
+    """Turn filters into SQL conditions, and the values of their parameters."""
     rest = given(filters)
     values = {name: rest.pop(name) for name in ("since", "until", *SUBJECTS[subject].filters) if name in rest}
     for name in values.keys() & {"since", "until"}:
@@ -160,10 +172,11 @@ def _conditions(root: Path, subject: str, zone: ZoneInfo, filters: Filters) -> t
 
 
 def _limited(rows: list[Row], limit: int | None, first: str) -> list[Row]:
-    """The top of a ranking, or the latest periods, each of them whole."""
+    """Keep the top of a ranking, or the latest periods, each of them whole."""
     if limit is None or first not in ("day", "week", "month"):
         return rows[:limit]
-    latest = set(list(dict.fromkeys(row[first] for row in rows if row[first]))[-limit:])
+    periods = list(dict.fromkeys(row[first] for row in rows if row[first]))
+    latest = set(periods[-limit:])
     return [row for row in rows if row[first] in latest]
 
 

@@ -13,19 +13,22 @@ from numpy.typing import NDArray
 from ..errors import UsageError
 
 # The runtime and the hub's client report home unless told not to before they load.
-os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 Vectors = NDArray[np.float32]
-MOST_TOKENS, _AT_ONCE = 256, 8
+MOST_TOKENS = 256
+_TEXTS_AT_ONCE = 8
 _POOLING = "1_Pooling/config.json"
 
 
 def _fetch(name: str) -> Path:
-    """The model's weights in Hugging Face's cache. The network is used only if they are not there yet."""
+    """Return the model's weights in Hugging Face's cache, downloading them if they are not there yet."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
 
-    if not isinstance(weights := try_to_load_from_cache(name, "onnx/model.onnx"), str):
+    weights = try_to_load_from_cache(name, "onnx/model.onnx")
+    if not isinstance(weights, str):
         hf_hub_download(name, "tokenizer.json")
         with suppress(EntryNotFoundError):
             hf_hub_download(name, _POOLING)
@@ -51,31 +54,39 @@ class Model:
         self._first_token_only = bool(pooling.get("pooling_mode_cls_token"))
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        """A unit vector for each text."""
+        """Return a unit vector for each text."""
         order = np.argsort([len(text) for text in texts])  # Texts of like length need little padding.
-        groups = ([texts[n] for n in order[at : at + _AT_ONCE]] for at in range(0, len(texts), _AT_ONCE))
-        return unit(np.concatenate([self._pooled(group) for group in groups])[np.argsort(order)])
+        pooled = []
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            group = [texts[position] for position in order[start : start + _TEXTS_AT_ONCE]]
+            pooled.append(self._pooled(group))
+        return unit(np.concatenate(pooled)[np.argsort(order)])
 
     def _pooled(self, texts: list[str]) -> Vectors:
-        encoded = self._tokenizer.encode_batch(texts)
-        ids, mask = (
-            np.array([e.ids for e in encoded], np.int64),
-            np.array([e.attention_mask for e in encoded], np.int64),
-        )
-        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        output: Vectors = self._session.run(None, {i.name: inputs[i.name] for i in self._session.get_inputs()})[0]
-        if output.ndim == 2:
+        """Run the model, and make one vector of each text's tokens."""
+        encodings = self._tokenizer.encode_batch(texts)
+        ids = np.array([encoding.ids for encoding in encodings], np.int64)
+        mask = np.array([encoding.attention_mask for encoding in encodings], np.int64)
+        offered = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        inputs = {wanted.name: offered[wanted.name] for wanted in self._session.get_inputs()}
+        output: Vectors = self._session.run(None, inputs)[0]
+        if output.ndim == 2:  # The model pools by itself.
             return output
-        return output[:, 0] if self._first_token_only else (output * mask[..., None].astype(np.float32)).sum(1)
+        if self._first_token_only:
+            return output[:, 0]
+        without_padding = output * mask[..., None].astype(np.float32)
+        return np.asarray(without_padding.sum(1))
 
 
 def unit(vectors: Vectors) -> Vectors:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12), np.float32)
+    """Scale each vector to length 1."""
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.asarray(vectors / np.maximum(lengths, 1e-12), np.float32)
 
 
 @lru_cache(1)
 def load(key: str, weights: Path | None) -> Model:
-    """With no `weights`, the key is the model's name at Hugging Face."""
+    """Load a model. With no `weights`, the key is its name at Hugging Face."""
     try:
         return Model(weights or _fetch(key))
     except Exception as error:  # The runtime's errors share no narrower class.

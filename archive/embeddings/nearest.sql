@@ -1,8 +1,8 @@
 -- name: attach
-ATTACH ? AS meaning;
+ATTACH :path AS meaning;
 
 -- name: walk
-SELECT id FROM meaning.walks WHERE model = ? AND generation = ?;
+SELECT id FROM meaning.walks WHERE model = :model AND generation = :generation;
 
 -- name: passages
 SELECT v.vector, c.id, c.doc, p.start
@@ -12,7 +12,7 @@ WHERE p.walk = :walk{conditions}
 
 -- name: hit
 SELECT c.id, s.id, s.native_id, s.origin, s.title, s.project, c.author, c.at, p.text
-FROM copies AS c JOIN sessions AS s ON s.id = c.session JOIN prose AS p USING (doc) WHERE c.doc = ?;
+FROM copies AS c JOIN sessions AS s ON s.id = c.session JOIN prose AS p USING (doc) WHERE c.doc = :doc;
 
 -- name: of_session
 SELECT v.vector

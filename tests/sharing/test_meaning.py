@@ -174,3 +174,11 @@ def test_without_the_extra_it_names_the_pip_command_and_stays_off(archive, monke
     with pytest.raises(ThreadkeepError, match=r"pip install 'threadkeep\[semantic\]'"):
         meaning.turn_on(archive.root)
     assert not (archive.root / "settings.toml").exists()
+
+
+def test_a_context_pack_takes_a_close_paraphrase_but_not_the_least_far_text(archive, talks):
+    archive.sync()
+    paraphrase = "constantly forced to sign in repeatedly"
+    assert archive.search(paraphrase) == []
+    assert TALKS["auth"][1] in [excerpt.text for excerpt in archive.context_pack(paraphrase).excerpts]
+    assert archive.context_pack("kafka consumer rebalancing").excerpts == []
