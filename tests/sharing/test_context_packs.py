@@ -38,8 +38,11 @@ def test_a_later_return_to_the_topic_is_its_last_word(archive, home):
 
 
 def test_a_topic_that_was_never_discussed_gets_nothing_and_says_so(archive, home):
-    diagnosed().save(home)
+    topic = "why is the kafka consumer failing to rebalance"
+    session = diagnosed()
+    session.result(session.call("mcp__threadkeep__context_pack", {"topic": topic}), "{}")
+    session.save(home)
     archive.sync()
-    pack = archive.context_pack("why is the kafka consumer failing to rebalance")
+    pack = archive.context_pack(topic)
     assert pack.excerpts == [] and "nothing" in pack.notice
     assert archive.context_pack("invoices").notice is None
