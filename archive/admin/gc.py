@@ -29,6 +29,8 @@ def collect(root: Path, observer: "Observer | None" = None) -> "Collected":
         healed = blob_repair.heal(root, source)
         before = {path: path.stat().st_size for path in blobs.blob_files(root)}
         cleanup.finish(root, source)
+        if not healed.lost:
+            cleanup.clear_doubts(root, source)
         small = compaction.small(source)
         to_merge = small if len(small) > 1 else []
         compaction.repack(root, source, dict.fromkeys(compaction.wasteful(source) + to_merge))

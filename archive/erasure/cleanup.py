@@ -87,6 +87,21 @@ def finish(root: Path, source: sqlite3.Connection) -> None:
     catalog.note(source, ERASURE_PROGRESS, f"{_stamp(root)}:{newest}")
 
 
+def clear_doubts(root: Path, source: sqlite3.Connection) -> None:
+    """Stop naming the files that seemed to hold forgotten records, and have since grown to show that they do not."""
+    flagged = {version for (version,) in source.execute(SQL["flagged"])}
+    generation = usable_index(root) if flagged else None
+    if generation is None:
+        return
+    from . import versions
+    from .traces import Traces
+
+    with generations.reading(generation) as index:
+        known = Traces(tombstones.load(root), source, index)
+        holding = {version.id for version, _ in versions.redactions(root, source, known, flagged, set())}
+    source.executemany(SQL["unflag"], [{"version": version} for version in flagged - holding])
+
+
 def _erase_raw_bytes(root: Path, source: sqlite3.Connection, generation: Path, work: Pending) -> set[int]:
     """Take what is forgotten out of the blobs and the set-aside files. Returns the versions that it changed."""
     from ..repair import strays

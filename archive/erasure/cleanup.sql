@@ -27,3 +27,9 @@ DELETE FROM problems WHERE version NOT IN (SELECT value FROM json_each(:kept));
 
 -- name: newest
 SELECT coalesce(max(id), 0) FROM versions;
+
+-- name: flagged
+SELECT id FROM versions WHERE holds_forgotten;
+
+-- name: unflag
+UPDATE versions SET holds_forgotten = 0 WHERE id = :version;

@@ -7,7 +7,7 @@ from contextlib import closing
 import format_fixtures
 import pytest
 from builders import Codex, append, chatgpt, jsonl, new_id, put, zipped
-from care.looking import failures, holders, stored, stored_json, talk
+from care.looking import failures, holders, states, stored, stored_json, talk
 from helpers import found, one, thread
 
 from threadkeep.archive.store import blobs
@@ -168,10 +168,16 @@ def test_a_forgotten_title_costs_a_chat_that_was_still_downloading_nothing(archi
 @pytest.mark.parametrize("words", ["why does {} fail", "{}"])
 def test_a_cut_chat_that_only_mentions_it_is_kept_and_named(archive, home, tmp_path, forget, words):
     gone = talk(WORD)
-    data = json.dumps([chat("other"), chat(words.format(gone.id), "No idea.")]).encode()[:-40]
+    whole = json.dumps([chat("other"), chat(words.format(gone.id), "No idea.")]).encode()
+    data = whole[:-40]
     archive.sync(gone.save(home), path := put(tmp_path / "conversations.json", data))
     assert forget(gone.id).inseparable_files == [str(path)]
-    assert stored(archive)[str(path)] == data
+    archive.gc()
+    assert stored(archive)[str(path)] == data and states(archive)["forgotten"] == "warning"
+    append(path, whole[-40:])
+    archive.sync(path)
+    archive.gc()
+    assert states(archive)["forgotten"] == "ok"
 
 
 def test_a_renamed_copy_of_a_cursor_transcript_does_not_bring_it_back(archive, home, tmp_path, forget):
