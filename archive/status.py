@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..schemas.results import Debt, OriginCount, Status
+from ..schemas.results import OriginCount, PendingWork, Status
 from .acquire import scanner
 from .config import load_settings
 from .insights import stage as insights
@@ -17,11 +17,11 @@ from .times import to_datetime
 SQL = statements(__file__)
 
 
-def debt(root: Path, generation: Path) -> Debt:
+def pending_work(root: Path, generation: Path) -> PendingWork:
     """Measure the pending work of each stage."""
     with durable_db.connect(root, "source") as source, generations.reading(generation, search=True) as index:
         unparsed = cursors.pending(index, catalog.versions(source))
-        return Debt(
+        return PendingWork(
             parse_bytes=sum(max(cursor.remaining, 1) for cursor in unparsed),
             lineage_sessions=settle.pending(index),
             search_messages=indexer.pending(index),
@@ -32,7 +32,7 @@ def debt(root: Path, generation: Path) -> Debt:
 def status(root: Path) -> Status:
     """Describe the archive. One that does not exist yet is an empty one."""
     if generations.pointed_at(root, "current") is None and not (root / "source.db").exists():
-        nothing = Debt(parse_bytes=0, lineage_sessions=0, search_messages=0, insight_sessions=0)
+        nothing = PendingWork(parse_bytes=0, lineage_sessions=0, search_messages=0, insight_sessions=0)
         return Status(
             archive=str(root),
             origins=[],
@@ -61,7 +61,7 @@ def status(root: Path) -> Status:
         raw_bytes=raw_bytes,
         stored_bytes=blob_bytes + databases,
         problems=problems,
-        owed=debt(root, generation),
+        owed=pending_work(root, generation),
         missing_sources=missing,
         not_understood=not_understood,
     )

@@ -118,7 +118,7 @@ class OriginCount(Result):
     newest: datetime | None
 
 
-class Debt(Result):
+class PendingWork(Result):
     """Work that the next pass will do."""
 
     parse_bytes: int
@@ -134,6 +134,6 @@ class Status(Result):
     raw_bytes: int
     stored_bytes: int
     problems: int
-    owed: Debt
+    owed: PendingWork
     missing_sources: list[str] = []  # Configured folders that are not there.
     not_understood: int = 0  # Records that hold token counts or prose, but that no parser could read.

@@ -145,7 +145,7 @@ def warn(message: str) -> None:
 def warn_of_pending(stage: str, messages: int) -> None:
     if messages:
         amount = counted(messages, "message")
-        warn(f"{stage} is still owed for {amount}. Run `threadkeep sync` to catch up.")
+        warn(f"{stage} is still pending for {amount}. Run `threadkeep sync` to catch up.")
 
 
 def warn_of_missing(folders: Iterable[str]) -> None:

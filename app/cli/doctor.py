@@ -54,7 +54,7 @@ def doctor(
     give_up: bool,
     as_json: bool,
 ) -> None:
-    """Check the whole archive: tiers, blobs, search rows, owed work, backups and the agents' retention settings.
+    """Check the whole archive: tiers, blobs, search rows, pending work, backups and the agents' retention settings.
 
     It exits with 1 if a check failed; warnings do not count.
     """

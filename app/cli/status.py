@@ -19,7 +19,7 @@ from .common import (
 @command()
 @json_option
 def status(as_json: bool) -> None:
-    """Say what the archive holds, and whether any work is owed."""
+    """Say what the archive holds, and whether any work is pending."""
     found = open_archive().status()
     if as_json:
         print_json(found)
@@ -42,6 +42,6 @@ def status(as_json: bool) -> None:
         click.echo(f'{counted(found.not_understood, "record")} not understood: threadkeep sql "FROM not_understood"')
     pending = [f"{name.replace('_', ' ')}: {amount:,}" for name, amount in found.owed if amount]
     if pending:
-        click.echo(f"Owed ({', '.join(pending)}). Run `threadkeep sync` to catch up.")
+        click.echo(f"Pending ({', '.join(pending)}). Run `threadkeep sync` to catch up.")
     else:
-        click.echo("Nothing is owed.")
+        click.echo("Nothing is pending.")

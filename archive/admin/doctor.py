@@ -13,7 +13,7 @@ from typing import Any
 import apsw
 
 from ...schemas.admin import Check, Checkup, Difference, Healed, TableNotCopied, UnknownRecords
-from ...schemas.results import Debt
+from ...schemas.results import PendingWork
 from ...schemas.sources import RecordShare
 from .. import status
 from ..acquire import scanner
@@ -156,13 +156,13 @@ def _sources(root: Path, source: sqlite3.Connection) -> Finding:
     return "ok", "No configured folder is missing."
 
 
-def _unindexed(pending: Debt) -> Finding:
+def _unindexed(pending: PendingWork) -> Finding:
     if pending.parse_bytes:
         return "warning", f"{pending.parse_bytes:,} bytes are kept but not indexed yet. {_SYNC}"
     return "ok", "All of it is indexed."
 
 
-def _convergence(pending: Debt) -> Finding:
+def _convergence(pending: PendingWork) -> Finding:
     amounts = [f"{name.replace('_', ' ')}: {amount:,}" for name, amount in pending if amount and name != "parse_bytes"]
     if amounts:
         return "warning", f"Pending ({', '.join(amounts)}). {_SYNC}"

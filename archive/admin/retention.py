@@ -27,7 +27,8 @@ def _gemini_cli(settings: dict[str, Any]) -> str | None:
 
 
 def checks(root: Path, source: sqlite3.Connection) -> Iterator[Check]:
-    home, settings = Path.home(), load_settings(root)
+    home = Path.home()
+    settings = load_settings(root)
     tools: list[tuple[str, Path, Callable[[dict[str, Any]], str | None]]] = [
         ("claude-code", tool_home(os.environ, "CLAUDE_CONFIG_DIR", home / ".claude"), _claude_code),
         ("gemini-cli", tool_home(os.environ, "GEMINI_CLI_HOME", home) / ".gemini", _gemini_cli),
@@ -35,7 +36,8 @@ def checks(root: Path, source: sqlite3.Connection) -> Iterator[Check]:
     for origin, folder, policy in tools:
         if not folder.is_dir():
             continue
-        path, name = folder / "settings.json", f"retention: {origin}"
+        path = folder / "settings.json"
+        name = f"retention: {origin}"
         try:
             rule = policy(as_dict(json.loads(path.read_bytes())) if path.exists() else {})
         except (OSError, ValueError):

@@ -109,7 +109,9 @@ class Graph:
             earlier = (self._last_to_read.pop(cursor.version.id, None) for cursor in parse_job.cursors)
             after = list(dict.fromkeys(filter(None, earlier)))
             self._reading.append((self._start(stages.parse, parse_job, after=after), parse_job))
-        elif acquire_job := self._plan.next_acquire_job():
+            return
+        acquire_job = self._plan.next_acquire_job()
+        if acquire_job:
             self._reading.append((self._start(stages.acquire, acquire_job, after=[]), acquire_job))
 
     def _acquired(self, task: Task, job: AcquireJob) -> None:

@@ -87,7 +87,7 @@ class Plan:
 
     def _versions_of(self, files: Iterable[Candidate]) -> list[int]:
         paths = json.dumps([file.key.path for file in files])
-        return [version for (version,) in self._source.execute(SQL["versions_of_files"], (paths,))]
+        return [version for (version,) in self._source.execute(SQL["versions_of_files"], {"paths": paths})]
 
     def _queue(self, unparsed: Iterable[Cursor]) -> None:
         for cursor in unparsed:
@@ -118,7 +118,7 @@ class Plan:
         self._files.extendleft(unfinished)
         ids = [version for version in self._versions_of(job.candidates) if version not in self.versions]
         with generations.reading(self._generation) as index:
-            seen = dict(index.execute(SQL["seen"], (json.dumps(ids),)).fetchall())
+            seen = dict(index.execute(SQL["seen"], {"versions": json.dumps(ids)}).fetchall())
             versions = [catalog.version(self._source, version) for version in ids]
             unparsed = [version for version in versions if seen.get(version.id, 0) < version.size]
             self._queue(cursors.cursor(index, version) for version in unparsed)

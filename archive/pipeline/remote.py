@@ -20,7 +20,7 @@ def portable(root: Path, job: ParseJob) -> Callable[[], Parsed]:
     versions = json.dumps([cursor.version.id for cursor in job.cursors])
     with durable_db.connect(root, "source") as db:
         db.execute("ATTACH ':memory:' AS excerpt")
-        db.execute(SQL["ranges"], (versions,))
+        db.execute(SQL["ranges"], {"versions": versions})
         db.executescript(SQL["pieces_and_blobs"])
         return partial(parse, root, job, db.serialize(name="excerpt"), tombstones.load(root), _build())
 

@@ -1,5 +1,5 @@
 -- name: ranges
-CREATE TABLE excerpt.ranges AS SELECT * FROM main.ranges WHERE version IN (SELECT value FROM json_each(?));
+CREATE TABLE excerpt.ranges AS SELECT * FROM main.ranges WHERE version IN (SELECT value FROM json_each(:versions));
 
 -- name: pieces_and_blobs
 CREATE TABLE excerpt.pieces AS SELECT * FROM main.pieces WHERE id IN (SELECT piece FROM excerpt.ranges);

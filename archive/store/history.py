@@ -59,7 +59,7 @@ class Entry:
             if error == UNFINISHED:  # This run has the lock, so no other is running.
                 db.execute(SQL["replace_error"], {"old": UNFINISHED, "new": INTERRUPTED})
             (self._run_id,) = db.execute(SQL["save_run"], row).fetchone()
-            db.execute(SQL["clear_timings"], (self._run_id,))
+            db.execute(SQL["clear_timings"], {"run": self._run_id})
             db.executemany(SQL["add_timing"], [dict(vars(timing), run=self._run_id) for timing in summary.stages])
         self._saved_at = time.perf_counter()
 
@@ -73,7 +73,7 @@ def note_crash(root: Path, command: str, flow_run_id: str, started_at: int) -> N
     """List a flow run that was killed, even one that had not got the lock yet."""
     with connect(root) as db:
         db.execute(SQL["interrupt_flow_run"], {"id": flow_run_id, "old": UNFINISHED, "new": INTERRUPTED})
-        is_listed = db.execute(SQL["has_flow_run"], (flow_run_id,)).fetchone()
+        is_listed = db.execute(SQL["has_flow_run"], {"id": flow_run_id}).fetchone()
     if not is_listed:
         entry = Entry(root, command, started_at)
         entry.flow_run_id = flow_run_id
@@ -88,13 +88,13 @@ def runs(root: Path, limit: int) -> list[dict[str, Any]]:
         with connect(root) as db:
             _close_dead_runs(root, db)
             db.row_factory = sqlite3.Row
-            return [_with_stages(db, dict(row)) for row in db.execute(SQL["runs"], (limit,)).fetchall()]
+            return [_with_stages(db, dict(row)) for row in db.execute(SQL["runs"], {"limit": limit}).fetchall()]
     except sqlite3.DatabaseError as error:
         raise DamagedError(f"{root / 'ops.db'}: {error}. It holds only past runs, and can be deleted.") from None
 
 
 def _close_dead_runs(root: Path, db: sqlite3.Connection) -> None:
-    unfinished = db.execute(SQL["with_error"], (UNFINISHED,)).fetchall()
+    unfinished = db.execute(SQL["with_error"], {"error": UNFINISHED}).fetchall()
     if unfinished and not is_held(root):
         db.executemany(
             SQL["interrupt_run"], [{"id": run, "old": UNFINISHED, "new": INTERRUPTED} for (run,) in unfinished]
@@ -102,7 +102,7 @@ def _close_dead_runs(root: Path, db: sqlite3.Connection) -> None:
 
 
 def _with_stages(db: sqlite3.Connection, row: dict[str, Any]) -> dict[str, Any]:
-    stages = [dict(timing) for timing in db.execute(SQL["timings"], (row["run_id"],))]
+    stages = [dict(timing) for timing in db.execute(SQL["timings"], {"run": row["run_id"]})]
     return row | {"started_at": times.to_datetime(row["started_at"]), "stages": stages}
 
 
@@ -110,5 +110,5 @@ def prune(root: Path) -> int:
     """Drop the runs of more than `KEPT_DAYS` ago, and count them."""
     before = times.now() - KEPT_DAYS * 86_400 * 1_000_000
     with connect(root) as db, transaction(db):
-        db.execute(SQL["prune_timings"], (before,))
-        return db.execute(SQL["prune_runs"], (before,)).rowcount
+        db.execute(SQL["prune_timings"], {"before": before})
+        return db.execute(SQL["prune_runs"], {"before": before}).rowcount

@@ -8,14 +8,14 @@ VALUES (:id, :command, :flow_run_id, :started_at, :seconds, :new, :updated, :unc
 RETURNING id;
 
 -- name: clear_timings
-DELETE FROM stage_timings WHERE run = ?;
+DELETE FROM stage_timings WHERE run = :run;
 
 -- name: add_timing
 INSERT INTO stage_timings
 VALUES (:run, :stage, :batches, :bytes, :rows, :busy_seconds, :waiting_seconds, :retries, :failures);
 
 -- name: with_error
-SELECT id FROM runs WHERE error = ?;
+SELECT id FROM runs WHERE error = :error;
 
 -- name: replace_error
 UPDATE runs SET error = :new WHERE error = :old;
@@ -27,16 +27,16 @@ UPDATE runs SET error = :new WHERE error = :old AND id = :id;
 UPDATE runs SET error = :new WHERE error = :old AND flow_run_id = :id;
 
 -- name: has_flow_run
-SELECT 1 FROM runs WHERE flow_run_id = ?;
+SELECT 1 FROM runs WHERE flow_run_id = :id;
 
 -- name: runs
-SELECT id AS run_id, * FROM runs ORDER BY id DESC LIMIT ?;
+SELECT id AS run_id, * FROM runs ORDER BY id DESC LIMIT :limit;
 
 -- name: timings
-SELECT * FROM stage_timings WHERE run = ? ORDER BY rowid;
+SELECT * FROM stage_timings WHERE run = :run ORDER BY rowid;
 
 -- name: prune_timings
-DELETE FROM stage_timings WHERE run IN (SELECT id FROM runs WHERE started_at < ?);
+DELETE FROM stage_timings WHERE run IN (SELECT id FROM runs WHERE started_at < :before);
 
 -- name: prune_runs
-DELETE FROM runs WHERE started_at < ?;
+DELETE FROM runs WHERE started_at < :before;

@@ -94,7 +94,7 @@ def test_an_interrupted_stage_goes_on_where_it_stopped(archive, talks, monkeypat
         3,
         True,
     )
-    assert b"Embedding is still owed for 5 messages" in threadkeep("search", "--hybrid", "x").stderr
+    assert b"Embedding is still pending for 5 messages" in threadkeep("search", "--hybrid", "x").stderr
     assert (embedded(archive.sync()), archive.unembedded()) == (5, 0)
 
 

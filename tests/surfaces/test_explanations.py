@@ -37,7 +37,7 @@ def answers_about(archive, word):
     return {
         *anyio.run(ask_as_agent),
         "Not searched yet" in web.get("/parts/list", params={"q": word}).text,
-        *(b"Indexing is still owed" in threadkeep(*words).stderr for words in commands),
+        *(b"Indexing is still pending" in threadkeep(*words).stderr for words in commands),
     }
 
 
