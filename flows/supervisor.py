@@ -85,9 +85,8 @@ class Supervisor:
             if run.start_time and run.id not in self._listed:
                 self._listed.add(run.id)
                 command = client.read_flow(run.flow_id).name.removesuffix("-export")
-                started = datetime.fromtimestamp(
-                    run.start_time.timestamp(), UTC
-                )  # Prefect's own type cannot be divided.
+                # Prefect's own type of time cannot be divided.
+                started = datetime.fromtimestamp(run.start_time.timestamp(), UTC)
                 history.note_crash(self._root, command, str(run.id), times.from_datetime(started))
 
 
@@ -112,7 +111,8 @@ def _flow_runs(
     client: SyncPrefectClient, states: list[StateType], tasks: filters.TaskRunFilter | None = None
 ) -> list[FlowRun]:
     in_state = filters.FlowRunFilterState(type=filters.FlowRunFilterStateType(any_=states))
-    return client.read_flow_runs(flow_run_filter=filters.FlowRunFilter(state=in_state), task_run_filter=tasks)
+    runs = filters.FlowRunFilter(state=in_state)
+    return client.read_flow_runs(flow_run_filter=runs, task_run_filter=tasks)
 
 
 def _register(client: SyncPrefectClient, home: Path, zone: str) -> str:

@@ -70,7 +70,11 @@ def env(shell: str, deployments: bool, as_json: bool) -> None:
     server = open_archive().prefect_server()
     if server is None:
         raise NotFoundError("`threadkeep up` is not running for this archive, or is still starting.")
-    settings = {"PREFECT_API_URL": server.api_url, "PREFECT_API_AUTH_STRING": server.password, "DO_NOT_TRACK": "1"}
+    settings = {
+        "PREFECT_API_URL": server.api_url,
+        "PREFECT_API_AUTH_STRING": server.password,
+        "DO_NOT_TRACK": "1",
+    }
     if as_json:
         print_json(settings)
         return

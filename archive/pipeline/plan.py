@@ -92,16 +92,17 @@ class Plan:
     def _queue(self, unparsed: Iterable[Cursor]) -> None:
         for cursor in unparsed:
             self.versions.add(cursor.version.id)
-            self._cursors.append(
-                cursor._replace(repeated=repeats.repeated_bytes(self._root, self._source, cursor.version))
-            )
+            repeated = repeats.repeated_bytes(self._root, self._source, cursor.version)
+            self._cursors.append(cursor._replace(repeated=repeated))
 
     @property
     def has_input(self) -> bool:
         return bool(self._files or self._cursors)
 
     def bytes_left(self) -> int:
-        return sum(file.new_bytes for file in self._files) + sum(cursor.remaining for cursor in self._cursors)
+        to_acquire = sum(file.new_bytes for file in self._files)
+        to_parse = sum(cursor.remaining for cursor in self._cursors)
+        return to_acquire + to_parse
 
     def next_acquire_job(self) -> AcquireJob | None:
         files = _take(self._files, lambda file: file.new_bytes, self._batch_bytes)
@@ -109,9 +110,11 @@ class Plan:
 
     def next_parse_job(self) -> ParseJob | None:
         taken = _take(self._cursors, lambda cursor: cursor.remaining, self._batch_bytes)
+        if not taken:
+            return None
         # A job that stopped short of its last small file would make a batch of that file alone.
         budget = self._batch_bytes * 3 // 2
-        return ParseJob(taken, budget, self._settings.chunk_bytes, self._settings.max_record_bytes) if taken else None
+        return ParseJob(taken, budget, self._settings.chunk_bytes, self._settings.max_record_bytes)
 
     def after_acquire(self, job: AcquireJob, unfinished: list[Candidate]) -> list[int]:
         """Queue the versions of the job's files that have bytes which no receipt has seen, and return their ids."""

@@ -97,7 +97,8 @@ class Pass:
             except BaseException:
                 context.close()  # So that the runner has no batch left to wait for.
                 raise
-        self.outcome.unreadable = failed_inputs.explain(self._places, list(dict.fromkeys(self.outcome.unreadable)))
+        unreadable = list(dict.fromkeys(self.outcome.unreadable))
+        self.outcome.unreadable = failed_inputs.explain(self._places, unreadable)
         for name, error in self.outcome.failed_stages.items():
             if self._observer:
                 place = retry_policy.with_place(error, "its work is still pending, and the next run will do it.")
@@ -183,7 +184,8 @@ class Pass:
         in_use = generations.pointed_at(root, "current")
         if generation == in_use and self.outcome.unparsed:
             # An unfinished successor is tried again by the next pass, unless it would only be the same.
-            if generations.recipe_of(generations.pointed_at(root, "next")) == generations.recipe_of(in_use):
+            successor = generations.pointed_at(root, "next")
+            if generations.recipe_of(successor) == generations.recipe_of(in_use):
                 generations.switch_to(root, generation)
         elif self.plan.changes is None and self.is_readable:
             if not any(failure.is_damaged for failure in self.outcome.unparsed):
@@ -224,10 +226,12 @@ def begin(
             generation = _generation(root, source, recipes.recipe(root, settings), rebuild)
             if generation != in_use:
                 changes = None
-            places = [] if paths is None else scanner.places(paths, settings, scanner.local_host(source, settings))
-            current = Pass(
-                root, generation, settings, source, changes.places if changes else places, changes, observer, entry
-            )
+            places = []
+            if changes:
+                places = changes.places
+            elif paths is not None:
+                places = scanner.places(paths, settings, scanner.local_host(source, settings))
+            current = Pass(root, generation, settings, source, places, changes, observer, entry)
             logger.info(
                 "%s: %d files changed, about %d bytes of work",
                 command,

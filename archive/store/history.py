@@ -96,9 +96,8 @@ def runs(root: Path, limit: int) -> list[dict[str, Any]]:
 def _close_dead_runs(root: Path, db: sqlite3.Connection) -> None:
     unfinished = db.execute(SQL["with_error"], {"error": UNFINISHED}).fetchall()
     if unfinished and not is_held(root):
-        db.executemany(
-            SQL["interrupt_run"], [{"id": run, "old": UNFINISHED, "new": INTERRUPTED} for (run,) in unfinished]
-        )
+        changes = [{"id": run, "old": UNFINISHED, "new": INTERRUPTED} for (run,) in unfinished]
+        db.executemany(SQL["interrupt_run"], changes)
 
 
 def _with_stages(db: sqlite3.Connection, row: dict[str, Any]) -> dict[str, Any]:
