@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 
 
 def locate(folder: str | os.PathLike[str] | None = None) -> Path:
-    """Return the archive folder: the one given, else THREADKEEP_ARCHIVE, else the platform's data folder."""
+    """Return the archive folder: the one given, else THREADKEEP_ARCHIVE, else the platform's data
+    folder.
+    """
     chosen = folder or os.environ.get("THREADKEEP_ARCHIVE")
     if not chosen:
         from platformdirs import user_data_path
@@ -24,7 +26,10 @@ def locate(folder: str | os.PathLike[str] | None = None) -> Path:
 
 
 def load_settings(root: Path) -> "Settings":
-    """Read settings.toml. The imports are late, because most commands start without needing them."""
+    """Read settings.toml.
+
+    The imports are late, because most commands start without needing them.
+    """
     from ..schemas.settings import Settings
 
     path = root / "settings.toml"

@@ -36,7 +36,10 @@ class OutdatedError(ThreadkeepError):
 
 
 def location(error: BaseException) -> str:
-    """The error's type and where it was raised. Its message is left out, as that may quote a transcript."""
+    """The error's type and where it was raised.
+
+    Its message is left out, as that may quote a transcript.
+    """
     if hasattr(error, "location_in_worker"):  # Its traceback stayed in that process.
         return str(error.location_in_worker)
     from traceback import extract_tb

@@ -1,4 +1,6 @@
-"""JSON as tools really write it: torn, glued together, or with characters that strict decoders refuse."""
+"""JSON as tools really write it: torn, glued together, or with characters that strict decoders
+refuse.
+"""
 
 import json
 import math
@@ -28,10 +30,12 @@ _OPENING = re.compile(
          (?: \s*:\s* (?:"(?:[^"\\]++|\\.)*+"|[\w.+-]++) \s*, (?P<second> \s*"[^"]*" ) )?""",
     re.X,
 )
-_LONGEST_TOKEN = 12  # A surrogate pair. An error this near the end may only mean that the rest is to come.
+# A surrogate pair. An error this near the end may only mean that the rest is to come.
+_LONGEST_TOKEN = 12
 _MOST_BROKEN_OBJECTS = 10_000
 _FIRST_WINDOW = 1 << 10
-_SEARCH_REACH = 256  # Searching for bytes is so much quicker than scanning JSON that it may go this far ahead.
+# Searching for bytes is so much quicker than scanning JSON that it may go this far ahead.
+_SEARCH_REACH = 256
 _MOST_GUESSES = 4
 
 
@@ -42,7 +46,8 @@ def _finite_or_none(text: str) -> float | None:
 
 _skip_value = msgspec.json.Decoder(msgspec.Raw).decode
 _lenient = json.JSONDecoder(strict=False, parse_constant=lambda _: None, parse_float=_finite_or_none)
-_scanner = json.JSONDecoder(strict=False, parse_int=len, parse_float=len)  # Its values are thrown away.
+# Its values are thrown away.
+_scanner = json.JSONDecoder(strict=False, parse_int=len, parse_float=len)
 
 
 def end_of(pattern: re.Pattern[bytes], data: bytes | memoryview, start: int) -> int:
@@ -52,14 +57,17 @@ def end_of(pattern: re.Pattern[bytes], data: bytes | memoryview, start: int) -> 
 
 
 def value_end(buffer: bytes, start: int, stop: int | None = None) -> int:
-    """Return where the value at `start` ends, with the white space after it; or TRUNCATED, MALFORMED or TOO_DEEP.
+    """Return where the value at `start` ends, with the white space after it; or TRUNCATED,
+    MALFORMED or TOO_DEEP.
 
-    The standard library's scanner finds the end, but slowly. msgspec is many times quicker, but only says whether
-    some bytes are one whole value. So for a long value we guess the end, and msgspec checks the guess.
+    The standard library's scanner finds the end, but slowly. msgspec is many times quicker, but
+    only says whether some bytes are one whole value. So for a long value we guess the end, and
+    msgspec checks the guess.
     """
     view = memoryview(buffer)[start:stop]
     stop = start + len(view)
-    window = _FIRST_WINDOW  # It grows, which keeps the cost in step with the value, not with the buffer.
+    # It grows, which keeps the cost in step with the value, not with the buffer.
+    window = _FIRST_WINDOW
     while True:
         length = _scanned_length(view[:window])
         if length >= 0:
@@ -88,7 +96,9 @@ def _scanned_length(view: memoryview) -> int:
 
 
 def _likely_ends(buffer: bytes, start: int, stop: int) -> Iterator[int]:
-    """Yield where the object at `start` may end: before each object that opens with the same keys, or at `stop`."""
+    """Yield where the object at `start` may end: before each object that opens with the same keys,
+    or at `stop`.
+    """
     opening = _OPENING.match(buffer, start, stop)
     if opening is None:
         return
@@ -118,7 +128,10 @@ def _strict_error(data: bytes | memoryview) -> tuple[object, ...] | None:
 
 
 def _is_cut_short(view: memoryview) -> bool:
-    """Whether msgspec treats this as it does a value that we know to be cut short. If not, the scanner decides."""
+    """Whether msgspec treats this as it does a value that we know to be cut short.
+
+    If not, the scanner decides.
+    """
     if b"\\u" in bytes(view[-_LONGEST_TOKEN:]):  # It takes a lone surrogate for half of a pair.
         return False
     return _strict_error(view) == _strict_error(b'{"cut') != _strict_error(b"{broken}")
@@ -130,7 +143,10 @@ def loads(data: bytes) -> Any:
 
 
 def mend(data: bytes) -> bytes:
-    """Return strict JSON with the same content. Each invalid byte or lone surrogate becomes U+FFFD."""
+    """Return strict JSON with the same content.
+
+    Each invalid byte or lone surrogate becomes U+FFFD.
+    """
     return _SURROGATE.sub("\ufffd", json.dumps(loads(data), ensure_ascii=False)).encode()
 
 
@@ -141,7 +157,10 @@ class Nesting(msgspec.Struct, array_like=True):
     quoted: bool = False
 
     def walk(self, data: bytes, at: int, deepest: float = math.inf) -> int:
-        """Go on until the value closes, it gets deeper than `deepest`, or `data` runs out. Returns how far."""
+        """Go on until the value closes, it gets deeper than `deepest`, or `data` runs out.
+
+        Returns how far.
+        """
         while True:
             at = end_of(_REST_OF_STRING if self.quoted else _UP_TO_BRACKET, data, at)
             if at == len(data) or data[at] == ord("\\"):
@@ -180,7 +199,9 @@ def _objects(line: bytes) -> Iterator[tuple[int, int]]:
 
 
 def finished_length(line: bytes) -> int:
-    """Return how much of a last line with no newline is whole records, and not one still being written."""
+    """Return how much of a last line with no newline is whole records, and not one still being
+    written.
+    """
     done = 0
     next_start = 0
     for start, end in _objects(line):
@@ -198,7 +219,10 @@ def _first_key(data: bytes) -> bytes:
 
 
 def salvage(line: bytes, is_record: Callable[[bytes], bool] = bool) -> Iterator[tuple[int, bytes | None]]:
-    """Yield the whole objects in a line that is not one value, by offset. None stands for a torn stretch."""
+    """Yield the whole objects in a line that is not one value, by offset.
+
+    None stands for a torn stretch.
+    """
     at = end_of(_FILLER, line, 0)
     for start, end in _objects(line):
         if end < 0:

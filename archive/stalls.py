@@ -1,4 +1,7 @@
-"""Giving up on work that hangs, as a read from a dead network drive does. No signal can interrupt such a read."""
+"""Giving up on work that hangs, as a read from a dead network drive does.
+
+No signal can interrupt such a read.
+"""
 
 import math
 import threading
@@ -35,7 +38,10 @@ class _Guarded(threading.Thread):
 
 
 def progress() -> None:
-    """Call after each read that could hang. Work that was abandoned meanwhile ends here, before it writes anything."""
+    """Call after each read that could hang.
+
+    Work that was abandoned meanwhile ends here, before it writes anything.
+    """
     thread = threading.current_thread()
     while isinstance(thread, _Guarded):
         if thread.abandoned:

@@ -10,12 +10,16 @@ CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a
 
 
 def inert(text: object) -> str:
-    """The text without what could move a terminal's cursor, retitle its window or reorder what is shown."""
+    """The text without what could move a terminal's cursor, retitle its window or reorder what is
+    shown.
+    """
     return CONTROL_CHARACTER.sub("\ufffd", _ESCAPE_SEQUENCE.sub("", str(text)).replace("\r", "\n"))
 
 
 def is_approved_plan(text: str | None) -> bool:
-    """Tell whether the harness's text is a plan that the person approved, and so the task of its session."""
+    """Tell whether the harness's text is a plan that the person approved, and so the task of its
+    session.
+    """
     return (text or "").startswith("Implement the following plan:\n")
 
 
@@ -36,7 +40,9 @@ def strings_in(value: Any) -> list[str]:
 
 
 def flattened(value: Any, levels: int = MAX_NESTING) -> Any:
-    """The value with whatever lies more than `levels` deep as JSON text, so that no reader runs out of stack."""
+    """The value with whatever lies more than `levels` deep as JSON text, so that no reader runs out
+    of stack.
+    """
     if not isinstance(value, dict | list):
         return value
     if not levels:

@@ -1,6 +1,8 @@
-"""Child processes that run the calls they are sent: for stages, for DuckDB, and for Prefect's server.
+"""Child processes that run the calls they are sent: for stages, for DuckDB, and for Prefect's
+server.
 
-multiprocessing would not do: a fork copies the locks of Prefect's threads, and a spawn runs the user's script again.
+multiprocessing would not do: a fork copies the locks of Prefect's threads, and a spawn runs the
+user's script again.
 """
 
 import gc
@@ -26,7 +28,8 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _EXIT_SECONDS = 10
-# Each batch needs the memory that the last one freed. glibc would hand it back, and fault every page in again.
+# Each batch needs the memory that the last one freed. glibc would hand it back, and fault every
+# page in again.
 _MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}
 _cleanups: set[Callable[[], object]] = set()
 
@@ -57,7 +60,10 @@ class Notice(NamedTuple):
 
 
 class Worker:
-    """One child, which runs one call at a time. It ends with its parent, and so does all that it started."""
+    """One child, which runs one call at a time.
+
+    It ends with its parent, and so does all that it started.
+    """
 
     def __init__(
         self, environment: Mapping[str, str] | None = None, folder: Path | None = None, log: IO[bytes] | None = None
@@ -79,7 +85,10 @@ class Worker:
     def call(
         self, function: Callable[..., T], *arguments: Any, timeout: float | None = None, observer: object = None
     ) -> T:
-        """Run the function in the child. With an `observer`, it gets a stand-in for that as its last argument."""
+        """Run the function in the child.
+
+        With an `observer`, it gets a stand-in for that as its last argument.
+        """
         request = pickle.dumps(Request(function, arguments, observer is not None))
         timer = threading.Timer(timeout or threading.TIMEOUT_MAX, self._time_out)
         timer.daemon = True
@@ -123,7 +132,8 @@ class Worker:
         if not self._is_closed:
             self._is_closed = True
             _end_with_children(self.pid)
-        with suppress(subprocess.TimeoutExpired):  # One that waits on a dead drive ends only when that answers.
+        # One that waits on a dead drive ends only when that answers.
+        with suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS)
         for pipe in filter(None, (self._process.stdin, self._process.stdout)):
             with suppress(OSError):
@@ -131,7 +141,10 @@ class Worker:
 
 
 class Pool:
-    """Gives each call a worker. It starts one when none is idle, so its callers decide how many there are."""
+    """Gives each call a worker.
+
+    It starts one when none is idle, so its callers decide how many there are.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -173,7 +186,8 @@ def _end_with_children(leader: int) -> None:
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True)
     else:
-        with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a group of zombies.
+        # macOS refuses to signal a group of zombies.
+        with suppress(ProcessLookupError, PermissionError):
             os.killpg(leader, signal.SIGKILL)
 
 
@@ -215,7 +229,10 @@ def _take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
 
 
 def _listen(pipe: IO[bytes], requests: "queue.SimpleQueue[Request]") -> None:
-    """The pipe closes when the parent ends, however it ends. The lock ends with it, so no writer may live on."""
+    """The pipe closes when the parent ends, however it ends.
+
+    The lock ends with it, so no writer may live on.
+    """
     try:
         while True:
             requests.put(pickle.load(pipe))

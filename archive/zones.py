@@ -1,4 +1,6 @@
-"""The one time zone in which dates are read and times are shown: the `timezone` setting, else this machine's."""
+"""The one time zone in which dates are read and times are shown: the `timezone` setting, else this
+machine's.
+"""
 
 import time
 from collections.abc import Iterator
@@ -20,7 +22,10 @@ _YEAR = 366 * 86_400
 
 
 def chosen_zone(root: Path, name: str | None = None) -> "ZoneInfo | None":
-    """Return the named zone, else the configured one. None stands for this machine's, as in `astimezone`."""
+    """Return the named zone, else the configured one.
+
+    None stands for this machine's, as in `astimezone`.
+    """
     settings = root / "settings.toml"
     # Loading the settings costs a third of a report.
     if not name and settings.exists() and b"timezone" in settings.read_bytes():
@@ -43,7 +48,10 @@ def zone_name(root: Path, name: str | None = None) -> str:
 
 @cache
 def _machine_zone(*_cache_key: object) -> str:
-    """Find a zone that keeps the time that this machine's clock shows. TZ may give rules and no name."""
+    """Find a zone that keeps the time that this machine's clock shows.
+
+    TZ may give rules and no name.
+    """
     from zoneinfo import ZoneInfo
 
     now = int(time.time())

@@ -34,7 +34,10 @@ def backfill(paths: list[str], archive: str | None = None) -> list[BackfilledFil
         persist_result=False,
     )
     def archive_export(number: int, name: str) -> None:
-        """Archive one export. It goes by its number, as a parameter cannot hold every name that a file can have."""
+        """Archive one export.
+
+        It goes by its number, as a parameter cannot hold every name that a file can have.
+        """
         with redacting(), run.begin(launch.root, "backfill", [exports[number]], launch.observer) as current:
             run_as_tasks(current)
             launch.backfilled.append(ledger.row(current))

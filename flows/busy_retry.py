@@ -1,4 +1,7 @@
-"""Prefect's server answers 503 when its SQLite database is locked. Its Python client tries again; its UI does not."""
+"""Prefect's server answers 503 when its SQLite database is locked.
+
+Its Python client tries again; its UI does not.
+"""
 
 import asyncio
 import logging
@@ -11,7 +14,9 @@ _BUSY = 503
 
 
 class RetryWhenBusy:
-    """Middleware that repeats such a request, whose transaction was rolled back, and logs that it did."""
+    """Middleware that repeats such a request, whose transaction was rolled back, and logs that it
+    did.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

@@ -13,7 +13,8 @@ from .passes import run_as_tasks, task_runner
 
 @flow(name="ingest", task_runner=task_runner(), persist_result=False)
 def ingest(paths: list[str] | None = None, archive: str | None = None) -> Tally:
-    """Bring the archive up to date with every tool's usual folders, or with the files and folders that you name.
+    """Bring the archive up to date with every tool's usual folders, or with the files and folders
+    that you name.
 
     Args:
         paths: Absolute paths of files, ZIPs or folders. Leave it empty for the usual and configured folders.

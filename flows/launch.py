@@ -1,7 +1,8 @@
 """Running a flow with nothing for the user to set up. Importing this loads no Prefect.
 
-Prefect takes its settings and its logging for the whole process, once, when it is imported. So these functions are
-for a process that is ours and runs one flow: the command line's, or the one that `apart` starts.
+Prefect takes its settings and its logging for the whole process, once, when it is imported. So
+these functions are for a process that is ours and runs one flow: the command line's, or the one
+that `apart` starts.
 """
 
 import gc
@@ -23,7 +24,9 @@ Launcher = Callable[[Path, Sequence[Path], run.Observer | None], T]
 
 
 def apart(launcher: Launcher[T], root: Path, paths: Sequence[Path], observer: run.Observer | None) -> T:
-    """Run the flow in a worker process, which leaves the caller's own Prefect, logging and environment as they were."""
+    """Run the flow in a worker process, which leaves the caller's own Prefect, logging and
+    environment as they were.
+    """
     from ..archive.workers import Worker
 
     with closing(Worker()) as worker:
@@ -58,13 +61,18 @@ def backfill(root: Path, paths: Sequence[Path], observer: run.Observer | None) -
 
 
 def _shown(paths: Sequence[Path]) -> list[str]:
-    """The paths for Prefect's record. Its parameters cannot hold every name that a file system can."""
+    """The paths for Prefect's record.
+
+    Its parameters cannot hold every name that a file system can.
+    """
     return [printable(str(path.expanduser().absolute())) for path in paths]
 
 
 @contextmanager
 def _prefect(root: Path) -> Iterator[None]:
-    """Load Prefect, pointed at the server of `threadkeep up`, or else at a temporary one that starts meanwhile."""
+    """Load Prefect, pointed at the server of `threadkeep up`, or else at a temporary one that
+    starts meanwhile.
+    """
     from . import quick_start, server
 
     with ExitStack() as stack:
@@ -83,7 +91,8 @@ def _prefect(root: Path) -> Iterator[None]:
         server.replace_environment(server.private_environment(root, address.password) | client_settings)
         is_quick = quick_start.is_known_release()
         gc.disable()
-        with chdir(server.home_of(root)):  # Prefect also reads .env, prefect.toml and pyproject.toml from here.
+        # Prefect also reads .env, prefect.toml and pyproject.toml from here.
+        with chdir(server.home_of(root)):
             import httpx
 
             from . import passes

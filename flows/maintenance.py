@@ -11,7 +11,8 @@ from . import artifacts, parameters
 
 @flow(name="maintenance", persist_result=False)
 def maintenance(archive: str | None = None) -> None:
-    """Back up, if `backup_folder` is set; collect garbage; prune the run history; checkpoint the databases.
+    """Back up, if `backup_folder` is set; collect garbage; prune the run history; checkpoint the
+    databases.
 
     Args:
         archive: The archive folder, as an absolute path. Leave it empty for the worker's own.

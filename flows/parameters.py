@@ -35,11 +35,14 @@ class Launch:
     root: Path
     paths: Sequence[Path]
     observer: run.Observer | None = None
-    begun: run.Pass | None = None  # The command line begins the pass, so that with no work it never loads Prefect.
+    # The command line begins the pass, so that with no work it never loads Prefect.
+    begun: run.Pass | None = None
     backfilled: list[BackfilledFile] = field(default_factory=list)
 
     def explain(self, failure: Failure) -> Failure:
-        """A worker starts each run in a folder of its own, so the path that it reports needs a word."""
+        """A worker starts each run in a folder of its own, so the path that it reports needs a
+        word.
+        """
         relative = {str(path.absolute()) for path in self.paths if not path.expanduser().is_absolute()}
         if deployment.id and failure.path in relative:
             return Failure(failure.path, f"{failure.error.rstrip('.')}. The path was relative: give an absolute one.")
@@ -65,7 +68,10 @@ def launch_of(paths: list[str] | None, archive: str | None) -> Launch:
 
 @contextmanager
 def launched(launch: Launch) -> Iterator[Launch]:
-    """Give the launch to the flow that runs inside. Its caller finds the inputs that failed in the results."""
+    """Give the launch to the flow that runs inside.
+
+    Its caller finds the inputs that failed in the results.
+    """
     token = _LAUNCH.set(launch)
     try:
         with unredacted(), suppress(InputsFailed):

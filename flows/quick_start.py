@@ -1,7 +1,9 @@
-"""Shortcuts that save 5 to 12 seconds of a server's start. They reach into Prefect, and no other module does.
+"""Shortcuts that save 5 to 12 seconds of a server's start.
 
-They are taken only on the releases that we have tested. On any other, everything goes through Prefect's public API.
-After testing a new one, add it here and take a new snapshot:
+They reach into Prefect, and no other module does.
+
+They are taken only on the releases that we have tested. On any other, everything goes through
+Prefect's public API. After testing a new one, add it here and take a new snapshot:
 
     python -m threadkeep.flows.quick_start > flows/quick_start.sql
 """
@@ -23,7 +25,8 @@ from filelock import FileLock
 KNOWN_RELEASES = ("3.10.",)
 SNAPSHOT = Path(__file__).with_suffix(".sql")
 
-# A temporary server has one client, no UI and no automations. It writes task runs in bulk, and the last as it stops.
+# A temporary server has one client, no UI and no automations. It writes task runs in bulk, and the
+# last as it stops.
 TEMPORARY_SETTINGS = {
     "PREFECT_SERVER_EVENTS_STREAM_OUT_ENABLED": "false",
     "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
@@ -45,7 +48,9 @@ def installed_release() -> int:
 
 
 def prepare_database(path: Path) -> bool:
-    """Fill a new database from the snapshot, as replaying migrations takes seconds. True if it needs none.
+    """Fill a new database from the snapshot, as replaying migrations takes seconds.
+
+    True if it needs none.
 
     Its `user_version` is the release of Prefect that last migrated it.
     """
@@ -54,7 +59,8 @@ def prepare_database(path: Path) -> bool:
     # Another server may be starting on the same file.
     with FileLock(f"{path}.lock"), closing(sqlite3.connect(path, timeout=60)) as db:
         (is_in_use,) = db.execute("PRAGMA schema_version").fetchone()
-        if not is_in_use and taken_at <= installed_release():  # An older Prefect might not know the snapshot.
+        # An older Prefect might not know the snapshot.
+        if not is_in_use and taken_at <= installed_release():
             db.executescript(snapshot)
         (migrated_by,) = db.execute("PRAGMA user_version").fetchone()
     return bool(migrated_by == installed_release())
@@ -66,7 +72,10 @@ def mark_migrated(path: Path) -> None:
 
 
 def temporary_app() -> Any:
-    """Prefect's app with only the routes that a flow uses. The first request builds every route that is mounted."""
+    """Prefect's app with only the routes that a flow uses.
+
+    The first request builds every route that is mounted.
+    """
     from prefect.server import api
     from prefect.server.api import server
 
@@ -82,7 +91,8 @@ def load_client() -> None:
     from prefect.events.clients import PrefectEventsClient
     from prefect.events.worker import EventsWorker
 
-    # By default, each event waits for seconds for a lost server to come back, and holds up our exit.
+    # By default, each event waits for seconds for a lost server to come back, and holds up our
+    # exit.
     EventsWorker.set_client_override(PrefectEventsClient, reconnection_attempts=2)
 
 

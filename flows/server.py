@@ -1,4 +1,7 @@
-"""The Prefect servers that we start: on loopback, behind a password, and never outliving us. This loads no Prefect."""
+"""The Prefect servers that we start: on loopback, behind a password, and never outliving us.
+
+This loads no Prefect.
+"""
 
 import os
 import secrets
@@ -29,7 +32,9 @@ def new_password() -> str:
 
 
 def private_environment(root: Path, password: str) -> dict[str, str]:
-    """Our environment for Prefect, which by default obeys the user's profile, any local user and any web page."""
+    """Our environment for Prefect, which by default obeys the user's profile, any local user and
+    any web page.
+    """
     own_unproxied = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     unproxied = f"127.0.0.1,{own_unproxied}" if own_unproxied else "127.0.0.1"
     inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith("PREFECT_")}

@@ -1,4 +1,7 @@
-"""Prefect's server, inside the worker process that `server.started` gives it. That calls these functions in order."""
+"""Prefect's server, inside the worker process that `server.started` gives it.
+
+That calls these functions in order.
+"""
 
 import gc
 import logging
@@ -18,7 +21,9 @@ _ended = threading.Event()
 
 
 def listen(port: int, is_temporary: bool, is_quick: bool) -> int:
-    """Begin to start the server, and return its port at once, so that the client can load meanwhile."""
+    """Begin to start the server, and return its port at once, so that the client can load
+    meanwhile.
+    """
     os.umask(0o077)
     listener = loopback.listen([port])
     threading.Thread(target=_run, args=(listener, is_temporary, is_quick), daemon=True).start()

@@ -28,7 +28,8 @@ _PREFECT = (sys.executable, "-P", "-m", "prefect", "--no-prompt")
 _INTERRUPTED = "It was interrupted. The next run goes on from there."
 _UNDER_WAY = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
 _ENDED_BADLY = [StateType.CRASHED, StateType.CANCELLED, StateType.FAILED]
-# The last events of a run take a moment to arrive, and a backfill lets go of the lock between its exports.
+# The last events of a run take a moment to arrive, and a backfill lets go of the lock between its
+# exports.
 GRACE_SECONDS = 10
 
 
@@ -43,7 +44,9 @@ class Supervisor:
         self.worker = subprocess.Popen([*_PREFECT, "worker", "start", "--pool", pool, "--install-policy", "never"])
 
     def _clear_abandoned(self, client: SyncPrefectClient) -> None:
-        """A run that died with its server would show as running, and hold its deployment's only slot, for ever."""
+        """A run that died with its server would show as running, and hold its deployment's only
+        slot, for ever.
+        """
         # While the lock is held, a run of the command line may be alive, on a temporary server.
         is_locked = lock.is_held(self._root)
         for run in _flow_runs(client, _UNDER_WAY):
@@ -61,7 +64,10 @@ class Supervisor:
             self._close_dead_runs(client, GRACE_SECONDS)
 
     def _crash_orphans(self, client: SyncPrefectClient) -> None:
-        """No worker watches a run of the command line. It is dead if nobody has held the lock for a while."""
+        """No worker watches a run of the command line.
+
+        It is dead if nobody has held the lock for a while.
+        """
         runs = [run for run in _flow_runs(client, _UNDER_WAY) if not run.deployment_id]
         if not runs or lock.is_held(self._root):
             self._unlocked_since.clear()
@@ -116,7 +122,10 @@ def _flow_runs(
 
 
 def _register(client: SyncPrefectClient, home: Path, zone: str) -> str:
-    """Register the deployments if they have changed, so that a schedule edited in the UI stays. Returns their pool."""
+    """Register the deployments if they have changed, so that a schedule edited in the UI stays.
+
+    Returns their pool.
+    """
     # Left to choose, the worker starts each run in a session of its own, where it would outlive us.
     project = deployments.project(zone, shlex.join([sys.executable, "-P", "-m", "prefect.engine"]))
     (pool,) = {deployment["work_pool"]["name"] for deployment in project["deployments"]}

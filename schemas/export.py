@@ -30,8 +30,8 @@ class SimilarSession(SessionInfo):
 class Excerpt(Result):
     """`cut` means that the cited block is longer. A note has no citation.
 
-    `role` is "match" for a hit, "answer" for the end of its turn, "fix" for what was changed, and "outcome" for the
-    session's last word on the topic.
+    `role` is "match" for a hit, "answer" for the end of its turn, "fix" for what was changed, and
+    "outcome" for the session's last word on the topic.
     """
 
     citation: str | None
@@ -47,7 +47,10 @@ class Excerpt(Result):
 
 
 class LeftOut(Result):
-    """What did not fit, with the citations of the `next` best. `more_hits` means that not every hit was looked at."""
+    """What did not fit, with the citations of the `next` best.
+
+    `more_hits` means that not every hit was looked at.
+    """
 
     excerpts: int
     sessions: int
@@ -56,7 +59,10 @@ class LeftOut(Result):
 
 
 class ContextPack(Result):
-    """`used_tokens` is an estimate, for this whole pack as JSON. `notice` says so if there is nothing."""
+    """`used_tokens` is an estimate, for this whole pack as JSON.
+
+    `notice` says so if there is nothing.
+    """
 
     notice: str | None = None
     budget_tokens: int

@@ -18,8 +18,9 @@ class FixStep(Result):
 class Fix(Result):
     """One session's meeting with an error.
 
-    `outcome` is "fixed" if the same command passed after the `steps`, "passed" if it passed with nothing done in
-    between, and "unknown" if it was not seen to pass. `command` is None for an error that the user pasted.
+    `outcome` is "fixed" if the same command passed after the `steps`, "passed" if it passed with
+    nothing done in between, and "unknown" if it was not seen to pass. `command` is None for an
+    error that the user pasted.
     """
 
     session_id: str

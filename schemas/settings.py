@@ -1,4 +1,7 @@
-"""settings.toml. Pydantic checks it against these classes; with no such file, a command need not load pydantic."""
+"""settings.toml.
+
+Pydantic checks it against these classes; with no such file, a command need not load pydantic.
+"""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -6,7 +6,10 @@ from .results import Result
 
 
 class Explanation(Result):
-    """What a file is taken for. `format` is None for one that no parser reads, and `reason` then says why."""
+    """What a file is taken for.
+
+    `format` is None for one that no parser reads, and `reason` then says why.
+    """
 
     path: str
     bytes: int = 0
@@ -17,7 +20,9 @@ class Explanation(Result):
 
 
 class RecordShare(Result):
-    """The records that one version of a tool wrote, and those that hold history which no parser could read."""
+    """The records that one version of a tool wrote, and those that hold history which no parser
+    could read.
+    """
 
     origin: str
     tool_version: str | None
@@ -41,7 +46,11 @@ class SourceFolderInfo(Result):
 
 
 class SourceInfo(Result):
-    """A tool. One with no `folders` is read from the exports that you name. `origin` is None for your own folders."""
+    """A tool.
+
+    One with no `folders` is read from the exports that you name. `origin` is None for your own
+    folders.
+    """
 
     origin: str | None
     formats: list[str]

@@ -1,4 +1,7 @@
-"""What a pass counts. These are plain classes, because loading pydantic would double the time of a quiet `sync`."""
+"""What a pass counts.
+
+These are plain classes, because loading pydantic would double the time of a quiet `sync`.
+"""
 
 from dataclasses import dataclass, field
 
@@ -23,7 +26,10 @@ class Failure:
 
 @dataclass
 class Tally:
-    """One pass. `new`, `updated` and `unchanged` count the sessions in the files that it looked at."""
+    """One pass.
+
+    `new`, `updated` and `unchanged` count the sessions in the files that it looked at.
+    """
 
     new: int = 0
     updated: int = 0
@@ -32,8 +38,8 @@ class Tally:
     files: int = 0
     failed: list[Failure] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)  # Configured folders that are not there.
-    # These two are about the whole archive: its records that no parser could read, by tool, and the databases whose
-    # tables no source knows.
+    # These two are about the whole archive: its records that no parser could read, by tool, and the
+    # databases whose tables no source knows.
     not_understood: dict[str, int] = field(default_factory=dict)
     warnings: list[Failure] = field(default_factory=list)
     looked_in: list[str] = field(default_factory=list)

@@ -6,10 +6,14 @@ from .results import Result, SessionInfo, TranscriptBlock, TranscriptMessage
 
 
 class Branch(Result):
-    """Messages that were regenerated, edited away or rewound. `branch_id` is the id of the first."""
+    """Messages that were regenerated, edited away or rewound.
+
+    `branch_id` is the id of the first.
+    """
 
     branch_id: str
-    after: str | None  # The message of the main path that it forks off from; None at the very start.
+    # The message of the main path that it forks off from; None at the very start.
+    after: str | None
     messages: int
     holds_target: bool
 
@@ -23,7 +27,10 @@ class Pairing(Result):
 
 
 class Page(Result):
-    """`messages` starts at `offset`, out of `total`. `pairings` is keyed by call id, `subagents` by session id."""
+    """`messages` starts at `offset`, out of `total`.
+
+    `pairings` is keyed by call id, `subagents` by session id.
+    """
 
     session: SessionInfo
     total: int
@@ -57,7 +64,10 @@ class Facets(Result):
 
 
 class TurnOutline(Result):
-    """A prompt and what came of it. `offset` is its place in the transcript, and `answer` is the last one."""
+    """A prompt and what came of it.
+
+    `offset` is its place in the transcript, and `answer` is the last one.
+    """
 
     number: int
     offset: int
@@ -81,7 +91,10 @@ class SessionOutline(SessionInfo):
 
 
 class FailedCall(Result):
-    """`passed_later` says whether the command passed later in the session. It is None if no command ran."""
+    """`passed_later` says whether the command passed later in the session.
+
+    It is None if no command ran.
+    """
 
     session_id: str
     message_id: str

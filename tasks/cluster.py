@@ -1,4 +1,7 @@
-"""Parsing on a Dask cluster. The task stays here and spans the remote batch, so workers need no Prefect server."""
+"""Parsing on a Dask cluster.
+
+The task stays here and spans the remote batch, so workers need no Prefect server.
+"""
 
 import logging
 import time

@@ -1,4 +1,7 @@
-"""Errors as Prefect may see them. It stores and logs the text of each, and that of a bug may quote a transcript."""
+"""Errors as Prefect may see them.
+
+It stores and logs the text of each, and that of a bug may quote a transcript.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

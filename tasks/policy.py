@@ -14,7 +14,10 @@ RETRY_DELAYS = [0.5, 2.0, 8.0]
 
 
 def archive_task(name: str, run_name: str | None = None) -> Callable[[Callable[P, R]], Task[P, R]]:
-    """A task that retries temporary errors. Our own tables say what is done, so Prefect caches and stores nothing."""
+    """A task that retries temporary errors.
+
+    Our own tables say what is done, so Prefect caches and stores nothing.
+    """
 
     def decorate(function: Callable[P, R]) -> Task[P, R]:
         return Task(

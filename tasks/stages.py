@@ -27,7 +27,9 @@ def acquire(context: Context, number: int, job: AcquireJob) -> Recorded:
 
 @archive_task("parse", "parse {number}")
 def parse(context: Context, number: int, job: ParseJob) -> Parsed:
-    """Parse stored bytes a bounded chunk at a time, and stage each chunk's rows as an Arrow package."""
+    """Parse stored bytes a bounded chunk at a time, and stage each chunk's rows as an Arrow
+    package.
+    """
     with redacting():
         return stages.parse(context, number, job)
 

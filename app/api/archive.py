@@ -74,9 +74,11 @@ StrPath = str | os.PathLike[str]
 
 
 class Archive:
-    """The archive in `folder`; by default `THREADKEEP_ARCHIVE`, else the platform's user data folder.
+    """The archive in `folder`; by default `THREADKEEP_ARCHIVE`, else the platform's user data
+    folder.
 
-    It holds no database open between calls, so it is safe to share between threads and to keep through a rebuild.
+    It holds no database open between calls, so it is safe to share between threads and to keep
+    through a rebuild.
     """
 
     def __init__(self, folder: StrPath | None = None) -> None:
@@ -99,7 +101,9 @@ class Archive:
     # Filling the archive
 
     def ingest(self, *paths: StrPath, observer: "Observer | None" = None) -> Summary:
-        """Run the `ingest` flow over files, ZIPs and folders; with none, over the usual and configured folders."""
+        """Run the `ingest` flow over files, ZIPs and folders; with none, over the usual and
+        configured folders.
+        """
         from ...flows import launch
 
         tally = launch.apart(launch.ingest, self.root, _as_paths(paths), observer)
@@ -112,7 +116,9 @@ class Archive:
         return Summary(**vars(run.sync(self.root, _as_paths(paths), observer)))
 
     def backfill(self, *paths: StrPath, observer: "Observer | None" = None) -> "list[BackfilledFile]":
-        """Run the `backfill` flow over these exports, and every ZIP in these folders. A bad one fails alone."""
+        """Run the `backfill` flow over these exports, and every ZIP in these folders. A bad one
+        fails alone.
+        """
         from ...flows import launch
 
         return launch.apart(launch.backfill, self.root, _as_paths(paths), observer)
@@ -136,7 +142,9 @@ class Archive:
         return Summary(**vars(run.rebuild(self.root, observer)))
 
     def sources(self) -> "list[SourceInfo]":
-        """Each tool, the folders looked in, what they hold now, and how many of its sessions the archive has."""
+        """Each tool, the folders looked in, what they hold now, and how many of its sessions the
+        archive has.
+        """
         from ...archive.acquire import dry_run
 
         session_counts = {held.origin: held.sessions for held in self.status().origins}
@@ -149,7 +157,9 @@ class Archive:
         return list(dry_run.explain(self.root, _as_paths(paths)))
 
     def status(self, *, mend: bool = True) -> Status:
-        """What the archive holds, and the work that is pending. Without `mend`, a lost index is an error."""
+        """What the archive holds, and the work that is pending. Without `mend`, a lost index is an
+        error.
+        """
         from ...archive import status
 
         if mend:
@@ -182,7 +192,9 @@ class Archive:
         exact: bool = False,
         **filters: Unpack[Filters],
     ) -> list[Hit]:
-        """Hits, grouped by session. `exact` needs every word as typed; `field` keeps to one kind of text."""
+        """Hits, grouped by session. `exact` needs every word as typed; `field` keeps to one kind of
+        text.
+        """
         found = ranker.find(with_index(self.root), query, limit, offset, field, filters, exact=exact)
         return [Hit(**hit) for hit in found.hits]
 
@@ -253,7 +265,9 @@ class Archive:
         budget_tokens: int = 4000,
         **filters: Unpack[Filters],
     ) -> "ContextPack":
-        """The excerpts that bear most on a topic and fit the budget, each with a citation, and what was left out."""
+        """The excerpts that bear most on a topic and fit the budget, each with a citation, and what
+        was left out.
+        """
         from ...archive.admin import context_packs
 
         return context_packs.context_pack(self.root, self.masker, topic, budget_tokens, filters)
@@ -266,7 +280,9 @@ class Archive:
         mask: Callable[[str], str] = str,
         **filters: Unpack[Filters],
     ) -> "list[Fix]":
-        """Where an error was met before, whatever its paths and numbers, and what was done until the command passed."""
+        """Where an error was met before, whatever its paths and numbers, and what was done until
+        the command passed.
+        """
         from ...archive.search.fixes import find_fixes
 
         with open_index(self.root, search=True) as db:
@@ -341,14 +357,18 @@ class Archive:
             return pagination.whole_message(db, message_id)
 
     def prompts(self, session: str, *, limit: int = 200) -> "list[Prompt]":
-        """The start of each human prompt on the main path; an even sample, if there are more than `limit`."""
+        """The start of each human prompt on the main path; an even sample, if there are more than
+        `limit`.
+        """
         from ...archive.transcripts import pagination
 
         with self._index() as db:
             return pagination.prompts(db, find_session(db, session), limit)
 
     def outline(self, session: str, *, width: int = 200, mask: bool = False) -> "SessionOutline":
-        """Each turn in brief: its prompt and last answer, cut to `width`, and its calls, failures and files."""
+        """Each turn in brief: its prompt and last answer, cut to `width`, and its calls, failures
+        and files.
+        """
         from ...archive.transcripts import overview
 
         hide = self.masker().text if mask else None
@@ -364,7 +384,9 @@ class Archive:
             return overview.failed_calls(db, find_session(db, session), branches)
 
     def handoff(self, session: str, *, tokens: int = 2000, mask: bool = True) -> "Handoff":
-        """A brief from which another agent can go on with the work, within `tokens` of four bytes each."""
+        """A brief from which another agent can go on with the work, within `tokens` of four bytes
+        each.
+        """
         from ...archive.export.handoff import handoff
 
         hide = self.masker().text if mask else None
@@ -379,7 +401,9 @@ class Archive:
             return pagination.facets(db)
 
     def raw(self, session: str, version: int | None = None) -> Iterator[bytes]:
-        """The session's source file, in blocks: the last version acquired, or the one with this number."""
+        """The session's source file, in blocks: the last version acquired, or the one with this
+        number.
+        """
         from ...archive.transcripts import originals
 
         return originals.raw(with_index(self.root), session, version)
@@ -423,7 +447,9 @@ class Archive:
         max_rows: int | None = None,
         timeout: float | None = None,
     ) -> "pa.Table":
-        """As `sql`, but an Arrow table. A `confined` query can read no other file and load no extension."""
+        """As `sql`, but an Arrow table. A `confined` query can read no other file and load no
+        extension.
+        """
         return self._sql.query(
             query,
             parameters,
@@ -443,9 +469,10 @@ class Archive:
     ) -> "Report":
         """Make a report. `name` is cost, sessions, cache, tools, mcp, commands, files or activity.
 
-        `by` is one or more of day, week, month, weekday, hour, project, branch, origin, host, tag, session and
-        logical_session; and where the report has them model, tool, server, command, command_line, file and author.
-        `limit` keeps the top rows, or the latest days, weeks or months.
+        `by` is one or more of day, week, month, weekday, hour, project, branch, origin, host, tag,
+        session and logical_session; and where the report has them model, tool, server, command,
+        command_line, file and author. `limit` keeps the top rows, or the latest days, weeks or
+        months.
         """
         (report,) = self.reports([(name, by, limit)], timezone=timezone, **filters)
         return report
@@ -457,7 +484,9 @@ class Archive:
         timezone: str | None = None,
         **filters: Unpack[Filters],
     ) -> "list[Report]":
-        """Several reports under the same filters, faster than one by one. Each request is `(name, by, limit)`."""
+        """Several reports under the same filters, faster than one by one. Each request is
+        `(name, by, limit)`.
+        """
         from ...archive.analytics.reports import Request, reports
         from ...schemas.answers import Report
 
@@ -488,7 +517,9 @@ class Archive:
         return answers.blame(self._sql.rows, os.fspath(path))
 
     def resume(self, session: str) -> "Resume":
-        """How to go on with a session in its own tool. For a subagent, that is the session above it."""
+        """How to go on with a session in its own tool. For a subagent, that is the session above
+        it.
+        """
         from ...archive.analytics import answers
 
         with self._index() as db:
@@ -501,7 +532,8 @@ class Archive:
         repository: StrPath | None = None,
         save: bool = False,
     ) -> "Evidence":
-        """A session's runs, calls and claims, set against git and Beads. Nothing is written unless you `save`.
+        """A session's runs, calls and claims, set against git and Beads. Nothing is written unless
+        you `save`.
 
         `repository` is where to look, in place of the folders that the session names.
         """
@@ -530,7 +562,9 @@ class Archive:
         cache_write_1h: float | None = None,
         since: Moment | None = None,
     ) -> None:
-        """Price a model yourself, in US dollars per million tokens. Cache lanes default to the input price."""
+        """Price a model yourself, in US dollars per million tokens. Cache lanes default to the
+        input price.
+        """
         own_prices.set_price(
             self.root,
             model,
@@ -602,7 +636,9 @@ class Archive:
         summary: str | None = None,
         reset: bool = False,
     ) -> "Annotations":
-        """Accept or reject suggested tags, or replace the summary. `reset` first drops your earlier corrections."""
+        """Accept or reject suggested tags, or replace the summary. `reset` first drops your earlier
+        corrections.
+        """
         from ...archive.annotations import session_marks
 
         with self._index() as db:
@@ -652,7 +688,9 @@ class Archive:
         return notes.remove(self.root, note_id)
 
     def cite(self, message: str, block: int | None = None) -> "Citation":
-        """A lasting reference to `blocks[block]` of a message; by default its first prose. Nothing is written."""
+        """A lasting reference to `blocks[block]` of a message; by default its first prose. Nothing
+        is written.
+        """
         from ...archive.annotations import citations
 
         with self._index() as db:
@@ -682,7 +720,9 @@ class Archive:
         left_out: int = 0,
         client: str | None = None,
     ) -> str:
-        """Record that a context pack was delivered, for the `context_receipts` view. Returns the receipt's id."""
+        """Record that a context pack was delivered, for the `context_receipts` view. Returns the
+        receipt's id.
+        """
         from ...archive.annotations.citations import record_receipt, resolve
 
         with self._index() as db:
@@ -700,7 +740,9 @@ class Archive:
         field: Field | None = None,
         **filters: Unpack[Filters],
     ) -> "SavedQuery":
-        """Save a search, a SQL query, or with neither the sessions that pass the filters. It is tried first."""
+        """Save a search, a SQL query, or with neither the sessions that pass the filters. It is
+        tried first.
+        """
         from ...archive.admin import saved_queries
 
         return saved_queries.save(self.root, self._sql_rows, name, search, sql, field, filters)
@@ -781,7 +823,9 @@ class Archive:
     # Imported labels
 
     def add_label_schema(self, name: str, definition: dict[str, Any] | StrPath) -> "LabelSchema":
-        """Store a JSON Schema, or the one in a file. If it differs from the latest, it is the next version."""
+        """Store a JSON Schema, or the one in a file. If it differs from the latest, it is the next
+        version.
+        """
         from ...archive.annotations import labels
 
         source = definition if isinstance(definition, dict) else Path(definition)
@@ -802,7 +846,9 @@ class Archive:
         version: int | None = None,
         method: str | None = None,
     ) -> "LabelBatch":
-        """Import a file of labels whole, if every row passes the schema: by default, its latest version."""
+        """Import a file of labels whole, if every row passes the schema: by default, its latest
+        version.
+        """
         from ...archive.annotations import labels
 
         with self._index() as db:
@@ -862,7 +908,9 @@ class Archive:
         anonymise: bool = False,
         **contents: "Unpack[Contents]",
     ) -> Iterator[str]:
-        """One document of these sessions, in pieces. `anonymise` hides home paths, user names and addresses."""
+        """One document of these sessions, in pieces. `anonymise` hides home paths, user names and
+        addresses.
+        """
         from ...archive.export import exporter, writer
 
         hide = self._hider(mask, anonymise)
@@ -879,7 +927,9 @@ class Archive:
         anonymise: bool = False,
         **contents: "Unpack[Contents]",
     ) -> list[Path]:
-        """Write one file if `to` ends in .md, .html or .jsonl; else a folder, with a file for each session."""
+        """Write one file if `to` ends in .md, .html or .jsonl; else a folder, with a file for each
+        session.
+        """
         from ...archive.export import exporter, writer
 
         target = outside_archive(self.root, Path(to))
@@ -920,7 +970,8 @@ class Archive:
     ) -> "admin.BackupMade":
         """Copy the durable tiers, the settings and the blobs that `folder` lacks.
 
-        `force` starts anew where an earlier backup has gone, and lets a poorer user.db follow a richer one.
+        `force` starts anew where an earlier backup has gone, and lets a poorer user.db follow a
+        richer one.
         """
         from ...archive.backup import create
 
@@ -929,13 +980,17 @@ class Archive:
 
     @staticmethod
     def verify_backup(folder: StrPath, *, scratch: StrPath | None = None) -> "admin.Receipt":
-        """Restore a backup into a temporary folder, check all of it, and sign a receipt. Raises if it is unsound."""
+        """Restore a backup into a temporary folder, check all of it, and sign a receipt. Raises if
+        it is unsound.
+        """
         from ...archive.backup.restore import verify
 
         return verify(Path(folder), Path(scratch) if scratch else None)
 
     def restore(self, folder: StrPath, *, observer: "Observer | None" = None) -> "admin.Restored":
-        """Make this archive, which must not exist yet, from a backup. With `damaged` blobs, `repair` comes next."""
+        """Make this archive, which must not exist yet, from a backup. With `damaged` blobs,
+        `repair` comes next.
+        """
         from ...archive.admin.restore import restore
 
         return restore(self.root, Path(folder), observer)
@@ -981,7 +1036,9 @@ class Archive:
         dry_run: bool = True,
         observer: "Observer | None" = None,
     ) -> "admin.Forgetting":
-        """Say what removing a session and its subagents would do; with `dry_run=False`, do it. There is no undo."""
+        """Say what removing a session and its subagents would do; with `dry_run=False`, do it.
+        There is no undo.
+        """
         from ...archive.admin.forget import forget
 
         return forget(self.root, session, dry_run, observer)

@@ -1,4 +1,6 @@
-"""The command line. A command's module loads only when it is run, so a search never waits for Prefect."""
+"""The command line. A command's module loads only when it is run, so a search never waits for
+Prefect.
+"""
 
 import gc
 import importlib

@@ -16,8 +16,8 @@ from .progress import Display
 def backfill(paths: tuple[Path, ...], as_json: bool) -> None:
     """Archive years of export ZIPs, with a line for each.
 
-    PATH is an export, or a folder of ZIPs from any provider. They may overlap or repeat, in any order.
-    If it is interrupted, run it again: it goes on where it stopped.
+    PATH is an export, or a folder of ZIPs from any provider. They may overlap or repeat, in any
+    order. If it is interrupted, run it again: it goes on where it stopped.
     """
     from ...archive.pipeline.backfills import short_names
     from ...flows import launch

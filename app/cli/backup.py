@@ -42,8 +42,9 @@ if TYPE_CHECKING:
 def backup(words: tuple[str, ...], scratch: str | None, force: bool, as_json: bool) -> None:
     """Copy the archive to DIR, or check that copy with `backup verify DIR`.
 
-    Only blobs that DIR lacks are copied. `verify` restores the backup to a scratch folder, checks every tier and
-    blob, and leaves a signed receipt. DIR is by default backup_folder in settings.toml.
+    Only blobs that DIR lacks are copied. `verify` restores the backup to a scratch folder, checks
+    every tier and blob, and leaves a signed receipt. DIR is by default backup_folder in
+    settings.toml.
     """
     archive = open_archive()
     is_verify = words[:1] == ("verify",)

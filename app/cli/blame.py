@@ -20,7 +20,8 @@ from .common import (
 def blame(path: str, as_json: bool) -> None:
     """List the sessions that edited a file, latest first.
 
-    PATH is a file or a folder. One that does not exist here may be just the end of a path, such as src/app.py.
+    PATH is a file or a folder. One that does not exist here may be just the end of a path, such as
+    src/app.py.
     """
     found = open_archive().blame(path)
     if not found and not as_json:

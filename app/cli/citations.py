@@ -31,7 +31,9 @@ if TYPE_CHECKING:
 )
 @json_option
 def cite(target: str, block: int | None, as_json: bool) -> None:
-    """Give a lasting citation for each block of a message, or print the block that a citation names."""
+    """Give a lasting citation for each block of a message, or print the block that a citation
+    names.
+    """
     archive = open_archive()
     if ":" in target:
         if block is not None:

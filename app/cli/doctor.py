@@ -54,7 +54,8 @@ def doctor(
     give_up: bool,
     as_json: bool,
 ) -> None:
-    """Check the whole archive: tiers, blobs, search rows, pending work, backups and the agents' retention settings.
+    """Check the whole archive: tiers, blobs, search rows, pending work, backups and the agents'
+    retention settings.
 
     It exits with 1 if a check failed; warnings do not count.
     """
@@ -107,7 +108,9 @@ def _print_checkup(checkup: "Checkup") -> None:
 @command()
 @json_option
 def gc(as_json: bool) -> None:
-    """Free the space of bytes that nothing refers to, and mend damaged blobs from their source files."""
+    """Free the space of bytes that nothing refers to, and mend damaged blobs from their source
+    files.
+    """
     with closing(Display()) as display:
         result = open_archive().gc(observer=display)
     blobs = counted(result.removed_blobs, "blob")

@@ -42,7 +42,8 @@ _OUTCOMES = {
 def fix(words: tuple[str, ...], limit: int, as_json: bool, **filters: Any) -> None:
     """Find where an error was met before, and what was done until the command passed.
 
-    Paths, numbers, hashes and quoting need not be the same. With - as ERROR, it is read from standard input.
+    Paths, numbers, hashes and quoting need not be the same. With - as ERROR, it is read from
+    standard input.
     """
     error = " ".join(words)
     if error == "-":

@@ -19,8 +19,8 @@ from .common import command, json_option, open_archive, print_json
 def handoff(session: str, tokens: int, no_mask: bool, as_json: bool) -> None:
     """Print a brief from which another agent can go on with a session's work.
 
-    It quotes the goal, your instructions, what was decided, files changed, commits, what still fails,
-    and the last exchange. Secrets are masked.
+    It quotes the goal, your instructions, what was decided, files changed, commits, what still
+    fails, and the last exchange. Secrets are masked.
     """
     brief = open_archive().handoff(session, tokens=tokens, mask=not no_mask)
     if as_json:

@@ -27,7 +27,9 @@ def labels() -> None:
 @click.argument("file", type=click.Path())
 @json_option
 def add_schema(name: str, file: str, as_json: bool) -> None:
-    """Store the JSON Schema in FILE. If it differs from the latest of this name, it is the next version."""
+    """Store the JSON Schema in FILE. If it differs from the latest of this name, it is the next
+    version.
+    """
     schema = open_archive().add_label_schema(name, file)
     print_outcome(schema, as_json, f"{schema.name} is at version {schema.version}.")
 

@@ -16,7 +16,8 @@ from .progress import run_pass
 def meaning(action: str, model: str | None, as_json: bool) -> None:
     """Turn search by meaning on or off, or say how it stands.
 
-    Turning it on downloads a small model once, and then syncs, which embeds the archive. That can be interrupted.
+    Turning it on downloads a small model once, and then syncs, which embeds the archive. That can
+    be interrupted.
     """
     from ...archive.admin import meaning as switch
     from ...archive.pipeline import run

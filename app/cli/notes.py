@@ -44,7 +44,8 @@ def note(
 ) -> None:
     """Write a note on a session. Search finds it at once.
 
-    A TEXT of - is read from standard input. With no text, list the session's notes; with no session, list all.
+    A TEXT of - is read from standard input. With no text, list the session's notes; with no
+    session, list all.
     """
     archive = open_archive()
     if remove is not None and (words or edit is not None):

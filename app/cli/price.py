@@ -23,8 +23,8 @@ def price() -> None:
 def set_price(model: str, **rates: Any) -> None:
     """Price MODEL, in US dollars per million tokens.
 
-    MODEL is a `price_name` of the `usage` view: a model's name, that name and a tier (`gpt-5.5:flex`), or `unnamed`
-    for the requests that name no model.
+    MODEL is a `price_name` of the `usage` view: a model's name, that name and a tier
+    (`gpt-5.5:flex`), or `unnamed` for the requests that name no model.
     """
     open_archive().set_price(model, **rates)
 

@@ -117,7 +117,9 @@ def run_watcher(watch: Callable[[Display, Callable[[Tally], None]], None], as_js
 
 
 def _add_pass(total: Tally, summary: Tally) -> None:
-    """Add a pass to the total, and warn once of each missing folder, unreadable file and tool not understood."""
+    """Add a pass to the total, and warn once of each missing folder, unreadable file and tool not
+    understood.
+    """
     total.new += summary.new
     total.updated += summary.updated
     total.problems += summary.problems

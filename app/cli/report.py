@@ -73,7 +73,8 @@ def report(
     files     the most edited files
     activity  prompts and messages, by hour
     """
-    # No database is open in this process while DuckDB runs, so it can run here and save starting a child.
+    # No database is open in this process while DuckDB runs, so it can run here and save starting a
+    # child.
     from ...archive.analytics import reports
 
     check_one_format(as_json, as_csv, parquet)

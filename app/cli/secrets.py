@@ -20,7 +20,9 @@ from .common import (
 @filter_options
 @json_option
 def secrets(as_json: bool, **filters: Any) -> None:
-    """List the sessions that hold keys, tokens or passwords. No secret is printed, or tried on the network."""
+    """List the sessions that hold keys, tokens or passwords. No secret is printed, or tried on the
+    network.
+    """
     found = open_archive().secrets(**filters)
     if as_json:
         print_json(found)

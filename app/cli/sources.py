@@ -43,7 +43,9 @@ def sources(as_json: bool) -> None:
 
 
 def print_shares(shares: "list[RecordShare]") -> None:
-    """Print how much of what each version of a tool wrote was not understood. --json has the other versions too."""
+    """Print how much of what each version of a tool wrote was not understood. --json has the other
+    versions too.
+    """
     rows = [
         (
             share.origin,

@@ -48,7 +48,8 @@ _COMPLETE_QUERY = re.compile(r"""(?:'[^']*'|"[^"]*"|--.*+|(?!--)[^'"])*;(?:\s|--
     help="Print the script that gives your own DuckDB the same views.",
 )
 def sql(query: str | None, as_json: bool, as_csv: bool, parquet: Path | None, init: bool) -> None:
-    """Run read-only DuckDB SQL. With no QUERY, open a prompt, or read the query from standard input.
+    """Run read-only DuckDB SQL. With no QUERY, open a prompt, or read the query from standard
+    input.
 
     `SHOW TABLES` lists the views, and `DESCRIBE usage` a view's columns.
     """
@@ -104,7 +105,8 @@ def _prompt(run: Callable[[str], None]) -> None:
     """
     from ...archive.analytics import engine
 
-    with suppress(ImportError):  # It gives `input` editing and history. Windows' console has its own.
+    # It gives `input` editing and history. Windows' console has its own.
+    with suppress(ImportError):
         import readline  # noqa: F401
     warn(_GREETING)
     for query in _typed_queries():

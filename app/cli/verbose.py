@@ -31,5 +31,6 @@ def show_log() -> None:
     handler.setFormatter(logging.Formatter(layout, "%H:%M:%S"))
     logger.addHandler(handler)
     logger.setLevel(logging.DEBUG)
-    logger.propagate = False  # Prefect puts a handler on the root logger, which would repeat each line.
+    # Prefect puts a handler on the root logger, which would repeat each line.
+    logger.propagate = False
     logger.debug("Process %d is logging at debug level.", os.getpid())

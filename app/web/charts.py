@@ -1,4 +1,7 @@
-"""The geometry of the cost chart. Lengths are percentages, so that it can stretch while its text does not."""
+"""The geometry of the cost chart.
+
+Lengths are percentages, so that it can stretch while its text does not.
+"""
 
 import math
 from collections import defaultdict
@@ -98,7 +101,10 @@ def _start(moment: date, unit: Unit) -> date:
 
 
 def _periods(whole: Period, unit: Unit) -> list[Period]:
-    """Divide a time into a period for each column, in order. If there are too many, the oldest go."""
+    """Divide a time into a period for each column, in order.
+
+    If there are too many, the oldest go.
+    """
     periods: list[Period] = []
     last = whole.last
     while len(periods) < MOST_COLUMNS and last.year > date.min.year:
@@ -115,7 +121,10 @@ def _series_name(row: Row, split: str) -> str:
 
 
 def _series(rows: list[Row], split: str) -> list[Series]:
-    """Total each series, the costliest first. If there are too many, the last stands for the rest."""
+    """Total each series, the costliest first.
+
+    If there are too many, the last stands for the rest.
+    """
     totals: dict[str, float] = defaultdict(float)
     for row in rows:
         totals[_series_name(row, split)] += row["cost_usd"]

@@ -1,7 +1,7 @@
 """Access control and security headers for every request.
 
-There is no cookie: a browser sends cookies to every port of a host, so any other local server would be handed it.
-The page keeps the token in its own origin's storage, and sends it as a header.
+There is no cookie: a browser sends cookies to every port of a host, so any other local server would
+be handed it. The page keeps the token in its own origin's storage, and sends it as a header.
 """
 
 import logging

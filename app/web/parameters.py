@@ -33,7 +33,10 @@ def _filters(
 
 
 def refuse_unknown(request: Request) -> None:
-    """Refuse unknown parameters. FastAPI drops them, so a misspelt filter would give a wrong answer."""
+    """Refuse unknown parameters.
+
+    FastAPI drops them, so a misspelt filter would give a wrong answer.
+    """
     path = request.scope["route"].path_format
     operation = request.app.openapi()["paths"][path][request.method.lower()]
     parameters = operation.get("parameters", ())

@@ -107,7 +107,10 @@ def _read_page(
     around: str | None,
     branch: str | None,
 ) -> Page:
-    """Read a page. A result is shown inside its call, so a page around a result must hold that call."""
+    """Read a page.
+
+    A result is shown inside its call, so a page around a result must hold that call.
+    """
     page = archive.page(session, offset=offset, limit=limit, around=around, branch=branch)
     if not around:
         return page

@@ -29,7 +29,9 @@ _frame = APIRouter(include_in_schema=False)
 @_frame.get("/dashboard")
 @_frame.get("/s/{session}")
 def frame(request: Request) -> HTMLResponse:
-    """Serve the empty frame, even without the token: a reload cannot send it, but the frame's script can."""
+    """Serve the empty frame, even without the token: a reload cannot send it, but the frame's
+    script can.
+    """
     return render("frame", 200 if request.state.has_token else 401)
 
 
@@ -43,7 +45,10 @@ async def _error_response(_: Request, error: Exception) -> Response:
 
 
 async def _invalid_request_response(_: Request, error: RequestValidationError) -> Response:
-    """Say what is wrong with a request. FastAPI would repeat the input, which may not be valid Unicode."""
+    """Say what is wrong with a request.
+
+    FastAPI would repeat the input, which may not be valid Unicode.
+    """
     faults = [{name: fault[name] for name in ("loc", "msg", "type")} for fault in error.errors()]
     return JSONResponse({"detail": faults}, 422)
 
@@ -56,7 +61,8 @@ def create_app(archive: Archive, token: str) -> ASGIApp:
         docs_url=None,
         redoc_url=None,
         exception_handlers={RequestValidationError: _invalid_request_response},
-        # Where the environment names an OpenTelemetry collector, it would be sent what was searched for.
+        # Where the environment names an OpenTelemetry collector, it would be sent what was searched
+        # for.
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     for failure in metrics.FAILURES:

@@ -1,4 +1,6 @@
-"""A page of a transcript, arranged for reading: each call on one line with its outcome, and few headings."""
+"""A page of a transcript, arranged for reading: each call on one line with its outcome, and few
+headings.
+"""
 
 import re
 from collections.abc import Iterator
@@ -61,7 +63,10 @@ def _first_after_inherited(messages: list[TranscriptMessage]) -> TranscriptMessa
 
 
 def _voice(page: Page, message: TranscriptMessage, speaker: str | None) -> str:
-    """Say whose words a message is shown as. A subagent's task is a prompt, though no human wrote it."""
+    """Say whose words a message is shown as.
+
+    A subagent's task is a prompt, though no human wrote it.
+    """
     opens_subagent = page.session.relation == "subagent" and speaker is None and message.role == "user"
     if opens_subagent and message.text and not message.text.startswith(("<", "# AGENTS.md")):
         return "prompt"
@@ -69,7 +74,10 @@ def _voice(page: Page, message: TranscriptMessage, speaker: str | None) -> str:
 
 
 def _is_shown(page: Page, message: TranscriptMessage, block: TranscriptBlock) -> bool:
-    """Say whether a block gets its own line. A result does only if it cannot be shown inside its call."""
+    """Say whether a block gets its own line.
+
+    A result does only if it cannot be shown inside its call.
+    """
     if block.kind == "tool_result":
         pairing = page.pairings[block.call_id or ""]
         is_alone = not pairing.call_message_id or pairing.result_message_id != message.message_id

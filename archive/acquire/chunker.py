@@ -1,4 +1,7 @@
-"""Where a file is cut into pieces. Any cut is correct; a good one lets later copies share pieces."""
+"""Where a file is cut into pieces.
+
+Any cut is correct; a good one lets later copies share pieces.
+"""
 
 import re
 import zlib
@@ -10,13 +13,17 @@ from ..parse.framing import GAP, Shape, take
 from ..parse.splitter import stretches
 
 _LOG_PIECE = 1 << 20
-_DOCUMENT_PIECE = 128 << 10  # A document is rewritten as it grows, and only its changed pieces are stored again.
+# A document is rewritten as it grows, and only its changed pieces are stored again.
+_DOCUMENT_PIECE = 128 << 10
 _SMALLEST_ARRAY_PIECE = 2 << 10
 _LARGEST_ELEMENT = 64 << 20
 
 
 def cut(blocks: Iterable[bytes], shape: Shape, starts: bytes | None = None) -> Iterator[bytes]:
-    """Cut a file into pieces. `starts` is a regex for the start of a record, where its source has one."""
+    """Cut a file into pieces.
+
+    `starts` is a regex for the start of a record, where its source has one.
+    """
     if starts:
         return _by_content(blocks, re.compile(starts))
     if shape == "array":
@@ -36,7 +43,9 @@ def _evenly(blocks: Iterable[bytes], size: int) -> Iterator[bytes]:
 
 
 def _by_content(blocks: Iterable[bytes], starts: re.Pattern[bytes]) -> Iterator[bytes]:
-    """Cut after the records that their own hash picks, so that a change moves no cut but those beside it."""
+    """Cut after the records that their own hash picks, so that a change moves no cut but those
+    beside it.
+    """
     held: list[bytes] = []
     size = 0
     for record, _ in stretches(blocks, starts, _LOG_PIECE):

@@ -1,4 +1,7 @@
-"""Getting at the plain bytes inside ZIPs, zstd and gzip files. Nothing is unpacked under its own name."""
+"""Getting at the plain bytes inside ZIPs, zstd and gzip files.
+
+Nothing is unpacked under its own name.
+"""
 
 import gzip
 import lzma
@@ -28,15 +31,20 @@ BLOCK_BYTES = 1 << 20
 ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 GZIP_MAGIC = b"\x1f\x8b\x08"
-_BAD_ZIP = (zipfile.BadZipFile, struct.error, ValueError, OverflowError)  # The last three: a wrong offset or name.
-# zipfile raises RuntimeError for a password and NotImplementedError, a kind of it, for a compression method.
+# The last three: a wrong offset or name.
+_BAD_ZIP = (zipfile.BadZipFile, struct.error, ValueError, OverflowError)
+# zipfile raises RuntimeError for a password and NotImplementedError, a kind of it, for a
+# compression method.
 DAMAGE = (zlib.error, lzma.LZMAError, zstandard.ZstdError, EOFError, RuntimeError, OSError)
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
 class Neighbours(Protocol):
-    """The files around one, on disk or in its ZIP. A place is a path from that file's own folder."""
+    """The files around one, on disk or in its ZIP.
+
+    A place is a path from that file's own folder.
+    """
 
     def has_near(self, pattern: str) -> bool:
         """Whether a file in its folder, or a little above, has a name that matches this regex."""
@@ -71,7 +79,10 @@ class Allowance:
 
 @contextmanager
 def reading_source() -> Iterator[None]:
-    """Turn errors into UnreadableError. A bad source file must not stop the run, as a fault of our own disk does."""
+    """Turn errors into UnreadableError.
+
+    A bad source file must not stop the run, as a fault of our own disk does.
+    """
     try:
         yield
     except _BAD_ZIP as error:
@@ -82,7 +93,9 @@ def reading_source() -> Iterator[None]:
 
 
 def plain_blocks(open_file: Opener, size: int, start: int = 0) -> Iterator[bytes]:
-    """Yield the file's bytes from `start`, decompressed if it is a zstd or gzip file (then `start` must be 0)."""
+    """Yield the file's bytes from `start`, decompressed if it is a zstd or gzip file (then `start`
+    must be 0).
+    """
     for block in _plain_blocks(open_file, size, start):
         stalls.progress()
         yield block
@@ -134,7 +147,9 @@ def _from_zstd(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def is_read_last(name: str) -> bool:
-    """Whether a file waits for the chats, which say what attached files belong to a forgotten session."""
+    """Whether a file waits for the chats, which say what attached files belong to a forgotten
+    session.
+    """
     return not name.endswith((".json", ".jsonl", ".html")) or name.endswith("manifest.json")
 
 
@@ -148,7 +163,10 @@ def magic(open_file: Opener) -> bytes:
 def members(
     file: IO[bytes], allowance: Allowance, is_excluded: Callable[[str], bool], prefix: str = "", depth: int = 1
 ) -> Iterator[Member]:
-    """Yield every file in a ZIP, and in the ZIPs inside it. Each can be opened until the next is asked for."""
+    """Yield every file in a ZIP, and in the ZIPs inside it.
+
+    Each can be opened until the next is asked for.
+    """
     if depth > MAX_ZIP_NESTING:
         raise UnreadableError(f"ZIPs nested more than {MAX_ZIP_NESTING} deep.")
     with reading_source():

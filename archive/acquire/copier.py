@@ -42,7 +42,9 @@ class Redaction(Protocol):
     def drops_file(self) -> bool: ...
 
     def apply(self, piece: bytes, offset: int) -> tuple[bytes, bytes | None]:
-        """Return the piece with its blanks, and if it has any, the hash of the source file's own bytes."""
+        """Return the piece with its blanks, and if it has any, the hash of the source file's own
+        bytes.
+        """
 
 
 # Given a file and the version that it extends, if any. None means that all of it may be stored.
@@ -72,7 +74,8 @@ def acquire(root: Path, db: sqlite3.Connection, job: AcquireJob, screen: Screen 
         try:
             stalls.guarded(partial(copier.look_at_all, candidates), job.settings.stall_seconds)
         except StalledError as error:
-            # The rest of that folder would hang too. The other folders start again, clear of the abandoned thread.
+            # The rest of that folder would hang too. The other folders start again, clear of the
+            # abandoned thread.
             stalled.append((printable(copier.current.path), f"{error} The rest of its folder waits too."))
             candidates = [candidate for candidate in candidates if candidate.folder != copier.current.folder]
         else:
@@ -138,7 +141,8 @@ class _Copier:
             is_excluded = partial(self.exclusions.covers_member, candidate.path)
             members = containers.members(bundle, containers.Allowance(file.size), is_excluded)
             for number, member in islice(enumerate(members), candidate.next_member, None):
-                # A nested ZIP would have to be unpacked again, so the job does not end inside or after one.
+                # A nested ZIP would have to be unpacked again, so the job does not end inside or
+                # after one.
                 nested = nested or ".zip/" in member.name.lower()
                 is_spent = self.bytes - bytes_before >= self.job.budget
                 if is_spent and not nested and failures_before == len(self.failures):
@@ -228,7 +232,9 @@ class _Copier:
         return True
 
     def _small_end(self, version: Version) -> tuple[int, list[bytes]]:
-        """Return where to store from, and the small pieces after that, if they are many enough to merge."""
+        """Return where to store from, and the small pieces after that, if they are many enough to
+        merge.
+        """
         tail = list(blobs.ranges(self.db, version.id, max(version.size - containers.BLOCK_BYTES, 0)))
         small = list(takewhile(_can_be_merged, reversed(tail)))
         small.reverse()

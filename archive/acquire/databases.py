@@ -1,4 +1,5 @@
-"""Transcripts that a tool keeps as rows, in a live SQLite database or a file for each, read as JSON lines.
+"""Transcripts that a tool keeps as rows, in a live SQLite database or a file for each, read as JSON
+lines.
 
 tables.py chooses what is copied of a database, so that the login data in it never is.
 """
@@ -58,7 +59,8 @@ def holds_rows(path: str, magic: bytes) -> bool:
 def dump(path: str, file: Member) -> Iterator[Dump | None]:
     """Present the file's rows as JSON lines. Yields None if they are no tool's.
 
-    Each reading gives the same lines. They are never written out, as some may be a forgotten session's.
+    Each reading gives the same lines. They are never written out, as some may be a forgotten
+    session's.
     """
     with ExitStack() as stack:
         if _OPENCODE_MESSAGE.search(path):
@@ -101,7 +103,10 @@ class _Lines(io.RawIOBase):
 
 
 def _unpacked(stack: ExitStack, path: str, file: Member) -> str:
-    """Copy a database out of its ZIP. It may hold login data, so the copy is outside the archive, and soon gone."""
+    """Copy a database out of its ZIP.
+
+    It may hold login data, so the copy is outside the archive, and soon gone.
+    """
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="threadkeep-")))
     name = portable(path).name
     copy = folder / (name if name in _USUAL_NAMES else "database")
@@ -114,12 +119,16 @@ def _unpacked(stack: ExitStack, path: str, file: Member) -> str:
 
 
 def _snapshot(path: str, on_disk: str, stack: ExitStack) -> _Found | None:
-    """Begin a transaction on the database. `on_disk` differs from `path` for one that came out of a ZIP."""
+    """Begin a transaction on the database.
+
+    `on_disk` differs from `path` for one that came out of a ZIP.
+    """
     fitting = _fitting_source(on_disk)
     source = fitting or _source_by_place(path)
     if source is None:
         return None
-    # SQLite cannot read a WAL database in a read-only folder, such as a backup, unless told that it will not change.
+    # SQLite cannot read a WAL database in a read-only folder, such as a backup, unless told that it
+    # will not change.
     immutable = not _has_log(on_disk) and not os.access(Path(on_disk).parent, os.W_OK)
     try:
         db = stack.enter_context(closing(_connect(on_disk, immutable, timeout=5)))
@@ -134,7 +143,10 @@ def _snapshot(path: str, on_disk: str, stack: ExitStack) -> _Found | None:
 
 
 def _fitting_source(path: str) -> Source | None:
-    """Find the source whose tables it has. Any database in a home folder may be asked, so this leaves no trace."""
+    """Find the source whose tables it has.
+
+    Any database in a home folder may be asked, so this leaves no trace.
+    """
     try:
         with closing(_connect(path, immutable=not _has_log(path), timeout=0.2)) as db:
             return next((source for source in sources.registry().values() if fits(db, source)), None)
@@ -171,7 +183,10 @@ def _connect(path: str, immutable: bool, timeout: float) -> sqlite3.Connection:
 
 
 def _data_in(opener: Opener) -> dict[str, Any] | str:
-    """Read a file's JSON object. A damaged file is kept as text, and becomes a problem that costs only itself."""
+    """Read a file's JSON object.
+
+    A damaged file is kept as text, and becomes a problem that costs only itself.
+    """
     with reading_source(), opener() as file:
         data = file.read()
     stalls.progress()
@@ -185,7 +200,10 @@ def _message_ids(around: Neighbours) -> list[str]:
 
 
 def _opencode_files(path: PurePosixPath, file: Member) -> _Found | None:
-    """Gather a message with its session and its parts. Before its database, OpenCode kept each row in a file."""
+    """Gather a message with its session and its parts.
+
+    Before its database, OpenCode kept each row in a file.
+    """
     around = file.neighbours
     session = path.parent.name
     message = _data_in(file.open)

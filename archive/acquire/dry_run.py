@@ -22,7 +22,10 @@ _KEYS_SHOWN = 8
 
 
 def explain(root: Path, paths: Sequence[Path]) -> Iterator[Explanation]:
-    """Say what each file is taken for. With no `paths`, the usual and configured folders are looked at."""
+    """Say what each file is taken for.
+
+    With no `paths`, the usual and configured folders are looked at.
+    """
     settings = load_settings(root)
     for place in scanner.places(paths, settings, ""):
         found = list(_in_place(root, place, settings))

@@ -24,7 +24,8 @@ class Exclusions:
         resolved = [os.path.realpath(pattern) for pattern in expanded if os.path.isabs(pattern)]
         globs = {_comparable(pattern) for pattern in (*expanded, *resolved)}
         self._as_written = _matcher(globs)
-        # A copy of a folder, zipped or not, has another start to its path. It is known by the pattern's tail.
+        # A copy of a folder, zipped or not, has another start to its path. It is known by the
+        # pattern's tail.
         absolute = {glob for glob in globs if os.path.isabs(glob)}
         tails = {tail for glob in absolute if (tail := _tail(glob))}
         self._tools_folders = _tools_folders() if tails else ()
@@ -37,7 +38,9 @@ class Exclusions:
         self._at_top_of_zip = _matcher({f"{name}/*" for name in last_names}, anywhere=False)
 
     def covers(self, path: str) -> bool:
-        """Whether a file or folder on disk is excluded, by its own name or by that of any link on the way to it."""
+        """Whether a file or folder on disk is excluded, by its own name or by that of any link on
+        the way to it.
+        """
         if not self.patterns:
             return False
         names = list(_names_through_links(path))
@@ -77,7 +80,9 @@ def _tools_folders() -> tuple[str, ...]:
 
 
 def _fits_any(tail: str, folders: tuple[str, ...]) -> bool:
-    """Whether the tail covers all of a tool's folder, as `.claude/projects` does, and so any other machine's too."""
+    """Whether the tail covers all of a tool's folder, as `.claude/projects` does, and so any other
+    machine's too.
+    """
     matcher = _matcher({tail})
     return any(_matches(matcher, f"{folder}_") for folder in folders)
 
@@ -111,7 +116,10 @@ def _is_literal(glob: str) -> bool:
 
 
 def _tail(glob: str) -> str | None:
-    """Return the pattern from the last folder that it spells out. Its last part may be a file, so it does not count."""
+    """Return the pattern from the last folder that it spells out.
+
+    Its last part may be a file, so it does not count.
+    """
     parts = glob.split("/")
     literal = [number for number, part in enumerate(parts[:-1]) if part and _is_literal(part)]
     return "/".join(parts[literal[-1] :]) if literal else None

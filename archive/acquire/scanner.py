@@ -54,7 +54,8 @@ class Candidate(NamedTuple):
 class Scan:
     places: list[Place]
     changed: list[Candidate] = field(default_factory=list)
-    paths: set[str] = field(default_factory=set)  # Every file met that is not known to be something else.
+    # Every file met that is not known to be something else.
+    paths: set[str] = field(default_factory=set)
     failures: list[tuple[str, str]] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
 
@@ -70,7 +71,10 @@ def printable(path: str) -> str:
 
 
 def local_host(db: sqlite3.Connection, settings: Settings) -> str:
-    """Return this machine's name. It is read only once, since a laptop's changes with its network."""
+    """Return this machine's name.
+
+    It is read only once, since a laptop's changes with its network.
+    """
     return settings.host or catalog.remembered(db, "host", socket.gethostname())
 
 
@@ -102,7 +106,10 @@ def _absolute(path: Path) -> Path:
 
 
 def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Settings, *, few: bool = False) -> Scan:
-    """Find the files that changed. With `few`, each is looked up by itself, which beats loading them all."""
+    """Find the files that changed.
+
+    With `few`, each is looked up by itself, which beats loading them all.
+    """
     result = Scan(where)
     look_up = partial(catalog.seen_file, db) if few else catalog.seen_files(db).get
     current = detectors(settings.exclude)
@@ -121,7 +128,8 @@ def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Setti
                 continue
             named = place.named and path == str(place.path)
             signature = _signature(path, status)
-            if path.endswith(_DATABASE_SUFFIXES):  # Which of its tables are copied depends on the sources.
+            # Which of its tables are copied depends on the sources.
+            if path.endswith(_DATABASE_SUFFIXES):
                 signature += f":{current}"
             before = look_up(key) or look_up(key.hidden()) or Seen(None)
             stale = before.ignored_by not in (None, current)
@@ -147,7 +155,9 @@ def _new_bytes(path: str, status: os.stat_result, before: Seen) -> int:
 
 
 def _is_missing(db: sqlite3.Connection | None, place: Place) -> bool:
-    """Whether it is not there, or is empty although files came from it, as a mount point is without its drive."""
+    """Whether it is not there, or is empty although files came from it, as a mount point is without
+    its drive.
+    """
     try:
         is_empty = place.path.is_dir() and not os.listdir(place.path)
         if is_empty and db:
@@ -210,7 +220,8 @@ class Walker:
                 elif place.named and path == top:
                     self._failures.append((printable(path), "Not a file or a folder."))
             except OSError as error:
-                # Agents delete files as we walk, and most tools' folders are not on this machine at all.
+                # Agents delete files as we walk, and most tools' folders are not on this machine at
+                # all.
                 if error.errno not in _ABSENT or (place.named and path == top):
                     self._failures.append((printable(path), error.strerror or str(error)))
 
@@ -220,11 +231,14 @@ class Walker:
             return []
         self._entered.add(identity)
         names = set(os.listdir(folder)) - NEVER_ENTERED
-        if "blobs" in names and not names.isdisjoint(ARCHIVE_MARKS):  # They would pass for compressed transcripts.
+        # They would pass for compressed transcripts.
+        if "blobs" in names and not names.isdisjoint(ARCHIVE_MARKS):
             return []
         return [f"{folder.rstrip(os.sep)}{os.sep}{name}" for name in sorted(names, reverse=True)]
 
 
 def _folder_identity(path: str, status: os.stat_result) -> tuple[int, int] | str:
-    """Identify a folder by its inode, or by its path on the file systems that give every folder the inode 0."""
+    """Identify a folder by its inode, or by its path on the file systems that give every folder the
+    inode 0.
+    """
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)

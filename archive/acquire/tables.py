@@ -1,7 +1,7 @@
 """Which tables of a tool's database are copied, and their rows in order.
 
-The tables that the source lists are copied whole. Of any other, only the rows that name a session are, without the
-columns that may hold login data. What is left out is named, with its size.
+The tables that the source lists are copied whole. Of any other, only the rows that name a session
+are, without the columns that may hold login data. What is left out is named, with its size.
 """
 
 import heapq
@@ -34,7 +34,8 @@ class Selection(NamedTuple):
     name: str
     columns: list[str]
     order: tuple[str, ...]
-    session: str | None = None  # For a table that the source does not list: the column that names the session.
+    # For a table that the source does not list: the column that names the session.
+    session: str | None = None
 
 
 def fits(db: sqlite3.Connection, source: Source) -> bool:
@@ -128,7 +129,8 @@ def _rows(db: sqlite3.Connection, table: Selection) -> Iterator[tuple[SortKey, L
     order = ", ".join(map(_quoted, table.order)) or "1"
     for values in db.execute(f"SELECT {columns} FROM {_quoted(table.name)} {where} ORDER BY {order}"):
         row = dict(zip(table.columns, values, strict=True))
-        if table.session:  # After the session's other rows, which a parser expects to follow one another.
+        # After the session's other rows, which a parser expects to follow one another.
+        if table.session:
             key = [_sortable(row[table.session]), _AFTER_EVERY_VALUE]
         else:
             key = [_sortable(row[name]) for name in table.order]

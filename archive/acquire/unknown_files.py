@@ -1,4 +1,6 @@
-"""Which files to keep although no parser knows them: those in a tool's transcript folders, but no login data."""
+"""Which files to keep although no parser knows them: those in a tool's transcript folders, but no
+login data.
+"""
 
 import os
 import re
@@ -8,7 +10,9 @@ from .. import sources
 from ..parse import unknown
 from ..parse.heads import portable
 
-VERSION = 1  # Raise it when more files or tables are kept, so that those which were passed over are looked at again.
+# Raise it when more files or tables are kept, so that those which were passed over are looked at
+# again.
+VERSION = 1
 KEPT = "No parser knows it, but it is among a tool's transcripts. It is kept, for a later Threadkeep to read."
 _NEVER_KEPT = re.compile(
     r"""
@@ -33,11 +37,15 @@ class UnknownFiles:
         ]
 
     def should_keep(self, path: str) -> bool:
-        """Whether to keep a file that no parser knows. For a ZIP's member, `path` starts with the ZIP's."""
+        """Whether to keep a file that no parser knows.
+
+        For a ZIP's member, `path` starts with the ZIP's.
+        """
         inside = self._from_transcript_folder(path)
         if inside is None:
             return False
-        # A name with these dashes spells out the user's working folder, which may be called anything.
+        # A name with these dashes spells out the user's working folder, which may be called
+        # anything.
         folders = [name for name in inside.parent.parts if not name.startswith("-") and "--" not in name]
         if _NEVER_KEPT.search("/".join([*folders, inside.name])):
             return False

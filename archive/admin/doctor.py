@@ -1,4 +1,7 @@
-"""`doctor`: check every tier against what it stands for. It changes nothing, and waits for no pass."""
+"""`doctor`: check every tier against what it stands for.
+
+It changes nothing, and waits for no pass.
+"""
 
 import json
 import sqlite3
@@ -110,7 +113,10 @@ def _derived(root: Path, tier: str, report: Checkup) -> Finding:
 
 
 def _search_rows(root: Path) -> Finding:
-    """Index the text again, in a temporary file, and compare the two. The search index itself keeps no text."""
+    """Index the text again, in a temporary file, and compare the two.
+
+    The search index itself keeps no text.
+    """
     with generations.reading(_generation(root), search=True) as index, closing(apsw.Connection("")) as again:
         through = scalar(index, indexer.SQL["indexed_through"])
         again.execute(f"BEGIN; {ddl('search')}")
@@ -218,7 +224,9 @@ def _backups(source: sqlite3.Connection, report: Checkup) -> Finding:
 
 
 def repair(root: Path, also: Sequence[Path], give_up: bool, observer: run.Observer | None) -> Healed:
-    """Mend the blobs, then build the index anew if it is damaged or stands for bytes that were given up."""
+    """Mend the blobs, then build the index anew if it is damaged or stands for bytes that were
+    given up.
+    """
     missing = [path for path in also if not path.exists()]
     if missing:
         raise UsageError(f"There is no file or folder {missing[0]}.")

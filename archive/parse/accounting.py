@@ -1,7 +1,8 @@
-"""Accounting for every record of a file, so that history which no parser reads is never passed over in silence.
+"""Accounting for every record of a file, so that history which no parser reads is never passed over
+in silence.
 
-A record is not understood if it gave no row, is of no kind that its source lists as passed over, and yet holds token
-counts or prose.
+A record is not understood if it gave no row, is of no kind that its source lists as passed over,
+and yet holds token counts or prose.
 """
 
 import re
@@ -15,7 +16,8 @@ from ...schemas import records as r
 from ..ids import identity
 from ..sources.contract import Record, Source
 
-# `read` and `not_understood` share out a file's records. The other two count what is named beside them.
+# `read` and `not_understood` share out a file's records. The other two count what is named beside
+# them.
 Verdict = Literal["read", "not_understood", "unknown_type", "not_copied"]
 MOST_COUNTS = 64  # For one version of a file. Further kinds are counted together.
 MOST_UNKNOWN_EVENTS = 100  # Rows in `events`, for each unknown kind in one version of a file.
@@ -41,18 +43,23 @@ class NotCopied(r.PassedOver, gc=False):
 class Count(msgspec.Struct, array_like=True):
     records: int = 0
     bytes: int = 0
-    session: int | None = None  # One that these records belong to, and that had given no message just before.
+    # One that these records belong to, and that had given no message just before.
+    session: int | None = None
 
 
 class Ledger(msgspec.Struct, array_like=True):
     """The counts for one version of a file, from its first byte. It is saved with the cursor."""
 
-    counts: dict[tuple[str, Verdict, str], Count] = {}  # By the tool's version, the verdict and the kind.
+    # By the tool's version, the verdict and the kind.
+    counts: dict[tuple[str, Verdict, str], Count] = {}
     tool_version: str = ""
     last_speaker: str = ""  # The session of the last message.
 
     def add(self, source: Source, record: Record, items: list[r.Item]) -> list[r.Item]:
-        """Count one record. Returns its items, less any unknown events of a kind that has too many."""
+        """Count one record.
+
+        Returns its items, less any unknown events of a kind that has too many.
+        """
         is_read = False
         has_session = False
         has_link = False
@@ -75,7 +82,8 @@ class Ledger(msgspec.Struct, array_like=True):
         if is_read:
             is_missed = False
         elif has_unknown or not (has_link or has_session):
-            # Parsers take a link and a session's facts from any record, so those do not make an unknown one read.
+            # Parsers take a link and a session's facts from any record, so those do not make an
+            # unknown one read.
             is_missed = _holds_history(source, record.data)
         else:
             # A link is a row, but it cannot hold what a request cost.
@@ -106,7 +114,8 @@ class Ledger(msgspec.Struct, array_like=True):
         return self.counts.setdefault(key, Count())
 
     def _set_tool_version(self, tool_version: str) -> None:
-        if not self.tool_version:  # The first version that a file names also wrote the records before.
+        # The first version that a file names also wrote the records before.
+        if not self.tool_version:
             self.counts = {(tool_version, verdict, kind): count for (_, verdict, kind), count in self.counts.items()}
         self.tool_version = tool_version
 
@@ -128,7 +137,8 @@ class Ledger(msgspec.Struct, array_like=True):
                 count.bytes += len(record.data)
                 if count.records <= MOST_UNKNOWN_EVENTS:
                     yield item
-                elif isinstance(item, r.Event) and item.key:  # Later entries may name it as their parent.
+                # Later entries may name it as their parent.
+                elif isinstance(item, r.Event) and item.key:
                     yield r.Link(item.session, item.key, item.parent, item.at)
             else:
                 yield item
@@ -157,14 +167,18 @@ def _kind_of(source: Source, record: Record, items: list[r.Item]) -> str:
 
 
 def _holds_history(source: Source, data: bytes) -> bool:
-    """Whether a record holds token counts or prose. Bytes that are not plain ASCII text may hold either."""
+    """Whether a record holds token counts or prose.
+
+    Bytes that are not plain ASCII text may hold either.
+    """
     if source.layout != "json":
         return not data.isascii() or b"\0" in data or _SENTENCE.search(data.decode()) is not None
     return any(_is_token_count(key, value) or _is_prose(key, value) for key, value in members_of(_decoded(data)))
 
 
 def _holds_token_counts(data: bytes) -> bool:
-    if not any(word in data for word in (b"okens", b"okenCount", b"usage")):  # Far quicker than decoding it.
+    # Far quicker than decoding it.
+    if not any(word in data for word in (b"okens", b"okenCount", b"usage")):
         return False
     return any(_is_token_count(key, value) for key, value in members_of(_decoded(data)))
 
@@ -191,7 +205,10 @@ def _decoded(data: bytes | str) -> Any:
 
 
 def members_of(value: Any) -> Iterator[tuple[str, Any]]:
-    """Yield each value at any depth with its key, the outermost first. JSON inside a string is looked into too."""
+    """Yield each value at any depth with its key, the outermost first.
+
+    JSON inside a string is looked into too.
+    """
     level = [("", value)]
     while level:
         deeper: list[tuple[str, Any]] = []

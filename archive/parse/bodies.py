@@ -21,7 +21,9 @@ def encode(blocks: list[r.Block]) -> bytes:
 
 
 def canonical(body: bytes) -> bytes:
-    """Return the body with every string in Unicode's composed form, so that equal text has an equal hash."""
+    """Return the body with every string in Unicode's composed form, so that equal text has an equal
+    hash.
+    """
     if is_normalized("NFC", body.decode("utf-8", "ignore")):
         return body
     return pages.encode_body(_composed(msgspec.msgpack.decode(body)))
@@ -46,7 +48,10 @@ class PageWriter:
         self._bytes = 0
 
     def add(self, body: bytes) -> tuple[int, int]:
-        """Put a body in the open page. Returns the page's number in this package, and the body's slot in it."""
+        """Put a body in the open page.
+
+        Returns the page's number in this package, and the body's slot in it.
+        """
         page = len(self._rows)
         slot = len(self._bodies)
         self._bodies.append(msgspec.Raw(body))

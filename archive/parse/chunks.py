@@ -36,7 +36,10 @@ def parse(root: Path, job: ParseJob) -> Parsed:
 def parse_with(
     root: Path, db: sqlite3.Connection, job: ParseJob, forgotten: tombstones.Tombstones | None = None
 ) -> Parsed:
-    """Parse with `db`: source.db, or a copy of its rows for the job. Given `forgotten`, no database is opened."""
+    """Parse with `db`: source.db, or a copy of its rows for the job.
+
+    Given `forgotten`, no database is opened.
+    """
     if forgotten is None:
         forgotten = tombstones.load(root)
     return _Parser(root, db, job, forgotten).run()
@@ -58,11 +61,16 @@ class _Reading:
         self._ledger_at_offset: Ledger | None = None
 
     def keep_ledger(self) -> None:
-        """Save the ledger as it is now: the next record is read again when the file grows, and must count once."""
+        """Save the ledger as it is now: the next record is read again when the file grows, and must
+        count once.
+        """
         self._ledger_at_offset = msgspec.msgpack.decode(msgspec.msgpack.encode(self.ledger), type=Ledger)
 
     def carried(self, problems: int) -> bytes | None:
-        """Encode what the next chunk needs. Gives None if an odd record left a state that would not come back."""
+        """Encode what the next chunk needs.
+
+        Gives None if an odd record left a state that would not come back.
+        """
         try:
             parser = msgspec.msgpack.encode(self.state)
             msgspec.msgpack.decode(parser, type=type(self.state))
@@ -107,7 +115,10 @@ class _Parser:
         )
 
     def _try_version(self, cursor: Cursor) -> Cursor | None:
-        """Parse a version, or note why it failed. A failed chunk gets no receipt, so the next pass tries again."""
+        """Parse a version, or note why it failed.
+
+        A failed chunk gets no receipt, so the next pass tries again.
+        """
         try:
             return self._parse_version(cursor)
         except DamagedError as error:
@@ -127,7 +138,8 @@ class _Parser:
             self.staging_seconds += time.perf_counter() - began
             self.total_rows += sum(map(len, tables.values()))
             for rows in tables.values():
-                rows.clear()  # Rows refers to itself, so they would stay until a rare full collection.
+                # Rows refers to itself, so they would stay until a rare full collection.
+                rows.clear()
             self.rows = Rows(self.forgotten)
             self.chunk_bytes = 0
 
@@ -180,7 +192,10 @@ class _Parser:
         return None
 
     def _receipt(self, reading: _Reading, seen: int) -> bytes | None:
-        """Add the rows that say how far the version is read. Returns what is carried to its next chunk."""
+        """Add the rows that say how far the version is read.
+
+        Returns what is carried to its next chunk.
+        """
         version = reading.cursor.version.id
         further = self.file_problems - MAX_PROBLEM_ROWS
         if further > 0:
@@ -202,7 +217,8 @@ class _Parser:
                 problems = self.rows.add(record, end - record.offset, items)
             except RECORD_ERRORS:
                 misfit = misfit_in(items)
-                if misfit is None:  # The items are what the model says they are, so the fault is ours.
+                # The items are what the model says they are, so the fault is ours.
+                if misfit is None:
                     raise
                 problems = [misfit]
             for problem in problems:

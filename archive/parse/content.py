@@ -30,7 +30,10 @@ def stored(root: Path, db: sqlite3.Connection, version: Version) -> Content:
 
 
 def text_from(content: Content, offset: int, first: bytes = b"") -> Iterator[bytes]:
-    """Read the file as UTF-8, from `offset` on. In a UTF-16 file, offsets count its bytes as UTF-8."""
+    """Read the file as UTF-8, from `offset` on.
+
+    In a UTF-16 file, offsets count its bytes as UTF-8.
+    """
     encoding = encoding_of(first or content.first_bytes())
     if encoding:
         return skip(as_utf8(content.read(0), encoding), offset)

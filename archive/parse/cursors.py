@@ -11,7 +11,8 @@ from ..store.generations import Connection
 from .accounting import Ledger
 from .framing import Framer
 
-# For each session lately seen in the file: its last entry, how many entries it has had, and their latest time.
+# For each session lately seen in the file: its last entry, how many entries it has had, and their
+# latest time.
 Tails = dict[int, tuple[int, int, int]]
 
 
@@ -37,7 +38,10 @@ class Cursor(NamedTuple):
         return max(self.version.size - self.offset, 0)
 
     def resume(self, source: Source) -> tuple[Saved | None, Any]:
-        """Return what was saved, and the parser's state. With nothing saved, the file is read from its first byte."""
+        """Return what was saved, and the parser's state.
+
+        With nothing saved, the file is read from its first byte.
+        """
         if self.state and self.source == source.name and source.layout in ("json", "marked"):
             with suppress(msgspec.ValidationError):  # Another version of the parser saved it.
                 saved = msgspec.msgpack.decode(self.state, type=Saved)

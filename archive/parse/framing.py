@@ -1,7 +1,7 @@
 """Splitting a stream of bytes into records, in bounded memory.
 
-A framer yields (start, end, data). `data` is a record, a Fault, or None for bytes that hold nothing.
-Parsing can stop after any frame and resume at its `end`.
+A framer yields (start, end, data). `data` is a record, a Fault, or None for bytes that hold
+nothing. Parsing can stop after any frame and resume at its `end`.
 """
 
 import codecs
@@ -18,7 +18,8 @@ from ..jsontext import MALFORMED, OBJECT_START, TOO_DEEP, TRUNCATED, Nesting, va
 
 Shape = Literal["lines", "array", "values"]
 GAP = re.compile(rb"(?:[\s,\[\]]++|\xef\xbb\xbf)*+")
-# What reading a record of an unexpected shape raises. msgspec's and Unicode's errors are ValueErrors.
+# What reading a record of an unexpected shape raises. msgspec's and Unicode's errors are
+# ValueErrors.
 RECORD_ERRORS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 _READ_AHEAD = 1 << 20
 SNIFF_BYTES = 1024  # Enough to tell a file's encoding and shape.
@@ -40,15 +41,22 @@ def oversized(cap: int) -> Fault:
 
 
 class Framer(msgspec.Struct, array_like=True):
-    """Splits a file into frames. Its fields are saved with the cursor, so that it can go on later."""
+    """Splits a file into frames.
+
+    Its fields are saved with the cursor, so that it can go on later.
+    """
 
     cap: int
     lost: bool = False  # Passing over a line that was too long, or a value that was broken.
     closed: bool = False  # The last thing seen was the end of an array.
-    inside: Nesting = msgspec.field(default_factory=Nesting)  # Passing over a value that was too long or too deep.
+    # Passing over a value that was too long or too deep.
+    inside: Nesting = msgspec.field(default_factory=Nesting)
 
     def lines(self, blocks: Iterable[bytes], offset: int) -> Iterator[Frame]:
-        """Yield a frame for each line. A last line with no newline counts only as far as it is whole JSON."""
+        """Yield a frame for each line.
+
+        A last line with no newline counts only as far as it is whole JSON.
+        """
         parts: list[bytes] = []  # The line so far. It starts at `offset`.
         held = 0
         for block in blocks:
@@ -94,7 +102,8 @@ class Framer(msgspec.Struct, array_like=True):
     ) -> Iterator[Frame]:
         """Yield the objects of an array, or indented objects one after another.
 
-        After a broken one, objects are passed over until `is_record` knows one: the rest were its insides.
+        After a broken one, objects are passed over until `is_record` knows one: the rest were its
+        insides.
         """
         blocks = iter(blocks)
         buffer = b""  # It starts at `offset`.
@@ -133,7 +142,10 @@ class Framer(msgspec.Struct, array_like=True):
             yield offset + start, offset + start, Fault("truncated", "The file ends before its JSON does.")
 
     def _next_value(self, buffer: bytes, at: int) -> tuple[int, int]:
-        """Return the next value's start and its `value_end`. Bytes past the cap must not change the answer."""
+        """Return the next value's start and its `value_end`.
+
+        Bytes past the cap must not change the answer.
+        """
         if self.inside.depth:
             at = self.inside.walk(buffer, at)
             if self.inside.depth:
@@ -160,7 +172,8 @@ def _next_object(buffer: bytes, at: int) -> int:
     if found:
         return found.start()
     brace = buffer.rfind(b"{", at)
-    if brace >= 0 and not buffer[brace + 1 :].strip():  # It may prove to start an object once more is read.
+    # It may prove to start an object once more is read.
+    if brace >= 0 and not buffer[brace + 1 :].strip():
         return brace
     return len(buffer)
 

@@ -52,7 +52,9 @@ def _recognised(head: Head) -> Source | None:
 
 
 def identify(path: str, blocks: Iterable[bytes], cap: int) -> tuple[Source | None, Head]:
-    """Find the file's format. It takes from `blocks` only until a record is recognised, or the first few are not.
+    """Find the file's format.
+
+    It takes from `blocks` only until a record is recognised, or the first few are not.
 
     A file in a transcript folder that no parser knows gets a stand-in: see `unknown.is_stand_in`.
     """
@@ -103,7 +105,10 @@ def _salvaged_objects(line: bytes) -> list[dict[str, Any]]:
 
 
 def _has_blanks(block: bytes) -> bool:
-    """Whether `_BLANKS` may match. This is far quicker than the regex, and every new file comes through here."""
+    """Whether `_BLANKS` may match.
+
+    This is far quicker than the regex, and every new file comes through here.
+    """
     return b" " * 64 in block and (b" " * 1024 in block or b" " * 64 + b"\n" in block)
 
 
@@ -112,7 +117,10 @@ def _shortened(blanks: re.Match[bytes]) -> bytes:
 
 
 def _looks_like_json(data: bytes) -> bool:
-    """Whether it starts with an object, or most of its lines do. A page that only quotes a record does not pass."""
+    """Whether it starts with an object, or most of its lines do.
+
+    A page that only quotes a record does not pass.
+    """
     if data[257:262] == b"ustar":  # A tar file holds other files beside its transcripts.
         return False
     if data.removeprefix(codecs.BOM_UTF8).lstrip(b"[ \t\r\n\0")[:1] in (b"{", b""):

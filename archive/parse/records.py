@@ -23,7 +23,10 @@ def bad_record(error: Exception) -> Problem:
 
 
 def misfit_in(items: list[Item]) -> Problem | None:
-    """Find a value that is of the wrong type, or nested too deep. Parsers pass on what a record holds."""
+    """Find a value that is of the wrong type, or nested too deep.
+
+    Parsers pass on what a record holds.
+    """
     try:
         for item in items:
             msgspec.msgpack.decode(msgspec.msgpack.encode(item), type=type(item))

@@ -9,7 +9,10 @@ _LONGEST_MARK = 256
 
 
 def stretches(blocks: Iterable[bytes], starts: re.Pattern[bytes], most: int) -> Iterator[tuple[bytes, bool]]:
-    """Yield all the bytes, cut before each mark. With each stretch comes whether it was cut for passing `most`."""
+    """Yield all the bytes, cut before each mark.
+
+    With each stretch comes whether it was cut for passing `most`.
+    """
     held = bytearray()
     for block in blocks:
         searched = max(len(held) - _LONGEST_MARK, 1)
@@ -26,7 +29,10 @@ def stretches(blocks: Iterable[bytes], starts: re.Pattern[bytes], most: int) -> 
 
 
 def frames(blocks: Iterable[bytes], offset: int, starts: bytes, cap: int) -> Iterator[Frame]:
-    """Yield a frame for each record. The last ends where it starts: if the file grows, it is read again."""
+    """Yield a frame for each record.
+
+    The last ends where it starts: if the file grows, it is read again.
+    """
     mark = re.compile(starts)
     frame: Frame | None = None
     for data, cut_short in stretches(blocks, mark, max(cap, _LONGEST_MARK)):

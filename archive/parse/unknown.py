@@ -23,11 +23,12 @@ class TranscriptFolder(NamedTuple):
     origin: str
     home: str  # The usual name of the tool's own folder.
     inside: str  # The paths below that.
-    anywhere: str | None = None  # Its layout, by which it is known where a variable has moved its own folder.
+    # Its layout, by which it is known where a variable has moved its own folder.
+    anywhere: str | None = None
 
 
-# Left out on purpose: Gemini CLI's tmp/ also has programs and shell history, Cursor's projects/ has MCP logins, and
-# the folders inside a Copilot session have copies of the user's own files.
+# Left out on purpose: Gemini CLI's tmp/ also has programs and shell history, Cursor's projects/ has
+# MCP logins, and the folders inside a Copilot session have copies of the user's own files.
 FOLDERS = (
     TranscriptFolder("claude-code", r"\.claude", r"projects/[^/]+/.+", r"projects/(?:[A-Za-z]-)?-[^/]+/.+"),
     TranscriptFolder("codex", r"\.codex", r"(?:archived_)?sessions/.+", r"(?:archived_sessions|sessions/\d{4})/.+"),
@@ -51,7 +52,8 @@ class _State(msgspec.Struct):
 def locate(path: PurePosixPath, *, is_stored: bool) -> tuple[str, PurePosixPath] | None:
     """If the path is in a transcript folder, return the tool and the path from that folder on.
 
-    Other tools copy these layouts, so a layout alone counts only for a file that `is_stored` already.
+    Other tools copy these layouts, so a layout alone counts only for a file that `is_stored`
+    already.
     """
     for folder in FOLDERS:
         found = re.search(f"/{folder.home}/({folder.inside})$", f"/{path}")
@@ -63,7 +65,9 @@ def locate(path: PurePosixPath, *, is_stored: bool) -> tuple[str, PurePosixPath]
 
 
 def source_for(head: Head) -> Source | None:
-    """Return a stand-in for the missing parser, if the file is in a transcript folder and holds anything."""
+    """Return a stand-in for the missing parser, if the file is in a transcript folder and holds
+    anything.
+    """
     found = locate(head.path, is_stored=True)
     if found is None or not head.data.strip():
         return None
@@ -124,7 +128,8 @@ def _parse_json(record: Record, state: _State) -> Iterator[r.Item]:
         state.session = named[-1]
         yield from map(r.Session, named)
         return
-    # An id under a key that we do not know may be a session's. In a file's first record, it usually is.
+    # An id under a key that we do not know may be a session's. In a file's first record, it usually
+    # is.
     some_id = _first_uuid(record.data.decode())
     if some_id:
         state.session = state.session or some_id

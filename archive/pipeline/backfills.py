@@ -26,7 +26,8 @@ def exports_in(paths: Sequence[Path]) -> list[Path]:
 
 
 def _is_export(path: Path) -> bool:
-    return path.is_file() and not path.name.startswith("._")  # macOS leaves such a twin on other systems' disks.
+    # macOS leaves such a twin on other systems' disks.
+    return path.is_file() and not path.name.startswith("._")
 
 
 def short_names(paths: Sequence[Path]) -> list[str]:
@@ -38,7 +39,10 @@ def short_names(paths: Sequence[Path]) -> list[str]:
 
 
 class Ledger:
-    """Counts each export's sessions. The first pass also finishes an interrupted export, which is credited later."""
+    """Counts each export's sessions.
+
+    The first pass also finishes an interrupted export, which is credited later.
+    """
 
     def __init__(self) -> None:
         self._new: set[int] = set()

@@ -1,4 +1,6 @@
-"""Why a file that the user named gave nothing, in words that say what to do, and its row in `problems`."""
+"""Why a file that the user named gave nothing, in words that say what to do, and its row in
+`problems`.
+"""
 
 import sqlite3
 from contextlib import suppress

@@ -21,18 +21,23 @@ class Unwatchable(Exception):
 
 
 def changes(root: Path, places: Sequence[Place], stop: threading.Event) -> Iterator[list[Place]]:
-    """Yield a list for each burst of changes, and an empty one for each idle tick. From the first on, none is missed.
+    """Yield a list for each burst of changes, and an empty one for each idle tick.
 
-    It ends when a folder comes or goes, or the settings change: watch again then, and look at everything.
+    From the first on, none is missed.
+
+    It ends when a folder comes or goes, or the settings change: watch again then, and look at
+    everything.
     """
     folders = {Path(os.path.realpath(place.path)): place for place in places if place.path.is_dir()}
-    # The operating system watches folders. Single files, and folders still to come, are few enough to poll.
+    # The operating system watches folders. Single files, and folders still to come, are few enough
+    # to poll.
     settings_file = Place(root / "settings.toml", "")
     polled = [*places, settings_file]
     fingerprints = [_fingerprint(place.path) for place in polled]
     for events in _events(list(folders), stop):
         if any(change == watchfiles.Change.deleted and Path(path) in folders for change, path in events):
-            return  # A folder made again at once can get the same inode, but it is no longer watched.
+            # A folder made again at once can get the same inode, but it is no longer watched.
+            return
         found = [_within(folders, root, Path(path), change) for change, path in events]
         before = fingerprints
         fingerprints = [_fingerprint(place.path) for place in polled]

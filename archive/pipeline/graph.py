@@ -1,4 +1,6 @@
-"""The order of the work. The flow, `sync` and the watcher all run this graph, and differ only in their `submit`.
+"""The order of the work.
+
+The flow, `sync` and the watcher all run this graph, and differ only in their `submit`.
 
 acquire → parse → commit → search
                      └───→ lineage → insights
@@ -35,20 +37,27 @@ class Submit(Protocol):
 
 @dataclass
 class Outcome:
-    """What the batches of a pass reported. It is filled as they end, so it can be read after any failure."""
+    """What the batches of a pass reported.
+
+    It is filled as they end, so it can be read after any failure.
+    """
 
     new: set[int] = field(default_factory=set)
     updated: set[int] = field(default_factory=set)
     problems: int = 0
     unreadable: list[tuple[str, str]] = field(default_factory=list)  # A path, and the reason.
     unparsed: list[Unparsed] = field(default_factory=list)
-    failed_sessions: dict[int, str] = field(default_factory=dict)  # They stay pending, and this pass leaves them be.
+    # They stay pending, and this pass leaves them be.
+    failed_sessions: dict[int, str] = field(default_factory=dict)
     failed_stages: dict[str, Exception] = field(default_factory=dict)
     batches: Counter[Stage] = field(default_factory=Counter)
 
 
 class Graph:
-    """`width` is how many acquire and parse batches run at once. `on_progress` is told each stage that ends a batch."""
+    """`width` is how many acquire and parse batches run at once.
+
+    `on_progress` is told each stage that ends a batch.
+    """
 
     def __init__(
         self,
@@ -66,14 +75,18 @@ class Graph:
         self._width = width
         self._on_progress = on_progress
         self._reading: deque[tuple[Task, AcquireJob | ParseJob]] = deque()
-        self._last_to_read: dict[int, Task] = {}  # For each version, the task that its next parse follows.
+        # For each version, the task that its next parse follows.
+        self._last_to_read: dict[int, Task] = {}
         self._commits: deque[Task] = deque()
         self._last: dict[Stage, list[Task]] = {}  # The latest task of each stage, if it has one.
         self._searches: list[Task] = []
         self._searched_commits = 0  # How many commits the latest search batch follows.
 
     def run(self) -> None:
-        """Run until nothing is left. A stage after commit that fails stays pending, and the others still finish."""
+        """Run until nothing is left.
+
+        A stage after commit that fails stays pending, and the others still finish.
+        """
         while self._plan.has_input or self._reading:
             while self._plan.has_input and len(self._reading) < self._width:
                 self._start_reading()
@@ -90,7 +103,8 @@ class Graph:
         self._converge("lineage", self._settle_batch)
         self._converge("insights", self._insights_batch)
         self._converge("search", self._search_batch)
-        if not (self._plan.changes and self._plan.versions):  # The watcher embeds once its files are quiet.
+        # The watcher embeds once its files are quiet.
+        if not (self._plan.changes and self._plan.versions):
             self._converge("embedding", self._embedding_batch)
 
     def _start(self, stage: Stage, *arguments: Any, after: Sequence[Task]) -> Task:
@@ -141,7 +155,10 @@ class Graph:
             self._on_progress("commit")
 
     def _start_search(self, *, even_if_busy: bool = False) -> None:
-        """Index beside the other stages. A batch takes in all that is committed, so one at a time is enough."""
+        """Index beside the other stages.
+
+        A batch takes in all that is committed, so one at a time is enough.
+        """
         ended = [task for task in self._searches if task.done()]
         is_busy = len(ended) < len(self._searches)
         if "search" not in self._plan.pending_stages or not self._succeeded("search", ended):

@@ -1,6 +1,7 @@
 """What a worker process runs for the first three stages.
 
-Arrow and erasure load at the call, so a pass that has nothing to parse, or nothing forgotten, never pays for them.
+Arrow and erasure load at the call, so a pass that has nothing to parse, or nothing forgotten, never
+pays for them.
 """
 
 import sqlite3
@@ -23,7 +24,10 @@ class Recorded(NamedTuple):
 
 
 def acquire(root: Path, generation: Path, job: copier.AcquireJob) -> Recorded:
-    """Copy the files' new bytes into blobs, and then record them. A second run finds nothing new."""
+    """Copy the files' new bytes into blobs, and then record them.
+
+    A second run finds nothing new.
+    """
     with durable_db.connect(root, "source") as source:
         copied = _copy(root, source, generation, job)
         grown = catalog.record(source, copied.blobs, copied.copies)

@@ -1,4 +1,7 @@
-"""What a pass has to do, and its next batches. It all comes from queries, so a crash loses none of it."""
+"""What a pass has to do, and its next batches.
+
+It all comes from queries, so a crash loses none of it.
+"""
 
 import json
 import sqlite3
@@ -31,10 +34,14 @@ _MESSAGE_COST = 1000  # So does indexing a message.
 
 
 class Changes(NamedTuple):
-    """What the watcher saw. A pass that is narrowed to it reads nothing that grows with the archive."""
+    """What the watcher saw.
+
+    A pass that is narrowed to it reads nothing that grows with the archive.
+    """
 
     places: list[Place]
-    recently_written: set[int]  # Versions. Work on the whole of their sessions waits until they are quiet.
+    # Versions. Work on the whole of their sessions waits until they are quiet.
+    recently_written: set[int]
     some_are_quiet: bool
 
 
@@ -77,7 +84,8 @@ class Plan:
                 "embedding": embedder.pending(self._root, self._generation, self._settings),
             }
         self.pending_stages = {stage for stage, amount in amounts.items() if amount}
-        # The versions of a file that has changed wait for acquire, so that none of them gets two cursors.
+        # The versions of a file that has changed wait for acquire, so that none of them gets two
+        # cursors.
         changed = set(self._versions_of(self._files)) if unparsed else set()
         self._queue(cursor for cursor in unparsed if cursor.version.id not in changed)
         return amounts["search"]
@@ -117,7 +125,9 @@ class Plan:
         return ParseJob(taken, budget, self._settings.chunk_bytes, self._settings.max_record_bytes)
 
     def after_acquire(self, job: AcquireJob, unfinished: list[Candidate]) -> list[int]:
-        """Queue the versions of the job's files that have bytes which no receipt has seen, and return their ids."""
+        """Queue the versions of the job's files that have bytes which no receipt has seen, and
+        return their ids.
+        """
         self._files.extendleft(unfinished)
         ids = [version for version in self._versions_of(job.candidates) if version not in self.versions]
         with generations.reading(self._generation) as index:

@@ -14,7 +14,8 @@ from ..store import catalog, generations, tombstones
 
 READING_VERSION = 2  # Raise it when framing, row building, lineage or the index's DDL changes.
 _WRITER = "writer"
-# Rows that differ only by their parser's version can share an index for a while. These must be the same.
+# Rows that differ only by their parser's version can share an index for a while. These must be the
+# same.
 _MUST_MATCH = ("schema", "search", "forgotten")
 
 
@@ -29,13 +30,18 @@ def recipe(root: Path, settings: Settings) -> dict[str, Any]:
 
 
 def can_extend(generation: Path | None, wanted: dict[str, Any]) -> bool:
-    """Whether new rows may go into an index of another recipe, while its successor cannot be finished."""
+    """Whether new rows may go into an index of another recipe, while its successor cannot be
+    finished.
+    """
     found = generations.recipe_of(generation)
     return all(found.get(name) == wanted[name] for name in _MUST_MATCH)
 
 
 def claim(source: sqlite3.Connection, *, take_over: bool, wrote_before: bool) -> None:
-    """Note this version as the archive's writer. Two versions that took turns would rebuild the index each time."""
+    """Note this version as the archive's writer.
+
+    Two versions that took turns would rebuild the index each time.
+    """
     ours = _code() | {"insights": int(insights.VERSION)}
     theirs = json.loads(catalog.noted(source, _WRITER) or "{}")
     if theirs == ours:

@@ -1,4 +1,7 @@
-"""A parse batch for another machine. SQLite's WAL cannot be shared over a network, so it carries its own rows."""
+"""A parse batch for another machine.
+
+SQLite's WAL cannot be shared over a network, so it carries its own rows.
+"""
 
 import json
 import sqlite3

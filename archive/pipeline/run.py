@@ -34,7 +34,8 @@ PROCESSES_ABOVE = 24 * MIB
 MAX_WORKERS = 8  # By default.
 _OPTIONAL_STAGES = {"insights", "embedding"}  # An index can be searched and read without them.
 
-# Given how many tasks may be under way at once, it provides a `submit`, and on leaving waits for what is running.
+# Given how many tasks may be under way at once, it provides a `submit`, and on leaving waits for
+# what is running.
 Runner = Callable[[int], AbstractContextManager[Submit]]
 
 
@@ -115,7 +116,10 @@ class Pass:
             self._run_again(self.context.generation, runner)
 
     def _fall_back_to_current_index(self, runner: Runner) -> None:
-        """A new index that cannot be finished would lack what the current one has. New rows then go to the latter."""
+        """A new index that cannot be finished would lack what the current one has.
+
+        New rows then go to the latter.
+        """
         current = generations.pointed_at(self.root, "current")
         wanted = recipes.recipe(self.root, self.context.settings)
         if current and current != self.context.generation and recipes.can_extend(current, wanted):
@@ -183,7 +187,8 @@ class Pass:
         generation = self.context.generation
         in_use = generations.pointed_at(root, "current")
         if generation == in_use and self.outcome.unparsed:
-            # An unfinished successor is tried again by the next pass, unless it would only be the same.
+            # An unfinished successor is tried again by the next pass, unless it would only be the
+            # same.
             successor = generations.pointed_at(root, "next")
             if generations.recipe_of(successor) == generations.recipe_of(in_use):
                 generations.switch_to(root, generation)
@@ -206,10 +211,13 @@ def begin(
     changes: Changes | None = None,
     wrote_before: bool = False,
 ) -> Iterator[Pass]:
-    """Take the lock and plan a pass. With no `paths`, the usual and configured folders are read; with None, none.
+    """Take the lock and plan a pass.
+
+    With no `paths`, the usual and configured folders are read; with None, none.
 
     `changes` narrows it to what the watcher saw. Such a pass is recorded only if it fails.
-    `wrote_before` is for a process that runs many passes, which must stop once another version has written.
+    `wrote_before` is for a process that runs many passes, which must stop once another version has
+    written.
     """
     entry = history.Entry(root, command)
     settings = load_settings(root)
@@ -275,7 +283,10 @@ def _recorded(current: Pass) -> Iterator[None]:
 
 
 def _generation(root: Path, source: sqlite3.Connection, wanted: dict[str, Any], rebuild: bool) -> Path:
-    """The generation to write to. Readers stay on a usable current one until its successor is whole."""
+    """The generation to write to.
+
+    Readers stay on a usable current one until its successor is whole.
+    """
     current = generations.pointed_at(root, "current")
     if not rebuild:
         for candidate in (generations.pointed_at(root, "next"), current):

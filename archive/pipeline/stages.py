@@ -53,7 +53,8 @@ class Context:
     root: Path
     generation: Path
     settings: Settings
-    pool: "Pool | None"  # None runs everything in this process: starting others would cost more than a little work.
+    # None runs everything in this process: starting others would cost more than a little work.
+    pool: "Pool | None"
     cluster: Cluster | None = None
     timings: Timings = field(default_factory=Timings)
     stop: threading.Event = field(default_factory=threading.Event)
@@ -73,7 +74,10 @@ class Context:
             raise CancelledError from None
 
     def close(self) -> None:
-        """Ends the batches that are still running. One in this process ends at its next long wait."""
+        """Ends the batches that are still running.
+
+        One in this process ends at its next long wait.
+        """
         self.stop.set()
         if self.pool:
             self.pool.close()
@@ -83,7 +87,8 @@ class Context:
 
 def acquire(context: Context, number: int, job: AcquireJob) -> jobs.Recorded:
     with context.batch("acquire", number):
-        # A huge file takes as long as it takes. The job itself gives up on one that stops answering.
+        # A huge file takes as long as it takes. The job itself gives up on one that stops
+        # answering.
         recorded = context.call(jobs.acquire, context.root, context.generation, job, limit_time=False)
     context.timings.count("acquire", rows=recorded.versions, size=recorded.bytes)
     return recorded

@@ -16,7 +16,8 @@ from .retry_policy import STORAGE_ERRORS
 from .run import Observer, begin
 
 QUIET_SECONDS = 30.0  # A session's insights wait until it has not grown for this long.
-WHOLE_PASS_SECONDS = 600.0  # For changes that raise no event, as on a network drive, and sessions that are never quiet.
+# For changes that raise no event, as on a network drive, and sessions that are never quiet.
+WHOLE_PASS_SECONDS = 600.0
 RETRY_SECONDS = (2.0, 10.0, 60.0)
 
 
@@ -34,7 +35,8 @@ class Watcher:
         self._on_pass = on_pass
         self._observer = observer
         self._stop = stop or threading.Event()
-        self._written_at: dict[int, float] = {}  # The versions whose sessions have work pending once they are quiet.
+        # The versions whose sessions have work pending once they are quiet.
+        self._written_at: dict[int, float] = {}
         self._failures = 0
         self._has_written = False
 

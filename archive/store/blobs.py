@@ -1,4 +1,7 @@
-"""The blob store. Many pieces share one file, so that small appends and small chats need no file each."""
+"""The blob store.
+
+Many pieces share one file, so that small appends and small chats need no file each.
+"""
 
 import sqlite3
 import threading
@@ -48,7 +51,8 @@ class Range(NamedTuple):
     blob: str
     stored_offset: int
     stored_size: int
-    original: bytes | None = None  # If `forget` blanked some of it, the hash of what the source file has here.
+    # If `forget` blanked some of it, the hash of what the source file has here.
+    original: bytes | None = None
     checksum: bytes | None = None
 
     def is_copy_of(self, data: bytes | memoryview) -> bool:
@@ -63,7 +67,10 @@ def blob_path(root: Path, digest: str) -> Path:
 
 
 class BlobWriter:
-    """Packs pieces into blobs. They are durable once `close` returns, and only then may rows refer to them."""
+    """Packs pieces into blobs.
+
+    They are durable once `close` returns, and only then may rows refer to them.
+    """
 
     def __init__(self, root: Path, known: sqlite3.Connection | None) -> None:
         self._root = root
@@ -96,7 +103,10 @@ class BlobWriter:
         return digest
 
     def _is_stored(self, digest: bytes, piece: bytes) -> bool:
-        """Whether the piece can be read back. If its blob is damaged, storing these bytes again mends it."""
+        """Whether the piece can be read back.
+
+        If its blob is damaged, storing these bytes again mends it.
+        """
         stored = find_piece(self._known, digest) if self._known else None
         try:
             return stored is not None and list(read_pieces(self._root, [stored])) == [piece]
@@ -106,8 +116,8 @@ class BlobWriter:
     def _flush(self) -> None:
         if not self._frames:
             return
-        # The name says nothing of where frames end, so the same bytes cut another way would overwrite a blob
-        # in use. A filler frame gives this one another name.
+        # The name says nothing of where frames end, so the same bytes cut another way would
+        # overwrite a blob in use. A filler frame gives this one another name.
         path = blob_path(self._root, self._hash.hexdigest())
         while path.exists() and path.read_bytes() != b"".join(self._parts):
             self._parts.append(self._compressor.compress(b"\n"))
@@ -123,7 +133,10 @@ class BlobWriter:
 
 
 def record_blobs(db: sqlite3.Connection, blobs: Iterable[Blob]) -> None:
-    """Add the blobs' rows, inside the caller's transaction. A piece stored before now points at its new blob."""
+    """Add the blobs' rows, inside the caller's transaction.
+
+    A piece stored before now points at its new blob.
+    """
     for blob in blobs:
         size = sum(frame.stored_size for frame in blob.frames)
         (blob_id,) = db.execute(SQL["add_blob"], {"hash": blob.hash, "stored_size": size}).fetchone()
@@ -144,7 +157,10 @@ def blob_files(root: Path) -> list[Path]:
 
 
 def pieces_in(path: Path) -> Iterator[bytes]:
-    """Yield the pieces of a blob file, without source.db. Raises DamagedError at one that is corrupt."""
+    """Yield the pieces of a blob file, without source.db.
+
+    Raises DamagedError at one that is corrupt.
+    """
     stored = memoryview(path.read_bytes())
     decompressor = zstandard.ZstdDecompressor()
     offset = 0
@@ -183,7 +199,10 @@ def live_pieces(db: sqlite3.Connection, blob: str) -> list[Range]:
 
 
 class _Decompressor(threading.local):
-    """Decompresses frames. It remembers the last, as a file's first piece is read several times in a row."""
+    """Decompresses frames.
+
+    It remembers the last, as a file's first piece is read several times in a row.
+    """
 
     def __init__(self) -> None:
         self._zstd = zstandard.ZstdDecompressor()

@@ -1,4 +1,7 @@
-"""Derived databases that are made at first use: vectors, and where secrets are. Deleting one loses nothing."""
+"""Derived databases that are made at first use: vectors, and where secrets are.
+
+Deleting one loses nothing.
+"""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

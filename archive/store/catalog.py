@@ -23,7 +23,9 @@ class FileKey(NamedTuple):
         return f"{self.path}/{self.member}" if self.member else self.path
 
     def hidden(self) -> "FileKey":
-        """Return the key to use if nothing of the file is kept, since its name may be a forgotten chat's title."""
+        """Return the key to use if nothing of the file is kept, since its name may be a forgotten
+        chat's title.
+        """
         return FileKey(self.host, f"#{sha256(self.path.encode()).hexdigest()[:32]}")
 
 
@@ -46,7 +48,8 @@ class Version(NamedTuple):
 class Piece(NamedTuple):
     hash: bytes
     size: int
-    original: bytes | None = None  # If some of it is blanked, the hash of what the source file has here.
+    # If some of it is blanked, the hash of what the source file has here.
+    original: bytes | None = None
 
 
 class Copy(NamedTuple):
@@ -149,7 +152,10 @@ def _extend(db: sqlite3.Connection, file_id: int, copy: Copy) -> Version:
 
 
 def note_change(db: sqlite3.Connection, content: bytes) -> None:
-    """Add a link to the chain of changes. Call it in each transaction that changes what the versions hold."""
+    """Add a link to the chain of changes.
+
+    Call it in each transaction that changes what the versions hold.
+    """
     digest = sha256(last_change(db).encode() + content).digest()[:16]
     db.execute(SQL["add_change"], {"digest": digest})
 

@@ -1,6 +1,7 @@
 """Stage 4: commit packages, with their receipts, to index.db.
 
-Every merge is commutative and idempotent, so neither the order of arrival nor a replay changes the result.
+Every merge is commutative and idempotent, so neither the order of arrival nor a replay changes the
+result.
 """
 
 import json
@@ -76,7 +77,10 @@ def _add_copies(db: Connection, copies: NamedColumns, page_data: list[bytes]) ->
 
 
 def _insert_copies(db: Connection, copies: NamedColumns, page_data: list[bytes]) -> None:
-    """Insert new copies. A package numbers its pages from 0, and they follow those that the index has."""
+    """Insert new copies.
+
+    A package numbers its pages from 0, and they follow those that the index has.
+    """
     first_doc = scalar(db, SQL["last_doc"]) + 1
     first_page = scalar(db, SQL["last_page"]) + 1
     columns = copies | {"page": [None if page is None else first_page + page for page in copies["page"]]}
@@ -102,11 +106,14 @@ def _without_replays(page_data: list[bytes], fresh: NamedColumns) -> list[bytes]
 
 
 class _Merges:
-    """What follows from meeting a message again: in another session, in another form, or simply replayed."""
+    """What follows from meeting a message again: in another session, in another form, or simply
+    replayed.
+    """
 
     def __init__(self, stored: list[Any]) -> None:
         self._holder: dict[int, int] = {}  # The session that holds each message.
-        self._stamps: dict[tuple[int, int], tuple[int, int | None]] = {}  # Each copy's revision and time.
+        # Each copy's revision and time.
+        self._stamps: dict[tuple[int, int], tuple[int, int | None]] = {}
         for message, digest, session, revision, at in stored:
             self._holder[message] = session
             self._stamps[message, digest] = (revision, at)

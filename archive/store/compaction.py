@@ -1,6 +1,7 @@
 """Packing the live pieces of some blobs anew. Every function here needs the pipeline lock.
 
-The order is: new blobs are durable, then rows point at them, then the old files go. A crash leaves spare files.
+The order is: new blobs are durable, then rows point at them, then the old files go. A crash leaves
+spare files.
 """
 
 import logging
@@ -22,7 +23,10 @@ _BATCH_BYTES = 8 * blobs.BLOB_BYTES
 
 
 def repack(root: Path, db: sqlite3.Connection, names: Iterable[str]) -> None:
-    """Copy these blobs' live pieces into new blobs. A blob with a live piece that cannot be read is left as it is."""
+    """Copy these blobs' live pieces into new blobs.
+
+    A blob with a live piece that cannot be read is left as it is.
+    """
     todo = deque(names)
     while todo:
         writer = blobs.BlobWriter(root, None)
@@ -55,7 +59,8 @@ def _discard_if_empty(db: sqlite3.Connection, name: str) -> None:
 def remove_discarded(root: Path, db: sqlite3.Connection) -> None:
     """Delete the files of the blobs that were packed anew."""
     for (name,) in db.execute(SQL["discarded"]).fetchall():
-        with suppress(PermissionError):  # Windows keeps what a reader has open. A later call gets it.
+        # Windows keeps what a reader has open. A later call gets it.
+        with suppress(PermissionError):
             blobs.blob_path(root, name).unlink(missing_ok=True)
             db.execute(SQL["removed"], {"blob": name})
 

@@ -1,4 +1,7 @@
-"""source.db and user.db. They use the standard library's SQLite, which is what sqlite-utils works on."""
+"""source.db and user.db.
+
+They use the standard library's SQLite, which is what sqlite-utils works on.
+"""
 
 import logging
 import sqlite3
@@ -21,7 +24,10 @@ TIERS: tuple[Tier, ...] = ("source", "user")
 
 
 def migrations(tier: Tier) -> list[Path]:
-    """List the tier's migration scripts. A tier's version is the number of those that it has had."""
+    """List the tier's migration scripts.
+
+    A tier's version is the number of those that it has had.
+    """
     return sorted((SCHEMAS / "migrations" / tier).glob("*.sql"))
 
 
@@ -79,7 +85,10 @@ def _known_version(db: sqlite3.Connection, path: Path, tier: Tier) -> int:
 
 
 def versions(root: Path) -> dict[Tier, int]:
-    """Return each tier's version, which is 0 if it is not made yet. Raises if either is newer than this Threadkeep."""
+    """Return each tier's version, which is 0 if it is not made yet.
+
+    Raises if either is newer than this Threadkeep.
+    """
     found: dict[Tier, int] = dict.fromkeys(TIERS, 0)
     for tier in TIERS:
         path = root / f"{tier}.db"
@@ -94,14 +103,17 @@ def is_outdated(root: Path) -> bool:
 
 
 def _finish_creating(root: Path, path: Path) -> None:
-    """Complete an archive that another process is creating just now, or was creating when it was killed."""
+    """Complete an archive that another process is creating just now, or was creating when it was
+    killed.
+    """
     create(root)
     if is_outdated(root):
         raise ThreadkeepError(f"{path} is from an older Threadkeep. Run the command again, and it is upgraded.")
 
 
 def _refuse_if_lost(root: Path, tier: Tier) -> None:
-    # With an empty source.db every blob would look like garbage, and with an empty user.db nothing is forgotten.
+    # With an empty source.db every blob would look like garbage, and with an empty user.db nothing
+    # is forgotten.
     if not (root / "blobs").is_dir():
         return
     message = (
@@ -120,7 +132,10 @@ def create(root: Path) -> None:
 
 
 def upgrade(root: Path, back_up: Callable[[Path, dict[Tier, int]], None] | None) -> None:
-    """Bring the durable tiers to the current version. Tiers that hold anything are migrated only after `back_up`."""
+    """Bring the durable tiers to the current version.
+
+    Tiers that hold anything are migrated only after `back_up`.
+    """
     from filelock import FileLock
 
     make_folder(root)
@@ -140,7 +155,10 @@ def upgrade(root: Path, back_up: Callable[[Path, dict[Tier, int]], None] | None)
 
 
 def migrate(root: Path, tier: Tier) -> None:
-    """Apply the tier's pending migrations. Each commits with its number, so an interrupted upgrade goes on."""
+    """Apply the tier's pending migrations.
+
+    Each commits with its number, so an interrupted upgrade goes on.
+    """
     from sqlite_utils import Database, Migrations
 
     steps = Migrations(tier)
@@ -153,7 +171,8 @@ def migrate(root: Path, tier: Tier) -> None:
         if before:
             steps.apply(database)
         else:
-            # A new tier is made in one transaction, so that no other process takes it for an older one.
+            # A new tier is made in one transaction, so that no other process takes it for an older
+            # one.
             with transaction(db):
                 steps.apply(database)
         logger.info("Migrated %s.db from version %d to %d", tier, before, version(db))
@@ -161,7 +180,8 @@ def migrate(root: Path, tier: Tier) -> None:
 
 
 def _run_script(script: Path, number: int, database: "Database") -> None:
-    # An archive from before `_sqlite_migrations` has only its number to show for the steps that it has had.
+    # An archive from before `_sqlite_migrations` has only its number to show for the steps that it
+    # has had.
     if version(database.conn) < number:
         database.executescript(script.read_text("utf-8"))
         database.execute(f"PRAGMA user_version = {number}")

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ..errors import UsageError
 
-ARCHIVE_MARKS = ("source.db", "pipeline.lock", "threadkeep-inventory.json")  # With blobs/: an archive, or a backup.
+# With blobs/: an archive, or a backup.
+ARCHIVE_MARKS = ("source.db", "pipeline.lock", "threadkeep-inventory.json")
 
 
 def _flush(descriptor: int) -> None:
@@ -21,7 +22,8 @@ def _flush(descriptor: int) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    if sys.platform == "win32":  # Windows cannot open a folder, and NTFS journals the rename itself.
+    # Windows cannot open a folder, and NTFS journals the rename itself.
+    if sys.platform == "win32":
         return
     descriptor = os.open(folder, os.O_RDONLY)
     try:
@@ -43,7 +45,10 @@ def private(path: str, flags: int) -> int:
 
 
 def create_private(path: Path) -> None:
-    """Create the file if it is missing. Opening and closing an existing database would drop SQLite's locks."""
+    """Create the file if it is missing.
+
+    Opening and closing an existing database would drop SQLite's locks.
+    """
     if not path.exists():
         open(path, "ab", opener=private).close()
 

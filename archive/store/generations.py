@@ -1,4 +1,7 @@
-"""Generations of index.db and search.db. They use apsw, whose SQLite is the same on every platform."""
+"""Generations of index.db and search.db.
+
+They use apsw, whose SQLite is the same on every platform.
+"""
 
 import itertools
 import json
@@ -24,9 +27,11 @@ from .statements import ddl
 
 logger = logging.getLogger(__name__)
 Tier = Literal["index", "search"]
-# `kept` is an index that holds text whose raw bytes are lost, and that had to make way for a new one.
+# `kept` is an index that holds text whose raw bytes are lost, and that had to make way for a new
+# one.
 Pointer = Literal["current", "next", "kept"]
-# Any change to the DDL makes the next pass rebuild. Raise a number too when readers cannot use the old tier meanwhile.
+# Any change to the DDL makes the next pass rebuild. Raise a number too when readers cannot use the
+# old tier meanwhile.
 SCHEMA_VERSIONS: dict[Tier, int] = {"index": 3, "search": 2}
 _OTHER_SOURCE = "was built from another source.db, or from a later state of this one"
 MOST_WAL_BYTES = 128 << 20
@@ -64,7 +69,10 @@ def pointed_at(root: Path, pointer: Pointer) -> Path | None:
 
 
 def current(root: Path) -> Path:
-    """Return the generation to read. Raises if it cannot be read: `admin.upgrade.with_index` builds a new one."""
+    """Return the generation to read.
+
+    Raises if it cannot be read: `admin.upgrade.with_index` builds a new one.
+    """
     generation, fault = _current_and_fault(root)
     if generation is None or fault:
         raise DamagedError(f"The index of {root} {fault}. Run `threadkeep sync`; nothing is lost.")
@@ -83,7 +91,8 @@ def _current_and_fault(root: Path) -> tuple[Path | None, str | None]:
         if generation is None and not (root / "source.db").exists():
             raise NotFoundError(f"There is no archive at {root} yet. Run `threadkeep ingest` to start one.")
         fault = fault_of(generation) if generation else "is missing"
-        if not fault or generation == pointed_at(root, "current"):  # Otherwise it was replaced just now.
+        # Otherwise it was replaced just now.
+        if not fault or generation == pointed_at(root, "current"):
             return generation, fault
 
 
@@ -118,7 +127,10 @@ def has_other_source(generation: Path) -> bool:
 
 
 def _matches_source(generation: Path, index: Connection) -> bool:
-    """Whether the index was built from this source.db. An older one would give out version ids a second time."""
+    """Whether the index was built from this source.db.
+
+    An older one would give out version ids a second time.
+    """
     change = scalar(index, "SELECT value FROM meta WHERE name = 'source_change'")
     path = generation.parents[1] / "source.db"
     if not change or not path.exists():
@@ -131,7 +143,8 @@ def _matches_source(generation: Path, index: Connection) -> bool:
 
 
 def _open(generation: Path, tier: Tier) -> apsw.Connection:
-    # Readers open for writing too, because only such a connection can fold the WAL back when it closes last.
+    # Readers open for writing too, because only such a connection can fold the WAL back when it
+    # closes last.
     db = apsw.Connection(str(generation / f"{tier}.db"), flags=apsw.SQLITE_OPEN_READWRITE)
     db.set_busy_timeout(_BUSY_MS)
     return db
@@ -156,14 +169,18 @@ def _connected(generation: Path, tier: Tier) -> Iterator[apsw.Connection]:
 
 @contextmanager
 def writing(generation: Path, tier: Tier = "index") -> Iterator[Connection]:
-    """Open one transaction. It is synced, so the search index is never ahead of the rows that it stands for."""
+    """Open one transaction.
+
+    It is synced, so the search index is never ahead of the rows that it stands for.
+    """
     with _connected(generation, tier) as db:
         db.execute("PRAGMA synchronous = FULL; PRAGMA cache_size = -49152; PRAGMA temp_store = MEMORY").fetchall()
         db.execute(f"PRAGMA journal_size_limit = {MOST_WAL_BYTES // 2}").fetchall()
         _begin_writing(db)
         yield db
         db.execute("COMMIT")
-        # SQLite starts its WAL afresh only at a moment with no reader in it, and overlapping readers leave none.
+        # SQLite starts its WAL afresh only at a moment with no reader in it, and overlapping
+        # readers leave none.
         if (generation / f"{tier}.db-wal").stat().st_size > MOST_WAL_BYTES:
             db.set_busy_timeout(_READER_GRACE_MS)
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
@@ -185,7 +202,10 @@ def _begin_writing(db: apsw.Connection) -> None:
 
 
 def attempt(db: Connection, work: Callable[[], object]) -> str | None:
-    """Run one session's work inside a transaction. A bug undoes that work alone, and is described in the result."""
+    """Run one session's work inside a transaction.
+
+    A bug undoes that work alone, and is described in the result.
+    """
     db.execute("SAVEPOINT attempt")
     try:
         work()
@@ -202,7 +222,9 @@ def attempt(db: Connection, work: Callable[[], object]) -> str | None:
 
 @contextmanager
 def logs_kept(generation: Path) -> Iterator[None]:
-    """Hold idle connections, so that batches reuse one WAL file: the last connection to close deletes it."""
+    """Hold idle connections, so that batches reuse one WAL file: the last connection to close
+    deletes it.
+    """
     with _connected(generation, "index") as index, _connected(generation, "search") as search:
         for db in (index, search):
             scalar(db, "PRAGMA schema_version")
@@ -225,7 +247,10 @@ def reading(generation: Path, *, search: bool = False) -> Iterator[Connection]:
 
 @contextmanager
 def pinned(generation: Path) -> Iterator[Path]:
-    """Keep a generation's files in place for a reader. If it was replaced just now, this gives its successor."""
+    """Keep a generation's files in place for a reader.
+
+    If it was replaced just now, this gives its successor.
+    """
     root = generation.parents[1]
     while True:
         with _folder_lock(generation, alone=False):
@@ -276,7 +301,10 @@ def recipe_of(generation: Path | None) -> dict[str, Any]:
 
 
 def begin_generation(root: Path, recipe: dict[str, Any]) -> Path:
-    """Make empty tiers beside the current ones. `next` points at them, so an interrupted build goes on."""
+    """Make empty tiers beside the current ones.
+
+    `next` points at them, so an interrupted build goes on.
+    """
     generation = root / "derived" / os.urandom(6).hex()
     make_folder(generation)
     for tier, version in SCHEMA_VERSIONS.items():
@@ -325,4 +353,5 @@ def remove_unused(root: Path) -> None:
 def _remove(generation: Path) -> None:
     with _folder_lock(generation, alone=True) as free:
         if free:
-            shutil.rmtree(generation, ignore_errors=True)  # What Windows keeps for a reader, a later pass gets.
+            # What Windows keeps for a reader, a later pass gets.
+            shutil.rmtree(generation, ignore_errors=True)

@@ -20,14 +20,19 @@ class _Match(NamedTuple):
 
 
 def id_range(prefix: str) -> tuple[int, int]:
-    """Return the first and last id that start with these hex digits, or an empty range for anything else."""
+    """Return the first and last id that start with these hex digits, or an empty range for anything
+    else.
+    """
     if not re.fullmatch("[0-7][0-9a-f]{0,15}", prefix):
         return 1, 0
     return int(prefix.ljust(16, "0"), 16), int(prefix.ljust(16, "f"), 16)
 
 
 def find_session(db: Connection, name: str, *, whole: bool = False) -> int:
-    """Find a session by its id or the provider's own. Unless that must be `whole`, an unambiguous prefix will do."""
+    """Find a session by its id or the provider's own.
+
+    Unless that must be `whole`, an unambiguous prefix will do.
+    """
     name = name.encode("utf-8", "replace").decode().strip()
     low, high = id_range(name.lower())
     rows = db.execute(SQL["candidates"], {"name": name, "low": low, "high": high}) if name else ()
@@ -64,7 +69,10 @@ def find_by_id(db: Connection, sql: str, name: str, noun: str, **values: object)
 
 
 def find_message(db: Connection, name: str, session: int | None = None) -> int:
-    """Find a message by its id or the start of that. A session's messages include those that it inherits."""
+    """Find a message by its id or the start of that.
+
+    A session's messages include those that it inherits.
+    """
     noun = "message" if session is None else "message of this session"
     return find_by_id(db, SQL["messages"], name, noun, session=session)
 

@@ -1,4 +1,7 @@
-"""Message bodies. Tool payloads are most of a transcript, and many compress better and faster than one."""
+"""Message bodies.
+
+Tool payloads are most of a transcript, and many compress better and faster than one.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache

@@ -15,7 +15,8 @@ _RECUT_BYTES = 2 << 20  # An append can merge the small pieces this far behind i
 
 class ParsedFile(NamedTuple):
     key: FileKey
-    pieces: list[tuple[bytes, bytes | None]]  # Each one's hash, and that of its original if it is blanked.
+    # Each one's hash, and that of its original if it is blanked.
+    pieces: list[tuple[bytes, bytes | None]]
 
 
 def note_content(index: Connection, source: sqlite3.Connection, version: int, start: int, end: int) -> None:
