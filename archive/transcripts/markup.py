@@ -11,6 +11,7 @@ from difflib import SequenceMatcher
 from functools import cache
 from html import escape
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import nh3
@@ -25,10 +26,13 @@ from ..texts import inert
 MOST_MARKDOWN = 100_000
 MOST_HIGHLIGHTED = 40_000
 MOST_COMPARED_LINES = 400
+_MOST_IN_ATTRIBUTES = 500_000
+_LONGEST_SHORT_ARGUMENT = 160
 _CPU_SECONDS = 0.25
 # One regular expression cannot be interrupted, and lexers backtrack on long lines and on long runs of space.
 _HARD_TO_LEX = re.compile(r"^.{500}|\s{160}", re.MULTILINE)
 _FORMULA = re.compile(r"\\\(.{1,2000}?\\\)|\\\[\s.{1,2000}?\\\]|\$\$.{1,2000}?\$\$", re.DOTALL)
+# Each line is the name of a lexer, and then the other names that it is used for.
 _LEXERS = {
     name: names.split()[0]
     for names in (
@@ -78,16 +82,17 @@ _TOKEN_CLASSES = (
     (token.Name.Tag, "b"),
     (token.Name.Attribute, "f"),
 )
+_EDIT_FIELDS = (
+    ("old_string", "new_string"),
+    ("oldString", "newString"),
+    ("oldText", "newText"),
+    ("old_str", "new_str"),
+)
 _CLEANER = nh3.Cleaner(
     tags={
-        *"a blockquote br code del em h1 h2 h3 h4 h5 h6 hr ins li ol p pre s span strong".split(),  # noqa: SIM905
-        "table",
-        "tbody",
-        "td",
-        "th",
-        "thead",
-        "tr",
-        "ul",
+        *("h1", "h2", "h3", "h4", "h5", "h6", "p", "blockquote", "pre", "hr", "br"),
+        *("a", "code", "del", "em", "ins", "s", "span", "strong"),
+        *("ol", "ul", "li", "table", "thead", "tbody", "tr", "th", "td"),
     },
     attributes={"*": {"class"}, "a": {"href", "title"}, "ol": {"start"}},
     url_schemes={"http", "https", "mailto"},
@@ -99,16 +104,18 @@ def plain(text: str) -> str:
 
 
 def markdown(text: str) -> str:
-    """HTML in the text is shown as it was typed, and an image becomes a link."""
+    """Render Markdown. HTML in the text is shown as it was typed, and an image becomes a link."""
     if len(text) > MOST_MARKDOWN:
         return plain(text)
-    parser, state = _parser(), {"deadline": time.thread_time() + _CPU_SECONDS}
+    parser = _parser()
+    state = {"deadline": time.thread_time() + _CPU_SECONDS}
     try:
         tokens = parser.parse(inert(text), state)
     except TimeoutError:
         return plain(text)
     # A link defined once can be used thousands of times.
-    if sum(len(str(value)) for t in tokens for child in t.children or () for value in child.attrs.values()) > 500_000:
+    children = (child for parent in tokens for child in parent.children or ())
+    if sum(len(str(value)) for child in children for value in child.attrs.values()) > _MOST_IN_ATTRIBUTES:
         return plain(text)
     return _CLEANER.clean(parser.renderer.render(tokens, parser.options, state))
 
@@ -138,8 +145,9 @@ def _check_deadline(state: Any, *_: object) -> bool:
 
 
 def _formula(state: Any, silent: bool) -> bool:
-    """LaTeX is kept as it was written. Markdown would eat its backslashes and take its stars for emphasis."""
-    if found := _FORMULA.match(state.src, state.pos, state.posMax):
+    """Keep LaTeX as it was written. Markdown would eat its backslashes and take its stars for emphasis."""
+    found = _FORMULA.match(state.src, state.pos, state.posMax)
+    if found:
         if not silent:
             state.push("code_inline", "code", 0).content = found[0]
         state.pos = found.end()
@@ -161,7 +169,7 @@ def _link(_: Any, tokens: Sequence[Token], at: int, options: Any, state: Any) ->
 
 
 def _anchor(address: str) -> str:
-    """A relative address names a file on the author's machine, and must not lead into the page's own site."""
+    """Open a link. A relative address names a file on the author's machine, so it leads nowhere."""
     target = f' href="{escape(address)}"' if re.match("(?i)https?://|mailto:", address) else ""
     return f'<a{target} title="{escape(address)}">'
 
@@ -172,20 +180,26 @@ def _cell(_: Any, tokens: Sequence[Token], at: int, options: Any, state: Any) ->
 
 
 def code(text: str, language: str | None = None) -> str:
-    """`language` is a language's name, or the path of a file in that language."""
+    """Highlight code. `language` is a language's name, or the path of a file in that language."""
     name = re.split(r"[./\\]", (language or "")[-200:].lower())[-1]
     if name in ("diff", "patch"):
         return patch(text)
-    if name not in _LEXERS or len(text) > MOST_HIGHLIGHTED or _HARD_TO_LEX.search(shown := inert(text)):
+    if name not in _LEXERS or len(text) > MOST_HIGHLIGHTED:
         return plain(text)
-    deadline, parts = time.thread_time() + _CPU_SECONDS, []
+    shown = inert(text)
+    if _HARD_TO_LEX.search(shown):
+        return plain(text)
+    deadline = time.thread_time() + _CPU_SECONDS
+    parts = []
     for kind, piece in _lexer(_LEXERS[name]).get_tokens(shown):
         if time.thread_time() > deadline:
             return plain(text)
         parts.append((_token_class(kind), piece))
-    runs = ((style, escape("".join(piece for _, piece in run))) for style, run in groupby(parts, lambda part: part[0]))
-    body = "".join(f'<span class="t{style}">{run}</span>' if style else run for style, run in runs)
-    return f'<pre class="code">{body}</pre>'
+    spans = []
+    for style, run in groupby(parts, itemgetter(0)):
+        words = escape("".join(piece for _, piece in run))
+        spans.append(f'<span class="t{style}">{words}</span>' if style else words)
+    return f'<pre class="code">{"".join(spans)}</pre>'
 
 
 @cache
@@ -199,22 +213,28 @@ def _token_class(kind: Any) -> str:
 
 
 def diff(old: str, new: str, *, compare: bool = True) -> str:
-    """What an edit changed, line by line. Without `compare`, every old line goes and every new one comes."""
-    before, after = inert(old).splitlines(), inert(new).splitlines()
+    """Show what an edit changed, line by line. Without `compare`, every old line goes and every new one comes."""
+    before = inert(old).splitlines()
+    after = inert(new).splitlines()
     # Comparing takes worse than quadratic time.
     if not compare or max(len(before), len(after)) > MOST_COMPARED_LINES:
-        return _lines([*("-" + line for line in before), *("+" + line for line in after)])
+        return _lines(_marked("-", before) + _marked("+", after))
     lines: list[str] = []
-    for tag, a, b, c, d in SequenceMatcher(None, before, after).get_opcodes():
+    for tag, old_start, old_end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
         if tag == "equal":
-            lines += (" " + line for line in before[a:b])
+            lines += _marked(" ", before[old_start:old_end])
         else:
-            lines += [*("-" + line for line in before[a:b]), *("+" + line for line in after[c:d])]
+            lines += _marked("-", before[old_start:old_end])
+            lines += _marked("+", after[new_start:new_end])
     return _lines(lines)
 
 
+def _marked(mark: str, lines: list[str]) -> list[str]:
+    return [mark + line for line in lines]
+
+
 def patch(text: str) -> str:
-    """A unified diff, or a patch in Codex's format."""
+    """Show a unified diff, or a patch in Codex's format."""
     return _lines(inert(text).splitlines(), headings=("@@", "*** ", "+++ ", "--- ", "diff "))
 
 
@@ -224,12 +244,15 @@ def _lines(lines: Iterable[str], headings: tuple[str, ...] = ()) -> str:
             return 'span class="hunk"', "span"
         return {"+": ("ins", "ins"), "-": ("del", "del")}.get(line[:1], ("span", "span"))
 
-    runs = (f"<{start}>{escape(chr(10).join(run))}\n</{end}>" for (start, end), run in groupby(lines, tags))
+    runs = []
+    for (opening, closing), run in groupby(lines, tags):
+        text = escape("\n".join(run))
+        runs.append(f"<{opening}>{text}\n</{closing}>")
     return f'<pre class="code diff">{"".join(runs)}</pre>'
 
 
 def tool_input(value: Any, path: str | None = None) -> str:
-    """A tool call's arguments: edits as diffs, commands and files as code, and the rest by name."""
+    """Show a tool call's arguments: edits as diffs, commands and files as code, and the rest by name."""
     return "".join(_arguments(value, path))
 
 
@@ -238,28 +261,48 @@ def _arguments(value: Any, path: str | None) -> Iterator[str]:
         if value is not None:
             yield _value(value, None)
         return
-    rest, deadline = dict(value), time.thread_time() + _CPU_SECONDS
-    edits = rest.pop("edits") if isinstance(rest.get("edits"), list) and all(map(_edit, rest["edits"])) else []
-    if names := _edit(rest):
-        edits = [*edits, {name: rest.pop(name) for name in names}]
+    deadline = time.thread_time() + _CPU_SECONDS
+    rest = dict(value)
+    edits = _take_edits(rest)
     for name, argument in rest.items():
         label = f'<span class="name">{escape(inert(str(name)))}</span>'
-        language = "bash" if name in ("command", "cmd") else path if name in ("content", "file_text") else None
+        language = _language_of(name, path)
         text = argument if isinstance(argument, str) else json.dumps(argument, ensure_ascii=False)
-        if language or len(text) > 160 or "\n" in text:
+        if language or len(text) > _LONGEST_SHORT_ARGUMENT or "\n" in text:
             shown = _value(argument, language) if time.thread_time() < deadline else plain(text)
             yield f'<div class="argument">{label}{shown}</div>'
         else:
             yield f'<div class="argument short">{label}<code>{escape(inert(text))}</code></div>'
     for edit in edits:
-        yield diff(*(edit[name] for name in _edit(edit)), compare=time.thread_time() < deadline)
+        old_field, new_field = _edit_fields(edit)
+        yield diff(edit[old_field], edit[new_field], compare=time.thread_time() < deadline)
 
 
-def _edit(value: Any) -> tuple[str, ...]:
-    """The names of the old and the new text, if this is an edit."""
-    pairs = (("old_string", "new_string"), ("oldString", "newString"), ("oldText", "newText"), ("old_str", "new_str"))
-    found = (pair for pair in pairs if isinstance(value, dict) and all(isinstance(value.get(n), str) for n in pair))
-    return next(found, ())
+def _language_of(argument: str, path: str | None) -> str | None:
+    if argument in ("command", "cmd"):
+        return "bash"
+    return path if argument in ("content", "file_text") else None
+
+
+def _take_edits(arguments: dict[str, Any]) -> list[Any]:
+    """Remove the edits from a call's arguments, and return them."""
+    edits = []
+    listed = arguments.get("edits")
+    if isinstance(listed, list) and all(map(_edit_fields, listed)):
+        edits += arguments.pop("edits")
+    names = _edit_fields(arguments)
+    if names:
+        edits.append({name: arguments.pop(name) for name in names})
+    return edits
+
+
+def _edit_fields(value: Any) -> tuple[str, ...]:
+    """Return the names of the old and the new text, if this is an edit."""
+    if isinstance(value, dict):
+        for pair in _EDIT_FIELDS:
+            if all(isinstance(value.get(name), str) for name in pair):
+                return pair
+    return ()
 
 
 def _value(value: Any, language: str | None) -> str:
@@ -269,7 +312,7 @@ def _value(value: Any, language: str | None) -> str:
 
 
 def highlight_css() -> str:
-    """Colours for `code`, `diff` and `tool_input`. They follow the page's `color-scheme`."""
+    """Return the colours for `code`, `diff` and `tool_input`. They follow the page's `color-scheme`."""
     return """\
 .code { white-space: pre-wrap; overflow-wrap: anywhere; tab-size: 4; }
 .code .tk { color: light-dark(#a03a7c, #e79ac8); }

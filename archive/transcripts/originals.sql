@@ -6,9 +6,9 @@ SELECT f.version, r.source,
            WHERE s.id = f.session AND s.relation = 'subagent'
        ) AS is_shared
 FROM session_files AS f LEFT JOIN receipts AS r USING (version)
-WHERE f.session = ?;
+WHERE f.session = :session;
 
 -- name: attachment
 SELECT a.name, a.media_type, assets.version, a.digest, a.version, a.offset, a.size
 FROM attachments AS a LEFT JOIN assets ON assets.id = a.asset
-WHERE a.message = ? AND a.key = ? AND (a.digest NOTNULL OR assets.id NOTNULL);
+WHERE a.message = :message AND a.key = :key AND (a.digest NOTNULL OR assets.id NOTNULL);

@@ -13,57 +13,86 @@ SQL = statements(__file__)
 
 
 class Outline(NamedTuple):
-    """A session's messages in reading order, and for each one off the main path, its branch's first entry."""
+    """A session's messages in reading order. A side branch goes by the id of its first entry."""
 
     order: list[int]
-    branch_of: dict[int, int]
+    branch_of: dict[int, int]  # For each entry off the main path.
     forks: dict[int, int | None]  # The last message of the main path before each branch.
 
     def of(self, branch: int | None) -> list[int]:
+        """Return the messages of one side branch, or for None those of the main path."""
         return [message for message in self.order if self.branch_of.get(message) == branch]
 
     def find(self, prefix: str) -> int:
+        """Return the first message whose id starts with `prefix`."""
         low, high = id_range(prefix)
-        if (found := next((message for message in self.order if low <= message <= high), None)) is None:
-            raise NotFoundError(f"This session has no message {prefix!r}.")
-        return found
+        for message in self.order:
+            if low <= message <= high:
+                return message
+        raise NotFoundError(f"This session has no message {prefix!r}.")
 
 
-def _parts(db: Connection, session: int) -> list[tuple[list[threads.Entry], set[int]]]:
-    """The entries and side entries of each ancestor whose history was not copied, and last those of the session."""
-    parts, visited = [], set()
-    cut = cut_time = None
-    while session not in visited and (rows := db.execute(SQL["continuation"], (session,)).fetchall()):
+class _Part(NamedTuple):
+    """What one session adds to a transcript."""
+
+    entries: list[threads.Entry]
+    side_entries: set[int]
+
+
+def _parts(db: Connection, session: int) -> list[_Part]:
+    """Return a part for each ancestor whose history was not copied, and last the session's own."""
+    parts = []
+    visited = set()
+    fork_entry = None
+    fork_time = None
+    while session not in visited:
+        rows = db.execute(SQL["continuation"], {"session": session}).fetchall()
+        if not rows:
+            break
         visited.add(session)
         leaf, parent, base, started_at = rows[0]
-        ordered = threads.entries_in_order(db, session)
-        if cut is not None:  # Only what came before the fork.
-            ids = [entry.id for entry in ordered]
-            ordered = (
-                ordered[: ids.index(cut) + 1] if cut in ids else [e for e in ordered if (e.at or 0) <= (cut_time or 0)]
-            )
-        parts.append((ordered, threads.side_branches(ordered, leaf)))
+        entries = threads.entries_in_order(db, session)
+        if fork_entry is not None:
+            entries = _before_fork(entries, fork_entry, fork_time)
+        parts.append(_Part(entries, threads.side_branches(entries, leaf)))
         if base is None:
             break
-        session, cut, cut_time = parent, base, started_at
+        session = parent
+        fork_entry = base
+        fork_time = started_at
     return parts[::-1]
 
 
+def _before_fork(entries: list[threads.Entry], fork_entry: int, fork_time: int | None) -> list[threads.Entry]:
+    """Cut at the entry that the fork names, or by time if the archive lacks that entry."""
+    ids = [entry.id for entry in entries]
+    if fork_entry in ids:
+        return entries[: ids.index(fork_entry) + 1]
+    return [entry for entry in entries if (entry.at or 0) <= (fork_time or 0)]
+
+
 def outline(db: Connection, session: int) -> Outline:
+    """Put the session's messages in order, inherited history first."""
     parts = _parts(db, session)
-    entries = list(dict.fromkeys(entry.id for ordered, _ in parts for entry in ordered))
-    links = {entry for (entry,) in db.execute(SQL["not_messages"], (json.dumps(sorted(entries)),))}
-    found, last = Outline([entry for entry in entries if entry not in links], {}, {}), None
-    for ordered, sides in parts:
-        last_at: dict[int | None, int | None] = {threads.ROOT: last}
-        before = threads.ROOT
-        for entry in ordered:
-            if entry.id in sides:
-                parent = entry.parent if entry.parent in last_at else before
-                branch = found.branch_of[entry.id] = found.branch_of.get(parent or threads.ROOT, entry.id)
-                found.forks.setdefault(branch, last_at[parent])
+    ids = list(dict.fromkeys(entry.id for part in parts for entry in part.entries))
+    rows = db.execute(SQL["not_messages"], {"entries": json.dumps(sorted(ids))})
+    links = {entry for (entry,) in rows}
+    branch_of: dict[int, int] = {}
+    forks: dict[int, int | None] = {}
+    last_main = None
+    for entries, side_entries in parts:
+        last_main_at: dict[int | None, int | None] = {threads.ROOT: last_main}
+        previous = threads.ROOT
+        for entry in entries:
+            if entry.id in side_entries:
+                parent = entry.parent if entry.parent in last_main_at else previous
+                branch = branch_of.get(parent or threads.ROOT, entry.id)
+                branch_of[entry.id] = branch
+                forks.setdefault(branch, last_main_at[parent])
             else:
-                found.branch_of.pop(entry.id, None)
-                last = last if entry.id in links else entry.id
-            last_at[entry.id], before = last, entry.id
-    return found
+                branch_of.pop(entry.id, None)
+                if entry.id not in links:
+                    last_main = entry.id
+            last_main_at[entry.id] = last_main
+            previous = entry.id
+    return Outline([entry for entry in ids if entry not in links], branch_of, forks)

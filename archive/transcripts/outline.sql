@@ -1,5 +1,5 @@
 -- name: continuation
-SELECT leaf, parent, base, started_at FROM sessions WHERE id = ?;
+SELECT leaf, parent, base, started_at FROM sessions WHERE id = :session;
 
 -- name: not_messages
-SELECT j.value FROM json_each(?) AS j WHERE NOT EXISTS (SELECT 1 FROM copies WHERE id = j.value);
+SELECT j.value FROM json_each(:entries) AS j WHERE NOT EXISTS (SELECT 1 FROM copies WHERE id = j.value);

@@ -1,9 +1,10 @@
 """A session in pages, for a reader that shows part of it and fetches the rest on demand."""
 
 import json
+import math
 from collections import defaultdict
 
-from ...schemas.results import TranscriptMessage
+from ...schemas.results import TranscriptBlock, TranscriptMessage
 from ...schemas.transcripts import Branch, Facets, Page, Pairing, Prompt, WholeMessage
 from ..errors import NotFoundError
 from ..ids import public, public_or_none
@@ -18,17 +19,22 @@ SQL = statements(__file__)
 
 
 def page(db: Connection, session: int, offset: int, limit: int, around: str | None, branch: str | None) -> Page:
-    """Where `around` is on a side branch, a page of the main path is centred on its fork."""
+    """Read a page of the main path or of one branch. If `around` is on another branch, centre on its fork."""
     shape = outline(db, session)
-    shown = None if branch is None else shape.branch_of.get(shape.find(branch))
-    path = shape.of(shown)
+    shown_branch = None if branch is None else shape.branch_of.get(shape.find(branch))
+    path = shape.of(shown_branch)
     target = None if around is None else shape.find(around)
-    offset = max(len(path) + offset, 0) if offset < 0 else offset
     if target is not None:
-        elsewhere = shape.branch_of.get(target)
-        middle = target if elsewhere == shown else shape.forks.get(elsewhere or 0)
+        target_branch = shape.branch_of.get(target)
+        middle = target if target_branch == shown_branch else shape.forks.get(target_branch or 0)
         offset = centred(path, middle, limit) if middle is not None and middle in path else 0
-    window, info = path[offset : offset + limit], session_info(db, session)
+    elif offset < 0:
+        offset = max(len(path) + offset, 0)
+    window = path[offset : offset + limit]
+    forks: set[int | None] = set(window)
+    if offset == 0:
+        forks.add(None)  # A branch may fork off before the first message.
+    info = session_info(db, session)
     messages = Reader(db, session, info.origin).messages(window, shape.branch_of)
     children = {block.child_session_id for message in messages for block in message.blocks}
     return Page(
@@ -37,13 +43,14 @@ def page(db: Connection, session: int, offset: int, limit: int, around: str | No
         offset=offset,
         target=public_or_none(target),
         messages=messages,
-        branches=_branches(shape, {*window, *([] if offset else [None])}, target) if shown is None else [],
+        branches=_branches(shape, forks, target) if shown_branch is None else [],
         pairings=_pairings(db, messages, set(path)),
         subagents={child: session_info(db, int(child, 16)) for child in children if child},
     )
 
 
 def _branches(shape: Outline, forks: set[int | None], target: int | None) -> list[Branch]:
+    """Describe the side branches that start at these messages."""
     members = defaultdict(list)
     for message in shape.order:
         if message in shape.branch_of and shape.forks[shape.branch_of[message]] in forks:
@@ -60,45 +67,56 @@ def _branches(shape: Outline, forks: set[int | None], target: int | None) -> lis
 
 
 def _pairings(db: Connection, messages: list[TranscriptMessage], path: set[int] | None = None) -> dict[str, Pairing]:
-    """A call that is off `path` is not named, so that its result is shown alone and not lost."""
+    """Find each call's result. A call that is off `path` is not named, so that its result is shown alone."""
     calls = {int(block.call_id, 16) for message in messages for block in message.blocks if block.call_id}
-    return {
-        public(call): Pairing(
-            call_message_id=public_or_none(asked if path is None or asked in path else None),
-            result_message_id=public_or_none(answered),
+    rows = db.execute(SQL["pairings"], {"calls": json.dumps(list(calls))})
+    pairings = {}
+    for call, call_message, result_message, seconds in rows:
+        is_on_path = path is None or call_message in path
+        pairings[public(call)] = Pairing(
+            call_message_id=public_or_none(call_message) if is_on_path else None,
+            result_message_id=public_or_none(result_message),
             seconds=seconds,
         )
-        for call, asked, answered, seconds in db.execute(SQL["pairings"], (json.dumps(list(calls)),))
-    }
+    return pairings
 
 
 def whole_message(db: Connection, message_id: str) -> WholeMessage:
+    """Read one message, named by its whole id, with the results of its calls."""
     low, high = id_range(message_id)
-    if low != high or not (rows := db.execute(SQL["owner"], (low,)).fetchall()):
+    rows = db.execute(SQL["owner"], {"message": low}).fetchall() if low == high else []
+    if not rows:
         raise NotFoundError(f"There is no message {message_id!r}.")
     session, origin = rows[0]
     reader = Reader(db, session, origin)
-    (message,) = reader.messages([low], [low] if scalar(db, SQL["is_side"], (session, low)) else [])
-    pairings = _pairings(db, [message])
-    answers = {int(pairing.result_message_id, 16) for pairing in pairings.values() if pairing.result_message_id}
-    results = {
-        block.call_id: block
-        for answer in reader.messages(list(answers), ())
-        for block in answer.blocks
-        if block.kind == "tool_result" and block.call_id and block.call_id in pairings
-        if pairings[block.call_id].result_message_id == answer.message_id
-    }
-    return WholeMessage(**dict(message), results=results)
+    is_side = scalar(db, SQL["is_side"], {"session": session, "message": low})
+    (message,) = reader.messages([low], [low] if is_side else [])
+    return WholeMessage(**dict(message), results=_results(reader, _pairings(db, [message])))
+
+
+def _results(reader: Reader, pairings: dict[str, Pairing]) -> dict[str, TranscriptBlock]:
+    holders = {pairing.result_message_id for pairing in pairings.values()}
+    results = {}
+    for holder in reader.messages([int(message, 16) for message in holders if message], ()):
+        for block in holder.blocks:
+            if block.kind != "tool_result" or not block.call_id or block.call_id not in pairings:
+                continue
+            if pairings[block.call_id].result_message_id == holder.message_id:
+                results[block.call_id] = block
+    return results
 
 
 def prompts(db: Connection, session: int, limit: int) -> list[Prompt]:
+    """Return the start of each prompt on the main path, or an even sample of at most `limit`."""
     path = outline(db, session).of(None)
-    docs = dict(db.execute(SQL["human_among"], (json.dumps(sorted(path)),)).fetchall())
+    docs = dict(db.execute(SQL["human_among"], {"messages": json.dumps(sorted(path))}).fetchall())
     numbered = list(enumerate((message for message in path if message in docs), 1))
-    return [
-        Prompt(message_id=public(message), number=number, text=scalar(db, SQL["opening"], (docs[message],)) or "")
-        for number, message in numbered[:: -(-len(numbered) // limit) or 1]
-    ]
+    step = math.ceil(len(numbered) / limit) or 1
+    found = []
+    for number, message in numbered[::step]:
+        opening = scalar(db, SQL["opening"], {"doc": docs[message]})
+        found.append(Prompt(message_id=public(message), number=number, text=opening or ""))
+    return found
 
 
 def facets(db: Connection) -> Facets:

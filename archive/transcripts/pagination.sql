@@ -1,19 +1,19 @@
 -- name: pairings
 SELECT j.value, k.message, r.message, (r.at - k.at) / 1e6
-FROM json_each(?) AS j LEFT JOIN calls AS k ON k.id = j.value LEFT JOIN results AS r ON r.id = j.value;
+FROM json_each(:calls) AS j LEFT JOIN calls AS k ON k.id = j.value LEFT JOIN results AS r ON r.id = j.value;
 
 -- name: owner
 SELECT s.id, s.origin FROM copies AS c JOIN sessions AS s ON s.id = c.session
-WHERE c.id = ? AND c.current AND c.author NOTNULL;
+WHERE c.id = :message AND c.current AND c.author NOTNULL;
 
 -- name: is_side
-SELECT 1 FROM side_entries WHERE session = ? AND id = ?;
+SELECT 1 FROM side_entries WHERE session = :session AND id = :message;
 
 -- name: human_among
-SELECT c.id, c.doc FROM json_each(?) AS j JOIN copies AS c ON c.id = j.value WHERE c.current AND c.author = 'human';
+SELECT c.id, c.doc FROM json_each(:messages) AS j JOIN copies AS c ON c.id = j.value WHERE c.current AND c.author = 'human';
 
 -- name: opening
-SELECT substr(text, 1, 160) FROM prose WHERE doc = ?;
+SELECT substr(text, 1, 160) FROM prose WHERE doc = :doc;
 
 -- name: origins
 SELECT origin FROM sessions WHERE relation IS NOT 'document' GROUP BY origin ORDER BY count(*) DESC, origin;

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...schemas import records as r
 from ...schemas.results import Transcript, TranscriptBlock, TranscriptMessage
-from ..ids import identity, public
+from ..ids import identity, public, public_or_none
 from ..store.generations import Connection
 from ..store.pages import Bodies, attachment_key
 from ..store.statements import statements
@@ -18,7 +18,7 @@ SQL = statements(__file__)
 
 
 def centred(path: list[int], target: int, limit: int) -> int:
-    """The offset of the window that has `target` in its middle."""
+    """Return the offset of the window that has `target` in its middle."""
     return max(min(path.index(target) - limit // 2, len(path) - limit), 0)
 
 
@@ -30,7 +30,7 @@ def transcript(
     around: str | None = None,
     branches: bool = False,
 ) -> Transcript:
-    """`around` is a message id or its start: the window is centred on it, and shows its branch too."""
+    """Read a window of the session. Given `around`, centre it on that message and show its branch too."""
     shape = outline(db, session)
     target = None if around is None else shape.find(around)
     path = shape.order if branches or target in shape.branch_of else shape.of(None)
@@ -43,16 +43,22 @@ def transcript(
 
 
 class Reader:
+    """Reads stored messages as they appear in one session."""
+
     def __init__(self, db: Connection, session: int, origin: str) -> None:
-        self.db, self.session, self.origin, self.bodies = db, session, origin, Bodies(db)
+        self.db = db
+        self.session = session
+        self.origin = origin
+        self.bodies = Bodies(db)
 
     def messages(self, ids: list[int], sides: Container[int]) -> list[TranscriptMessage]:
-        rows = self.db.execute(SQL["copies"], (json.dumps(ids),))
-        read = {row[0]: self._message(row, row[0] not in sides) for row in rows}
-        return [read[message] for message in ids]
+        """Read these messages, in this order. `sides` holds those that are off the main path."""
+        rows = self.db.execute(SQL["copies"], {"messages": json.dumps(ids)})
+        by_id = {message: self._message(message, columns, message not in sides) for message, *columns in rows}
+        return [by_id[message] for message in ids]
 
-    def _message(self, row: Any, on_main_path: bool) -> TranscriptMessage:
-        message, owner, role, author, model, at, page, slot, prose = row
+    def _message(self, message: int, columns: list[Any], on_main_path: bool) -> TranscriptMessage:
+        owner, role, author, model, at, page, slot, prose = columns
         return TranscriptMessage(
             message_id=public(message),
             author=author,
@@ -69,7 +75,8 @@ class Reader:
         kind = str(block.__struct_config__.tag)
         if isinstance(block, r.ToolCall):
             call = identity(self.origin, "call", block.key)
-            is_error, exit_code, refused, child = self.db.execute(SQL["outcome"], (call,)).fetchall()[0]
+            (outcome,) = self.db.execute(SQL["outcome"], {"call": call}).fetchall()
+            is_error, exit_code, refused, child = outcome
             return TranscriptBlock(
                 kind=kind,
                 name=block.name,
@@ -80,7 +87,7 @@ class Reader:
                 is_error=is_error,
                 exit_code=exit_code,
                 refused=refused,
-                child_session_id=child and public(child),
+                child_session_id=public_or_none(child),
             )
         if isinstance(block, r.ToolResult):
             return TranscriptBlock(
@@ -93,7 +100,7 @@ class Reader:
             )
         if isinstance(block, r.Attachment):
             key = attachment_key(block)
-            stored = self.db.execute(SQL["has_bytes"], (message, key)).fetchall()
+            stored = self.db.execute(SQL["has_bytes"], {"message": message, "key": key}).fetchall()
             return TranscriptBlock(
                 kind=kind,
                 name=block.name,
@@ -101,8 +108,15 @@ class Reader:
                 text=block.text,
                 attachment_id=f"{public(message)}-{public(key)}" if stored else None,
             )
-        return TranscriptBlock(kind=kind, text=block.text, name=block.label if isinstance(block, r.Context) else None)
+        label = block.label if isinstance(block, r.Context) else None
+        return TranscriptBlock(kind=kind, text=block.text, name=label)
 
     def _spilled(self, key: str | None) -> str | None:
-        rows = self.db.execute(SQL["spill"], (identity(self.origin, "spill", key),)).fetchall() if key else []
-        return getattr(self.bodies.blocks(rows[0][0], rows[0][1], None)[0], "text", None) if rows else None
+        """Return the whole of an output that its tool kept in a side file."""
+        if not key:
+            return None
+        rows = self.db.execute(SQL["spill"], {"spill": identity(self.origin, "spill", key)}).fetchall()
+        if not rows:
+            return None
+        page, slot = rows[0]
+        return getattr(self.bodies.blocks(page, slot, None)[0], "text", None)
