@@ -26,7 +26,7 @@ from .marks import editing
 
 SQL = statements(__file__)
 PREFIX = "tk:"
-_CITATION = re.compile(rf"\[?({PREFIX}([0-7][0-9a-f]{{15}}):[0-9a-f]{{12}})\]?")
+_CITATION = re.compile(rf"\[?(?P<citation>{PREFIX}(?P<message>[0-7][0-9a-f]{{15}}):(?P<hash>[0-9a-f]{{12}}))\]?")
 
 
 def _text(block: r.Block) -> str:
@@ -38,19 +38,22 @@ def _text(block: r.Block) -> str:
 
 
 def reference(message: int, block: r.Block) -> str:
+    """Return the citation of one block of a message."""
     content = normalize("NFC", f"{block.__struct_config__.tag}\0{_text(block)}")
     return f"{PREFIX}{public(message)}:{sha256(content.encode()).hexdigest()[:12]}"
 
 
 def _blocks_of_every_copy(db: Connection, message: int) -> Iterator[Citation]:
-    """The current copy first."""
+    """Yield the blocks of each stored copy of a message, the current copy first."""
     bodies = Bodies(db)
-    for session, origin, author, at, current, page, slot, prose in db.execute(SQL["copies"], (message,)).fetchall():
+    copies = db.execute(SQL["copies"], {"message": message}).fetchall()
+    for session, origin, author, at, current, page, slot, prose in copies:
         for number, block in enumerate(bodies.blocks(page, slot, prose)):
             text = _text(block)
             if isinstance(block, r.ToolResult) and block.spill:
-                for place in db.execute(SQL["spill"], (identity(origin, "spill", block.spill),)).fetchall():
-                    text = _text(bodies.blocks(place[0], place[1], None)[0])
+                spill = identity(origin, "spill", block.spill)
+                for spill_page, spill_slot in db.execute(SQL["spill"], {"spill": spill}).fetchall():
+                    text = _text(bodies.blocks(spill_page, spill_slot, None)[0])
             yield Citation(
                 citation=reference(message, block),
                 session_id=public(session),
@@ -69,6 +72,7 @@ def citations_of(db: Connection, message: int) -> list[Citation]:
 
 
 def cite(db: Connection, message: int, block: int | None) -> Citation:
+    """Cite the block with this number, or by default the first block of prose."""
     found = citations_of(db, message)
     if block is None:
         block = next((cited.block for cited in found if cited.kind == "text"), 0)
@@ -78,23 +82,38 @@ def cite(db: Connection, message: int, block: int | None) -> Citation:
 
 
 def resolve(db: Connection, citation: str) -> Citation:
-    if not (parts := _CITATION.fullmatch(citation.strip().lower())):
+    """Find the block that a citation names, in any copy of its message."""
+    parts = _CITATION.fullmatch(citation.strip().lower())
+    if not parts:
         raise UsageError(f"{citation[:80]!r} is not a citation. One looks like {PREFIX}0123456789abcdef:0123456789ab.")
     missing = "The cited message is not in this archive."
-    block_hash = parts[1].rpartition(":")[2]
-    for cited in _blocks_of_every_copy(db, present_id(db, int(parts[2], 16))):
-        if cited.citation.endswith(block_hash):
-            return cited.model_copy(update={"citation": parts[1]})
-        missing = f"Message {parts[2]} is in this archive, but no copy of it has the cited block."
+    message = present_id(db, int(parts["message"], 16))
+    for cited in _blocks_of_every_copy(db, message):
+        if cited.citation.endswith(parts["hash"]):
+            return cited.model_copy(update={"citation": parts["citation"]})
+        missing = f"Message {parts['message']} is in this archive, but no copy of it has the cited block."
     raise NotFoundError(missing)
 
 
 def record_receipt(
     root: Path, topic: str, cited: Sequence[Citation], client: str | None, budget: int, used: int, left_out: int
 ) -> str:
+    """Record which citations a context pack delivered, and return the receipt's id."""
     receipt = digest63(os.urandom(16))
-    sessions = [int(one.session_id, 16) for one in cited]
-    with editing(root, set(sessions)) as db:
-        db.execute(SQL["receipt"], (receipt, clean_text(topic, "topic"), client, budget, used, left_out, times.now()))
-        db.executemany(SQL["cited"], [(receipt, n, sessions[n], one.citation) for n, one in enumerate(cited)])
+    rows = [
+        {"receipt": receipt, "position": position, "session": int(block.session_id, 16), "citation": block.citation}
+        for position, block in enumerate(cited)
+    ]
+    with editing(root, {int(block.session_id, 16) for block in cited}) as db:
+        values = {
+            "receipt": receipt,
+            "topic": clean_text(topic, "topic"),
+            "client": client,
+            "budget": budget,
+            "used": used,
+            "left_out": left_out,
+            "now": times.now(),
+        }
+        db.execute(SQL["receipt"], values)
+        db.executemany(SQL["cited"], rows)
     return public(receipt)

@@ -10,18 +10,20 @@ SQL = statements(__file__)
 
 
 def follow(root: Path, generation: Path) -> None:
+    """Replace each former id in user.db with the present one."""
     with generations.reading(generation) as index:
         if not scalar(index, SQL["any"]):
             return
         with durable_db.connect(root, "user") as user:
             for table, column in user.execute(SQL["id_columns"]).fetchall():
                 used = user.execute(SQL["used"].format(table=table, column=column)).fetchall()
-                moves = [(present, former) for (former,) in used if (present := present_id(index, former)) != former]
+                pairs = [{"former": former, "present": present_id(index, former)} for (former,) in used]
+                moves = [pair for pair in pairs if pair["present"] != pair["former"]]
                 if moves:
                     with durable_db.transaction(user):
                         user.executemany(SQL["move"].format(table=table, column=column), moves)
 
 
 def present_id(index: Connection, former: int) -> int:
-    """The id that a session or a message has now."""
+    """Return the id that a session or a message has now."""
     return int(scalar(index, SQL["present"], {"former": former}) or former)

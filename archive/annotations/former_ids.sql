@@ -14,4 +14,4 @@ WHERE t.type = 'table' AND t.name != 'forgotten' AND c.name IN ('session', 'mess
 SELECT DISTINCT {column} FROM {table} WHERE {column} NOTNULL;
 
 -- name: move
-UPDATE OR IGNORE {table} SET {column} = ? WHERE {column} = ?;
+UPDATE OR IGNORE {table} SET {column} = :present WHERE {column} = :former;

@@ -39,14 +39,15 @@ def json_in(text: str, place: object) -> Any:
 
 
 def rows_in(path: Path, data: bytes, schema: dict[str, Any]) -> Iterator[tuple[int, Any]]:
-    """Each row with its line, or in an array its place. Both count from 1."""
+    """Yield each row with its line, or in an array its place. Both count from 1."""
     text = text_of(path, data)
     start = text.lstrip()[:1]
     if start == "[":
         yield from enumerate(json_in(text, path), 1)
     elif start == "{":
-        lines = enumerate(text.split("\n"), 1)
-        yield from ((number, json_in(line, f"{path}, line {number}")) for number, line in lines if line.strip())
+        for number, line in enumerate(text.split("\n"), 1):
+            if line.strip():
+                yield number, json_in(line, f"{path}, line {number}")
     elif start:
         yield from _csv_rows(path, text, schema.get("properties", {}))
 
@@ -66,18 +67,27 @@ def _csv_rows(path: Path, text: str, fields: dict[str, Any]) -> Iterator[tuple[i
             cells = {place: cell for place, cell in enumerate(row) if cell.strip()}
             if any(place >= len(header) or not header[place] for place in cells):
                 raise UnreadableError(f"{path}, line {reader.line_num}: a cell is in a column with no name.")
-            yield reader.line_num, {header[n]: _typed(cell, fields.get(header[n])) for n, cell in cells.items()}
+            by_name = {header[place]: cell for place, cell in cells.items()}
+            yield reader.line_num, {name: _typed(cell, fields.get(name)) for name, cell in by_name.items()}
     except csv.Error as error:
         raise UnreadableError(f"{path}, line {reader.line_num}: {error}.") from None
 
 
+def _allows_text(field: Any) -> bool:
+    """Tell whether a field's schema takes a string. One that does not say, does."""
+    if not isinstance(field, dict):
+        return True
+    if field.get("type"):
+        return "string" in field["type"]
+    return any(isinstance(choice, str) for choice in field.get("enum", [""]))
+
+
 def _typed(cell: str, field: Any) -> Any:
-    """A cell is text, unless the schema says that its field is not."""
-    field = field if isinstance(field, dict) else {}
-    declared = field.get("type") or ["string" if isinstance(v, str) else "other" for v in field.get("enum", [""])]
-    if "string" in declared:
+    """Read a cell as text, or as JSON if its field takes no text."""
+    if _allows_text(field):
         return cell
+    is_boolean = cell.strip() in ("TRUE", "FALSE", "True", "False")  # As spreadsheets and Python write them.
     try:
-        return msgspec.json.decode(cell.lower() if cell.strip() in ("TRUE", "FALSE", "True", "False") else cell)
+        return msgspec.json.decode(cell.lower() if is_boolean else cell)
     except (msgspec.DecodeError, RecursionError):
         return cell  # The schema's check says what is wrong with it.

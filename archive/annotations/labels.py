@@ -27,7 +27,7 @@ def _canonical(value: Any) -> str:
 
 
 def _checker(definition: Any) -> Callable[[Any], str | None]:
-    """Gives a function that says what is wrong with a label, if anything is."""
+    """Return a function that says what is wrong with a label, if anything is."""
     from jsonschema import Draft202012Validator, SchemaError
     from jsonschema.exceptions import best_match
     from jsonschema.validators import validator_for
@@ -53,34 +53,42 @@ def _checker(definition: Any) -> Callable[[Any], str | None]:
             error = best_match(validator.iter_errors(label))
         except (Unresolvable, RecursionError) as cause:
             raise UsageError(f"A $ref must lead to a definition inside the schema ({cause}).") from None
-        return ": ".join([*map(str, error.absolute_path), error.message[:200]]) if error else None
+        if not error:
+            return None
+        return ": ".join([*map(str, error.absolute_path), error.message[:200]])
 
     return fault_in
 
 
 def add_schema(root: Path, name: str, definition: dict[str, Any] | Path) -> LabelSchema:
-    """A definition that differs from the latest becomes the next version."""
+    """Store a schema. A definition that differs from the latest becomes the next version."""
     name = clean_name(name, "schema's name")
     if isinstance(definition, Path):
-        definition = label_files.json_in(
-            label_files.text_of(definition, label_files.read_bytes(definition)), definition
-        )
-    _checker(definition)
+        text = label_files.text_of(definition, label_files.read_bytes(definition))
+        definition = label_files.json_in(text, definition)
+    _checker(definition)  # Raises if it is no schema.
+    canonical = _canonical(definition)
     with editing(root) as db:
-        version, latest = db.execute(SQL["latest"], (name,)).fetchone()
-        if latest != _canonical(definition):
+        version, latest = db.execute(SQL["latest"], {"name": name}).fetchone()
+        if latest != canonical:
             version = (version or 0) + 1
-            db.execute(SQL["add_schema"], (name, version, _canonical(definition), times.now()))
+            values = {"name": name, "version": version, "definition": canonical, "now": times.now()}
+            db.execute(SQL["add_schema"], values)
     return _schema(root, name, version)
 
 
 def schemas(root: Path) -> list[LabelSchema]:
-    return [LabelSchema(name=n, version=v, definition=json.loads(d)) for n, v, d in read(root, SQL["schemas"])]
+    return [
+        LabelSchema(name=name, version=version, definition=json.loads(definition))
+        for name, version, definition in read(root, SQL["schemas"])
+    ]
 
 
 def _schema(root: Path, name: str, version: int | None) -> LabelSchema:
+    """Find one version of a schema. None is the latest."""
     name = clean_name(name, "schema's name")
-    if not (found := [s for s in schemas(root) if s.name == name and version in (None, s.version)]):
+    found = [schema for schema in schemas(root) if schema.name == name and version in (None, schema.version)]
+    if not found:
         which = "" if version is None else f" with a version {version}"
         raise NotFoundError(f"There is no label schema named {name!r}{which}. Add it with `threadkeep labels schema`.")
     return found[-1]
@@ -89,39 +97,48 @@ def _schema(root: Path, name: str, version: int | None) -> LabelSchema:
 def import_batch(
     root: Path, index: Connection, path: Path, schema_name: str, version: int | None, by: str, method: str | None
 ) -> LabelBatch:
-    """All of the file is imported, or none. Importing it again changes nothing."""
+    """Import all of a file, or none of it. Importing it again changes nothing."""
     schema = _schema(root, schema_name, version)
     data = label_files.read_bytes(path)
-    digest = sha256(data).hexdigest()
-    made = (schema.name, schema.version, clean_line(by, "labeller"), clean_line(method, "method") if method else None)
-    batch = digest63(_canonical([*made, digest]).encode())
+    # The batch's id is a hash of these values, in this order.
+    identity = {
+        "name": schema.name,
+        "version": schema.version,
+        "labeller": clean_line(by, "labeller"),
+        "method": clean_line(method, "method") if method else None,
+        "digest": sha256(data).hexdigest(),
+    }
+    batch = digest63(_canonical(list(identity.values())).encode())
     rows = _checked_rows(index, path, data, schema)
     file = str(path.absolute()).encode("utf-8", "replace").decode()
-    with editing(root, {session for _, session, _, _ in rows}) as db:
-        if db.execute(SQL["add_batch"], (batch, *made, file, digest, times.now())).rowcount:
-            db.executemany(SQL["add_label"], ((batch, *row) for row in rows))
+    with editing(root, {row["session"] for row in rows}) as db:
+        values = {"batch": batch, "file": file, "now": times.now(), **identity}
+        is_new = db.execute(SQL["add_batch"], values).rowcount
+        if is_new:
+            db.executemany(SQL["add_label"], ({"batch": batch, **row} for row in rows))
     return next(found for found in batches(root) if found.batch_id == public(batch))
 
 
-def _checked_rows(index: Connection, path: Path, data: bytes, schema: LabelSchema) -> list[tuple[int, int, Any, str]]:
+def _checked_rows(index: Connection, path: Path, data: bytes, schema: LabelSchema) -> list[dict[str, Any]]:
+    """Return the file's labels as rows, or raise an error that lists what is wrong with them."""
     # Only whole ids: what is left of one that a spreadsheet took for a number could be the start of another.
     session_named = cache(lambda name: find_session(index, name, whole=True))
     fault_in = _checker(schema.definition)
-    rows, faults = [], []
+    rows = []
+    faults = []
     for line, label in label_files.rows_in(path, data, schema.definition):
         try:
             if not isinstance(label, dict) or not isinstance(label.get("session_id"), str):
                 raise NotFoundError("It needs a session_id, as text.")
-            session, about = session_named(label.pop("session_id")), label.pop("message_id", None)
-            message = find_message(index, str(about).strip(), session) if about else None
-            if message is not None and public(message) != str(about).strip().lower():
-                raise NotFoundError(f"{about!r} is not a whole message id.")
+            session = session_named(label.pop("session_id"))
+            message = _labelled_message(index, session, label.pop("message_id", None))
         except ThreadkeepError as error:
             faults.append(f"line {line}: {error}")
         else:
-            if fault := fault_in(label):
+            fault = fault_in(label)
+            if fault:
                 faults.append(f"line {line}: {fault}")
-            rows.append((line, session, message, _canonical(label)))
+            rows.append({"line": line, "session": session, "message": message, "value": _canonical(label)})
         if len(faults) == _MOST_FAULTS:
             faults.append("The rest was not checked.")
             break
@@ -131,6 +148,16 @@ def _checked_rows(index: Connection, path: Path, data: bytes, schema: LabelSchem
     if not rows:
         raise UnreadableError(f"{path} holds no labels.")
     return rows
+
+
+def _labelled_message(index: Connection, session: int, message_id: Any) -> int | None:
+    if not message_id:
+        return None
+    name = str(message_id).strip()
+    message = find_message(index, name, session)
+    if public(message) != name.lower():
+        raise NotFoundError(f"{message_id!r} is not a whole message id.")
+    return message
 
 
 def batches(root: Path) -> list[LabelBatch]:
@@ -154,8 +181,8 @@ def remove_batch(root: Path, name: str) -> LabelBatch:
     before = {found.batch_id: found for found in batches(root)}
     with editing(root) as db:
         batch = find_by_id(db, SQL["with_id"], name, "batch")
-        db.execute(SQL["remove_labels"], (batch,))
-        db.execute(SQL["remove_batch"], (batch,))
+        db.execute(SQL["remove_labels"], {"batch": batch})
+        db.execute(SQL["remove_batch"], {"batch": batch})
     return before[public(batch)]
 
 

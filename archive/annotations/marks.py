@@ -36,39 +36,44 @@ def read(root: Path, sql: str, values: Any = ()) -> list[Any]:
 
 @contextmanager
 def editing(root: Path, sessions: Iterable[int] = ()) -> Iterator[sqlite3.Connection]:
-    """One transaction on user.db. The index lists a session until `forget` ends, and it must gain nothing by then."""
+    """Open a transaction on user.db, unless one of these sessions was forgotten.
+
+    The index still lists a session while `forget` runs, and nothing may be added to it then.
+    """
     with durable_db.connect(root, "user") as db, durable_db.transaction(db):
         for session in sessions:
-            if db.execute(SQL["is_forgotten"], (session,)).fetchone():
+            if db.execute(SQL["is_forgotten"], {"session": session}).fetchone():
                 raise NotFoundError(f"Session {public(session)} was forgotten.")
         yield db
 
 
 def set_tags(db: sqlite3.Connection, session: int, tags: Iterable[str], source: str) -> None:
-    db.executemany(SQL["set_tag"], [(session, clean_tag(tag), source, times.now()) for tag in tags])
+    rows = [{"session": session, "tag": clean_tag(tag), "source": source, "now": times.now()} for tag in tags]
+    db.executemany(SQL["set_tag"], rows)
 
 
 def remove_tags(db: sqlite3.Connection, session: int, tags: Iterable[str]) -> None:
-    db.executemany(SQL["remove_tag"], [(session, clean_tag(tag)) for tag in tags])
+    db.executemany(SQL["remove_tag"], [{"session": session, "tag": clean_tag(tag)} for tag in tags])
 
 
 def set_mark(db: sqlite3.Connection, session: int, mark: Literal["star", "title", "summary"], value: object) -> None:
-    """An empty value takes the mark away."""
-    db.execute(SQL[f"{'set' if value else 'unset'}_{mark}"], {"session": session, "value": value, "now": times.now()})
+    """Set a mark. An empty value takes it away."""
+    statement = SQL[f"set_{mark}"] if value else SQL[f"unset_{mark}"]
+    db.execute(statement, {"session": session, "value": value, "now": times.now()})
 
 
 def clear_corrections(db: sqlite3.Connection, session: int) -> None:
-    db.execute(SQL["remove_verdicts"], (session,))
+    db.execute(SQL["remove_verdicts"], {"session": session})
     set_mark(db, session, "summary", None)
 
 
 def suggested_tags(index: Connection, session: int) -> list[str]:
-    return [tag for (tag,) in index.execute(SQL["suggested"], (session,))]
+    return [tag for (tag,) in index.execute(SQL["suggested"], {"session": session})]
 
 
 def marks_of(root: Path, session: int, suggested: Iterable[str]) -> dict[str, Any]:
-    """The fields of Annotations, but for its notes."""
-    sources = dict(read(root, SQL["tags_of"], (session,)))
+    """Return the fields of Annotations, but for its notes."""
+    sources = dict(read(root, SQL["tags_of"], {"session": session}))
     ((starred, title, summary),) = read(root, SQL["marks_of"], {"session": session})
     return {
         "session_id": public(session),
@@ -95,17 +100,19 @@ def notes(root: Path) -> dict[int, NoteRow]:
 
 
 def listed(root: Path) -> tuple[dict[int, str], dict[int, list[str]], set[int]]:
-    """The titles, tags and stars of all sessions."""
+    """Return the titles, tags and stars of all sessions."""
     tags: dict[int, list[str]] = {}
     with durable_db.connect(root, "user") as db:
         for session, tag in db.execute(SQL["tags"]):
             tags.setdefault(session, []).append(tag)
-        return dict(db.execute(SQL["titles"])), tags, {session for (session,) in db.execute(SQL["with_starred"])}
+        own_titles = dict(db.execute(SQL["titles"]))
+        starred = {session for (session,) in db.execute(SQL["with_starred"])}
+    return own_titles, tags, starred
 
 
 def sessions_with(root: Path, filter_name: str, value: Any) -> set[int]:
-    """The sessions that a filter on user.db lets through."""
+    """Return the sessions that a filter on user.db lets through."""
     name = clean_name(value, filter_name) if filter_name in ("tag", "collection") else None
-    if filter_name == "collection" and not read(root, SQL["is_collection"], (name,)):
+    if filter_name == "collection" and not read(root, SQL["is_collection"], {"name": name}):
         raise NotFoundError(f"There is no collection named {name!r}.")
     return {session for (session,) in read(root, SQL[f"with_{filter_name}"], {"name": name})}

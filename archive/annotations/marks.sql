@@ -1,16 +1,16 @@
 -- name: is_forgotten
-SELECT 1 FROM forgotten WHERE session = ?;
+SELECT 1 FROM forgotten WHERE session = :session;
 
 -- name: set_tag
-INSERT INTO tags VALUES (?, ?, ?, ?)
+INSERT INTO tags VALUES (:session, :tag, :source, :now)
 ON CONFLICT (session, tag) DO UPDATE SET source = excluded.source, set_at = excluded.set_at
 WHERE source != excluded.source AND (source, excluded.source) != ('user', 'accepted');
 
 -- name: remove_tag
-DELETE FROM tags WHERE session = ? AND tag = ? AND source != 'rejected';
+DELETE FROM tags WHERE session = :session AND tag = :tag AND source != 'rejected';
 
 -- name: remove_verdicts
-DELETE FROM tags WHERE session = ? AND source != 'user';
+DELETE FROM tags WHERE session = :session AND source != 'user';
 
 -- name: set_star
 INSERT OR IGNORE INTO stars VALUES (:session, :now);
@@ -31,7 +31,7 @@ INSERT OR REPLACE INTO summaries VALUES (:session, :value, :now);
 DELETE FROM summaries WHERE session = :session;
 
 -- name: tags_of
-SELECT tag, source FROM tags WHERE session = ? ORDER BY tag;
+SELECT tag, source FROM tags WHERE session = :session ORDER BY tag;
 
 -- name: marks_of
 SELECT EXISTS (SELECT 1 FROM stars WHERE session = :session),
@@ -60,11 +60,11 @@ SELECT session FROM notes;
 SELECT session FROM collection_members WHERE collection = :name;
 
 -- name: is_collection
-SELECT 1 FROM collections WHERE name = ?;
+SELECT 1 FROM collections WHERE name = :name;
 
 -- name: notes
 SELECT id, session, message, created_at, text FROM notes;
 
 -- name: suggested
 -- This runs on index.db.
-SELECT tag FROM suggested_tags WHERE session = ? ORDER BY tag;
+SELECT tag FROM suggested_tags WHERE session = :session ORDER BY tag;

@@ -33,28 +33,41 @@ def _find(db: sqlite3.Connection, name: str) -> int:
     return find_by_id(db, SQL["with_id"], name, "note")
 
 
+def _load(db: sqlite3.Connection, note: int) -> Note:
+    return _note(db.execute(SQL["one"], {"note": note}).fetchone())
+
+
 def add(root: Path, session: int, message: int | None, text: str, written_by: str) -> Note:
-    now = times.now()
-    row = (digest63(os.urandom(16)), session, message, clean_text(text, "note"), clean_line(written_by, "writer"))
+    note = digest63(os.urandom(16))
+    values = {
+        "note": note,
+        "session": session,
+        "message": message,
+        "text": clean_text(text, "note"),
+        "written_by": clean_line(written_by, "writer"),
+        "now": times.now(),
+    }
     with editing(root, [session]) as db:
-        db.execute(SQL["add"], (*row, now, now))
-    return _note((*row, now, now))
+        db.execute(SQL["add"], values)
+        return _load(db, note)
 
 
 def edit(root: Path, name: str, text: str) -> Note:
     with editing(root) as db:
         note = _find(db, name)
-        db.execute(SQL["edit"], (clean_text(text, "note"), times.now(), note))
-        return _note(db.execute(SQL["one"], (note,)).fetchone())
+        db.execute(SQL["edit"], {"note": note, "text": clean_text(text, "note"), "now": times.now()})
+        return _load(db, note)
 
 
 def remove(root: Path, name: str) -> Note:
     with editing(root) as db:
-        row = db.execute(SQL["one"], (_find(db, name),)).fetchone()
-        db.execute(SQL["remove"], row[:1])
-        return _note(row)
+        note = _find(db, name)
+        removed = _load(db, note)
+        db.execute(SQL["remove"], {"note": note})
+    return removed
 
 
 def notes_of(root: Path, session: int | None) -> list[Note]:
-    rows = read(root, SQL["all"]) if session is None else read(root, SQL["of_session"], (session,))
-    return [_note(row) for row in rows]
+    """Return one session's notes, or for None all notes, oldest first."""
+    statement = SQL["all"] if session is None else SQL["of_session"]
+    return [_note(row) for row in read(root, statement, {"session": session})]

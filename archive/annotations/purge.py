@@ -8,20 +8,22 @@ from ..errors import LockedError
 from ..store import durable_db
 from ..store.statements import statements
 
+SQL = statements(__file__)
+
 
 def purge(root: Path, sessions: Iterable[int]) -> None:
-    """Afterwards no byte of these sessions' notes or text is in user.db or its log. It is safe to repeat."""
+    """Erase these sessions' notes and text from user.db and its log. It is safe to repeat."""
     with durable_db.connect(root, "user") as db:
         purge_database(db, sessions)
 
 
 def purge_database(db: sqlite3.Connection, sessions: Iterable[int]) -> None:
-    sql = statements(__file__)
-    db.execute(sql["doomed"])
+    db.execute(SQL["create_list"])
     with durable_db.transaction(db):
-        db.executemany(sql["doom"], [(session,) for session in sessions])
-        for statement in sql["delete"].split(";"):
+        db.executemany(SQL["add_to_list"], [{"session": session} for session in sessions])
+        for statement in SQL["delete"].split(";"):
             db.execute(statement)
     db.execute("VACUUM")
-    if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+    is_busy, *_ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    if is_busy:
         raise LockedError("Another program is reading user.db, so its log still holds the notes. Try again.")
