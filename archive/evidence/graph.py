@@ -22,22 +22,23 @@ from .verdicts import Finding
 
 SQL = statements(__file__)
 Views = Callable[[str, dict[str, Any]], list[Row]]
-_LAST = datetime.max.replace(tzinfo=UTC)
+_END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 
 
 def find_subject(index: Connection, name: str) -> int:
-    """A Workflow run's id stands for the session that ran it, even where the archive lacks that one's transcript."""
-    owner = scalar(index, SQL["workflow_owner"], (name,)) if name.isascii() else None
+    """Find a session. A Workflow run's id names the session that ran it, even if its transcript is missing."""
+    owner = scalar(index, SQL["workflow_owner"], {"run": name}) if name.isascii() else None
     return find_session(index, name) if owner is None else int(owner)
 
 
 def build(index: Connection, views: Views, session: int, repository: Path | None) -> Evidence:
-    """`repository` stands in for every run's own folder."""
+    """Build the session's graph. `repository` stands in for every run's own folder."""
     graph = _Graph(index, views, public(session))
     graph.add_calls()
     by_place = defaultdict(list)
     for run in graph.runs.values():
-        place = (str(repository),) if repository else tuple(filter(None, (run["cwd"], run["repository"])))
+        own_folders = tuple(filter(None, (run["cwd"], run["repository"])))
+        place = (str(repository),) if repository else own_folders
         by_place[place].append(run["session_id"])
     for folders, team in by_place.items():
         graph.add_claims(folders, team)
@@ -45,29 +46,31 @@ def build(index: Connection, views: Views, session: int, repository: Path | None
         session_id=public(session),
         nodes=list(graph.nodes.values()),
         edges=graph.edges,
-        claims=sorted(graph.claims, key=lambda claim: claim.occurred_at or _LAST),
+        claims=sorted(graph.claims, key=lambda claim: claim.occurred_at or _END_OF_TIME),
         consulted=list(dict.fromkeys(graph.consulted)),
     )
 
 
-def _here(folder: str) -> Path | None:
+def _local_folder(folder: str) -> Path | None:
     # A UNC path in a transcript must not make us contact that machine.
     is_local = os.path.isabs(folder) and not folder.replace("\\", "/").startswith("//")
     return Path(folder) if is_local and os.path.isdir(folder) else None
 
 
 def _up_to_repository(folders: tuple[str, ...]) -> list[str]:
-    """A run may start below the folder that holds `.beads`."""
+    """Add the folders between a run's own and its repository, since any of them may hold `.beads`."""
     found = list(folders)
     if folders:
-        start = (PurePosixPath if folders[0].startswith("/") else PureWindowsPath)(folders[0])
+        path_type = PurePosixPath if folders[0].startswith("/") else PureWindowsPath
+        start = path_type(folders[0])
         found += [str(above) for above in start.parents if above.is_relative_to(folders[-1])]
     return list(dict.fromkeys(found))
 
 
 class _Graph:
     def __init__(self, index: Connection, views: Views, session: str) -> None:
-        self._index, self._views = index, views
+        self._index = index
+        self._views = views
         self.runs = {run["session_id"]: run for run in self._ask("runs", session=session)}
         self.nodes: dict[str, Node] = {}
         self.edges: list[Edge] = []
@@ -84,16 +87,22 @@ class _Graph:
                     occurred_at=run["occurred_at"],
                 )
             )
-        self._references, self._calls = defaultdict[str, list[Row]](list), defaultdict[str, list[Row]](list)
-        for name, rows in (("references", self._references), ("calls", self._calls)):
-            for row in self._ask(name, team=list(self.runs)):
-                rows[row["session_id"]].append(row)
+        self._references = self._by_run("references")
+        self._calls = self._by_run("calls")
 
-    def _ask(self, name: str, **values: Any) -> list[Row]:
-        rows = self._views(SQL[name], values)
-        return [
-            row | {"occurred_at": at.replace(tzinfo=UTC)} if (at := row.get("occurred_at")) else row for row in rows
-        ]
+    def _ask(self, query: str, **values: Any) -> list[Row]:
+        """Run a query over the views, and mark its times as UTC."""
+        rows = []
+        for row in self._views(SQL[query], values):
+            at = row.get("occurred_at")
+            rows.append(row | {"occurred_at": at.replace(tzinfo=UTC)} if at else row)
+        return rows
+
+    def _by_run(self, query: str) -> defaultdict[str, list[Row]]:
+        rows = defaultdict(list)
+        for row in self._ask(query, team=list(self.runs)):
+            rows[row["session_id"]].append(row)
+        return rows
 
     def _add(self, node: Node) -> str:
         return self.nodes.setdefault(node.id, node).id
@@ -102,6 +111,7 @@ class _Graph:
         self.edges.append(Edge(source=source, relation=relation, target=target))
 
     def add_calls(self) -> None:
+        """Link the runs through the calls and Workflow runs that started them."""
         for row in self._ask("dispatches", team=list(self.runs)):
             call = f"dispatch:{row['call_id']}"
             if call not in self.nodes:
@@ -149,21 +159,19 @@ class _Graph:
         self.claims.append(claim)
         self._link(claimant, "claimed", claim.id)
         if finding:
-            claim.verdict, claim.reason = finding.verdict, finding.reason
+            claim.verdict = finding.verdict
+            claim.reason = finding.reason
         if finding and finding.effect:
             claim.effect = self._add(finding.effect)
             self._link(claim.id, "observed_as", claim.effect)
 
     def add_claims(self, folders: tuple[str, ...], team: list[str]) -> None:
-        """`team` are the runs that worked in `folders`: a working folder, then perhaps its repository."""
+        """Judge the claims of the runs that worked in `folders`: a working folder, then perhaps its repository."""
         ledger = self._ledger(_up_to_repository(folders))
         prefixes = {issue.rpartition("-")[0] for issue in ledger.issues}
-        found = {
-            (claim.session_id, claim.message_id, claim.statement, claim.repository): claim
-            for run in team
-            for claim in claims.of_run(self._references[run], self._calls[run], self._prose_of(run), prefixes)
-        }.values()
-        findings = self._ask_git(folders, [c for c in found if c.identifier and c.kind in ("commit", "pull_request")])
+        found = self._claims_of(team, prefixes)
+        for_git = [claim for claim in found if claim.identifier and claim.kind in ("commit", "pull_request")]
+        findings = self._ask_git(folders, for_git)
         native_ids = {run["native_id"] for run in self.runs.values()}
         for claim in found:
             finding = findings.get(id(claim))
@@ -177,33 +185,43 @@ class _Graph:
             if issue.closed_by and issue.closed_by in closers:
                 self._link(f"run:{closers[issue.closed_by]}", "closed", self._add(verdicts.issue_node(issue)))
 
+    def _claims_of(self, team: list[str], prefixes: set[str]) -> list[Claim]:
+        distinct = {}
+        for run in team:
+            for claim in claims.of_run(self._references[run], self._calls[run], self._prose_of(run), prefixes):
+                distinct[claim.session_id, claim.message_id, claim.statement, claim.repository] = claim
+        return list(distinct.values())
+
     def _prose_of(self, run: str) -> Iterator[Row]:
-        for message, at, text in self._index.execute(SQL["said"], (int(run, 16),)):
+        for message, at, text in self._index.execute(SQL["said"], {"session": int(run, 16)}):
             yield {"session_id": run, "message_id": public(message), "occurred_at": times.to_datetime(at), "text": text}
 
     def _ledger(self, folders: list[str]) -> Ledger:
         ledger = Ledger()
         lines = (json.loads(row["data"]) for row in self._ask("ledger", folders=folders))
         ledger.add(lines, "the archive's copy of the Beads ledger")
-        for folder in filter(None, map(_here, folders)):
+        for folder in filter(None, map(_local_folder, folders)):
             ledger.add_files(folder)
         self.consulted += ledger.consulted
         return ledger
 
     def _ask_git(self, folders: tuple[str, ...], asked: list[Claim]) -> dict[int, Finding]:
+        """Judge claims of commits and pull requests. The findings are keyed by each claim's `id()`."""
         if not asked:
             return {}
+        folder = next(filter(None, map(_local_folder, folders)), None)
+        findings = {}
         try:
-            if not (folder := next(filter(None, map(_here, folders)), None)):
+            if not folder:
                 raise GitError(f"{folders[-1]} is not on this machine." if folders else "The session names no folder.")
             repository = Repository(folder)
             commits = repository.commits_named(str(claim.identifier) for claim in asked if claim.kind == "commit")
-            findings = {
-                id(claim): verdicts.judge_commit(claim, repository, commits.get(str(claim.identifier), []))
-                if claim.kind == "commit"
-                else verdicts.judge_pull_request(claim, repository)
-                for claim in asked
-            }
+            for claim in asked:
+                if claim.kind == "commit":
+                    named = commits.get(str(claim.identifier), [])
+                    findings[id(claim)] = verdicts.judge_commit(claim, repository, named)
+                else:
+                    findings[id(claim)] = verdicts.judge_pull_request(claim, repository)
         except GitError as error:
             return {id(claim): Finding("unevaluated", str(error)) for claim in asked}
         self.consulted.append(f"git in {folder}")

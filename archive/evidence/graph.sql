@@ -41,9 +41,9 @@ WHERE repository IN (SELECT unnest($folders::VARCHAR[])) ORDER BY data;
 -- This and the next run on index.db, where one session's prose can be read without the rest.
 SELECT c.id, c.at, p.text
 FROM copies AS c JOIN prose AS p USING (doc) JOIN entries AS e ON e.session = c.session AND e.id = c.id
-WHERE c.session = ? AND c.current AND c.author = 'assistant'
+WHERE c.session = :session AND c.current AND c.author = 'assistant'
   AND NOT EXISTS (SELECT 1 FROM side_entries WHERE session = c.session AND id = c.id)
 ORDER BY e.position, c.id;
 
 -- name: workflow_owner
-SELECT session FROM facts WHERE kind = 'workflow_run' AND key = ?;
+SELECT session FROM facts WHERE kind = 'workflow_run' AND key = :run;

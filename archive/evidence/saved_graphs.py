@@ -13,18 +13,21 @@ SQL = statements(__file__)
 
 
 def save(root: Path, evidence: Evidence) -> Evidence:
-    """It replaces the session's earlier graph."""
-    session, now = int(evidence.session_id, 16), times.now()
+    """Save a graph in place of the session's earlier one."""
+    session = int(evidence.session_id, 16)
+    now = times.now()
     quoted = {int(node.session_id, 16) for node in evidence.nodes if node.session_id}
     saved = evidence.model_copy(update={"saved_at": as_datetime(now)})
     with editing(root, quoted) as db:
-        db.execute(SQL["save"], (session, saved.model_dump_json(), now))
-        db.execute(SQL["clear_quoted"], (session,))
-        db.executemany(SQL["quote"], [(session, other) for other in quoted])
+        db.execute(SQL["save"], {"session": session, "graph": saved.model_dump_json(), "now": now})
+        db.execute(SQL["clear_quoted"], {"session": session})
+        db.executemany(SQL["quote"], [{"session": session, "quoted": other} for other in quoted])
     return saved
 
 
 def load(root: Path, session: int) -> Evidence:
-    if not (rows := read(root, SQL["load"], (session,))):
+    rows = read(root, SQL["load"], {"session": session})
+    if not rows:
         raise NotFoundError(f"No evidence has been saved for session {public(session)}.")
-    return Evidence.model_validate_json(rows[0][0])
+    ((graph,),) = rows
+    return Evidence.model_validate_json(graph)

@@ -57,30 +57,33 @@ def judge_pull_request(claim: Claim, repository: Repository) -> Finding:
     # With a second remote, a number in the log could be either one's.
     if repository.remotes != {(claim.repository or "").lower()}:
         return Finding("unevaluated", f"{claim.repository} is not this repository's only remote.")
-    if merge := repository.merges.get(claim.identifier or ""):
+    merge = repository.merges.get(claim.identifier or "")
+    if merge:
         return Finding("supported", "Its merge is in the log.", commit_node(merge, repository))
     return Finding("unevaluated", "The log has no merge of it, and the forge is not asked.")
 
 
 def judge_issue(claim: Claim, ledger: Ledger, team: Container[str]) -> Finding:
-    """`team` has the provider's id of every run in the graph."""
-    if not (issue := ledger.issues.get(claim.identifier or "")):
+    """Compare a claim with the ledger. `team` has the provider's id of every run in the graph."""
+    issue = ledger.issues.get(claim.identifier or "")
+    if not issue:
         if not ledger.issues:
             return Finding("unevaluated", "No Beads ledger was found.")
         if not ledger.covers(claim.occurred_at):
             return Finding("unevaluated", _PARTIAL)
         return Finding("missing", "The ledger has no such issue.")
-    effect, now = issue_node(issue), f"The ledger has it as {issue.status}"
+    effect = issue_node(issue)
+    state = f"The ledger has it as {issue.status}"
     if claim.status is None:
-        return Finding("superseded" if issue.status == "tombstone" else "supported", f"{now}.", effect)
+        return Finding("superseded" if issue.status == "tombstone" else "supported", f"{state}.", effect)
     if claim.status == issue.status:
         if issue.status == "closed" and issue.closed_by and issue.closed_by not in team:
-            return Finding("unevaluated", f"{now}, by another session: {issue.closed_by}.", effect)
-        return Finding("supported", f"{now}.", effect)
+            return Finding("unevaluated", f"{state}, by another session: {issue.closed_by}.", effect)
+        return Finding("supported", f"{state}.", effect)
     if (issue.id, claim.status) in ledger.statuses_held:
-        return Finding("superseded", f"{now}, and records that it was {claim.status}.", effect)
+        return Finding("superseded", f"{state}, and records that it was {claim.status}.", effect)
     if not ledger.covers(claim.occurred_at):
         return Finding("unevaluated", _PARTIAL, effect)
     if issue.updated_at and claim.occurred_at and issue.updated_at < claim.occurred_at:
-        return Finding("contradicted", f"{now}, with no change since before the claim.", effect)
-    return Finding("unevaluated", f"{now}, and may have changed since the claim.", effect)
+        return Finding("contradicted", f"{state}, with no change since before the claim.", effect)
+    return Finding("unevaluated", f"{state}, and may have changed since the claim.", effect)
