@@ -15,7 +15,7 @@ class BackupMade(Result):
 
 
 class Receipt(Result):
-    """Says that the backup with this inventory was restored and checked. `signature` is an HMAC of the rest."""
+    """Proof that the backup with this inventory was restored and checked. `signature` is an HMAC of the rest."""
 
     inventory_sha256: str
     taken_at: datetime
@@ -28,7 +28,7 @@ class Receipt(Result):
 
 
 class KnownBackup(Result):
-    """`taken_at` is None if the folder cannot be read now, as on a drive that is not plugged in."""
+    """A backup of this archive. `taken_at` is None if its folder cannot be read now, as on an unplugged drive."""
 
     folder: str
     taken_at: datetime | None = None
@@ -45,13 +45,15 @@ class Restored(Result):
 
 
 class Healed(Result):
-    """`lost` names the source files that have bytes which could be found nowhere."""
+    """What a repair put back. `lost` names the source files whose bytes could not all be found."""
 
     blobs: int
     lost: list[str]
 
 
 class Collected(Result):
+    """What `gc` did."""
+
     removed_blobs: int
     freed_bytes: int
     healed: Healed
@@ -80,7 +82,7 @@ class Forgetting(Result):
 
 
 class Check(Result):
-    """`state` is ok, warning or failed."""
+    """One of the checks of `doctor`. `state` is ok, warning or failed."""
 
     name: str
     state: str

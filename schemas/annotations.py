@@ -19,7 +19,10 @@ class Note(Result):
 
 
 class Annotations(Result):
-    """`tags` includes `accepted_tags`. `suggested_tags` still await a verdict. `title` and `summary` are the user's."""
+    """What the user has put on a session, their own `title` and `summary` included.
+
+    `tags` includes `accepted_tags`. `suggested_tags` are neither accepted nor rejected yet.
+    """
 
     session_id: str
     tags: list[str]

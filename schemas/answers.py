@@ -7,13 +7,19 @@ from pydantic import AfterValidator
 
 from .results import Result
 
-Time = Annotated[datetime, AfterValidator(lambda moment: moment.replace(tzinfo=moment.tzinfo or UTC))]
+
+def _utc_by_default(moment: datetime) -> datetime:
+    return moment.replace(tzinfo=moment.tzinfo or UTC)
+
+
+Time = Annotated[datetime, AfterValidator(_utc_by_default)]
 UsageStatus = Literal["complete", "lower_bound", "missing"]
 
 
 class Report(Result):
-    """`columns` are the keys of each row: those of `by`, then the measures. `headline` is the measure to draw.
+    """A table of figures.
 
+    `columns` are the keys of each row: those of `by`, then the measures. `headline` is the measure to draw.
     `total` and `caveats` cover every row, also those that a limit left out.
     """
 
@@ -116,7 +122,10 @@ class Blame(Result):
 
 
 class Resume(Result):
-    """A tool's session has `arguments` to run in `cwd`, and both as one quoted `command`. A chat has a `url`."""
+    """How to go on with a session in its own tool.
+
+    An agent's session has `arguments` to run in `cwd`, and both as one quoted `command`. A chat has a `url`.
+    """
 
     session_id: str
     origin: str

@@ -45,7 +45,7 @@ class Edge(Result):
 
 
 class Evidence(Result):
-    """`saved_at` is None for a dry run."""
+    """The graph of a session's runs, claims and effects. `saved_at` is None for a dry run."""
 
     session_id: str
     nodes: list[Node]

@@ -24,7 +24,7 @@ class Run(Result):
 
 
 class BackfilledFile(Result):
-    """`new`, `updated` and `unchanged` count sessions. `errors` is empty unless the file, or part of it, failed."""
+    """One file of a backfill. `new`, `updated` and `unchanged` count sessions; `errors` says what failed."""
 
     path: str
     new: int

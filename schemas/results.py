@@ -61,7 +61,10 @@ class SessionInfo(Result):
 
 
 class TranscriptBlock(Result):
-    """`kind` is text, thinking, context, tool_call, tool_result or attachment; it says which fields are set."""
+    """One part of a message.
+
+    `kind` is text, thinking, context, tool_call, tool_result or attachment, and says which fields are set.
+    """
 
     kind: str
     text: str | None = None
@@ -91,7 +94,7 @@ class TranscriptMessage(Result):
 
 
 class Transcript(SessionInfo):
-    """`messages` is the window that starts at `offset`, out of `total`."""
+    """A session with its messages. `messages` is the window that starts at `offset`, out of `total`."""
 
     total: int
     offset: int
