@@ -6,7 +6,7 @@ from builders import Claude, chatgpt, put
 from helpers import found, one, rows, threadkeep
 
 from threadkeep import ThreadkeepError
-from threadkeep.archive.annotations import purge
+from threadkeep.archive.annotations.purge import purge
 from threadkeep.archive.store import durable_db, generations, lock
 
 

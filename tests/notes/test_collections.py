@@ -39,7 +39,8 @@ def test_a_query_that_cannot_run_is_not_saved(archive, chats, wrong):
 def test_a_collection_stays_as_pinned_while_its_query_moves_on(home, archive, chats):
     archive.save_query("q", "rounding")
     pinned = archive.pin("then", "q")
-    assert [m.message_id for m in pinned.members] == [hit.message_id for hit in archive.search("rounding")]
+    hits = archive.search("rounding", exact=True)
+    assert [member.message_id for member in pinned.members] == [hit.message_id for hit in hits]
     later = Claude()
     later.exchange("More rounding")
     later.save(home)
