@@ -79,6 +79,7 @@ class Forgetting(Result):
     originals: list[str]
     backups: list[KnownBackup]
     mentioned_in: list[SessionName] = []  # Other sessions whose own messages give its id.
+    doubtful_files: list[str] = []  # Prompt histories that keep lines which name no session, and may be its own.
 
 
 class Check(Result):

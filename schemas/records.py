@@ -86,6 +86,7 @@ class Session(Struct, gc=False):
     exists: bool = False  # True makes it a session even with no message.
     cwd_of: str | None = None  # Where another file names the folder: the key of the Session item that has its `cwd`.
     tool_version: str | None = None  # The release of the tool that wrote it.
+    run_by: Literal["person", "program"] | None = None  # Search ranks a session that a program ran lower.
 
 
 class Message(Struct, gc=False):

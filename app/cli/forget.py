@@ -65,6 +65,7 @@ def _describe(result: "Forgetting") -> None:
         "These sessions give its id in messages of their own, which stay:",
         result.mentioned_in,
     )
+    _print_list("These prompt histories keep lines that name no session, and may be its own:", result.doubtful_files)
     _print_list("The original files are not touched, and still hold it:", result.originals)
     _print_list("These backups may hold it, until you back up to them again or delete them:", backups)
     if not result.done:

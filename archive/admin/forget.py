@@ -13,7 +13,7 @@ from ..erasure import cleanup, versions
 from ..erasure.traces import Traces
 from ..errors import DamagedError
 from ..ids import identity, public
-from ..lineage import families, threads
+from ..lineage import families, threads, unplaced_prompts
 from ..pipeline import run
 from ..repair import blobs as blob_repair
 from ..repair.backup_manifest import known_backups
@@ -85,9 +85,14 @@ class _Plan:
         self.used_assets = {asset for asset, message in attached if message not in going}
         self.new.parts = {asset: session for asset, _ in attached if asset not in self.used_assets}
         self.new.messages = dict.fromkeys([*going, *self.sessions, *self._title_digests()], session)
+        self.new.messages |= dict.fromkeys(map(tombstones.exact_marker, self.sessions), session)
+        self.typed = unplaced_prompts.place(index, self.sessions, going)
+        self.new.messages |= dict.fromkeys(unplaced_prompts.markers(self.typed.certain), session)
         # A session is also forgotten under the ids that earlier parsers gave it, to which notes may be tied.
         former = index.execute(SQL["former_ids"], {"sessions": json.dumps(self.sessions)})
-        self.marked = [*self.sessions, *(former_id for (former_id,) in former)]
+        # But not under a bare id that its key only qualifies, as another of Hermes's profiles may have that too.
+        bare = {identity(row.origin, "session", row.native_id) for row in map(self._row, self.sessions)}
+        self.marked = [*self.sessions, *(former_id for (former_id,) in former if former_id not in bare)]
 
     def _add_descendants(self) -> None:
         """Add the subagents, which go too. A fork that only points at its parent's history inherits that."""
@@ -179,7 +184,10 @@ class _Plan:
         named = {version.id for version in catalog.versions(source) if any(name in version.path for name in names)}
         rows = self.index.execute(SQL["parents"], {"sessions": json.dumps(self.sessions)})
         parents = [parent for (parent,) in rows]
-        holding = cleanup.suspects(self.index, [*self.sessions, *self.inherited, *parents], [], everywhere=False)
+        lines = [line.session for line in self.typed.certain]
+        related = [*self.sessions, *self.inherited, *parents, *lines]
+        holding = cleanup.suspects(self.index, related, [], everywhere=False)
+        in_doubt = cleanup.suspects(self.index, [line.session for line in self.typed.doubtful], [], everywhere=False)
         found = dict(versions.redactions(root, source, known, holding, named))
         self.new.parts |= known.learned.parts
         self.new.messages |= known.learned.messages
@@ -193,6 +201,7 @@ class _Plan:
             removed_files=sorted({version.path for version, redaction in found.items() if redaction.drops_file}),
             shared_files=sorted({version.path for version, redaction in found.items() if not redaction.drops_file}),
             inseparable_files=[],
+            doubtful_files=sorted({version.path for version in catalog.versions(source) if version.id in in_doubt}),
             originals=sorted(filter(os.path.exists, {on_disk[version.id] for version in found})),
             backups=known_backups(source),
             mentioned_in=[self._named(session) for session in self._mentioning()],

@@ -10,7 +10,10 @@ import re
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 from unicodedata import normalize
+
+import msgspec
 
 from ...schemas import records as r
 from ...schemas.annotations import Citation
@@ -37,38 +40,64 @@ def _text(block: r.Block) -> str:
     return block.text
 
 
+def _block_hash(block: r.Block) -> str:
+    content = normalize("NFC", f"{block.__struct_config__.tag}\0{_text(block)}")
+    return sha256(content.encode()).hexdigest()[:12]
+
+
 def reference(message: int, block: r.Block) -> str:
     """Return the citation of one block of a message."""
-    content = normalize("NFC", f"{block.__struct_config__.tag}\0{_text(block)}")
-    return f"{PREFIX}{public(message)}:{sha256(content.encode()).hexdigest()[:12]}"
+    return f"{PREFIX}{public(message)}:{_block_hash(block)}"
 
 
-def _blocks_of_every_copy(db: Connection, message: int) -> Iterator[Citation]:
-    """Yield the blocks of each stored copy of a message, the current copy first."""
+class _Copy(NamedTuple):
+    """One copy of a message, with its blocks."""
+
+    message: int
+    session: int
+    origin: str
+    author: str
+    at: int | None
+    is_current: bool
+    blocks: list[r.Block]
+
+
+def _copies(db: Connection, query: str, message: int) -> Iterator[_Copy]:
     bodies = Bodies(db)
-    copies = db.execute(SQL["copies"], {"message": message}).fetchall()
-    for session, origin, author, at, current, page, slot, prose in copies:
-        for number, block in enumerate(bodies.blocks(page, slot, prose)):
-            text = _text(block)
-            if isinstance(block, r.ToolResult) and block.spill:
-                spill = identity(origin, "spill", block.spill)
-                for spill_page, spill_slot in db.execute(SQL["spill"], {"spill": spill}).fetchall():
-                    text = _text(bodies.blocks(spill_page, spill_slot, None)[0])
-            yield Citation(
-                citation=reference(message, block),
-                session_id=public(session),
-                message_id=public(message),
-                block=number,
-                kind=str(block.__struct_config__.tag),
-                author=author,
-                occurred_at=times.to_datetime(at),
-                text=text,
-                superseded=not current,
-            )
+    for *heading, page, slot, prose in db.execute(SQL[query], {"message": message}).fetchall():
+        yield _Copy._make([*heading, bodies.blocks(page, slot, prose)])
+
+
+def _former_copies(db: Connection, message: int) -> Iterator[_Copy]:
+    """Yield the message as an earlier parser gave it, where today's parser has noted that."""
+    for session, at, data in db.execute(SQL["former_blocks"], {"key": public(message)}).fetchall():
+        former = json.loads(data)
+        blocks = msgspec.convert(former["blocks"], list[r.Block])
+        yield _Copy(message, session, former["origin"], former["author"], at, False, blocks)
+
+
+def _citation(db: Connection, copy: _Copy, number: int) -> Citation:
+    block = copy.blocks[number]
+    text = _text(block)
+    if isinstance(block, r.ToolResult) and block.spill:
+        for page, slot in db.execute(SQL["spill"], {"spill": identity(copy.origin, "spill", block.spill)}).fetchall():
+            text = _text(Bodies(db).blocks(page, slot, None)[0])
+    return Citation(
+        citation=reference(copy.message, block),
+        session_id=public(copy.session),
+        message_id=public(copy.message),
+        block=number,
+        kind=str(block.__struct_config__.tag),
+        author=copy.author,
+        occurred_at=times.to_datetime(copy.at),
+        text=text,
+        superseded=not copy.is_current,
+    )
 
 
 def citations_of(db: Connection, message: int) -> list[Citation]:
-    return [cited for cited in _blocks_of_every_copy(db, message) if not cited.superseded]
+    current = [copy for copy in _copies(db, "copies", message) if copy.is_current]
+    return [_citation(db, copy, number) for copy in current for number in range(len(copy.blocks))]
 
 
 def cite(db: Connection, message: int, block: int | None) -> Citation:
@@ -82,17 +111,33 @@ def cite(db: Connection, message: int, block: int | None) -> Citation:
 
 
 def resolve(db: Connection, citation: str) -> Citation:
-    """Find the block that a citation names, in any copy of its message."""
+    """Find the cited block: in its message or, if a parser's fix has moved it, in the nearest of that session."""
     parts = _CITATION.fullmatch(citation.strip().lower())
     if not parts:
         raise UsageError(f"{citation[:80]!r} is not a citation. One looks like {PREFIX}0123456789abcdef:0123456789ab.")
-    missing = "The cited message is not in this archive."
-    message = present_id(db, int(parts["message"], 16))
-    for cited in _blocks_of_every_copy(db, message):
-        if cited.citation.endswith(parts["hash"]):
-            return cited.model_copy(update={"citation": parts["citation"]})
-        missing = f"Message {parts['message']} is in this archive, but no copy of it has the cited block."
-    raise NotFoundError(missing)
+    cited_id = int(parts["message"], 16)
+    message = present_id(db, cited_id)
+    own = [*_copies(db, "copies", message), *_former_copies(db, cited_id)]
+    places = ((own, _as_it_is), (own, _earlier_forms), (_copies(db, "neighbours", message), _as_it_is))
+    for copies, forms_of in places:
+        for copy in copies:
+            for number, block in enumerate(copy.blocks):
+                if parts["hash"] in map(_block_hash, forms_of(block)):
+                    return _citation(db, copy, number).model_copy(update={"citation": parts["citation"]})
+    if own:
+        raise NotFoundError(f"Message {parts['message']} is in this archive, but no copy of it has the cited block.")
+    raise NotFoundError("The cited message is not in this archive.")
+
+
+def _as_it_is(block: r.Block) -> list[r.Block]:
+    return [block]
+
+
+def _earlier_forms(block: r.Block) -> list[r.Block]:
+    """Return what an earlier parser may have made of a block: prose for context or the reverse, or a bare outcome."""
+    if isinstance(block, r.Text | r.Context):
+        return [r.Text(block.text), r.Context(block.text)]
+    return [r.ToolResult(block.key)] if isinstance(block, r.ToolResult) else []
 
 
 def record_receipt(

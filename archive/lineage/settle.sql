@@ -11,8 +11,8 @@ SELECT name, value FROM attributes WHERE session = :session;
 SELECT value FROM attributes WHERE session = :session AND name = 'cwd';
 
 -- name: latest_text
--- Each text that a document has had is one message.
-SELECT id FROM copies WHERE session = :session AND current ORDER BY at DESC, revision DESC, id LIMIT 1;
+-- Each text that a document has had is one message. Its revision says when it was last seen, and `at` when first.
+SELECT id FROM copies WHERE session = :session AND current ORDER BY revision DESC, at DESC, id LIMIT 1;
 
 -- name: before
 SELECT content_hash, claimed_parent, EXISTS (SELECT 1 FROM side_entries WHERE session = :session)

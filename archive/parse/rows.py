@@ -27,7 +27,7 @@ _PREVIEW_LENGTH = 80
 _ERROR_PREVIEW_LENGTH = 320
 _DETAIL_LENGTH = 2000
 _MOST_TOKENS = 1 << 40  # More would overflow every sum.
-_TEXT_FIELDS = ("title", "cwd", "branch", "repository_url", "agent", "relation", "started_at", "tool_version")
+_TEXT_FIELDS = ("title", "cwd", "branch", "repository_url", "agent", "relation", "started_at", "tool_version", "run_by")
 _ID_FIELDS = {"cwd_of": "session", "parent": "session", "spawned_by": "call", "base": "message", "leaf": "message"}
 
 
@@ -289,6 +289,9 @@ class Rows:
         session = self._declare(facts.session) if facts.exists else self._session_id(facts.session)
         if not facts.exists and not self._source.side_file and session not in self._declared:
             self.tables["session_files"].append((session, self._version.id))
+        if facts.relation == "document":
+            # A document can go back to an earlier text, so the file that was stored last wins, here and in its message.
+            self._order = self._version.id
         values = {name: str(getattr(facts, name)) for name in _TEXT_FIELDS if getattr(facts, name)}
         for name, kind in _ID_FIELDS.items():
             key = getattr(facts, name)
@@ -320,6 +323,8 @@ class Rows:
         self.tables["facts"].append((fact.kind, fact.key, session, fact.at, revision, data))
         if fact.kind == "typed_prompt" and fact.session:
             self._typed_prompt(fact.session, fact)
+        elif fact.kind == "unplaced_prompt":  # `forget` must find its file.
+            self.tables["session_files"].append((session, self._version.id))
 
     def _typed_prompt(self, session: str, fact: r.Fact) -> None:
         """Make a message of a line of a tool's prompt history. Lineage hides it if the session has a transcript."""

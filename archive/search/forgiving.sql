@@ -15,7 +15,10 @@ CROSS JOIN sessions AS s ON s.id = c.session
 WHERE TRUE{conditions};
 
 -- name: sessions
-SELECT id, messages, relation IS 'subagent' OR (prompts = 0 AND relation IS NOT 'document') FROM sessions;
+SELECT id, messages,
+       relation IS 'subagent' OR (prompts = 0 AND relation IS NOT 'document')
+           OR EXISTS (SELECT 1 FROM attributes WHERE session = sessions.id AND name = 'run_by' AND value = 'program')
+FROM sessions;
 
 -- name: indexed
 SELECT indexed_through FROM search.progress;

@@ -11,7 +11,7 @@ from .antigravity import APPS, MINUTE, opening_key
 from .common import as_name, as_text
 from .contract import Head, NoState, Record, Source
 
-VERSION = 1
+VERSION = 2
 
 _TITLE = re.compile(rb'(?:^|\s)title: *"((?:[^"\\]|\\.)*)"')
 _CLOCK_SLACK = 5_000_000  # Microseconds. The log rounds its times down.
@@ -35,6 +35,9 @@ def parse_history(record: Record, _: NoState) -> Iterator[r.Item]:
             key = r.scoped(conversation, common.fingerprint(at, text))
             yield r.Fact("typed_prompt", key, {"text": text, "cwd": workspace}, conversation, at)
     elif at:  # A first prompt is written before its conversation has an id, and is logged within a minute.
+        key = r.scoped("history", common.fingerprint(at, text))
+        yield r.Replay(key)  # So the whole line goes with it.
+        yield common.unplaced_prompt("antigravity", key, text, workspace, at)
         for logged_at in (at - _CLOCK_SLACK, at - _CLOCK_SLACK + MINUTE):
             yield r.Session(opening_key(common.prose(text), logged_at), cwd=workspace)
 

@@ -10,7 +10,7 @@ from . import common
 from .common import as_dict, as_list, as_name, as_text, fingerprint
 from .contract import Head, NoState, Record, Source
 
-VERSION = 1
+VERSION = 2
 
 _MEMORY_FIELDS = ("conversations_memory", "project_memories", "memory_files")
 

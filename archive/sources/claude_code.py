@@ -41,10 +41,10 @@ from .claude_code_replies import reply_items
 from .claude_code_text import APPROVED_PLAN, heading_of, split_prompt, without_header
 from .contract import Record, Source
 
-VERSION = 3
+VERSION = 4
 
 _TITLE_FIELDS = ("customTitle", "aiTitle", "agentName", "summary")
-_ENVELOPE = {*Line.__struct_encode_fields__, "userType", "slug", "entrypoint"} - {
+_ENVELOPE = {*Line.__struct_encode_fields__, "userType", "slug"} - {
     "content",
     "message",
     "scheduledTaskId",
@@ -117,6 +117,12 @@ def _chained(record: Record, line: Line, main: str, at: int | None, state: State
         yield r.Session(session, tool_version=state.version, revision=at)
         # A session is filed under the folder that it started in, so the earliest line wins.
         yield r.Session(session, cwd=line.cwd, branch=line.git_branch, revision=-(at or _END_OF_TIME))
+    if line.entrypoint != state.entrypoint and common.as_name(line.entrypoint):
+        state.entrypoint = line.entrypoint
+        if line.entrypoint.startswith("sdk-"):
+            yield r.Session(session, run_by="program")
+        else:  # A person who took part at any time makes the session theirs.
+            yield r.Session(session, run_by="person", weight=1)
 
     step = Step(session, key, line.parent_uuid or line.logical_parent_uuid, at)
     if line.forked_from and session == main:
@@ -238,6 +244,8 @@ def _unchained(record: Record, line: Line, session: str, at: int | None, state: 
             yield r.Session(state.main or session, title=title, weight=TITLE_WEIGHTS[line.type])
     elif line.type == "queue-operation":
         queue.apply_operation(fields, line, state.queue)
+        if fields.get("operation") == "enqueue":
+            yield from queue.former_message(session, line, at)
         yield r.Event(session, f"queue:{fields.get('operation')}", at, common.as_text(line.content) or None)
     else:
         yield r.Event(session, line.type, at, _own_fields(record), unknown=line.type not in EVENTS)

@@ -11,7 +11,7 @@ from ...schemas import records as r
 from . import common
 from .contract import Head, NoState, Record, Source
 
-VERSION = 1
+VERSION = 2
 
 _PASTE = re.compile(r"\[(?:Pasted text|\.\.\.Truncated text) #(\d+)(?: \+\d+ lines)?\.*\]")
 _BARE_COMMAND = re.compile(r"(?:/[\w:-]+)?")
@@ -47,7 +47,8 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
         prompts = r.scoped("prompts", entry.project or "")
         title = f"Prompts typed in {entry.project or 'an unknown folder'}"
         yield r.Session(prompts, title, entry.project, agent="prompts", relation="document", exists=True)
-        yield r.Message(prompts, key, "document", "injected", [r.Text(text)], at)
+        yield r.Message(prompts, key, "document", "injected", [r.Text(text)], at, revision=at)
+        yield common.unplaced_prompt("claude-code", key, text, entry.project, at)
 
 
 def _with_pastes(entry: Entry) -> str:

@@ -97,6 +97,7 @@ class Line(Struct, gc=False, rename="camel"):
     prompt_source: Any = None
     scheduled_task_id: Any = None
     version: Any = None
+    entrypoint: Any = None
     parent_tool_use_id: str | None = field(default=None, name="parentToolUseID")
     subtype: str | None = None
     content: Any = None
@@ -168,6 +169,7 @@ class State(Struct):
     tasks: dict[str, str] = field(default_factory=dict)  # Recent delegation prompts, and the calls that gave them.
     progress_read: dict[str, int] = field(default_factory=dict)  # How many of each subagent's lines were read.
     version: str | None = None  # The release that wrote the last chained line.
+    entrypoint: str | None = None  # How that release was started.
     queue: Queue = field(default_factory=Queue)
 
 

@@ -85,6 +85,14 @@ def absorbed_prompts(session: str, queue: Queue) -> Iterator[r.Item]:
         yield message
 
 
+def former_message(session: str, line: Line, at: int | None) -> Iterator[r.Item]:
+    """Keep queued text for citations. An earlier parser could take any entry for the one that was removed."""
+    if isinstance(line.content, str) and line.content:
+        key = key_of(Queued(str(line.timestamp), line.content, is_typed=False))
+        message = prompt_message(Step(session, key, None, at), _blocks_of(line.content))
+        yield common.former_blocks("claude-code", message)
+
+
 def key_of(entry: Queued) -> str:
     return common.fingerprint(entry.timestamp, entry.text)
 

@@ -14,7 +14,7 @@ from .codex_state import Reader, State, boundary_key
 from .common import as_dict
 from .contract import Head, Record, Source
 
-VERSION = 2
+VERSION = 3
 
 PASSED_OVER = {
     "echo": "An event that repeats a response item of the same file.",
@@ -161,6 +161,7 @@ def _read_header(reader: Reader, header: dict[str, Any]) -> Iterator[r.Item]:
     role = spawn.get("agent_role") or header.get("agent_role")
     agent = role or common.as_name(subagent) or common.as_name(as_dict(subagent).get("other"))
     git = as_dict(header.get("git"))
+    is_unattended = state.is_subagent or header.get("source") == "exec" or header.get("originator") == "codex_exec"
     yield r.Session(
         thread,
         cwd=header.get("cwd"),
@@ -174,6 +175,7 @@ def _read_header(reader: Reader, header: dict[str, Any]) -> Iterator[r.Item]:
         revision=-(reader.at or 0),
         exists=True,
         tool_version=common.as_name(header.get("cli_version")),
+        run_by="program" if is_unattended else None,
     )
 
 

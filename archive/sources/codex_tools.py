@@ -85,6 +85,9 @@ def read_report(reader: Reader, call_id: str, report: Report) -> Iterator[r.Item
         output, _ = codex_content.text_and_media(report.output)
         yield _late_result(reader, call_id, report.outcome, common.as_text(output))
     else:
+        if reader.line.ordinal is None:  # Version 1 of the parser made a message of any late outcome.
+            key = state.global_key(call_id)
+            yield r.FormerKey("message", f"outcome/{key}", f"output/{key}")
         yield r.PassedOver("outcome")
 
 

@@ -11,14 +11,28 @@ from typing import Any, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
-from ...schemas.records import ROOT, Attachment, Block, Context, Item, Message, Problem, Session, Text, ToolCall, scoped
-from ..ids import digest63, public
+from ...schemas.records import (
+    ROOT,
+    Attachment,
+    Block,
+    Context,
+    Fact,
+    Item,
+    Message,
+    Problem,
+    Session,
+    Text,
+    ToolCall,
+    scoped,
+)
+from ..ids import digest63, identity, public
 from ..times import from_seconds
 
 Shape = TypeVar("Shape")
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _DATA_URL = re.compile(r"data:(?P<media_type>[^;,]*)[^,]*;base64,")
 _MISFIT = object()  # Stands for a value that cannot be made to fit its type.
+_DIGESTED_LENGTH = 200  # A transcript may cut a long prompt short.
 _SHELL_FLAGS = ("-lc", "-c", "-command")
 _PATH_KEYS = (
     "file_path",
@@ -251,12 +265,33 @@ def exit_code_in(text: str, pattern: str) -> int | None:
     return int(codes[-1]) if codes else None
 
 
+def words_digest(text: str) -> str:
+    """Digest the start of a prompt, so that its line in a prompt history matches it in a transcript."""
+    return fingerprint(" ".join(text[: 4 * _DIGESTED_LENGTH].split())[:_DIGESTED_LENGTH])
+
+
+def unplaced_prompt(origin: str, key: str, text: str, cwd: str | None, at: int | None) -> Fact:
+    """Note a line of a prompt history that does not name its session, so that `forget` can match it to one.
+
+    The line stands as a session of its own, with this key. That is what `forget` marks.
+    """
+    return Fact("unplaced_prompt", key, {"origin": origin, "words": words_digest(text), "cwd": cwd}, key, at)
+
+
+def former_blocks(origin: str, message: Message) -> Fact:
+    """Keep blocks that an earlier parser gave this message and that no message has now, for their citations."""
+    message_id = public(identity(origin, "message", message.key))
+    data = {"origin": origin, "author": message.author, "blocks": msgspec.to_builtins(message.blocks)}
+    return Fact("former_blocks", message_id, data, message.session, message.at)
+
+
 def document(kind: str, key: str, title: str, text: str, cwd: str | None = None, at: int | None = None) -> list[Item]:
     """Make a plan, a memory or a project's file searchable, without counting it as a session or a message."""
     session = scoped(kind, key)
+    text_key = scoped(session, fingerprint(text))
     return [
-        Session(session, title, cwd, agent=kind, relation="document", exists=True),
-        Message(session, scoped(session, fingerprint(text)), "document", "injected", [Text(text)], at, parent=ROOT),
+        Session(session, title, cwd, agent=kind, relation="document", exists=True, revision=at),
+        Message(session, text_key, "document", "injected", [Text(text)], at, parent=ROOT, revision=at),
     ]
 
 

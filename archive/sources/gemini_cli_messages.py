@@ -126,6 +126,8 @@ def _prompt(message: Fields, row: r.Message) -> Iterator[r.Item]:
     """Yield a message in the user's role, or a notice."""
     typed = _typed(message, row.blocks) if row.role == "user" and row.author == "human" else None
     if typed:
+        if words_of(message).startswith(_STEERING):  # An earlier parser took the harness's words for prose too.
+            yield common.former_blocks("gemini-cli", row)
         row.blocks = typed
         yield row
         return

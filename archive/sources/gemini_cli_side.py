@@ -14,7 +14,7 @@ from . import common
 from .common import as_text
 from .contract import Head, NoState, Record, Source
 
-VERSION = 3
+VERSION = 4
 
 _PROJECT_FOLDER = r"(?:^|/)\.gemini/tmp/(?P<project>[^/]+)/"
 _SPILL = re.compile(_PROJECT_FOLDER + r"tool-outputs/session-[^/]+/[^/]+\.txt$")
@@ -22,10 +22,7 @@ _PLAN = re.compile(_PROJECT_FOLDER + r"(?:(?P<session>[^/]+)/)?plans/(?P<name>.+
 _MEMORY = re.compile(_PROJECT_FOLDER + r"memory/(?P<name>.+\.md)$")
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|$)")
 _SESSION_CHANGES = ("/clear", "/new", "/resume")
-_PASSED_OVER = {
-    "command": "It is a command to the tool, such as /quit, and no prompt.",
-    "unplaced_prompt": "It was typed after /clear or /resume, and repeats a prompt of a session that it does not name.",
-}
+_PASSED_OVER = {"command": "It is a command to the tool, such as /quit, and no prompt."}
 _GLOBAL_MEMORY = ".gemini/GEMINI.md"
 
 
@@ -64,9 +61,13 @@ def parse_prompt(record: Record, state: PromptState) -> Iterator[r.Item]:
         state.left_sessions[session] = None
         common.trim(state.left_sessions)
     is_command = _COMMAND.match(text) or not text.strip()
-    if is_command or session in state.left_sessions:
+    if is_command:
         yield r.Replay(session)
-        yield r.PassedOver("command" if is_command else "unplaced_prompt")
+        yield r.PassedOver("command")
+    elif session in state.left_sessions:
+        key = r.scoped("history", common.fingerprint(session, entry["timestamp"], text))
+        yield r.Replay(session)
+        yield common.unplaced_prompt("gemini-cli", key, text, None, from_iso(entry["timestamp"]))
     else:
         key = r.scoped(session, common.fingerprint(entry["timestamp"], text))
         yield r.Fact("typed_prompt", key, {"text": text, "cwd": None}, session, from_iso(entry["timestamp"]))

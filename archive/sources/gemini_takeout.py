@@ -17,12 +17,13 @@ from .common import as_dict, as_list, as_text, fingerprint, prose
 from .contract import Head, NoState, Record, Source
 from .gemini_takeout_times import TIME, from_written
 
-VERSION = 2
+VERSION = 3
 
 PASSED_OVER = {"other_product": "It is the activity of another Google product."}
 _ENTRY = rb'<div class="outer-cell'
 _PROMPT_VERBS = ("Prompted", "Asked", "Said")
-_OTHER_VERBS = ("Created", "Used", "Gave", "Selected", "Cleared", "Answered")
+_OTHER_VERBS_OF_VERSION_1 = ("Created", "Used", "Gave", "Selected", "Cleared")
+_OTHER_VERBS = (*_OTHER_VERBS_OF_VERSION_1, "Answered")
 _ENGLISH_SETTING = "Gemini Apps Activity"  # Each entry names the setting that had it saved.
 _VERB = r"Prompted(?:\s|$)|[^\xa0\n]{1,30}\xa0"  # In any language, a no-break space follows it.
 _TITLE_LENGTH = 120
@@ -174,9 +175,15 @@ def _rows(entry: Entry, state: State) -> Iterator[r.Item]:
     reply = [*prose(_text(entry.answer)), *generated]
     if not reply and not _is_prompt(entry):
         yield from _activity(entry.title, chats[0], at, moment)
+        if not entry.title.startswith(_OTHER_VERBS_OF_VERSION_1):  # That took it for a prompt.
+            former = r.Message(chats[0], key, "user", "injected", [*prose(prompt), *uploaded], at)
+            yield common.former_blocks("gemini-app", former)
         return
     if entry.former_title != entry.title:
-        former_key = fingerprint(moment, *_prompt_in(entry.former_title).split())
+        former_prompt = _prompt_in(entry.former_title)
+        former_key = fingerprint(moment, *former_prompt.split())
+        former = r.Message(chats[0], former_key, "user", "human", prose(former_prompt), at)
+        yield common.former_blocks("gemini-app", former)
         yield r.FormerKey("message", former_key, key)
         yield r.FormerKey("message", f"{former_key}/answer", answer_key)
         if chats == [key]:

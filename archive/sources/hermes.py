@@ -16,7 +16,7 @@ from . import hermes_turns as turns
 from .common import as_dict, as_name, as_text, fingerprint
 from .contract import Head, Record, Source, Table
 
-VERSION = 3
+VERSION = 4
 
 TABLES = (
     Table("system_prompts", ()),
@@ -119,14 +119,16 @@ def parse(record: Record, state: State) -> Iterator[r.Item]:
         if table == "session_model_usage":
             state.models.append({**row})
         yield r.PassedOver(table)
+        return
+    current = state.session
+    if current.key != current.id:  # With every row, as each is forgotten if the session was under its bare id.
+        yield r.FormerKey("session", current.id, current.key)
 
 
 def _key(session_id: str, path: PurePosixPath, state: State, chosen_by_client: bool = False) -> str:
     """Returns a session's key. Profiles can share an id that the API server made from a prompt, or was given."""
     if path.match("profiles/*/*") and (chosen_by_client or session_id.startswith("api-")):
-        # The id comes first, so that the session stays forgotten if it was forgotten under its bare id.
-        # It also comes last, where it is the session's native id.
-        state.keys[session_id] = r.scoped(r.scoped(session_id, path.parent.name), session_id)
+        state.keys[session_id] = r.scoped(f"profiles/{path.parent.name}", session_id)
         common.trim(state.keys)
     return state.keys.get(session_id, session_id)
 

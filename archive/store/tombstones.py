@@ -95,7 +95,10 @@ class Tombstones:
                 continue
             namesake = self.covering(origin, item.key)
             owner = self.covering(origin, item.former)
-            if owner:
+            if exact_marker(identity(origin, "session", item.former)) in self.messages:
+                # Another session has that key now, and only it was forgotten. Its id must not lead to this one.
+                items = [other for other in items if other is not item]
+            elif owner:
                 gone[item.key] = owner
             elif namesake and namesake not in self.messages and version and version <= self.last_format_1_version:
                 # Format 1 took these for two sessions, and its user forgot only the other. This one keeps its key.
@@ -151,6 +154,11 @@ def entry_key(item: r.Item) -> str | None:
 
 def _moved(item: r.Item, session: str, to: str) -> r.Item:
     return replace(item, session=to) if getattr(item, "session", None) == session else item
+
+
+def exact_marker(session: int) -> int:
+    """Return the marker which says that a session went alone, without those that once shared its key."""
+    return identity("", "exact", public(session))
 
 
 def title_digest(title: str) -> int:

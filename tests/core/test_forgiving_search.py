@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from builders import Claude
+from builders import Claude, Codex
 from helpers import configure, threadkeep
 
 from threadkeep.archive.search import forgiving
@@ -168,3 +168,23 @@ def test_a_host_keeps_to_that_machines_sessions(archive, tmp_path):
     assert sessions(archive.search("wombat", host="laptop")) == [chats["laptop"].id]
     assert [session.native_id for session in archive.sessions(host="desktop")] == [chats["desktop"].id]
     assert [row["host"] for row in archive.report("cost", by="host", host="laptop").rows] == ["laptop"]
+
+
+def test_sessions_that_a_program_ran_rank_below_a_persons(archive, home):
+    scripted = Claude()
+    scripted.exchange("Prune the quince", entrypoint="sdk-cli")
+    taken_over = Claude()
+    taken_over.exchange("Prune the quince, if there is time", entrypoint="cli")
+    taken_over.exchange("Go on", entrypoint="sdk-ts")
+    batch = Codex(source="exec")
+    batch.exchange("Prune the quince")
+    review = Codex(source={"subagent": "review"})
+    review.exchange("Prune the quince")
+    own = Codex(source="cli")
+    own.exchange("Prune the quince, if there is time")
+    for chat in (scripted, taken_over, batch, review, own):
+        chat.save(home)
+    archive.sync()
+    hits = archive.search("quince")
+    assert set(sessions(hits)[:2]) == {taken_over.id, own.id}
+    assert {hit.author for hit in hits if hit.native_id in (scripted.id, batch.id)} == {"human"}

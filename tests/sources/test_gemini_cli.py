@@ -231,7 +231,8 @@ def test_the_prompt_history_is_believed_only_until_the_session_changes():
     for text in ("/etc/hosts is wrong", "/model", "Two", "/clear", "Of another session"):
         entry = json.dumps({"sessionId": SESSION, "timestamp": "2026-03-01T09:00:00Z", "message": text})
         items += parse_prompt(Record(entry.encode(), 0, PurePosixPath("logs.json")), state)
-    assert [item.data["text"] for item in items if isinstance(item, Fact)] == ["/etc/hosts is wrong", "Two"]
+    typed = [item for item in items if isinstance(item, Fact) and item.kind == "typed_prompt"]
+    assert [item.data["text"] for item in typed] == ["/etc/hosts is wrong", "Two"]
 
 
 def test_the_sandboxs_projects_do_not_mix_with_the_usual_ones(archive, home):

@@ -11,7 +11,7 @@ DAY = 86400
 
 def database(folder, *sessions):
     """Each session is its row's values, with its `messages` as (role, content)."""
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     with closing(sqlite3.connect(folder / "state.db")) as db, db:
         db.execute("CREATE TABLE sessions (id, source, model, started_at, input_tokens, parent_session_id, end_reason)")
         db.execute("CREATE TABLE messages (id INTEGER PRIMARY KEY, session_id, role, content, timestamp)")
