@@ -87,7 +87,7 @@ def world(tmp_path_factory, pytestconfig):
 
 def test_by_default_the_tools_only_read(world):
     tools = world.ask.tools()
-    assert len(tools) == 11 and all(tool.annotations.read_only_hint for tool in tools)
+    assert len(tools) == 12 and all(tool.annotations.read_only_hint for tool in tools)
     world.ask.raw("add_note", fails=True, session=world.work.id, text="No")
     world.ask("context_pack", topic="checkout")
     assert rows(world.archive, "FROM context_receipts") == []
