@@ -106,7 +106,8 @@ def first_ingest(
         our_runs.append(ours.measure(*our_words))
         peer.reset()
         peer_runs.append(peer.measure(*peer_words))
-    check_against_truth(ours)
+    if (ours.home / "truth.json").exists():
+        check_against_truth(ours)
     our_median = median_of(our_runs)
     peer_median = median_of(peer_runs)
     print_seconds(name, our_median.seconds, peer_median.seconds)
@@ -134,15 +135,10 @@ def appends(ours: Tool, peer: Tool, seed: int) -> None:
     )
 
 
-def queries(ours: Tool, peer: Tool) -> None:
+def queries(ours: Tool, peer: Tool, searches: dict[str, str]) -> None:
     """Compare searches and a report. Ours are timed before the peer's daemon starts."""
-    needles = truth_of(ours.home)["needles"]
-    rare = next(needle["word"] for needle in needles if needle["place"] == "tool_output" and not needle["cjk"])
-    questions = [
-        Question("Search, a word in one tool output", ["search", rare], ["session", "search", rare]),
-        Question("Search, a word in most messages", ["search", "the"], ["session", "search", "the"]),
-        Question("Daily cost report", ["report"], ["usage", "daily", "--all", "--offline"]),
-    ]
+    questions = [Question(name, ["search", text], ["session", "search", text]) for name, text in searches.items()]
+    questions.append(Question("Daily cost report", ["report"], ["usage", "daily", "--all", "--offline"]))
     our_times = [ours.seconds(*question.our_words, repeat=REPEAT) for question in questions]
     with daemon(peer):
         for question, our_time in zip(questions, our_times, strict=True):
@@ -155,15 +151,26 @@ def history(options: argparse.Namespace) -> None:
     shutil.rmtree(growing, ignore_errors=True)
     ours, peer = both_tools(options.work, home)
     first_ingest(f"First ingest, {options.mb} MB", ours, ["ingest"], peer, ["sync"], options.rounds)
-    print_megabytes("… disk", ours.disk_mb(), peer.disk_mb())
-    print_seconds(
-        "Nothing new",
-        ours.seconds("sync", repeat=REPEAT),
-        peer.seconds("sync", repeat=REPEAT),
-    )
+    disk_and_nothing_new(ours, peer)
     appends(ours, peer, options.seed + 1)
-    queries(ours, peer)
+    needles = truth_of(home)["needles"]
+    rare = next(needle["word"] for needle in needles if needle["place"] == "tool_output" and not needle["cjk"])
+    queries(ours, peer, {"Search, a word in one tool output": rare, "Search, a word in most messages": "the"})
     shutil.rmtree(growing)
+
+
+def real_history(options: argparse.Namespace) -> None:
+    """Compare the tools on a home folder of real history, which is only read."""
+    ours, peer = both_tools(options.work, options.home.resolve())
+    first_ingest("First `ingest`", ours, ["ingest"], peer, ["sync"], options.rounds)
+    first_ingest("First `sync`", ours, ["sync"], peer, ["sync"], options.rounds)
+    disk_and_nothing_new(ours, peer)
+    queries(ours, peer, {f"Search `{text}`": text for text in options.search})
+
+
+def disk_and_nothing_new(ours: Tool, peer: Tool) -> None:
+    print_megabytes("… disk", ours.disk_mb(), peer.disk_mb())
+    print_seconds("Nothing new", ours.seconds("sync", repeat=REPEAT), peer.seconds("sync", repeat=REPEAT))
 
 
 def export(options: argparse.Namespace) -> None:
@@ -235,11 +242,16 @@ def main() -> None:
         default=1,
         help="first ingests of each tool; the median counts",
     )
+    parser.add_argument("--home", type=Path, help="use the history in this home folder, and generate none")
+    parser.add_argument("--search", nargs="+", default=["timeout"], help="what to search that history for")
     for name, default in (("--mb", 1000), ("--chatgpt-mb", 300), ("--whale-mb", 600), ("--seed", 1)):
         parser.add_argument(name, type=int, default=default)
     options = parser.parse_args()
     options.work = options.work.resolve()
     print_heading("Work", "Threadkeep", "agentsview", "Ratio")
+    if options.home:
+        real_history(options)
+        return
     for name in options.only:
         parts[name](options)
 

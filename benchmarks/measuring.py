@@ -149,7 +149,7 @@ def check_against_truth(ours: Tool) -> None:
     roots = {row["native_id"]: row["logical_session_id"] for row in sessions}
     one_of_each_kind = {(needle["place"], needle["cjk"]): needle for needle in truth["needles"]}
     for needle in one_of_each_kind.values():
-        found_in = {roots[hit["native_id"]] for hit in ours.json("search", needle["word"])}
+        found_in = {roots[hit["native_id"]] for hit in ours.json("search", "--exact", needle["word"])}
         if found_in != {roots[needle["session"]]}:
             sys.exit(f"The search for {needle['word']} did not find just its own session.")
 

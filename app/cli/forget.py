@@ -47,7 +47,7 @@ def forget(session: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     else:
         _describe(result)
     if result.inseparable_files:
-        warn("Its raw records stay in these files, as other sessions there cannot be read without them:")
+        warn("These files keep raw records that other sessions need, or damaged ones that only give its id:")
         warn("\n".join(f"  {path}" for path in result.inseparable_files))
         sys.exit(1)
 

@@ -11,7 +11,7 @@ UNION SELECT version FROM assets WHERE id IN (SELECT value FROM json_each(:asset
 -- Bytes that gave no record may be any session's, and an export's list of files names the attached ones.
 UNION SELECT version FROM problems WHERE :everywhere
 UNION SELECT version FROM receipts
-WHERE :everywhere AND ((offset > 0 AND offset + 2 < seen) OR source = 'chatgpt-manifest');
+WHERE :everywhere AND ((offset > 0 AND offset + 2 < seen) OR source = 'chatgpt-manifest' OR source GLOB '*-unknown-*');
 
 -- name: indexed
 SELECT 1 FROM sessions WHERE id IN (SELECT value FROM json_each(:sessions));
