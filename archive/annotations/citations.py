@@ -134,10 +134,13 @@ def _as_it_is(block: r.Block) -> list[r.Block]:
 
 
 def _earlier_forms(block: r.Block) -> list[r.Block]:
-    """Return what an earlier parser may have made of a block: prose for context or the reverse, or a bare outcome."""
-    if isinstance(block, r.Text | r.Context):
-        return [r.Text(block.text), r.Context(block.text)]
-    return [r.ToolResult(block.key)] if isinstance(block, r.ToolResult) else []
+    """Return what an earlier parser may have made of a block: its words as another kind, or a bare outcome."""
+    if not isinstance(block, r.Text | r.Context | r.ToolResult):
+        return []
+    forms: list[r.Block] = [r.Text(block.text), r.Context(block.text), r.ToolResult("", block.text)]
+    if isinstance(block, r.ToolResult):
+        forms.append(r.ToolResult(block.key))
+    return forms
 
 
 def record_receipt(

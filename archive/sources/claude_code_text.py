@@ -14,7 +14,11 @@ _HARNESS_ELEMENT = re.compile(rf"\s*<({_HARNESS_TAGS})(?: [^>]*)?>.*?(?:</\1>|\Z
 _HARNESS_OPENINGS = (
     "[Request interrupted by user",
     APPROVED_PLAN,
-    "Stop hook feedback:\n",
+    "<scheduled-task ",  # Claude Desktop starts a scheduled run with it.
+    *(
+        f"{event} hook feedback:\n"
+        for event in ("Stop", "SubagentStop", "TeammateIdle", "TaskCreated", "TaskCompleted")
+    ),
     "Operation stopped by hook",
     "Unknown skill: ",
     "Unknown slash command: ",

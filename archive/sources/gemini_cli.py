@@ -17,7 +17,7 @@ from .gemini_cli_history import History, Step, step_of
 from .gemini_cli_messages import Fields
 from .gemini_cli_side import project_key
 
-VERSION = 4
+VERSION = 5
 
 PASSED_OVER = {
     "bookkeeping": "It holds nothing that was said: the time of the last change, an id, folders or a list of tools.",

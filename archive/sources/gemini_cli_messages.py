@@ -199,6 +199,12 @@ def _reply(message: Fields, row: r.Message, usage_revision: int) -> Iterator[r.I
             ended_at = from_iso(call.get("timestamp")) or row.at
             blocks = _result(key, call)
             yield r.Message(row.session, key, "tool", "tool", blocks, ended_at, parent=row.key, glued=True)
+            if len(calls) > 1 and len(as_list(call.get("result"))) > 1:
+                # An earlier parser gave the call every result that is listed with it.
+                former = r.Message(row.session, key, "tool", "tool", _result(key, call | {"id": None}), ended_at)
+                if former.blocks != blocks:
+                    former.blocks = former.blocks[:1]  # Its attachments are as they were.
+                    yield common.former_blocks("gemini-cli", former)
 
 
 def _thoughts(message: Fields) -> Iterator[r.Block]:

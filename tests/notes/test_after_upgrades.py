@@ -113,3 +113,24 @@ def test_a_session_that_was_forgotten_under_its_bare_id_stays_forgotten(archive,
     api_session(home, "pears")
     archive.sync()
     assert rows(archive, "FROM sessions") == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    ['<scheduled-task name="daily" file="a.md">\nWater them\n</scheduled-task>', "TaskCompleted hook feedback:\nNo"],
+)
+def test_what_a_scheduler_or_a_hook_wrote_is_no_prompt_and_is_still_cited(archive, home, words):
+    s = Claude()
+    line = s.user(words)
+    s.assistant("Done.")
+    archive.sync(s.save(home))
+    assert one(archive, "SELECT prompt_count FROM sessions") == 0
+    assert archive.resolve_citation(citation("claude-code", line["uuid"], r.Text(words))).author == "injected"
+
+
+def test_a_result_is_cited_as_the_bare_outcome_or_the_prose_that_it_was(archive, home):
+    s = Claude()
+    line = s.bash("make", "Built it")
+    archive.sync(s.save(home))
+    for former in (r.ToolResult("call"), r.Text("Built it")):
+        assert archive.resolve_citation(citation("claude-code", line["uuid"], former)).text == "Built it"

@@ -9,11 +9,12 @@ from builders import jsonl, put
 from care.looking import holders
 from helpers import configure, found, one, rows, thread
 
+from threadkeep.archive.annotations.citations import reference
 from threadkeep.archive.ids import identity, public
 from threadkeep.archive.sources.contract import Record
 from threadkeep.archive.sources.gemini_cli_messages import without_header
 from threadkeep.archive.sources.gemini_cli_side import PromptState, parse_prompt
-from threadkeep.schemas.records import Fact, scoped
+from threadkeep.schemas.records import Fact, ToolResult, scoped
 
 SESSION = "feed0000-0000-4000-8000-000000000001"
 CONTEXT = "<session_context>\n- **Workspace Directories:**\n  - /work/depot\n</session_context>"
@@ -200,6 +201,9 @@ def test_calls_that_ran_together_keep_their_own_results(archive, home):
     log.sync(archive, home)
     outcomes = rows(archive, "SELECT command, is_error, exit_code FROM tool_calls ORDER BY command")
     assert outcomes == [("a", False, None), ("b", True, 2)]
+    result = archive.search("fine", author="tool")[0].message_id
+    joined = "\n".join(outputs.values())
+    assert archive.resolve_citation(reference(int(result, 16), ToolResult("", joined))).text == joined
 
 
 @pytest.mark.parametrize("header", ["Output: ", "Command: a\nb\nDirectory: (root)\nOutput: "])
