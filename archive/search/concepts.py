@@ -79,6 +79,10 @@ def _loosen(concept: Concept, piece: Piece, vocabulary: Vocabulary, postings: Po
         may_be_cut = len(parts[-1]) > 1
         concept.terms += [Term(tokens, may_be_cut), Term(parts, may_be_cut), Term((joined,), may_be_cut)]
         concept.terms += _words(vocabulary.identifiers_with(joined, may_be_cut=may_be_cut))
+        if len(tokens) > 1 and not postings.has_at_least(concept.expression, 1):
+            # `ReadFile_Empty` starts inside the first word of `TestReadFile_EmptyPath`.
+            names = vocabulary.identifiers_with(tokens[0], may_be_cut=False)
+            concept.terms += [Term((name, *tokens[1:]), may_be_cut) for name in names]
     elif len(tokens) == 1:
         concept.terms += _words(vocabulary.forms(joined))
         if not postings.has_at_least(concept.expression, RARE):

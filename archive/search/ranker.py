@@ -16,6 +16,7 @@ from ..transcripts.filters import Filters, check_window
 from . import forgiving, indexer
 from .documents import FIELDS, Field, fields_of
 from .exact import Match, matches
+from .normalizer import searchable
 from .query import Term, parse_query
 from .snippets import Snippets
 
@@ -54,8 +55,16 @@ def find(
             corrections = {concept.typed: mask(concept.correction) for concept in concepts if concept.correction}
             if query.pasted and len(query.pasted.tokens) >= forgiving.SHORTEST_PASTED:
                 terms.insert(0, query.pasted)
-        hits = [hit | {"corrections": corrections} for hit in _hits(db, own, found[offset:], terms, field, mask)]
-        return Found(hits, indexer.pending(db), corrections)
+        hits = list(_hits(db, own, found[offset:], terms, field, mask))
+        if mask is not str:
+            corrections = _without_secrets(corrections, hits)
+        return Found([hit | {"corrections": corrections} for hit in hits], indexer.pending(db), corrections)
+
+
+def _without_secrets(corrections: dict[str, str], hits: list[dict[str, Any]]) -> dict[str, str]:
+    """Name only the words that the masked snippets show. A password may be known for one only where it stands."""
+    shown = searchable(" ".join(hit["snippet"] for hit in hits)).lower() if corrections else ""
+    return {typed: meant if meant in shown else "another spelling" for typed, meant in corrections.items()}
 
 
 def places(root: Path, text: str, limit: int, field: Field | None, filters: Filters) -> list[tuple[int, int | None]]:

@@ -25,6 +25,8 @@ USUAL_MESSAGE = 1000
 MESSAGE_SHARE = 0.45
 PROSE_SHARE = 0.51
 SHORT_SESSION = 50  # Messages.
+LONG_MESSAGE = 2000  # Bytes.
+SHORTEST_SCATTERED = 3  # Words.
 
 
 class Candidate(NamedTuple):
@@ -114,11 +116,22 @@ class Scorer:
         prose = {doc for doc in shares if evidence.candidates[doc].kind in PROSE}
         in_prose = [not concept.docs.isdisjoint(prose) for concept in evidence.concepts]
         rich = [doc for doc, share in shares.items() if share >= MESSAGE_SHARE]
+        prose_share = sum(share for share, is_held in zip(self._shares, in_prose, strict=True) if is_held)
+        if prose_share < PROSE_SHARE and self._is_scattered(session, shares):
+            # A long text holds many words by chance.
+            shares = {doc: share for doc, share in shares.items() if evidence.candidates[doc].size <= LONG_MESSAGE}
+            rich = [doc for doc in rich if doc in shares]
         if self._holds_every_word(session, shares):
             is_about_it = all(in_prose) or evidence.sessions[session].messages <= SHORT_SESSION
             return rich or (list(shares) if is_about_it else [])
-        prose_share = sum(share for share, is_held in zip(self._shares, in_prose, strict=True) if is_held)
         return [doc for doc in rich if doc in prose] if prose_share >= PROSE_SHARE else []
+
+    def _is_scattered(self, session: int, shares: dict[int, float]) -> bool:
+        """Whether no two words of a longer query stand together, and none is in the title."""
+        evidence = self._evidence
+        if len(evidence.concepts) < SHORTEST_SCATTERED or any(session in titled for titled in evidence.titled):
+            return False
+        return self._pairs_in.keys().isdisjoint(shares)
 
     def _holds_every_word(self, session: int, shares: dict[int, float]) -> bool:
         return all(

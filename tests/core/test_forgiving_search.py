@@ -188,3 +188,32 @@ def test_sessions_that_a_program_ran_rank_below_a_persons(archive, home):
     hits = archive.search("quince")
     assert set(sessions(hits)[:2]) == {taken_over.id, own.id}
     assert {hit.author for hit in hits if hit.native_id in (scripted.id, batch.id)} == {"human"}
+
+
+def test_a_part_of_an_identifier_may_start_inside_a_word_and_cross_an_underscore(home, archive):
+    chat = talk(home, "Why does TestReadLedger_EmptyFolder fail?")
+    archive.sync()
+    assert sessions(archive.search("ReadLedger_Empty")) == [chat.id]
+    assert archive.search("ReadLedger_Full") == []
+
+
+@pytest.mark.parametrize("password", ["ZqvLmXwRtkPbnHg", "purplemonkeydish"])
+def test_a_correction_does_not_spell_out_a_masked_password(home, archive, password):
+    talk(home, f"Connect to postgres://shop:{password}@db.internal/shop for the invoice")
+    archive.sync()
+    hits = archive.masked_search(password[:6] + password[7:])
+    assert hits
+    assert password.lower() not in repr(hits).lower()
+    assert archive.masked_search("invioce")[0].corrections == {"invioce": "invoice"}
+
+
+def test_words_that_are_only_scattered_over_long_tool_output_are_no_hit(home, archive):
+    chat = Claude()
+    chat.exchange("Read the manual")
+    chat.bash("cat a.txt", (" and so on" * 100).join(["Oak cart wheels", " the total", " rounded", " shopping"]))
+    chat.bash("cat b.txt", "Kettles are kept well away from the stoves, and far from all the ladles.")
+    chat.save(home)
+    archive.sync()
+    assert archive.search("shopping wheel total rounded") == []
+    assert sessions(archive.search("oak cart wheel total")) == [chat.id]
+    assert sessions(archive.search("kettle stove ladle")) == [chat.id]
