@@ -136,6 +136,8 @@ class ReadTools:
         author: Author | None = None,
         starred: bool = False,
         collection: str | None = None,
+        host: str | None = None,
+        failed: bool = False,
         subagents: bool = False,
         limit: Limit = 20,
         offset: Offset = 0,
@@ -156,6 +158,8 @@ class ReadTools:
             author=author,
             starred=starred,
             collection=collection,
+            host=host,
+            failed=failed,
         )
         shown = (pick(found, _SESSION_FIELDS) for found in sessions)
         return self._answers().page("sessions", shown, offset, limit)
@@ -249,6 +253,8 @@ class ReadTools:
         author: Author | None = None,
         starred: bool = False,
         collection: str | None = None,
+        host: str | None = None,
+        failed: bool = False,
         timezone: str | None = None,
         limit: Limit = 50,
         offset: Offset = 0,
@@ -271,6 +277,8 @@ class ReadTools:
             author=author,
             starred=starred,
             collection=collection,
+            host=host,
+            failed=failed,
         )
         rows = ([row[column] for column in report.columns] for row in report.rows[offset:])
         about = pick(report, {"timezone", "columns", "total", "caveats"})

@@ -120,6 +120,8 @@ class Rows:
             items = found.staying + found.inherited
             if found.going:
                 return items
+            if self._forgotten.may_be_forgotten(items, self._version.acquired_at):
+                return []
         return self._ledger.add(self._source, self._record, items)
 
     def _switch_origin(self, origin: r.Origin) -> None:

@@ -41,6 +41,16 @@ class Tombstones:
     messages: dict[int, int] = field(default_factory=dict)  # Entries, titles, and subagents that were met later.
     heirs: dict[int, list[str]] = field(default_factory=dict)  # What forks inherit and have no copy of, and their keys.
     last_format_1_version: int = 0
+    forgotten_times: list[int] = field(default_factory=list)
+
+    def may_be_forgotten(self, items: list[r.Item], acquired_at: int) -> bool:
+        """Tell a prompt that names no session, and came too late for `forget` to match it to one."""
+        return any(
+            (item.at or 0) < forgotten_at < acquired_at
+            for item in items
+            if type(item) is r.Fact and item.kind == "unplaced_prompt"
+            for forgotten_at in self.forgotten_times
+        )
 
     def sort(
         self, origin: str, items: list[r.Item], version: int | None, is_kept: Callable[[int], bool] | None = None
@@ -180,6 +190,8 @@ def load(root: Path, *, met_later: bool = False) -> Tombstones:
     markers = Tombstones(set(sessions(root)))
     if not markers.sessions:
         return markers
+    with durable_db.connect(root, "user") as user:
+        markers.forgotten_times = [at for (at,) in user.execute(SQL["times"])]
     with durable_db.connect(root, "source") as source:
         parts = source.execute(SQL["parts"])
         markers.parts = {part: session for part, session in parts if session in markers.sessions}

@@ -1,6 +1,9 @@
 -- name: sessions
 SELECT session FROM forgotten ORDER BY session;
 
+-- name: times
+SELECT DISTINCT forgotten_at FROM forgotten;
+
 -- name: parts
 SELECT id, session FROM forgotten_parts;
 

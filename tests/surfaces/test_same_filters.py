@@ -7,6 +7,7 @@ import anyio
 import pytest
 from builders import Claude, Codex
 from fastapi.testclient import TestClient
+from helpers import configure
 from mcp import Client
 
 from threadkeep.app.mcp.server import build
@@ -23,10 +24,11 @@ def test_every_filter_keeps_the_same_session_everywhere(archive, home, web):
     kept = Claude()
     other = Codex("/home/dev/blog", datetime(2026, 4, 2, tzinfo=UTC))
     kept.exchange("Feed the wombat", "The wombat is fed.")
-    kept.bash("echo wombat")
+    kept.bash("echo wombat", failed=True)
     other.exchange("Groom the wombat")
-    for transcript in (kept, other):
-        transcript.save(home)
+    kept.save(home.parent / "laptop")
+    other.save(home)
+    configure(archive, f'sources = [{{path = {json.dumps(str(home.parent / "laptop"))}, host = "laptop"}}]')
     archive.sync()
     archive.tag(kept.id, "pets")
     archive.star(kept.id)
@@ -42,6 +44,8 @@ def test_every_filter_keeps_the_same_session_everywhere(archive, home, web):
         "tag": "pets",
         "starred": True,
         "collection": "picked",
+        "host": "laptop",
+        "failed": True,
     }
     cases = [({name: value}, kept) for name, value in filters.items()] + [({"since": "2026-03-15"}, other)]
     assert {name for case, _ in cases for name in case} == Filters.__annotations__.keys()
