@@ -26,6 +26,7 @@ _KEY_CHARACTERS = re.compile(r"[A-Za-z0-9+/_-]*")
 _SEGMENT = re.compile(r"[A-Za-z0-9+/]+")
 _SHORTEST_RANDOM_SEGMENT = 11
 _ORDINARY = re.compile(r"[0-9]+|.[a-z/]+|[A-Z]+")  # A piece that could be a word or a number.
+_PASSPHRASE = re.compile(r"[a-z]{16,}")  # Words run together, and longer than any ordinary one.
 _SLUG = re.compile(r"[a-z0-9]+(?:[-./][a-z0-9]+)+")  # As branches, hosts and paths are named.
 
 
@@ -93,7 +94,7 @@ class Masker:
             pieces = dict(_pieces_of(secret, kind))
             self._pieces |= pieces
             is_distinct = values.could_be_password(secret) and not _SLUG.fullmatch(secret)
-            if not pieces and (is_distinct or values.UUID.fullmatch(secret)):
+            if not pieces and (is_distinct or _PASSPHRASE.fullmatch(secret) or values.UUID.fullmatch(secret)):
                 self._whole.setdefault(secret, kind)
             self._places.cache_clear()
             self._short_text.cache_clear()

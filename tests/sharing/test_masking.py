@@ -199,3 +199,9 @@ def test_an_anonymised_export_has_no_home_path_user_name_or_address(archive, hom
 )
 def test_names_go_from_every_spelling_of_a_home_or_a_login(text, expected):
     assert Anonymiser(["/Users/known/shop"])(text) == (expected or text)
+
+
+def test_a_password_of_words_is_masked_where_it_is_repeated_bare():
+    masker = Masker()
+    masker.learn([("purplewombatladder", "password"), ("postgres", "password")])
+    assert masker.text("login purplewombatladder to postgres") == "login [masked: password] to postgres"
