@@ -50,3 +50,7 @@ def flattened(value: Any, levels: int = MAX_NESTING) -> Any:
     if isinstance(value, list):
         return [flattened(item, levels - 1) for item in value]
     return {key: item if type(item) is str else flattened(item, levels - 1) for key, item in value.items()}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

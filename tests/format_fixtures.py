@@ -109,7 +109,7 @@ def records(folder, file):
     data = path.read_bytes()
     if source.tables:
         member = Disk(lambda _: False).member(file.path, len(data))
-        with databases.as_text(file.path, member) as (_, dump), dump.open() as text:
+        with databases.dump(file.path, member) as dump, dump.file.open() as text:
             data = text.read()
     framer = Framer(1 << 20)
     if source.layout == "marked":

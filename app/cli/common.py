@@ -12,6 +12,7 @@ import click
 from ...archive.admin.upgrade import open_root, with_index
 from ...archive.ids import SHORT_ID_LENGTH
 from ...archive.texts import CONTROL_CHARACTER
+from ...archive.texts import counted as counted
 from ...archive.texts import inert as inert
 from ...archive.zones import chosen_zone
 
@@ -202,10 +203,6 @@ def byte_size(count: float) -> str:
     from rich.filesize import decimal
 
     return decimal(round(count))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def dollars(amount: float | None, *, is_partial: bool = False) -> str:

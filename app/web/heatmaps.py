@@ -4,7 +4,8 @@ import math
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from .rendering import counted, day
+from ...archive.texts import counted
+from .rendering import day
 
 Row = dict[str, Any]
 CALENDAR_WEEKS = 26

@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from ...archive.texts import inert
+from ...archive.texts import counted, inert
 from ...archive.transcripts import markup
 from ...schemas.results import Hit
 
@@ -46,10 +46,6 @@ def compact(number: float | None) -> str:
         if number and number >= size * 0.9995:
             return f"{number / size:.3g}{letter}"
     return f"{number or 0:.0f}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def duration(seconds: float) -> str:

@@ -77,13 +77,6 @@ def dump(path: str, file: Member) -> Iterator[Dump | None]:
         yield Dump(found.source, file._replace(size=UNKNOWN_SIZE, open=open_lines), found.warning)
 
 
-@contextmanager
-def as_text(path: str, file: Member) -> Iterator[tuple[Source, Member] | None]:
-    """Like `dump`, but yield only the source and the lines."""
-    with dump(path, file) as found:
-        yield (found.source, found.file) if found else None
-
-
 class _Lines(io.RawIOBase):
     def __init__(self, source: Source, lines: Iterator[Line]) -> None:
         self._source = source

@@ -11,16 +11,15 @@ from ..embeddings.embedder import DEFAULT_MODEL
 from ..export import context
 from ..export.masker import Masker
 from ..ids import public
+from ..search import forgiving
 from ..search.concepts import concepts_of
 from ..search.postings import Postings
 from ..search.query import parse_query
 from ..search.vocabulary import Vocabulary
-from ..store.statements import statements
 from ..transcripts.filters import Filters
 from .index_access import open_index
 from .retrieval import masked_search, unembedded
 
-SQL = statements(__file__)
 _MOST_BY_MEANING = 5
 _LEAST_COSINE = 0.55  # The default model gave absent subjects up to 0.45. Another model has another scale.
 
@@ -53,7 +52,7 @@ def _by_words(root: Path, masker: Masker, topic: str, filters: Filters) -> list[
     """Search, without what agents asked of Threadkeep: having asked about a topic is not having discussed it."""
     hits = masked_search(root, masker, topic, filters, limit=context.MOST_HITS + 1)
     with open_index(root) as index:
-        echoes = {public(message) for (message,) in index.execute(SQL["echoes"])}
+        echoes = {public(message) for (message,) in index.execute(forgiving.SQL["echoes"])}
     return [hit for hit in hits if hit.note_id or hit.message_id not in echoes]
 
 

@@ -10,7 +10,7 @@ from ..annotations import marks
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
 from ..transcripts.filters import Filters, Where
-from . import exact
+from . import exact, indexer
 from .concepts import Concept, concepts_of
 from .documents import Field
 from .exact import Match
@@ -26,7 +26,6 @@ HITS_PER_SESSION = 3
 COMMON = 1000
 BUDGET = 8000
 BEST_EXACT = 300  # How many messages are weighed of a query that is common as a whole.
-SHORTEST_PASTED = 4  # Words.
 _PROBE_LETTERS = 5
 
 
@@ -44,10 +43,8 @@ class OwnWords(NamedTuple):
 
 
 def own_words(root: Path) -> OwnWords:
-    tags: dict[int, list[str]] = {}
-    for session, tag in marks.read(root, marks.SQL["tags"]):
-        tags.setdefault(session, []).append(tag)
-    return OwnWords(marks.notes(root), marks.titles(root), tags)
+    titles, tags, _ = marks.listed(root)
+    return OwnWords(marks.notes(root), titles, tags)
 
 
 def rank(db: Connection, own: OwnWords, query: Query, wanted: int, field: Field | None, filters: Filters) -> Ranking:
@@ -80,6 +77,7 @@ class _Search:
         self._db = db
         self._query = query
         self._conditions = conditions
+        self._field = field
         self._postings = Postings(db, field)
         self.expression = within_field(field, query.expression)
         self.concepts = concepts_of(query, Vocabulary(db), self._postings)
@@ -108,15 +106,14 @@ class _Search:
 
     def _evidence(self, labels: dict[int, str]) -> Evidence:
         pasted = self._query.pasted
-        is_pasted = pasted is not None and len(pasted.tokens) >= SHORTEST_PASTED
-        pasted_docs = self._postings.docs(str(pasted)) if is_pasted else set()
+        pasted_docs = self._postings.docs(str(pasted)) if pasted else set()
         neighbours = zip(self.concepts, self.concepts[1:], strict=False) if self._query.may_be_loosened else ()
         sessions = {session: SessionFacts(*facts) for session, *facts in self._db.execute(SQL["sessions"])}
         titled = self._titled({session: text for session, text in labels.items() if session in sessions})
         return Evidence(
             concepts=self.concepts,
             allows_near=self._query.may_be_loosened,
-            indexed=scalar(self._db, SQL["indexed"]),
+            indexed=scalar(self._db, indexer.SQL["indexed_through"]),
             candidates=self._candidates(self._docs_to_weigh(pasted_docs)),
             sessions=sessions,
             titled=titled,
@@ -127,7 +124,7 @@ class _Search:
 
     def _docs_to_weigh(self, pasted: set[int]) -> set[int]:
         docs = self._best_of(self.expression, self._exact)
-        docs |= self._best_of(self._postings.within_field(str(self._query.pasted)), pasted)
+        docs |= self._best_of(within_field(self._field, str(self._query.pasted)), pasted)
         if not self._query.may_be_loosened:
             return docs
         for concept in sorted(self.concepts, key=lambda concept: len(concept.docs)):
@@ -139,7 +136,7 @@ class _Search:
             docs |= more
         if not docs and len(self.concepts) > 1:  # Every word is common, and no message has them as typed.
             together = " AND ".join(concept.expression for concept in self.concepts)
-            docs = self._best_of(self._postings.within_field(together), self._postings.docs(together))
+            docs = self._best_of(within_field(self._field, together), self._postings.docs(together))
         return docs
 
     def _best_of(self, expression: str, docs: set[int]) -> set[int]:
@@ -149,7 +146,7 @@ class _Search:
         return {match.source for match in exact.best_messages(self._db, expression, BEST_EXACT, self._conditions)}
 
     def _candidates(self, docs: set[int]) -> dict[int, Candidate]:
-        statement = SQL["candidates"].format_map(exact.SQL | {"conditions": self._conditions.sql})
+        statement = SQL["candidates"].format_map(exact.SQL | SQL | {"conditions": self._conditions.sql})
         rows = self._db.execute(statement, {"docs": json.dumps(sorted(docs)), **self._conditions.values})
         return {candidate.doc: candidate for candidate in map(Candidate._make, rows)}
 

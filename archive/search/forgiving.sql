@@ -1,10 +1,12 @@
+-- name: echoes
+-- Calls to Threadkeep, and their results. The condition is that of the index calls_to_threadkeep.
+WITH asked AS (SELECT id, message FROM calls WHERE instr(name, 'threadkeep') OR instr(command, 'threadkeep '))
+SELECT message FROM asked UNION ALL SELECT results.message FROM asked JOIN results USING (id)
+
 -- name: candidates
--- An echo is a call to Threadkeep, or its result. The condition is that of the index calls_to_threadkeep.
-WITH asked AS (SELECT id, message FROM calls WHERE instr(name, 'threadkeep') OR instr(command, 'threadkeep ')),
-echoes AS (SELECT message FROM asked UNION ALL SELECT results.message FROM asked JOIN results USING (id))
 SELECT d.doc, c.id, c.session, coalesce(c.author, 'tool'),
        CASE
-           WHEN c.id IN echoes THEN 'echo'
+           WHEN c.id IN ({echoes}) THEN 'echo'
            WHEN c.author != 'assistant' OR d.author ISNULL THEN coalesce(d.author, 'tool')
            WHEN d.page ISNULL OR EXISTS (SELECT 1 FROM prose WHERE doc = d.doc) THEN 'answer'
            ELSE 'work'
@@ -19,9 +21,6 @@ SELECT id, messages,
        relation IS 'subagent' OR (prompts = 0 AND relation IS NOT 'document')
            OR EXISTS (SELECT 1 FROM attributes WHERE session = sessions.id AND name = 'run_by' AND value = 'program')
 FROM sessions;
-
--- name: indexed
-SELECT indexed_through FROM search.progress;
 
 -- name: titles
 -- Without its ellipsis a cut title is mostly ASCII, which is much quicker to fold.

@@ -20,12 +20,9 @@ class Postings:
         self._db = db
         self._field = field
 
-    def within_field(self, expression: str) -> str:
-        return within_field(self._field, expression)
-
     def docs(self, expression: str) -> set[int]:
         # One array crosses into Python several times faster than as many rows.
-        return set(json.loads(scalar(self._db, SQL["docs"], {"match": self.within_field(expression)})))
+        return set(json.loads(scalar(self._db, SQL["docs"], {"match": within_field(self._field, expression)})))
 
     def has_at_least(self, expression: str, count: int) -> bool:
         """In any field, since a word that is elsewhere in the archive is no typo."""

@@ -11,6 +11,7 @@ MAX_CHARACTERS = 20_000
 MAX_TERMS = 200
 MAX_WORDS = 500  # In all its terms. Each word of a phrase costs as much as a term does.
 MAX_LOOSENED = 24  # A query of more words or phrases was pasted, and is taken as it is.
+SHORTEST_PASTED = 4  # Words.
 TOKEN = re.compile(r"(?:[^\W_]|[\ue000-\ue002])+")
 _QUOTED = re.compile(r'"[^"]*"')
 _TERM = re.compile(rf"{_QUOTED.pattern}\*?|\S+")
@@ -105,7 +106,7 @@ def _as_pasted(pieces: list[Piece], has_operators: bool) -> Term | None:
     # In "NOT NULL constraint failed: users.id", the colon tells that NOT is no operator.
     if has_operators and not any(piece.typed.endswith(":") for piece in pieces):
         return None
-    return Term(tokens) if len(pieces) > 1 and len(tokens) <= MAX_WORDS else None
+    return Term(tokens) if len(pieces) > 1 and SHORTEST_PASTED <= len(tokens) <= MAX_WORDS else None
 
 
 def check_length(text: str) -> None:

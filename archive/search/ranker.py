@@ -53,7 +53,7 @@ def find(
             found, concepts = forgiving.rank(db, own, query, offset + limit, field, filters)
             terms = [term for concept in concepts for term in concept.every_term]
             corrections = {concept.typed: mask(concept.correction) for concept in concepts if concept.correction}
-            if query.pasted and len(query.pasted.tokens) >= forgiving.SHORTEST_PASTED:
+            if query.pasted:
                 terms.insert(0, query.pasted)
         hits = list(_hits(db, own, found[offset:], terms, field, mask))
         if mask is not str:

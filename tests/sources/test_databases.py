@@ -42,7 +42,7 @@ def test_a_dump_is_one_snapshot(home, live, monkeypatch):
 
     monkeypatch.setattr(tables, "_rows", writing_between_tables)
     path = str(home / ".hermes" / "state.db")
-    with databases.as_text(path, Disk(lambda _: False).member(path, 0)) as (_, dump), dump.open() as text:
+    with databases.dump(path, Disk(lambda _: False).member(path, 0)) as dump, dump.file.open() as text:
         data = text.read()
     assert b"Locate the parcel" in data and b"before " not in data
 
