@@ -134,7 +134,7 @@ class _Search:
             if len(docs) + len(more) > BUDGET:
                 break
             docs |= more
-        if not docs and len(self.concepts) > 1:  # Every word is common, and no message has them as typed.
+        if not docs:  # Every word is common, and no message has them as typed.
             together = " AND ".join(concept.expression for concept in self.concepts)
             docs = self._best_of(within_field(self._field, together), self._postings.docs(together))
         return docs

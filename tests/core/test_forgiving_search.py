@@ -217,3 +217,14 @@ def test_words_that_are_only_scattered_over_long_tool_output_are_no_hit(home, ar
     assert archive.search("shopping wheel total rounded") == []
     assert sessions(archive.search("oak cart wheel total")) == [chat.id]
     assert sessions(archive.search("kettle stove ladle")) == [chat.id]
+
+
+def test_a_misspelt_word_is_found_when_it_is_common_and_only_in_tool_text(home, archive, monkeypatch):
+    monkeypatch.setattr(forgiving, "COMMON", 5)
+    chat = Claude()
+    chat.exchange("Build it")
+    for number in range(8):
+        chat.bash("make", f"symbol {number} is undefined")
+    chat.save(home)
+    archive.sync()
+    assert sessions(archive.search("undefnied")) == [chat.id]
