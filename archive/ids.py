@@ -1,12 +1,15 @@
 """Public ids: 63-bit hashes of an origin and the provider's identity, shown as 16 hex digits."""
 
 from hashlib import sha256
+from struct import Struct
 
 SHORT_ID_LENGTH = 10
+_first_64_bits = Struct(">Q").unpack_from
 
 
 def digest63(data: bytes) -> int:
-    return int.from_bytes(sha256(data).digest()[:8]) >> 1
+    bits: int = _first_64_bits(sha256(data).digest())[0]
+    return bits >> 1
 
 
 def identity(origin: str, kind: str, key: str) -> int:

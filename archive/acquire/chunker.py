@@ -12,7 +12,7 @@ from ..jsontext import TRUNCATED, end_of, value_end
 from ..parse.framing import GAP, Shape, take
 from ..parse.splitter import stretches
 
-_LOG_PIECE = 1 << 20
+_LOG_PIECE = 4 << 20  # A file that an agent reads twice is stored once, if both times are in one piece.
 # A document is rewritten as it grows, and only its changed pieces are stored again.
 _DOCUMENT_PIECE = 128 << 10
 _SMALLEST_ARRAY_PIECE = 2 << 10
@@ -32,9 +32,10 @@ def cut(blocks: Iterable[bytes], shape: Shape, starts: bytes | None = None) -> I
 
 
 def _evenly(blocks: Iterable[bytes], size: int) -> Iterator[bytes]:
+    blocks = iter(blocks)
     held = b""
-    for block in blocks:
-        held += block
+    while more := take(blocks, size - len(held)):
+        held += more
         whole = len(held) - len(held) % size
         yield from (held[at : at + size] for at in range(0, whole, size))
         held = held[whole:]

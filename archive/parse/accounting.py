@@ -65,10 +65,11 @@ class Ledger(msgspec.Struct, array_like=True):
         has_link = False
         has_unknown = False
         for item in items:
-            if type(item) in _CONTENT:
+            if type(item) is r.Message:
                 is_read = True
-                if type(item) is r.Message:
-                    self.last_speaker = item.session
+                self.last_speaker = item.session
+            elif type(item) in _CONTENT:
+                is_read = True
             elif type(item) is r.Link:
                 has_link = True
             elif type(item) is r.Session:
@@ -92,7 +93,7 @@ class Ledger(msgspec.Struct, array_like=True):
             count = self._count("not_understood", _kind_of(source, record, items))
             count.session = self._silent_session(source, items) or count.session
         else:
-            count = self._count("read", "")
+            count = self.counts.get((self.tool_version, "read", "")) or self._count("read", "")
         count.records += 1
         count.bytes += len(record.data)
         return list(self._with_few_unknown(source, record, items)) if has_unknown else items
@@ -178,7 +179,7 @@ def _holds_history(source: Source, data: bytes) -> bool:
 
 def _holds_token_counts(data: bytes) -> bool:
     # Far quicker than decoding it.
-    if not any(word in data for word in (b"okens", b"okenCount", b"usage")):
+    if data.find(b"oken") < 0 and data.find(b"usage") < 0:
         return False
     return any(_is_token_count(key, value) for key, value in members_of(_decoded(data)))
 

@@ -20,11 +20,12 @@ def encode(blocks: list[r.Block]) -> bytes:
         return pages.encode_body(blocks)
 
 
-def canonical(body: bytes) -> bytes:
-    """Return the body with every string in Unicode's composed form, so that equal text has an equal
-    hash.
-    """
-    if is_normalized("NFC", body.decode("utf-8", "ignore")):
+def canonical(blocks: list[r.Block], body: bytes) -> bytes:
+    """Return the blocks' body with every string in Unicode's composed form, so that equal text has an equal hash."""
+    text = getattr(blocks[0], "text", None) if len(blocks) == 1 else None
+    if type(text) is not str or type(blocks[0]) is r.Attachment:
+        text = body.decode("utf-8", "ignore")
+    if is_normalized("NFC", text):
         return body
     return pages.encode_body(_composed(msgspec.msgpack.decode(body)))
 

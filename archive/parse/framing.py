@@ -5,7 +5,6 @@ nothing. Parsing can stop after any frame and resume at its `end`.
 """
 
 import codecs
-import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -66,19 +65,22 @@ class Framer(msgspec.Struct, array_like=True):
                 block = block[blank:]
                 parts = []
                 held = 0
-            whole = io.BytesIO(block).readlines()  # Several times quicker than split.
-            rest = whole.pop() if whole and not block.endswith(b"\n") else b""
-            for line in whole:
+            at = 0
+            while (end := block.find(b"\n", at)) >= 0:  # Several times quicker than split.
+                line = block[at:end]
+                at = end + 1
                 if held:
                     line = b"".join([*parts, line])
                     parts = []
                     held = 0
                 start = offset
-                offset += len(line)
+                size = len(line)
+                offset += size + 1
                 if self.lost:
                     self.lost = False
-                elif not line.isspace():
-                    yield start, offset, line[:-1] if len(line) <= self.cap + 1 else oversized(self.cap)
+                elif size and not line.isspace():
+                    yield start, offset, line if size <= self.cap else oversized(self.cap)
+            rest = block[at:]
             if self.lost:
                 offset += len(rest)
             elif rest:

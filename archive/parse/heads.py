@@ -109,7 +109,8 @@ def _has_blanks(block: bytes) -> bool:
 
     This is far quicker than the regex, and every new file comes through here.
     """
-    return b" " * 64 in block and (b" " * 1024 in block or b" " * 64 + b"\n" in block)
+    # Every 32nd byte is enough to rule out a long run.
+    return b" " * 31 in block[::32].replace(b"\n", b" ")
 
 
 def _shortened(blanks: re.Match[bytes]) -> bytes:

@@ -22,6 +22,7 @@ from .cursors import Cursor, Tails
 
 ROOT_ID = 0
 _MOST_TAILS = 64
+_NO_TAIL: Any = (None, 0, 0)
 _BELOW_ANY_PARSER = -100
 _PREVIEW_LENGTH = 80
 _ERROR_PREVIEW_LENGTH = 320
@@ -34,6 +35,18 @@ _ID_FIELDS = {"cwd_of": "session", "parent": "session", "spawned_by": "call", "b
 def _sql_text(text: str | None) -> str | None:
     """Replace each NUL, at which SQL's text functions would stop."""
     return text and text.replace("\0", "\ufffd")
+
+
+class _Ids(dict[str, int]):
+    """The ids of one kind of thing, by key. Most keys come up twice, and are hashed once."""
+
+    def __init__(self, origin: str, kind: str) -> None:
+        self._origin = origin
+        self._kind = kind
+
+    def __missing__(self, key: str) -> int:
+        self[key] = number = identity(self._origin, self._kind, key)
+        return number
 
 
 class Rows:
@@ -65,8 +78,8 @@ class Rows:
             r.PassedOver: lambda _: None,
         }
 
-    def __len__(self) -> int:
-        """About how many rows its longest table has."""
+    def size(self) -> int:
+        """Return about how many rows its longest table has."""
         return len(self._entries) + self._records
 
     def begin_file(self, cursor: Cursor, source: Source, tails: Tails, ledger: Ledger) -> None:
@@ -75,12 +88,9 @@ class Rows:
         self._source = source
         self._tails = tails
         self._ledger = ledger
-        self._origin = source.origin
-        self._session_ids: dict[str, int] = {}
         self._declared: set[int] = set()
-        # The last entry is usually the next one's parent, which saves hashing its key again.
-        self._last_key: str | None = None
-        self._last_id = 0
+        self._last_session = 0
+        self._switch_origin(r.Origin(source.origin))
 
     def add(self, record: Record, size: int, items: list[r.Item]) -> list[r.Problem]:
         """Add one record's rows, and return its problems. `size` is the record's length in the file."""
@@ -92,9 +102,14 @@ class Rows:
         number = 0 if record.offset + size <= self._repeated else self._version.number
         # The record's place among all those of its file: by version, then by offset.
         self._order = number << 40 | record.offset
+        handlers = self._handlers
         try:
-            for item in self._wanted(items):
-                self._handlers[type(item)](item)
+            if self._forgotten:
+                items = self._wanted(self._forgotten, items)
+            else:
+                items = self._ledger.add(self._source, record, items)
+            for item in items:
+                handlers[type(item)](item)
         finally:
             if self._origin != self._source.origin:
                 self._switch_origin(r.Origin(self._source.origin))
@@ -109,36 +124,29 @@ class Rows:
         self.tables["attributes"] = [(*key, *value) for key, value in self._attributes.items()]
         return self.tables
 
-    def _wanted(self, items: list[r.Item]) -> list[r.Item]:
+    def _wanted(self, forgotten: Tombstones, items: list[r.Item]) -> list[r.Item]:
         """Account for the record, and return the items to store. A forgotten session's record is not counted."""
-        if self._forgotten:
-            found = self._forgotten.sort(self._origin, items, self._version.id)
-            if found.session and found.session not in self._declared:
-                self._declared.add(found.session)
-                # This row is what has its raw bytes removed, at the end of the pass.
-                self.tables["session_files"].append((found.session, self._version.id))
-            items = found.staying + found.inherited
-            if found.going:
-                return items
-            if self._forgotten.may_be_forgotten(items, self._version.acquired_at):
-                return []
+        found = forgotten.sort(self._origin, items, self._version.id)
+        if found.session and found.session not in self._declared:
+            self._declared.add(found.session)
+            # This row is what has its raw bytes removed, at the end of the pass.
+            self.tables["session_files"].append((found.session, self._version.id))
+        items = found.staying + found.inherited
+        if found.going:
+            return items
+        if forgotten.may_be_forgotten(items, self._version.acquired_at):
+            return []
         return self._ledger.add(self._source, self._record, items)
 
     def _switch_origin(self, origin: r.Origin) -> None:
         self._origin = origin.name
-        self._session_ids = {}
-        self._last_key = None
-
-    def _session_id(self, key: str) -> int:
-        session = self._session_ids.get(key)
-        if session is None:
-            session = identity(self._origin, "session", key)
-            self._session_ids[key] = session
-        return session
+        self._session_ids = _Ids(origin.name, "session")
+        self._message_ids = _Ids(origin.name, "message")
+        self._call_ids = _Ids(origin.name, "call")
 
     def _declare(self, key: str) -> int:
         """Make sure that the session has a row, and return its id."""
-        session = self._session_id(key)
+        session = self._session_ids[key]
         if session not in self._declared:
             _, _, native_id = key.rpartition(r.SCOPE_SEPARATOR)
             self.tables["sessions"].append((session, self._origin, native_id))
@@ -146,24 +154,21 @@ class Rows:
             self._declared.add(session)
         return session
 
-    def _message_id(self, key: str) -> int:
-        return self._last_id if key == self._last_key else identity(self._origin, "message", key)
-
     def _enter(self, session: int, key: str, parent: str | None, at: int | None, glued: bool, depth: int) -> int:
         """Add a step to the session's chain, and return its id."""
         parent_id = None
         if parent is not None:
-            parent_id = self._message_id(parent) if parent else ROOT_ID
-        entry = identity(self._origin, "message", key)
-        previous, position, clock = self._tails.pop(session, (None, 0, 0))
-        if at and at > clock:
-            clock = at
-        self._tails[session] = (entry, position + 1, clock)
-        if len(self._tails) > _MOST_TAILS:
-            del self._tails[next(iter(self._tails))]
+            parent_id = self._message_ids[parent] if parent else ROOT_ID
+        entry = self._message_ids[key] = identity(self._origin, "message", key)
+        tails = self._tails
+        if session != self._last_session:
+            self._last_session = session
+            tails[session] = tails.pop(session, _NO_TAIL)
+            if len(tails) > _MOST_TAILS:
+                del tails[next(iter(tails))]
+        previous, position, clock = tails[session]
+        tails[session] = (entry, position + 1, at if at and at > clock else clock)
         self._entries.append((session, entry, parent_id, previous, position, at, glued, depth))
-        self._last_key = key
-        self._last_id = entry
         return entry
 
     def _link(self, link: r.Link) -> None:
@@ -197,8 +202,11 @@ class Rows:
     ) -> int:
         """Add one copy of a message, and return its richness: of several copies, the richest is shown."""
         body = bodies.encode(blocks)
-        hashed = bodies.canonical(body)
-        prose = [block.text for block in blocks if type(block) is r.Text]
+        hashed = bodies.canonical(blocks, body)
+        prose = []
+        for block in blocks:
+            if type(block) is r.Text:
+                prose.append(block.text)
         page = None
         slot = None
         if len(blocks) > 1 or len(blocks) > len(prose):  # One block of prose needs no page.
@@ -216,17 +224,17 @@ class Rows:
         return richness
 
     def _call(self, message: int, session: int, richness: int, at: int | None, block: r.ToolCall) -> None:
-        call = identity(self._origin, "call", block.key)
+        call = self._call_ids[block.key]
         command = _sql_text(block.command)
         self.tables["calls"].append((call, message, session, richness, at, block.name, command, block.path))
 
     def _result(self, message: int, richness: int, at: int | None, block: r.ToolResult) -> None:
-        child = self._session_id(block.child) if block.child else None
+        child = self._session_ids[block.child] if block.child else None
         length = _ERROR_PREVIEW_LENGTH if block.is_error else _PREVIEW_LENGTH
         without_header = self._source.without_header
         output = without_header(block.text) if without_header else block.text
         preview = _sql_text(output[:length])
-        call = identity(self._origin, "call", block.key)
+        call = self._call_ids[block.key]
         row = (call, message, richness, at, block.is_error, block.exit_code, block.refused, child, preview)
         self.tables["results"].append(row)
         if child:
@@ -251,7 +259,7 @@ class Rows:
         if not 0 <= counts < _MOST_TOKENS:
             self._problem(r.Problem("bad_record", "Token counts that no request could have."))
             return
-        anchor = self._message_id(usage.anchor) if usage.anchor else ROOT_ID
+        anchor = self._message_ids[usage.anchor] if usage.anchor else ROOT_ID
         self.tables["usage"].append(
             (
                 identity(self._origin, "usage", usage.key),
@@ -279,7 +287,7 @@ class Rows:
             session = self._declare(item.session)
             event = self._enter(session, item.key, item.parent, item.at, glued=True, depth=0)
         else:
-            session = self._session_id(item.session)
+            session = self._session_ids[item.session]
             content = b""
             if self._source.layout == "json":
                 content = msgspec.json.format(self._record.data, indent=-1)
@@ -288,7 +296,7 @@ class Rows:
         self.tables["events"].append((event, session, item.kind, item.at, detail, item.unknown, self._source.name))
 
     def _session(self, facts: r.Session) -> None:
-        session = self._declare(facts.session) if facts.exists else self._session_id(facts.session)
+        session = self._declare(facts.session) if facts.exists else self._session_ids[facts.session]
         if not facts.exists and not self._source.side_file and session not in self._declared:
             self.tables["session_files"].append((session, self._version.id))
         if facts.relation == "document":
@@ -300,7 +308,7 @@ class Rows:
             if key:
                 values[name] = str(identity(self._origin, kind, key))
         # Time comes before the version's number, since a later version may be an older copy of the file.
-        _, _, clock = self._tails.get(session, (None, 0, 0))
+        _, _, clock = self._tails.get(session, _NO_TAIL)
         revision = clock if facts.revision is None else facts.revision
         for name, value in values.items():
             offer = (facts.weight, revision, self._order, value.replace("\0", "\ufffd"))
@@ -308,7 +316,7 @@ class Rows:
 
     def _spill(self, spill: r.Spill) -> None:
         blocks: list[r.Block] = [r.Context(spill.text)]
-        session = self._session_id(spill.session)
+        session = self._session_ids[spill.session]
         spill_id = identity(self._origin, "spill", spill.key)
         self._copy(spill_id, session, blocks, revision=None, at=None, role=None, author=None, model=None)
 
@@ -316,10 +324,10 @@ class Rows:
         self.tables["assets"].append((identity(self._origin, "asset", asset.key), self._version.id))
 
     def _leaf_title(self, title: r.LeafTitle) -> None:
-        self.tables["leaf_titles"].append((self._message_id(title.key), _sql_text(title.title)))
+        self.tables["leaf_titles"].append((self._message_ids[title.key], _sql_text(title.title)))
 
     def _fact(self, fact: r.Fact) -> None:
-        session = self._session_id(fact.session) if fact.session else None
+        session = self._session_ids[fact.session] if fact.session else None
         revision = self._order if fact.revision is None else fact.revision
         data = msgspec.json.encode(flattened(fact.data), order="sorted").decode()
         self.tables["facts"].append((fact.kind, fact.key, session, fact.at, revision, data))

@@ -1,6 +1,7 @@
 """The search stage: index the copies that were committed since the last batch."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +15,12 @@ from .vocabulary import Collector
 
 SQL = statements(__file__)
 BATCH_BYTES = 48 << 20
+_RUN_BYTES = 1 << 20
+_RUN_COPIES = 1000
 # Long tool output is most of an archive and adds few words. All of it is indexed, but only its start is gathered.
 TOOL_VOCABULARY_CHARACTERS = 1000
+
+Document = tuple[int, str, str, str]
 
 
 class Indexed(NamedTuple):
@@ -29,7 +34,7 @@ def pending(db: Connection) -> int:
     return int(scalar(db, SQL["pending"]))
 
 
-def documents(index: Connection, after: int) -> Iterator[tuple[int, str, str, str]]:
+def documents(index: Connection, after: int) -> Iterator[Document]:
     """Yield each copy after doc `after` as it is indexed: its doc, prose, thinking and tool text."""
     bodies = Bodies(index)
     for doc, page, slot, is_spill, text in index.execute(SQL["copies_after"], {"after": after}):
@@ -46,18 +51,29 @@ def index_batch(generation: Path) -> Indexed:
         last = first
         size = 0
         words = Collector()
-
-        def batch() -> Iterator[tuple[int, str, str, str]]:
-            nonlocal last, size
-            for row in documents(index, first):
-                last, prose, thinking, tool = row
-                size += len(prose) + len(thinking) + len(tool)
-                words.add(f"{prose} {thinking} {tool[:TOOL_VOCABULARY_CHARACTERS]}")
-                yield row
-                if size >= BATCH_BYTES:
-                    return
-
-        search.executemany(SQL["add"], batch())
+        remaining = documents(index, first)
+        # Each step takes a run of documents at a time, and so stays in the processor's caches.
+        while size < BATCH_BYTES:
+            run, run_size = _next_run(remaining, BATCH_BYTES - size)
+            if not run:
+                break
+            search.executemany(SQL["add"], run)
+            words.add(f"{prose} {thinking} {tool[:TOOL_VOCABULARY_CHARACTERS]}" for _, prose, thinking, tool in run)
+            last, *_ = run[-1]
+            size += run_size
         words.save(search)
         search.execute(SQL["advance"], {"through": last})
     return Indexed(last - first, size, size >= BATCH_BYTES)
+
+
+def _next_run(remaining: Iterator[Document], room: int) -> tuple[list[Document], int]:
+    """Take the next few documents. Returns them, and their size."""
+    run = []
+    size = 0
+    for document in islice(remaining, _RUN_COPIES):
+        _, prose, thinking, tool = document
+        run.append(document)
+        size += len(prose) + len(thinking) + len(tool)
+        if size >= min(room, _RUN_BYTES):
+            break
+    return run, size

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from Stemmer import Stemmer
@@ -29,8 +29,9 @@ class Collector:
     def __init__(self) -> None:
         self._words: set[bytes] = set()
 
-    def add(self, text: str) -> None:
-        self._words.update(text.encode().translate(_SEPARATORS_TO_SPACES).split())
+    def add(self, texts: Iterable[str]) -> None:
+        for text in set(texts):
+            self._words.update(text.encode().translate(_SEPARATORS_TO_SPACES).split())
 
     def save(self, search: Connection) -> None:
         plain = set()

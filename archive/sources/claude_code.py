@@ -41,7 +41,7 @@ from .claude_code_replies import reply_items
 from .claude_code_text import APPROVED_PLAN, heading_of, split_prompt, without_header
 from .contract import Record, Source
 
-VERSION = 5
+VERSION = 6
 
 _TITLE_FIELDS = ("customTitle", "aiTitle", "agentName", "summary")
 _ENVELOPE = {*Line.__struct_encode_fields__, "userType", "slug"} - {

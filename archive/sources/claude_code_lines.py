@@ -165,6 +165,7 @@ class State(Struct):
     current: str | None = None  # The session of the last chained line.
     place: tuple[str | None, str | None, str | None] = (None, None, None)  # Its session, folder and branch.
     response: str | None = None  # The id of the last reply.
+    billed: tuple[Tokens | None, str | None] = (None, None)  # Its last line's usage, and why it stopped.
     sidechains: dict[str, str] = field(default_factory=dict)  # Recent inline subagent lines, and whose they are.
     tasks: dict[str, str] = field(default_factory=dict)  # Recent delegation prompts, and the calls that gave them.
     progress_read: dict[str, int] = field(default_factory=dict)  # How many of each subagent's lines were read.

@@ -42,7 +42,10 @@ def reply_items(line: Line, step: Step, state: State) -> list[r.Item]:
         items.append(message(step, "assistant", "injected", blocks, glued=True))
         return items
     items.append(message(step, "assistant", "assistant", blocks, continues_reply, body.model))
-    if body.usage:
+    billed = (body.usage, body.stop_reason)
+    is_repeated = continues_reply and billed == state.billed
+    state.billed = billed
+    if body.usage and not is_repeated:
         key = response or step.key
         items.append(_usage(body.usage, body, step, key))
         if body.usage.iterations:

@@ -23,7 +23,7 @@ BLOB_BYTES = 8 << 20  # Stored bytes at which a blob is closed.
 _SCAN_STEP = 16 << 10
 # About 30% less CPU than level 3, for 5% more bytes.
 _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(
-    1, window_log=20, hash_log=15, write_checksum=True, write_content_size=True
+    1, window_log=22, hash_log=16, write_checksum=True, write_content_size=True
 )
 
 

@@ -55,12 +55,23 @@ def _apply(db: Connection, package: dict[str, Columns]) -> None:
     db.execute(SQL["drop_record_counts"], {"versions": json.dumps(column("receipts", "version"))})
     for name, columns in package.items():
         if name not in ("copies", "pages"):
-            db.executemany(SQL[name], zip(*columns, strict=True))
+            _merge(db, name, columns)
     db.executemany(SQL["models"], [{"name": model} for model in set(column("usage", "model")) if model])
     if "leaf_titles" in tables:
         db.execute(SQL["touch_owners"], {"messages": json.dumps(column("leaf_titles", "message"))})
     touched = {session for table in ("attributes", "session_files", "events") for session in column(table, "session")}
     db.execute(SQL["touch"], {"sessions": json.dumps(list(touched))})
+
+
+def _merge(db: Connection, table: str, columns: Columns) -> None:
+    """Most rows are new, and a bare insert is much quicker. Only if one is not are they all merged."""
+    insert, has_rule, _ = SQL[table].partition("ON CONFLICT")
+    if has_rule and table != "usage":  # A reply's counts are often given twice.
+        before = db.total_changes()
+        db.executemany(f"{insert} ON CONFLICT DO NOTHING", zip(*columns, strict=True))
+        if db.total_changes() - before == len(columns[0]):
+            return
+    db.executemany(SQL[table], zip(*columns, strict=True))
 
 
 def _add_copies(db: Connection, copies: NamedColumns, page_data: list[bytes]) -> None:

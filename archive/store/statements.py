@@ -6,6 +6,7 @@ from pathlib import Path
 from ... import schemas
 
 SCHEMAS = Path(schemas.__file__).parent
+_COMMENT_OR_INDENT = re.compile(r"^ *(?:--.*\n)?", re.M)
 
 
 def statements(module_file: str) -> dict[str, str]:
@@ -14,7 +15,8 @@ def statements(module_file: str) -> dict[str, str]:
     parts = re.split(r"^-- name: (\w+)\n", script, flags=re.M)
     names = parts[1::2]
     bodies = parts[2::2]
-    return {name: body.strip() for name, body in zip(names, bodies, strict=True)}
+    # apsw hashes a statement for each row that it is run with, so each is kept short.
+    return {name: _COMMENT_OR_INDENT.sub("", body).strip() for name, body in zip(names, bodies, strict=True)}
 
 
 def ddl(name: str) -> str:
