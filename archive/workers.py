@@ -31,6 +31,8 @@ _EXIT_SECONDS = 10
 # Each batch needs the memory that the last one freed. glibc would hand it back, and fault every
 # page in again.
 _MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}
+# Arrow loads NumPy where that is installed, whose idle threads would spin.
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 _cleanups: set[Callable[[], object]] = set()
 
 
@@ -74,7 +76,7 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=log,
             cwd=folder,
-            env={**_MALLOC, **(os.environ if environment is None else environment)},
+            env={**_MALLOC, **_ONE_THREAD, **(os.environ if environment is None else environment)},
             start_new_session=True,  # So that it does not hear Ctrl-C: its parent decides when to stop.
         )
         self.pid = self._process.pid
@@ -143,10 +145,12 @@ class Worker:
 class Pool:
     """Gives each call a worker.
 
-    It starts one when none is idle, so its callers decide how many there are.
+    It starts one when none is idle, up to `size`. Further calls wait: more workers than cores would only cost memory.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._free = threading.Semaphore(size)
         self._lock = threading.Lock()
         self._started: list[Worker] = []
         self._idle: list[Worker] = []
@@ -154,14 +158,15 @@ class Pool:
         self._is_closed = False
 
     def call(self, function: Callable[..., T], *arguments: Any, timeout: float | None) -> T:
-        worker = self._take(function)
-        try:
-            return worker.call(function, *arguments, timeout=timeout)
-        finally:
-            if worker.exit_status is None:  # Otherwise a retry gets a new one.
-                with self._lock:
-                    self._last_ran[worker] = function
-                    self._idle.append(worker)
+        with self._free:
+            worker = self._take(function)
+            try:
+                return worker.call(function, *arguments, timeout=timeout)
+            finally:
+                if worker.exit_status is None:  # Otherwise a retry gets a new one.
+                    with self._lock:
+                        self._last_ran[worker] = function
+                        self._idle.append(worker)
 
     def _take(self, function: Callable[..., Any]) -> Worker:
         with self._lock:

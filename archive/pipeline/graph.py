@@ -20,6 +20,8 @@ from .stages import Context
 
 LONG_SESSION = 1000  # Messages. Settling a shorter one costs no more than the rest of a small pass.
 MAX_WAITING_COMMITS = 4  # Each holds its packages on disk.
+# Lineage and insights come last, and use one core. Indexing this share of a pass takes as long on the other.
+_SEARCHED_BESIDE_INSIGHTS = 0.5
 Stage = Callable[..., Any]
 
 
@@ -96,7 +98,7 @@ class Graph:
             else:
                 self._parsed(task)
             self._await_commits(MAX_WAITING_COMMITS)
-            if self._context.pool:  # Within one process, few large batches are quicker.
+            if self._should_search_now():
                 self._start_search()
         self._await_commits(0)
         self._start_search(even_if_busy=True)
@@ -106,6 +108,12 @@ class Graph:
         # The watcher embeds once its files are quiet.
         if not (self._plan.changes and self._plan.versions):
             self._converge("embedding", self._embedding_batch)
+
+    def _should_search_now(self) -> bool:
+        """Within one process, few large batches are quicker. With two cores, some must be left for the end."""
+        if not self._context.pool:
+            return False
+        return self._width > 2 or self._plan.bytes_left() > self._plan.size * _SEARCHED_BESIDE_INSIGHTS
 
     def _start(self, stage: Stage, *arguments: Any, after: Sequence[Task]) -> Task:
         self._outcome.batches[stage] += 1

@@ -69,7 +69,8 @@ class Pass:
         if self.plan.size > PROCESSES_ABOVE:
             from ..workers import Pool  # A small pass is mostly start-up.
 
-            self.context.pool = Pool()
+            # At least two, so that a stage which waits for a locked database does not hold up the others.
+            self.context.pool = Pool(max(_workers(settings), 2))
 
     @property
     def has_work(self) -> bool:
@@ -89,7 +90,7 @@ class Pass:
         if context.cluster:
             width = context.cluster.width
         elif context.pool:
-            width = context.settings.workers or min(os.cpu_count() or 1, MAX_WORKERS)
+            width = _workers(context.settings)
         # Beside those that read: the commits that wait, the one that runs, and a search batch.
         tasks_at_once = width + MAX_WAITING_COMMITS + 2 if context.pool or context.cluster else 1
         with runner(tasks_at_once) as submit:
@@ -198,6 +199,10 @@ class Pass:
             elif generations.pointed_at(root, "kept") is None:
                 generations.point(root, "kept", in_use)
             generations.switch_to(root, generation)
+
+
+def _workers(settings: Settings) -> int:
+    return settings.workers or min(os.cpu_count() or 1, MAX_WORKERS)
 
 
 @contextmanager
