@@ -2,9 +2,10 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .errors import UsageError
+from .store import memo
 
 if TYPE_CHECKING:
     from ..schemas.settings import Settings
@@ -26,21 +27,26 @@ def locate(folder: str | os.PathLike[str] | None = None) -> Path:
 
 
 def load_settings(root: Path) -> "Settings":
-    """Read settings.toml.
-
-    The imports are late, because most commands start without needing them.
-    """
-    from ..schemas.settings import Settings
+    """Read settings.toml. It is checked only when it has changed, as loading pydantic would double a search's time."""
+    from ..schemas import settings
 
     path = root / "settings.toml"
     if not path.exists():
-        return Settings()
+        return settings.Settings()
+    stamp = [memo.stamp_of([settings.__file__]), path.read_bytes().hex()]
+    return settings.from_json(memo.remembered(root, "settings", stamp, lambda: _checked(path)))
+
+
+def _checked(path: Path) -> Any:
     import tomllib
 
     from pydantic import TypeAdapter, ValidationError
 
+    from ..schemas.settings import Settings
+
+    model = TypeAdapter(Settings)
     try:
-        return TypeAdapter(Settings).validate_python(tomllib.loads(path.read_text("utf-8-sig")))
+        return model.dump_python(model.validate_python(tomllib.loads(path.read_text("utf-8-sig"))), mode="json")
     except ValidationError as error:
         faults = []
         for fault in error.errors():

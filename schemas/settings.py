@@ -3,7 +3,7 @@
 Pydantic checks it against these classes; with no such file, a command need not load pydantic.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -38,3 +38,20 @@ class Settings:
     timezone: str | None = _setting(None, "The zone of dates, times shown and schedules. By default, this machine's.")
     embedding_model: str | None = _setting(None, "A model's name or folder, for search by meaning.")
     mcp_writes: bool = _setting(False, "Let MCP clients add notes, tags and corrections.")
+
+
+def from_json(values: dict[str, Any]) -> Settings:
+    """Make settings of the plain values that pydantic has checked and dumped."""
+    typed = dict(values)
+    for setting in fields(Settings):
+        if setting.type == Path | None and values[setting.name] is not None:
+            typed[setting.name] = Path(values[setting.name])
+    typed["exclude"] = tuple(values["exclude"])
+    typed["sources"] = tuple(map(_source_from_json, values["sources"]))
+    return Settings(**typed)
+
+
+def _source_from_json(source: str | dict[str, Any]) -> Path | SourceFolder:
+    if isinstance(source, str):
+        return Path(source)
+    return SourceFolder(Path(source["path"]), source["host"])

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from ...schemas.settings import Settings
-from .. import sources, stalls
+from .. import stalls
 from ..errors import StalledError, UnreadableError
 from ..parse import unknown
 from ..parse.content import Content, skip, up_to
 from ..parse.framing import shape_of
 from ..parse.heads import identify
+from ..sources.advice import advice_on
 from ..sources.contract import Head, Source
 from ..store import blobs, catalog
 from ..store.blobs import Blob, BlobWriter, Range
@@ -93,7 +94,7 @@ class _Copier:
         self.writer = BlobWriter(root, db)
         self.exclusions = Exclusions(job.settings.exclude)
         self.disk = containers.Disk(self.exclusions.covers)
-        self.detectors = detectors(job.settings.exclude)
+        self.detectors = detectors(root, job.settings.exclude)
         self.unknown_files = UnknownFiles()
         self.copies: list[Copy] = []
         self.failures: list[tuple[str, str]] = []
@@ -197,7 +198,7 @@ class _Copier:
         noted: list[bytes] = []
         source, head = identify(content.path, _noting(blocks, noted), self.job.settings.max_record_bytes)
         if not self._is_wanted(file, source, content.path, head):
-            self.advice = self.advice or sources.advice(head)
+            self.advice = self.advice or advice_on(head)
             return False
         redaction = self.screen(content, None) if self.screen else None
         if redaction and redaction.drops_file:

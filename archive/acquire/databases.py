@@ -152,7 +152,7 @@ def _fitting_source(path: str) -> Source | None:
 def _source_by_place(path: str) -> Source | None:
     """Find whose database it is by where it lies, for one whose tables no source knows."""
     for source in sources.registry().values():
-        for usual in usual_folders(source) if source.tables else ():
+        for usual in usual_folders(source.folders) if source.tables else ():
             # A copy from another machine has the same name, in a folder of the same name.
             is_copy = portable(path).parts[-2:] == usual.parts[-2:]
             if is_copy or Path(path).is_relative_to(usual):

@@ -12,6 +12,7 @@ from ..config import load_settings
 from ..errors import UnreadableError
 from ..parse import unknown
 from ..parse.heads import identify
+from ..sources.advice import advice_on
 from ..sources.contract import Head, Source
 from ..store import accounts, generations, wal
 from . import containers, databases, scanner, unknown_files
@@ -45,7 +46,7 @@ def survey(root: Path, sessions: Mapping[str, int]) -> list[SourceInfo]:
     unclaimed = {place.path: place for place in scanner.places((), settings, "")}
     for source in sources.registry().values():
         tool(source.origin).formats.append(source.name)
-        for folder in scanner.usual_folders(source):
+        for folder in scanner.usual_folders(source.folders):
             if folder in unclaimed:
                 tool(source.origin).folders.append(_folder(root, unclaimed.pop(folder), settings))
     for origin, count in sessions.items():
@@ -141,7 +142,7 @@ class _Judge:
         if source is None or unknown.is_stand_in(source.name):
             if head.data.strip() and self._unknown_files.should_keep(path):
                 return _Verdict(unknown_files.KEPT, kept_unread=True)
-            return _Verdict(sources.advice(head) or _why_not(head))
+            return _Verdict(advice_on(head) or _why_not(head))
         if source.beside and not file.neighbours.has_near(source.beside):
             return _Verdict(f"It is named like a file of a {source.origin} export, but none is near.")
         if not source.detect(head):

@@ -74,8 +74,7 @@ def _warn_once(message: str, path: str) -> None:
 
 def _tools_folders() -> tuple[str, ...]:
     """List the folders in which this user's tools write, each with a slash at its end."""
-    finders = [source.folders for source in sources.registry().values() if source.folders]
-    folders = [str(folder) for find in finders for folder in find(Path.home(), os.environ)]
+    folders = [str(folder) for find in sources.finders() for folder in find(Path.home(), os.environ)]
     return tuple(f"{_comparable(name)}/" for folder in folders for name in (folder, os.path.realpath(folder)))
 
 

@@ -17,15 +17,16 @@ from ...schemas.settings import Settings, SourceFolder
 from .. import sources, stalls
 from ..errors import StalledError
 from ..ids import digest63, public
-from ..sources.contract import Source
+from ..sources.places.base import Finder
 from ..store import catalog
 from ..store.catalog import FileKey, Seen
 from ..store.files import ARCHIVE_MARKS
-from . import unknown_files
 from .containers import is_read_last
 from .exclusions import Exclusions
 
 logger = logging.getLogger(__name__)
+# Raise it when more unknown files or tables are kept, so that those which were passed over are looked at again.
+KEEPING_VERSION = 1
 _USUAL_EXPANSION = 4
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 NEVER_ENTERED = {".git", "node_modules", "__pycache__"}
@@ -60,9 +61,9 @@ class Scan:
     missing: list[str] = field(default_factory=list)
 
 
-def detectors(exclude: Sequence[str]) -> str:
+def detectors(root: Path, exclude: Sequence[str]) -> str:
     """Return a digest that changes whenever a file that was passed over might now be taken."""
-    rules = (sources.versions(), unknown_files.VERSION, *exclude)
+    rules = (sorted(sources.versions(root).items()), KEEPING_VERSION, *exclude)
     return public(digest63(repr(rules).encode()))
 
 
@@ -78,21 +79,19 @@ def local_host(db: sqlite3.Connection, settings: Settings) -> str:
     return settings.host or catalog.remembered(db, "host", socket.gethostname())
 
 
-def places(paths: Sequence[Path], settings: Settings, host: str) -> list[Place]:
+def places(paths: Sequence[Path], settings: Settings, host: str, root: Path | None = None) -> list[Place]:
     """List the named paths; with none, every tool's usual folders and the configured ones."""
     folders = [entry if isinstance(entry, SourceFolder) else SourceFolder(path=entry) for entry in settings.sources]
     configured = [Place(_absolute(folder.path), folder.host or host, configured=True) for folder in folders]
     if paths:
         return [Place(path, _host_of(path, configured) or host, named=True) for path in map(_absolute, paths)]
-    usual = [Place(folder, host) for source in sources.registry().values() for folder in usual_folders(source)]
+    usual = [Place(folder, host) for find in sources.finders(root) for folder in usual_folders(find)]
     return list(dict.fromkeys([*usual, *configured]))
 
 
-def usual_folders(source: Source) -> list[Path]:
-    """List where the source's tool keeps its files on this machine."""
-    if source.folders is None:
-        return []
-    return [_absolute(folder) for folder in source.folders(Path.home(), os.environ)]
+def usual_folders(find: Finder | None) -> list[Path]:
+    """List where a tool keeps its files on this machine."""
+    return [_absolute(folder) for folder in find(Path.home(), os.environ)] if find else []
 
 
 def _host_of(path: Path, configured: list[Place]) -> str | None:
@@ -112,7 +111,7 @@ def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Setti
     """
     result = Scan(where)
     look_up = partial(catalog.seen_file, db) if few else catalog.seen_files(db).get
-    current = detectors(settings.exclude)
+    current = detectors(root, settings.exclude)
     walker = Walker(root, Exclusions(settings.exclude), result.failures)
     for place in where:
         try:

@@ -10,9 +10,6 @@ from .. import sources
 from ..parse import unknown
 from ..parse.heads import portable
 
-# Raise it when more files or tables are kept, so that those which were passed over are looked at
-# again.
-VERSION = 1
 KEPT = "No parser knows it, but it is among a tool's transcripts. It is kept, for a later Threadkeep to read."
 _NEVER_KEPT = re.compile(
     r"""

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import UsageError
-from ..sources.common import tool_home
+from ..sources.places.base import tool_home
 from .agent_skill import MARK, skill_text
 from .user_files import rewrite
 

@@ -11,7 +11,8 @@ from ...schemas.admin import Check
 from .. import sources
 from ..acquire import scanner
 from ..config import load_settings
-from ..sources.common import as_dict, tool_home
+from ..sources.common import as_dict
+from ..sources.places.base import tool_home
 
 
 def _claude_code(settings: dict[str, Any]) -> str | None:

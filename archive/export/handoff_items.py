@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..sources.codex_content import without_header
+from ..sources.codex.content import without_header
 from ..transcripts.calls import error_text, failure_label, gist
 from ..transcripts.reruns import reruns, steps_of
 from ..transcripts.turns import QUESTION_TOOLS, Call, Turn

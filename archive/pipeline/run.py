@@ -231,7 +231,7 @@ def begin(
         shutil.rmtree(root / "staging", ignore_errors=True)
         make_folder(root / "staging")
         with durable_db.connect(root, "source") as source:
-            recipes.claim(source, take_over=rebuild, wrote_before=wrote_before)
+            recipes.claim(root, source, take_over=rebuild, wrote_before=wrote_before)
             recovered = recovery.reconcile(root, source)
             if recovered and observer:
                 observer.note(f"source.db was older than the index. Files that were brought back: {recovered:,}.")
@@ -243,7 +243,7 @@ def begin(
             if changes:
                 places = changes.places
             elif paths is not None:
-                places = scanner.places(paths, settings, scanner.local_host(source, settings))
+                places = scanner.places(paths, settings, scanner.local_host(source, settings), root)
             current = Pass(root, generation, settings, source, places, changes, observer, entry)
             logger.info(
                 "%s: %d files changed, about %d bytes of work",

@@ -1,79 +1,32 @@
-"""The registry of source formats."""
+"""The registry of source formats. The parsers load only when one is wanted."""
 
+import os
+import sys
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
 
 from ..errors import ThreadkeepError
-from . import (
-    aistudio,
-    antigravity,
-    antigravity_export,
-    antigravity_side,
-    beads,
-    browser_capture,
-    chatgpt,
-    chatgpt_side,
-    claude_ai,
-    claude_ai_side,
-    claude_code,
-    claude_code_side,
-    claude_code_workflow,
-    codex,
-    copilot_cli,
-    cursor,
-    gemini_cli,
-    gemini_cli_side,
-    gemini_takeout,
-    grok,
-    hermes,
-    hermes_traces,
-    opencode,
-    pi,
-)
-from .common import as_dict, as_list
-from .contract import Head, Source
+from ..store import memo
+from .places import FINDERS
+from .places.base import Finder
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+    from .contract import Head, Source
 
 ENTRY_POINT_GROUP = "threadkeep.sources"
-# Strict detectors come before loose ones.
-BUILT_IN = (
-    *claude_code_side.SOURCES,
-    claude_code_workflow.RUNS,
-    claude_code_workflow.JOURNAL,
-    *hermes.SOURCES,
-    *opencode.SOURCES,
-    browser_capture.SOURCE,
-    hermes_traces.ATIF,
-    hermes_traces.ATOF,
-    chatgpt.ASSETS,
-    chatgpt.SOURCE,
-    chatgpt_side.MANIFEST,
-    chatgpt_side.TASKS,
-    claude_ai.SOURCE,
-    *claude_ai_side.SOURCES,
-    aistudio.SOURCE,
-    gemini_cli.SOURCE,
-    *gemini_cli_side.SOURCES,
-    gemini_takeout.HTML,
-    gemini_takeout.JSON,
-    gemini_takeout.ASSETS,
-    grok.SOURCE,
-    *antigravity_export.SOURCES,
-    antigravity.LOG,
-    *antigravity_side.SOURCES,
-    *copilot_cli.SOURCES,
-    *pi.SOURCES,
-    *codex.SOURCES,
-    *claude_code.SOURCES,
-    *cursor.SOURCES,
-    beads.SOURCE,
-)
 
 
 @cache
-def registry() -> dict[str, Source]:
+def registry() -> dict[str, "Source"]:
     """Return every source by name: the built-in ones, then those that installed packages add."""
-    found = {source.name: source for source in BUILT_IN}
+    from importlib.metadata import entry_points
+
+    from . import built_in
+
+    found = {source.name: source for source in built_in.SOURCES}
     for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
         source = _load(entry)
         if found.setdefault(source.name, source) is not source:
@@ -81,8 +34,10 @@ def registry() -> dict[str, Source]:
     return found
 
 
-def _load(entry: EntryPoint) -> Source:
+def _load(entry: "EntryPoint") -> "Source":
     """Load a package's source. A failure is an error, since going on would rebuild the index without its sessions."""
+    from .contract import Source
+
     try:
         source = entry.load()
     except Exception as error:
@@ -93,24 +48,49 @@ def _load(entry: EntryPoint) -> Source:
     return source
 
 
-def by_content(head: Head) -> Source | None:
+def by_content(head: "Head") -> "Source | None":
     return next((source for source in registry().values() if source.detect(head)), None)
 
 
-def by_path(path: PurePosixPath) -> Source | None:
+def by_path(path: PurePosixPath) -> "Source | None":
     return next((source for source in registry().values() if source.claims and source.claims(path)), None)
 
 
-def versions() -> str:
-    return " ".join(f"{name}={source.version}" for name, source in sorted(registry().items()))
+def versions(root: Path | None = None) -> dict[str, int]:
+    """Return each source's version. Given an archive, this usually loads no parser."""
+    return _remembered_versions(root) or {name: source.version for name, source in registry().items()}
 
 
-def advice(head: Head) -> str | None:
-    """Say what to do about a file that holds no transcript, but that a user may well take for an export."""
-    listed = [as_dict(file) for record in head.records for file in as_list(record.get("data_files"))]
-    if any("export_url" in file for file in listed):
-        return (
-            "This is the manifest of a Claude.ai export, and holds no chats. Download the ZIPs that it lists"
-            " (the chats are in those named conversations-*.zip), and ingest them."
-        )
-    return None
+def finders(root: Path | None = None) -> list[Finder]:
+    """Return the functions that find each tool's usual folders. Given an archive, this usually loads no parser."""
+    if _remembered_versions(root):
+        return list(FINDERS)
+    return [source.folders for source in registry().values() if source.folders]
+
+
+def _remembered_versions(root: Path | None) -> dict[str, int] | None:
+    """The built-in sources' versions, as the archive last saw them. None means that the registry must be asked."""
+    if root is None or f"{__name__}.built_in" in sys.modules:
+        return None
+    remembered: dict[str, int] | None = memo.remembered(root, "parsers", _installed_stamp(), _built_in_versions)
+    return remembered
+
+
+def _built_in_versions() -> dict[str, int] | None:
+    """None if a package adds a source, since its code can change unseen."""
+    from . import built_in
+
+    found = {name: source.version for name, source in registry().items()}
+    return found if len(found) == len(built_in.SOURCES) else None
+
+
+@cache
+def _installed_stamp() -> Any:
+    """A value that changes when a parser does, or when any package is installed or removed."""
+    modules = [
+        os.path.join(folder, name)
+        for folder, _, names in os.walk(os.path.dirname(__file__))
+        if not folder.endswith("__pycache__")
+        for name in names
+    ]
+    return memo.stamp_of([*sorted(modules), *sys.path])

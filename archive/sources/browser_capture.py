@@ -7,7 +7,9 @@ import msgspec
 
 from ...schemas import records as r
 from ..times import from_iso
-from . import chatgpt, claude_ai, common
+from . import common
+from .chatgpt import parser as chatgpt
+from .claude_ai import parser as claude_ai
 from .common import as_dict, as_list, as_name, as_text, prose
 from .contract import Head, NoState, Record, Source
 

@@ -3,9 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin
 
@@ -45,11 +43,6 @@ _PATH_KEYS = (
     "TargetFile",
 )
 _fields_of = cache(msgspec.structs.fields)
-
-
-def tool_home(environment: Mapping[str, str], variable: str, usual: Path) -> Path:
-    """Return the folder that an environment variable names, or else the usual one."""
-    return Path(environment[variable]) if environment.get(variable) else usual
 
 
 def fingerprint(*parts: object) -> str:

@@ -1,9 +1,9 @@
 """Cursor's agent transcripts, which have no ids, tool results or usage; its workspaces and its plans."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 import msgspec
@@ -14,6 +14,7 @@ from ..times import from_datetime, from_iso
 from . import common
 from .common import as_dict, as_name, as_text, fingerprint, prose
 from .contract import Head, NoState, Record, Source
+from .places import agents
 
 VERSION = 3
 
@@ -44,13 +45,6 @@ _HARNESS_QUERIES = (
 class State(Struct):
     session: str = ""
     last: str = r.ROOT
-
-
-def folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
-    usual = home / ".cursor"
-    # The variable moves only the command-line agent's files, so the editor's are still in the usual place.
-    roots = dict.fromkeys([usual, common.tool_home(environment, "CURSOR_DATA_DIR", usual)])
-    return [*(root / "projects" for root in roots), usual / "plans"]
 
 
 def claims(path: PurePosixPath) -> bool:
@@ -182,7 +176,7 @@ def parse_plan(record: Record, _: NoState) -> Iterator[r.Item]:
 
 
 SOURCES = (
-    Source("cursor", "cursor", VERSION, detect, parse, State, folders=folders, claims=claims),
+    Source("cursor", "cursor", VERSION, detect, parse, State, folders=agents.cursor, claims=claims),
     Source("cursor-workspace", "cursor", VERSION, detect_workspace, parse_workspace, side_file=True),
     Source("cursor-plan", "cursor", VERSION, detect_plan, parse_plan, layout="text"),
 )

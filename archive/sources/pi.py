@@ -5,8 +5,8 @@ times and content, and its id is only a link in the parent chain.
 """
 
 import re
-from collections.abc import Iterator, Mapping
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from collections.abc import Iterator
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 import msgspec
@@ -17,6 +17,7 @@ from ..times import from_iso
 from . import common
 from .common import as_count, as_dict, as_list, as_name, as_text, prose
 from .contract import Head, Record, Source
+from .places import agents
 
 VERSION = 2
 
@@ -42,27 +43,6 @@ class State(Struct):
     reply: str = ""  # The last reply's key. Some providers number their tool calls afresh in each reply.
     model: str | None = None  # The model in use, which also writes the summaries.
     provider: str | None = None
-
-
-def folders(home: Path, environment: Mapping[str, str]) -> list[Path]:
-    agent = common.tool_home(environment, "PI_CODING_AGENT_DIR", home / ".pi" / "agent")
-    found = [agent / "sessions"]
-    for setting in (environment.get("PI_CODING_AGENT_SESSION_DIR"), _configured_folder(agent)):
-        if not setting:
-            continue
-        folder = home / setting[2:] if setting.startswith(("~/", "~\\")) else Path(setting)
-        # A relative folder lies in whichever project Pi was started in.
-        if folder.is_absolute() and folder not in found:
-            found.append(folder)
-    return found
-
-
-def _configured_folder(agent: Path) -> str | None:
-    try:
-        settings = msgspec.json.decode((agent / "settings.json").read_bytes())
-    except (OSError, ValueError):
-        return None
-    return as_name(as_dict(settings).get("sessionDir"))
 
 
 def claims(path: PurePosixPath) -> bool:
@@ -279,5 +259,5 @@ def _blocks(content: Any, key: str) -> list[r.Block]:
     return blocks
 
 
-SOURCE = Source("pi", "pi", VERSION, detect, parse, State, folders=folders, claims=claims)
+SOURCE = Source("pi", "pi", VERSION, detect, parse, State, folders=agents.pi, claims=claims)
 SOURCES = (SOURCE,)

@@ -67,9 +67,9 @@ def _merge(db: Connection, table: str, columns: Columns) -> None:
     """Most rows are new, and a bare insert is much quicker. Only if one is not are they all merged."""
     insert, has_rule, _ = SQL[table].partition("ON CONFLICT")
     if has_rule and table != "usage":  # A reply's counts are often given twice.
-        before = db.total_changes()
+        before = scalar(db, SQL["changes"])
         db.executemany(f"{insert} ON CONFLICT DO NOTHING", zip(*columns, strict=True))
-        if db.total_changes() - before == len(columns[0]):
+        if scalar(db, SQL["changes"]) - before == len(columns[0]):
             return
     db.executemany(SQL[table], zip(*columns, strict=True))
 

@@ -49,6 +49,9 @@ WHERE (excluded.depth, -excluded.position, ifnull(excluded.parent, -1), ifnull(e
 -- name: stored_copies
 SELECT c.id, c.hash, c.session, c.revision, c.at FROM json_each(:messages) AS j JOIN copies AS c ON c.id = j.value;
 
+-- name: changes
+SELECT total_changes();
+
 -- name: last_doc
 SELECT coalesce(max(doc), 0) FROM copies;
 

@@ -53,8 +53,6 @@ class Connection(Protocol):
 
     def executemany(self, statements: str, bindings: Iterable[Any], /) -> Rows: ...
 
-    def total_changes(self) -> int: ...
-
 
 def scalar(db: Connection, sql: str, values: Any = ()) -> Any:
     """Return the first value of the first row, or None if there is no row."""

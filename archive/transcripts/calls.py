@@ -3,7 +3,7 @@
 import re
 
 from ...schemas.results import TranscriptBlock
-from ..sources.codex_content import without_header
+from ..sources.codex.content import without_header
 from ..texts import inert, strings_in
 
 _CLAUDE_WRAPPING = re.compile(r"\A(?:Error: )?Exit code -?\d+(?:\n|\Z)|</?tool_use_error>")

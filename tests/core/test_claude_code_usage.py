@@ -7,7 +7,7 @@ import pytest
 from builders import SONNET, Claude
 from helpers import one, rows
 
-from threadkeep.archive.sources import claude_code
+from threadkeep.archive.sources.claude_code import parser as claude_code
 from threadkeep.archive.sources.contract import Record
 from threadkeep.schemas import records as r
 

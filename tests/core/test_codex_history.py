@@ -9,7 +9,7 @@ from care.looking import holders
 from helpers import found, one, rows, thread
 
 from threadkeep.archive.ids import identity, public
-from threadkeep.archive.sources import codex
+from threadkeep.archive.sources.codex import parser as codex
 from threadkeep.archive.sources.common import fingerprint
 from threadkeep.archive.sources.contract import Record
 from threadkeep.schemas import records as r

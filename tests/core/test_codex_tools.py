@@ -6,7 +6,7 @@ import pytest
 from builders import Codex, new_id
 from helpers import one, rows
 
-from threadkeep.archive.sources.codex_content import script_commands, without_header
+from threadkeep.archive.sources.codex.content import script_commands, without_header
 
 PATCH = "*** Begin Patch\n*** Update File: pear.py\n@@\n-kind = 'sour'\n+kind = 'sweet'\n*** End Patch"
 CALLS = "SELECT tool_name, command, is_error, exit_code FROM tool_calls ORDER BY occurred_at"

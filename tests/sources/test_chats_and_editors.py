@@ -7,7 +7,7 @@ from builders import chatgpt, jsonl, new_id, put, zipped
 from care.looking import holders
 from helpers import found, one, rows, thread
 
-from threadkeep.archive.sources.antigravity import without_header
+from threadkeep.archive.sources.antigravity.parser import without_header
 
 CHAT = "feed0000-0000-4000-8000-000000000002"
 PROMPTS = "SELECT text FROM messages WHERE author = 'human' ORDER BY text"

@@ -15,7 +15,9 @@ from threadkeep.archive import sources
 from threadkeep.archive.parse.framing import shape_of
 from threadkeep.archive.parse.heads import identify, objects_in
 from threadkeep.archive.parse.records import parse_record
+from threadkeep.archive.sources import built_in
 from threadkeep.archive.sources.contract import Record
+from threadkeep.archive.sources.places import FINDERS
 from threadkeep.schemas.records import Block, Text
 
 EXPECTED = {name: fixtures.expected(name)["rows"] for name in fixtures.NAMES}
@@ -66,7 +68,7 @@ def test_no_fixture_is_claimed_by_a_second_source(whole):
             source, records = fixtures.records(folder, file)
             _, head = identify(file.path, [b"\n".join(record.data for record in records)], 1 << 20)
             head.records = [found for record in records for found in objects_in(record.data)]
-            assert {other.name for other in sources.BUILT_IN if other.detect(head)} <= {source.name}, file.path
+            assert {other.name for other in built_in.SOURCES if other.detect(head)} <= {source.name}, file.path
 
 
 def test_ingest_keeps_just_what_explain_says_and_no_login_data(whole):
@@ -191,3 +193,7 @@ def test_a_value_of_the_wrong_type_never_stops_the_run(archive, whole, tmp_path)
     assert kinds - {"lineage_cycle", "missing_file"} == {"bad_record"}
     for view in ("workflow_runs", "workflow_agents", "beads_issues", "beads_interactions", "usage"):
         assert rows(archive, f"SELECT t::VARCHAR FROM {view} AS t")
+
+
+def test_every_built_in_folder_is_known_without_loading_a_parser():
+    assert {source.folders for source in built_in.SOURCES} - {None} == set(FINDERS)

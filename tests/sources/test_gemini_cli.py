@@ -12,8 +12,8 @@ from helpers import configure, found, one, rows, thread
 from threadkeep.archive.annotations.citations import reference
 from threadkeep.archive.ids import identity, public
 from threadkeep.archive.sources.contract import Record
-from threadkeep.archive.sources.gemini_cli_messages import without_header
-from threadkeep.archive.sources.gemini_cli_side import PromptState, parse_prompt
+from threadkeep.archive.sources.gemini_cli.messages import without_header
+from threadkeep.archive.sources.gemini_cli.side import PromptState, parse_prompt
 from threadkeep.schemas.records import Fact, ToolResult, scoped
 
 SESSION = "feed0000-0000-4000-8000-000000000001"

@@ -69,4 +69,4 @@ def test_a_moved_session_folder_is_read(archive, home, monkeypatch, where):
 
 
 def test_a_relative_session_folder_is_not_guessed_at(home):
-    assert pi.folders(home, {"PI_CODING_AGENT_SESSION_DIR": "."}) == [home / ".pi/agent/sessions"]
+    assert pi.SOURCE.folders(home, {"PI_CODING_AGENT_SESSION_DIR": "."}) == [home / ".pi/agent/sessions"]

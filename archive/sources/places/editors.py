@@ -1,0 +1,5 @@
+"""Where editors and their extensions keep their history."""
+
+from .base import Finder
+
+FINDERS: tuple[Finder, ...] = ()
