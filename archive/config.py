@@ -34,7 +34,11 @@ def load_settings(root: Path) -> "Settings":
     if not path.exists():
         return settings.Settings()
     stamp = [memo.stamp_of([settings.__file__]), path.read_bytes().hex()]
-    return settings.from_json(memo.remembered(root, "settings", stamp, lambda: _checked(path)))
+    values = memo.recall(root, "settings", stamp)
+    if values is None:
+        values = _checked(path)
+        memo.keep(root, "settings", stamp, values)
+    return settings.from_json(values)
 
 
 def _checked(path: Path) -> Any:

@@ -27,8 +27,7 @@ def chosen_zone(root: Path, name: str | None = None) -> "ZoneInfo | None":
     None stands for this machine's, as in `astimezone`.
     """
     settings = root / "settings.toml"
-    # Loading the settings costs a third of a report.
-    if not name and settings.exists() and b"timezone" in settings.read_bytes():
+    if not name and settings.exists():
         name = load_settings(root).timezone
     if not name:
         return None

@@ -11,7 +11,7 @@ from contextlib import ExitStack, chdir, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from ..archive.acquire.scanner import printable
+from ..archive.acquire.walker import printable
 from ..archive.errors import ThreadkeepError
 from ..archive.pipeline import run
 from ..schemas.tallies import Tally

@@ -56,10 +56,10 @@ def sync(paths: tuple[str, ...], watch: bool, as_json: bool) -> None:
             as_json,
         )
         return
-    from ...archive.pipeline import run
+    from ...archive.pipeline import catch_up
 
     named = [Path(path) for path in paths]
-    summary = run_pass(partial(run.sync, archive_root(), named), as_json)
+    summary = run_pass(partial(catch_up.sync, archive_root(), named), as_json)
     _warn_if_empty(summary)
 
 

@@ -24,8 +24,9 @@ from . import containers, databases
 from .chunker import cut
 from .containers import Member, plain_blocks
 from .exclusions import Exclusions
-from .scanner import Candidate, detectors, printable
+from .scanner import Candidate, detectors
 from .unknown_files import UnknownFiles
+from .walker import printable
 
 logger = logging.getLogger(__name__)
 NOT_A_TRANSCRIPT = "Not a transcript or an export that Threadkeep knows."
@@ -94,7 +95,7 @@ class _Copier:
         self.writer = BlobWriter(root, db)
         self.exclusions = Exclusions(job.settings.exclude)
         self.disk = containers.Disk(self.exclusions.covers)
-        self.detectors = detectors(root, job.settings.exclude)
+        self.detectors = detectors(job.settings.exclude)
         self.unknown_files = UnknownFiles()
         self.copies: list[Copy] = []
         self.failures: list[tuple[str, str]] = []

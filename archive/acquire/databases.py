@@ -24,9 +24,9 @@ from ..parse import unknown
 from ..parse.heads import objects_in, portable
 from ..sources.contract import Source
 from .containers import BLOCK_BYTES, Member, Neighbours, Opener, plain_blocks, reading_source
-from .scanner import printable, usual_folders
 from .tables import Line, Tables, fits
 from .unknown_files import UnknownFiles
+from .walker import printable, usual_folders
 
 MAGIC = b"SQLite format 3\0"
 _USUAL_NAMES = ("state.db", "opencode.db")

@@ -15,7 +15,7 @@ from ..parse.heads import identify
 from ..sources.advice import advice_on
 from ..sources.contract import Head, Source
 from ..store import accounts, generations, wal
-from . import containers, databases, scanner, unknown_files
+from . import containers, databases, unknown_files, walker
 from .containers import Member
 from .exclusions import Exclusions
 
@@ -28,7 +28,7 @@ def explain(root: Path, paths: Sequence[Path]) -> Iterator[Explanation]:
     With no `paths`, the usual and configured folders are looked at.
     """
     settings = load_settings(root)
-    for place in scanner.places(paths, settings, ""):
+    for place in walker.places(paths, settings, ""):
         found = list(_in_place(root, place, settings))
         if place.named and not found:
             found = [Explanation(path=str(place.path), reason="It holds no files, or `exclude` leaves them out.")]
@@ -43,10 +43,10 @@ def survey(root: Path, sessions: Mapping[str, int]) -> list[SourceInfo]:
     def tool(origin: str) -> SourceInfo:
         return tools.setdefault(origin, SourceInfo(origin=origin, formats=[], folders=[]))
 
-    unclaimed = {place.path: place for place in scanner.places((), settings, "")}
+    unclaimed = {place.path: place for place in walker.places((), settings, "")}
     for source in sources.registry().values():
         tool(source.origin).formats.append(source.name)
-        for folder in scanner.usual_folders(source.folders):
+        for folder in walker.usual_folders(source.folders):
             if folder in unclaimed:
                 tool(source.origin).folders.append(_folder(root, unclaimed.pop(folder), settings))
     for origin, count in sessions.items():
@@ -68,19 +68,19 @@ def _shares(root: Path) -> list[accounts.Share]:
         return accounts.shares(index)
 
 
-def _folder(root: Path, place: scanner.Place, settings: Settings) -> SourceFolderInfo:
+def _folder(root: Path, place: walker.Place, settings: Settings) -> SourceFolderInfo:
     sizes = [found.bytes for found in _in_place(root, place, settings) if found.kept]
     return SourceFolderInfo(path=str(place.path), exists=place.path.exists(), files=len(sizes), bytes=sum(sizes))
 
 
-def _in_place(root: Path, place: scanner.Place, settings: Settings) -> Iterator[Explanation]:
+def _in_place(root: Path, place: walker.Place, settings: Settings) -> Iterator[Explanation]:
     failures: list[tuple[str, str]] = []
     judge = _Judge(settings)
-    for path, status in scanner.Walker(root, judge.exclusions, failures).files(place):
+    for path, status in walker.Walker(root, judge.exclusions, failures).files(place):
         try:
             yield from judge.file_on_disk(path, status.st_size)
         except UnreadableError as error:
-            failures.append((scanner.printable(path), str(error)))
+            failures.append((walker.printable(path), str(error)))
     for path, reason in failures:
         yield Explanation(path=path, reason=f"It cannot be read: {reason}")
 
@@ -114,12 +114,12 @@ class _Judge:
             if databases.holds_rows(path, containers.magic(file.open)):
                 verdict = self._rows(path, file)
             else:
-                verdict = self._content(scanner.printable(path), file)
+                verdict = self._content(walker.printable(path), file)
         except UnreadableError as error:
             verdict = _Verdict(f"It cannot be read: {error}")
         source = verdict.source
         return Explanation(
-            path=scanner.printable(path),
+            path=walker.printable(path),
             bytes=file.size,
             format=source.name if source else None,
             origin=source.origin if source else None,

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...schemas.admin import Check
 from .. import sources
-from ..acquire import scanner
+from ..acquire import scanner, walker
 from ..config import load_settings
 from ..sources.common import as_dict
 from ..sources.places.base import tool_home
@@ -49,7 +49,7 @@ def checks(root: Path, source: sqlite3.Connection) -> Iterator[Check]:
             continue
         formats = [known for known in sources.registry().values() if known.origin == origin]
         usual = [place for known in formats if known.folders for place in known.folders(home, os.environ)]
-        places = [scanner.Place(place, scanner.local_host(source, settings)) for place in usual]
+        places = [walker.Place(place, scanner.local_host(source, settings)) for place in usual]
         waiting = len(scanner.scan(root, source, places, settings).changed)
         advice = f"Files that changed since the last pass: {waiting:,}. Run `threadkeep sync`."
         detail = f"It {rule} in {path}. {advice if waiting else 'All of them are archived.'}"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...schemas.admin import BackupMade
 from .. import times
-from ..acquire.scanner import printable
+from ..acquire.walker import printable
 from ..annotations.purge import purge_database
 from ..erasure import cleanup
 from ..errors import DamagedError, ThreadkeepError, UsageError

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...schemas.operations import BackfilledFile
-from ..acquire.scanner import printable
+from ..acquire.walker import printable
 from ..errors import NotFoundError
 from .run import Pass
 

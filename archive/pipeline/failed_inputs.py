@@ -5,10 +5,10 @@
 import sqlite3
 from contextlib import suppress
 
-from ..acquire import scanner
+from ..acquire import walker
 from ..acquire.containers import ZIP_MAGIC
 from ..acquire.copier import NOT_A_TRANSCRIPT
-from ..acquire.scanner import Place
+from ..acquire.walker import Place
 from ..store import catalog
 from ..store.catalog import Copy, FileKey, Seen
 
@@ -16,7 +16,7 @@ _END_BYTES = 512
 
 
 def explain(places: list[Place], failures: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    named = {scanner.printable(str(place.path)): place for place in places if place.named}
+    named = {walker.printable(str(place.path)): place for place in places if place.named}
     return [
         (path, _diagnosis(named[path]) if reason == NOT_A_TRANSCRIPT and path in named else reason)
         for path, reason in failures
@@ -26,7 +26,7 @@ def explain(places: list[Place], failures: list[tuple[str, str]]) -> list[tuple[
 def record(source: sqlite3.Connection, places: list[Place], failures: list[tuple[str, str]]) -> None:
     """Each row stays until its path is read, or `gc` finds that there is no such file."""
     reasons = dict(failures)
-    keys = [FileKey(place.host, scanner.printable(str(place.path))) for place in places if place.named]
+    keys = [FileKey(place.host, walker.printable(str(place.path))) for place in places if place.named]
     copies = [Copy(key, Seen(None, error=reasons[key.path])) for key in keys if key.path in reasons]
     if copies:
         catalog.record(source, [], copies)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import watchfiles
 
-from ..acquire.scanner import NEVER_ENTERED, Place
+from ..acquire.walker import NEVER_ENTERED, Place
 
 TICK_SECONDS = 1.0
 _LULL_MS = 100  # Changes are handed on at the first lull of this length,

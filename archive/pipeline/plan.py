@@ -13,7 +13,8 @@ from typing import NamedTuple, TypeVar
 from ...schemas.settings import MIB, Settings
 from ..acquire import scanner
 from ..acquire.copier import AcquireJob
-from ..acquire.scanner import Candidate, Place
+from ..acquire.scanner import Candidate
+from ..acquire.walker import Place
 from ..embeddings import embedder
 from ..insights import stage as insights
 from ..lineage import settle

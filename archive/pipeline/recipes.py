@@ -19,14 +19,14 @@ _WRITER = "writer"
 _MUST_MATCH = ("schema", "search", "forgotten")
 
 
-def _code(root: Path) -> dict[str, Any]:
-    parsers = {f"parser {name}": version for name, version in sources.versions(root).items()}
+def _code() -> dict[str, Any]:
+    parsers = {f"parser {name}": version for name, version in sources.versions().items()}
     return {"schema": generations.schema_digest(), "reading": READING_VERSION, "search": normalizer.VERSION, **parsers}
 
 
 def recipe(root: Path, settings: Settings) -> dict[str, Any]:
     """Everything that the derived tiers are a function of, apart from the raw bytes."""
-    return _code(root) | {"cap": settings.max_record_bytes, "forgotten": tombstones.stamp(root)}
+    return _code() | {"cap": settings.max_record_bytes, "forgotten": tombstones.stamp(root)}
 
 
 def can_extend(generation: Path | None, wanted: dict[str, Any]) -> bool:
@@ -37,12 +37,12 @@ def can_extend(generation: Path | None, wanted: dict[str, Any]) -> bool:
     return all(found.get(name) == wanted[name] for name in _MUST_MATCH)
 
 
-def claim(root: Path, source: sqlite3.Connection, *, take_over: bool, wrote_before: bool) -> None:
+def claim(source: sqlite3.Connection, *, take_over: bool, wrote_before: bool) -> None:
     """Note this version as the archive's writer.
 
     Two versions that took turns would rebuild the index each time.
     """
-    ours = _code(root) | {"insights": int(insights.VERSION)}
+    ours = _code() | {"insights": int(insights.VERSION)}
     theirs = json.loads(catalog.noted(source, _WRITER) or "{}")
     if theirs == ours:
         return

@@ -31,7 +31,7 @@ def portable(root: Path, job: ParseJob) -> Callable[[], Parsed]:
 def _build() -> str:
     from importlib.metadata import version
 
-    return f"Threadkeep {version('threadkeep')} with parsers {sources.versions()}"
+    return f"Threadkeep {version('threadkeep')} with parsers {sorted(sources.versions().items())}"
 
 
 def parse(root: Path, job: ParseJob, excerpt: bytes, forgotten: tombstones.Tombstones, build: str) -> Parsed:

@@ -7,22 +7,23 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from ...schemas.settings import MIB, Settings
 from ...schemas.tallies import Failure, Tally
-from ..acquire import scanner
+from ..acquire import scanner, walker
 from ..annotations import former_ids
 from ..config import load_settings
 from ..erasure import cleanup
 from ..errors import DamagedError, ThreadkeepError
 from ..ids import public
 from ..repair import recovery
-from ..store import accounts, catalog, compaction, durable_db, generations, history
+from ..store import accounts, catalog, compaction, durable_db, generations, history, last_pass
 from ..store.files import make_folder
 from ..store.lock import pipeline_lock
-from . import failed_inputs, recipes, retry_policy
+from . import failed_inputs, idle, recipes, retry_policy
 from .graph import MAX_WAITING_COMMITS, Graph, Outcome, Submit
 from .plan import Changes, Plan
 from .stages import Context
@@ -52,7 +53,7 @@ class Pass:
         generation: Path,
         settings: Settings,
         source: sqlite3.Connection,
-        places: list[scanner.Place],
+        places: list[walker.Place],
         changes: Changes | None,
         observer: Observer | None,
         entry: history.Entry,
@@ -147,6 +148,14 @@ class Pass:
         tally.warnings = [Failure(path, warning) for path, warning in catalog.warnings(self._source)]
         return tally
 
+    def idle_summary(self) -> Tally | None:
+        """What the next pass would say if no file changed. None if it would have something to do or to report."""
+        tally = self.summary()
+        if self.has_work or tally.failed or tally.missing:
+            return None
+        unchanged = len(self.plan.sessions_met())
+        return replace(tally, new=0, updated=0, unchanged=unchanged, problems=0, stages=[])
+
     def figures(self) -> Tally:
         """The summary so far. It reads nothing, so it can be had after any failure."""
         outcome = self.outcome
@@ -163,7 +172,7 @@ class Pass:
             files=len(self.plan.scan.paths),
             failed=[Failure(path=path, error=error) for path, error in dict.fromkeys(failures)],
             missing=self.plan.scan.missing,
-            looked_in=[scanner.printable(str(place.path)) for place in self._places],
+            looked_in=[walker.printable(str(place.path)) for place in self._places],
             stages=self.context.timings.so_far(),
             seconds=time.perf_counter() - self.entry.began,
         )
@@ -231,7 +240,7 @@ def begin(
         shutil.rmtree(root / "staging", ignore_errors=True)
         make_folder(root / "staging")
         with durable_db.connect(root, "source") as source:
-            recipes.claim(root, source, take_over=rebuild, wrote_before=wrote_before)
+            recipes.claim(source, take_over=rebuild, wrote_before=wrote_before)
             recovered = recovery.reconcile(root, source)
             if recovered and observer:
                 observer.note(f"source.db was older than the index. Files that were brought back: {recovered:,}.")
@@ -243,7 +252,7 @@ def begin(
             if changes:
                 places = changes.places
             elif paths is not None:
-                places = scanner.places(paths, settings, scanner.local_host(source, settings), root)
+                places = walker.places(paths, settings, scanner.local_host(source, settings))
             current = Pass(root, generation, settings, source, places, changes, observer, entry)
             logger.info(
                 "%s: %d files changed, about %d bytes of work",
@@ -253,6 +262,11 @@ def begin(
             )
             with _recorded(current), _concluded(current):
                 yield current
+            next_summary = current.idle_summary() if paths is not None and not paths and not changes else None
+        if paths is not None:
+            last_pass.note(root)
+        if next_summary:
+            idle.keep(root, current.plan.scan.stamp, next_summary)
 
 
 @contextmanager

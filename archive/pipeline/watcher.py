@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ...schemas.tallies import Tally
-from ..acquire import scanner
+from ..acquire import scanner, walker
 from ..config import load_settings
 from ..errors import NotFoundError, OutdatedError, ThreadkeepError
 from ..store import durable_db
@@ -44,7 +44,7 @@ class Watcher:
         """Watch until stopped. After its start it reports a failure, waits, and tries again."""
         for path in self._paths:
             if not path.expanduser().exists():
-                raise NotFoundError(f"There is no {scanner.printable(str(path))} to watch.")
+                raise NotFoundError(f"There is no {walker.printable(str(path))} to watch.")
         self._whole_pass()
         self._note("Watching for changes. Ctrl-C stops.")
         while not self._stop.is_set():
@@ -61,7 +61,7 @@ class Watcher:
     def _follow(self) -> None:
         settings = load_settings(self._root)
         with durable_db.connect(self._root, "source") as source:
-            places = scanner.places(self._paths, settings, scanner.local_host(source, settings))
+            places = walker.places(self._paths, settings, scanner.local_host(source, settings))
         whole_pass_due = 0.0
         try:
             for changed in file_events.changes(self._root, places, self._stop):
@@ -84,7 +84,7 @@ class Watcher:
         self._written_at.clear()
         self._report(summary)
 
-    def _narrow_pass(self, changed: list[scanner.Place], now: float) -> None:
+    def _narrow_pass(self, changed: list[walker.Place], now: float) -> None:
         quiet = [version for version, at in self._written_at.items() if now - at >= QUIET_SECONDS]
         if not changed and not quiet:
             return

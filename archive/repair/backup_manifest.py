@@ -15,7 +15,7 @@ import msgspec
 from platformdirs import user_config_path
 
 from ...schemas.admin import KnownBackup, Receipt
-from ..acquire.scanner import printable
+from ..acquire.walker import printable
 from ..errors import DamagedError, NotFoundError, ThreadkeepError
 from ..store.files import write_durably
 from ..store.statements import statements

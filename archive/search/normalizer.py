@@ -22,9 +22,16 @@ _FEW_SYMBOLS = 8
 _UPPER = _BASE64_ALPHABET[:26]
 _SHARP = re.compile(r"#(?<=[A-Za-z]#)(?<!\w\w#)(?!\w)")
 _UNDECOMPOSED = str.maketrans({"ł": "l", "ø": "o", "đ": "d", "ħ": "h", "ı": "i", "ŧ": "t", "æ": "ae", "œ": "oe"})
-# These two take milliseconds to compile, so that waits until they are used.
 # Scripts written without spaces: each character is a token, and a word is a phrase of them.
-_UNSPACED = "[\u0e00-\u0eff\u1100-\u11ff\u3005-\u3007\u3040-\u31ff\u3400-\u9fff\uac00-\ud7ff\U00020000-\U0003ffff]"
+_UNSPACED = (
+    ("\u0e00", "\u0eff"),
+    ("\u1100", "\u11ff"),
+    ("\u3005", "\u3007"),
+    ("\u3040", "\u31ff"),
+    ("\u3400", "\u9fff"),
+    ("\uac00", "\ud7ff"),
+    ("\U00020000", "\U0003ffff"),
+)
 _ACCENT = "[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f\u00ad\u200c\u200d]"
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _PLUS_PLUS = re.compile(r"\+\+(?<=\w\+\+)")
@@ -40,7 +47,8 @@ def fold(character: str) -> str:
         return " "
     # Marks that are left are letters in their scripts, though the tokenizer would split words at them.
     folded = "".join(f"{_SYMBOL}{ord(c):x}" if category(c)[0] == "M" else c for c in normalize("NFC", plain))
-    return f" {folded} " if re.search(_UNSPACED, plain) else folded
+    is_unspaced = any(first <= letter <= last for letter in plain for first, last in _UNSPACED)
+    return f" {folded} " if is_unspaced else folded
 
 
 def searchable(text: str) -> str:

@@ -169,13 +169,6 @@ def last_change(db: sqlite3.Connection) -> str:
     return f"{number}:{digest.hex()}"
 
 
-def has_change(db: sqlite3.Connection, change: str) -> bool:
-    """Whether this source.db is in the state that `last_change` named, or has come from it."""
-    number, _, digest = change.partition(":")
-    values = {"number": int(number), "digest": bytes.fromhex(digest)}
-    return db.execute(SQL["has_change"], values).fetchone() is not None
-
-
 def prune_changes(db: sqlite3.Connection) -> None:
     db.execute(SQL["prune_changes"], {"kept": KEPT_CHANGES})
 

@@ -64,9 +64,6 @@ INSERT INTO changes (digest) VALUES (:digest);
 -- name: last_change
 SELECT id, digest FROM changes ORDER BY id DESC LIMIT 1;
 
--- name: has_change
-SELECT 1 FROM changes WHERE id = :number AND digest = :digest;
-
 -- name: prune_changes
 DELETE FROM changes WHERE id < (SELECT max(id) FROM changes) - :kept;
 

@@ -3,7 +3,6 @@
 They use the standard library's SQLite, which is what sqlite-utils works on.
 """
 
-import logging
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -18,7 +17,6 @@ from .statements import SCHEMAS
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
-logger = logging.getLogger(__name__)
 Tier = Literal["source", "user"]
 TIERS: tuple[Tier, ...] = ("source", "user")
 
@@ -175,7 +173,6 @@ def migrate(root: Path, tier: Tier) -> None:
             # one.
             with transaction(db):
                 steps.apply(database)
-        logger.info("Migrated %s.db from version %d to %d", tier, before, version(db))
     sync_folder(root)
 
 

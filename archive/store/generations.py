@@ -5,10 +5,8 @@ They use apsw, whose SQLite is the same on every platform.
 
 import itertools
 import json
-import logging
 import os
 import re
-import shutil
 import sqlite3
 import sys
 import zlib
@@ -21,11 +19,9 @@ import apsw
 
 from .. import stalls
 from ..errors import DamagedError, NotFoundError, ThreadkeepError, describe_bug
-from . import catalog
 from .files import create_private, make_folder, write_durably
 from .statements import ddl
 
-logger = logging.getLogger(__name__)
 Tier = Literal["index", "search"]
 # `kept` is an index that holds text whose raw bytes are lost, and that had to make way for a new
 # one.
@@ -135,9 +131,11 @@ def _matches_source(generation: Path, index: Connection) -> bool:
     path = generation.parents[1] / "source.db"
     if not change or not path.exists():
         return True
+    number, _, digest = change.partition(":")
     try:
         with closing(sqlite3.connect(path, timeout=60)) as source:
-            return catalog.has_change(source, change)
+            query = "SELECT 1 FROM changes WHERE id = :number AND digest = :digest"
+            return bool(source.execute(query, {"number": int(number), "digest": bytes.fromhex(digest)}).fetchone())
     except sqlite3.DatabaseError:  # Whatever needs source.db will say that it is damaged.
         return True
 
@@ -152,7 +150,6 @@ def _open(generation: Path, tier: Tier) -> apsw.Connection:
 
 def mark_corrupt(generation: Path) -> None:
     """Mark the generation as damaged, so that the next pass or reader replaces it."""
-    logger.info("Generation %s is damaged", generation.name)
     with suppress(OSError):
         create_private(generation / "damaged")
 
@@ -317,7 +314,6 @@ def begin_generation(root: Path, recipe: dict[str, Any]) -> Path:
                 db.execute("INSERT INTO meta VALUES ('recipe', :recipe)", {"recipe": json.dumps(recipe)})
             db.execute("COMMIT")
     point(root, "next", generation)
-    logger.info("Began generation %s", generation.name)
     remove_unused(root)
     return generation
 
@@ -333,7 +329,6 @@ def switch_to(root: Path, generation: Path) -> None:
     """Make it the current one, if it is not yet, and clear away every other."""
     if generation != pointed_at(root, "current"):
         point(root, "current", generation)
-        logger.info("Switched to generation %s", generation.name)
     point(root, "next", None)
     remove_unused(root)
 
@@ -351,6 +346,8 @@ def remove_unused(root: Path) -> None:
 
 
 def _remove(generation: Path) -> None:
+    import shutil  # Every command loads this module, and few come here.
+
     with _folder_lock(generation, alone=True) as free:
         if free:
             # What Windows keeps for a reader, a later pass gets.

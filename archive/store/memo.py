@@ -2,36 +2,36 @@
 
 import json
 import os
-import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from xxhash import xxh3_128_hexdigest
+
 from .files import private
 
 
-def stamp_of(paths: Iterable[str | Path]) -> int:
-    """Return a number that changes when any of these files or folders does."""
+def stamp_of(paths: Iterable[str | Path]) -> str:
+    """Return a digest that changes when any of these files or folders does."""
     marks = []
     for path in paths:
         with suppress(OSError):
             status = os.stat(path)
             marks.append((str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    return zlib.crc32(ascii(marks).encode())
+    return xxh3_128_hexdigest(ascii(marks).encode())
 
 
-def remembered(root: Path, name: str, stamp: Any, work_out: Callable[[], Any]) -> Any:
-    """Return what `work_out` gave when it was last called with this stamp. Both must be plain JSON values.
-
-    The file is only a shortcut: if it is missing, torn or cannot be written, the result is worked out again.
-    """
-    path = root / "derived" / f"{name}.json"
+def recall(root: Path, name: str, stamp: Any) -> Any:
+    """Return the value that was kept with this stamp, or None. Both are plain JSON values."""
     with suppress(OSError, ValueError, TypeError):
-        known_stamp, result = json.loads(path.read_bytes())
+        known_stamp, value = json.loads((root / "derived" / f"{name}.json").read_bytes())
         if known_stamp == stamp:
-            return result
-    result = work_out()
-    with suppress(OSError), open(path, "w", encoding="ascii", opener=private) as file:
-        json.dump([stamp, result], file)
-    return result
+            return value
+    return None
+
+
+def keep(root: Path, name: str, stamp: Any, value: Any) -> None:
+    """The file is only a shortcut, so it does no harm if it is torn, or cannot be written."""
+    with suppress(OSError), open(root / "derived" / f"{name}.json", "w", encoding="ascii", opener=private) as file:
+        json.dump([stamp, value], file)

@@ -15,7 +15,7 @@ from builders import Claude, append, jsonl, put
 from faults.scenes import contents, fresh, history, originals, problems, talk, texts, write
 from helpers import configure, found, one, rows, thread, threadkeep
 
-from threadkeep.archive.acquire import scanner
+from threadkeep.archive.acquire import walker
 
 SAID = ["first", "About first.", "second", "About second."]
 
@@ -154,7 +154,7 @@ def test_a_bad_character_costs_only_itself(bad, kind, archive, home):
 def test_any_folder_name_will_do_for_a_source_and_for_the_archive(name, tmp_path):
     session, folder = talk("first", "second"), tmp_path / name
     append(session.save(folder), b"not json\n")
-    options = ("--archive", tmp_path / scanner.printable(name) / "archive")  # SQLite needs a path that is text.
+    options = ("--archive", tmp_path / walker.printable(name) / "archive")  # SQLite needs a path that is text.
     assert json.loads(threadkeep(*options, "sync", folder, "--json").stdout)["new"] == 1
     assert threadkeep(*options, "raw", session.id).stdout == session.data + b"not json\n"
     (problem,) = json.loads(threadkeep(*options, "sql", "FROM problems", "--json").stdout)
