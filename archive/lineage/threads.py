@@ -3,8 +3,9 @@
 import heapq
 import json
 from collections import defaultdict
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import pairwise, starmap
+
+from msgspec import Struct
 
 from ..store.generations import Connection
 from ..store.statements import statements
@@ -14,7 +15,7 @@ ROOT = 0
 LONG_SESSION = 5000  # Entries.
 
 
-class Entry(NamedTuple):
+class Entry(Struct, order=True, gc=False):
     id: int
     parent: int | None
     previous: int | None
@@ -31,7 +32,7 @@ _Step = tuple[int, int, Entry]
 def entries_in_order(db: Connection, session: int) -> list[Entry]:
     """Read all of the session's entries, in the order in which they happened."""
     rows = db.execute(SQL["entries"], {"session": session})
-    return in_order(list(map(Entry._make, rows)))
+    return in_order(list(starmap(Entry, rows)))
 
 
 def in_order(entries: list[Entry]) -> list[Entry]:
@@ -125,4 +126,4 @@ def entries_in_doubt(db: Connection, session: int, leaf: int | None) -> list[Ent
         first_new = max(start, positions[-1] + 1) if positions else start
         positions += range(first_new, end + 1)
     rows = db.execute(SQL["entries_at"], key | {"positions": json.dumps(positions)})
-    return list(map(Entry._make, rows))
+    return list(starmap(Entry, rows))

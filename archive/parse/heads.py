@@ -65,7 +65,7 @@ def identify(path: str, blocks: Iterable[bytes], cap: int) -> tuple[Source | Non
     text = (_BLANKS.sub(_shortened, block) if _has_blanks(block) else block for block in text)
     data = next((block for block in text if not block.isspace()), b"")
     data += take(text, HEAD_BYTES - len(data))
-    head = Head(portable(path), re.sub(rb"\A[ \n]+", b"", data[:HEAD_BYTES]), [])
+    head = Head(portable(path), data[:HEAD_BYTES].lstrip(b" \n"), [])
     source = _recognised(head)
     if source is None and _looks_like_json(head.data):
         source = _recognised_by_records(head, _first_records(data, text, cap))

@@ -21,7 +21,7 @@ from .stages import Context
 LONG_SESSION = 1000  # Messages. Settling a shorter one costs no more than the rest of a small pass.
 MAX_WAITING_COMMITS = 4  # Each holds its packages on disk.
 # Lineage and insights come last, and use one core. Indexing this share of a pass takes as long on the other.
-_SEARCHED_BESIDE_INSIGHTS = 0.5
+_SEARCHED_BESIDE_INSIGHTS = 0.3
 Stage = Callable[..., Any]
 
 

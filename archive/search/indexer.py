@@ -10,7 +10,7 @@ from ..store.generations import Connection, scalar
 from ..store.pages import Bodies
 from ..store.statements import statements
 from .documents import fields_of
-from .normalizer import searchable
+from .normalizer import searchable_bytes
 from .vocabulary import Collector
 
 SQL = statements(__file__)
@@ -18,9 +18,9 @@ BATCH_BYTES = 48 << 20
 _RUN_BYTES = 1 << 20
 _RUN_COPIES = 1000
 # Long tool output is most of an archive and adds few words. All of it is indexed, but only its start is gathered.
-TOOL_VOCABULARY_CHARACTERS = 1000
+TOOL_VOCABULARY_BYTES = 1000
 
-Document = tuple[int, str, str, str]
+Document = tuple[int, bytes, bytes, bytes]
 
 
 class Indexed(NamedTuple):
@@ -39,10 +39,15 @@ def documents(index: Connection, after: int) -> Iterator[Document]:
     bodies = Bodies(index)
     for doc, page, slot, is_spill, text in index.execute(SQL["copies_after"], {"after": after}):
         if page is None:
-            yield doc, searchable(text or ""), "", ""
+            yield doc, searchable_bytes(text or ""), b"", b""
         else:
             prose, thinking, tool = fields_of(bodies.blocks(page, slot, text), is_spill)
-            yield doc, prose and searchable(prose), thinking and searchable(thinking), tool and searchable(tool)
+            yield (
+                doc,
+                searchable_bytes(prose) if prose else b"",
+                searchable_bytes(thinking) if thinking else b"",
+                searchable_bytes(tool) if tool else b"",
+            )
 
 
 def index_batch(generation: Path) -> Indexed:
@@ -58,7 +63,9 @@ def index_batch(generation: Path) -> Indexed:
             if not run:
                 break
             search.executemany(SQL["add"], run)
-            words.add(f"{prose} {thinking} {tool[:TOOL_VOCABULARY_CHARACTERS]}" for _, prose, thinking, tool in run)
+            words.add(
+                text for _, prose, thinking, tool in run for text in (prose, thinking, tool[:TOOL_VOCABULARY_BYTES])
+            )
             last, *_ = run[-1]
             size += run_size
         words.save(search)

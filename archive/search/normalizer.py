@@ -21,6 +21,8 @@ _LONGEST_WORD = 400
 _FEW_SYMBOLS = 8
 _UPPER = _BASE64_ALPHABET[:26]
 _SHARP = re.compile(r"#(?<=[A-Za-z]#)(?<!\w\w#)(?!\w)")
+_AFTER_LETTER = re.compile(rb"#(?<=[A-Za-z]#)")
+_ARROW = "→"  # Claude Code puts it on every line of a file that it reads. It is indexed as it is.
 _UNDECOMPOSED = str.maketrans({"ł": "l", "ø": "o", "đ": "d", "ħ": "h", "ı": "i", "ŧ": "t", "æ": "ae", "œ": "oe"})
 # Scripts written without spaces: each character is a token, and a word is a phrase of them.
 _UNSPACED = (
@@ -53,25 +55,33 @@ def fold(character: str) -> str:
 
 def searchable(text: str) -> str:
     """Return the text as it is indexed."""
+    return searchable_bytes(text).decode()
+
+
+def searchable_bytes(text: str) -> bytes:
+    """Return the text as it is indexed, in UTF-8. Most tests here are several times quicker on bytes."""
     data = text.encode()
     if len(data) >= len(_SHORTEST_BASE64):
         mask = data.translate(_BASE64_MASK)
-        if _SHORTEST_BASE64 in mask:
-            text = _without_base64(data, mask).decode()
+        if mask.find(_SHORTEST_BASE64) >= 0:
+            data = _without_base64(data, mask)
     if not text.isascii():
-        text = _folded(text, set(data.translate(None, _ASCII).decode()))
-    if "+" in text and "++" in text:  # One character is found many times faster than two.
-        text = _PLUS_PLUS.sub(f" {PLUS_PLUS} ", text)
-    return _SHARP.sub(f" {SHARP} ", text) if "#" in text else text
+        data = _folded(data)
+    if data.find(b"+") >= 0 and data.find(b"++") >= 0:  # One byte is found many times faster than two.
+        data = _PLUS_PLUS.sub(f" {PLUS_PLUS} ", data.decode()).encode()
+    if data.find(b"#") >= 0 and _AFTER_LETTER.search(data):
+        data = _SHARP.sub(f" {SHARP} ", data.decode()).encode()
+    return data
 
 
-def _folded(text: str, not_ascii: set[str]) -> str:
+def _folded(data: bytes) -> bytes:
+    not_ascii = set(data.translate(None, _ASCII).decode().replace(_ARROW, ""))
     changing = [character for character in not_ascii if fold(character) != character]
     if len(changing) > _FEW_SYMBOLS or not all(category(character)[0] in "SP" for character in changing):
-        return _NOT_ASCII.sub(lambda run: "".join(map(fold, run[0])), normalize("NFC", text))
+        return _NOT_ASCII.sub(lambda run: "".join(map(fold, run[0])), normalize("NFC", data.decode())).encode()
     for symbol in changing:  # The usual case, such as a check mark in a long log.
-        text = text.replace(symbol, fold(symbol))
-    return text
+        data = data.replace(symbol.encode(), fold(symbol).encode())
+    return data
 
 
 def _without_base64(data: bytes, mask: bytes) -> bytes:

@@ -29,9 +29,9 @@ class Collector:
     def __init__(self) -> None:
         self._words: set[bytes] = set()
 
-    def add(self, texts: Iterable[str]) -> None:
+    def add(self, texts: Iterable[bytes]) -> None:
         for text in set(texts):
-            self._words.update(text.encode().translate(_SEPARATORS_TO_SPACES).split())
+            self._words.update(text.translate(_SEPARATORS_TO_SPACES).split())
 
     def save(self, search: Connection) -> None:
         plain = set()

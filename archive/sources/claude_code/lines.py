@@ -118,6 +118,8 @@ def decode_line(data: bytes) -> tuple[Line, list[Problem]]:
 
 def parts_of(content: str | list[Part | str] | None) -> list[Part]:
     parts = [content] if isinstance(content, str) else content or []
+    if len(parts) == 1 and type(parts[0]) is Part:  # As nearly every line has.
+        return parts  # type: ignore[return-value]
     return [Part("text", part) if isinstance(part, str) else part for part in parts]
 
 

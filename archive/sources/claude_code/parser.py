@@ -1,7 +1,7 @@
 """Claude Code transcripts: a line for each content block, chained by `parentUuid`."""
 
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -53,18 +53,23 @@ _RELEASE = re.compile(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})")
 _ATTACHES_QUEUED_PROMPTS_SINCE = (2, 1, 112)  # The earliest release that is known to.
 
 
-def parse(record: Record, state: State) -> Iterator[r.Item]:
+def parse(record: Record, state: State) -> list[r.Item]:
     line, problems = decode_line(record.data)
-    yield from problems
+    items: list[r.Item] = [*problems]
     at = from_iso(line.timestamp)
-    main = _main_session(record.path, line, state)
-    replayed = _replayed_session(line, main)
-    if replayed:
-        yield r.Replay(replayed)
+    main = state.main if state.main and state.named_by_path else _main_session(record.path, line, state)
+    subagent = progress.subagent_session(line, main) if line.data else None
+    if subagent or line.forked_from or line.session_id != main:
+        replayed = _replayed_session(line, main, subagent)
+        if replayed:
+            items.append(r.Replay(replayed))
     if line.uuid or line.type in ("user", "assistant"):
-        yield from _chained(record, line, main, at, state)
+        _add_chained(items, record, line, main, at, state)
+        if subagent and line.type == "progress":
+            items += progress.subagent_items(line, main, at, state)
     else:
-        yield from _unchained(record, line, state.current or main, at, state)
+        items += _unchained(record, line, state.current or main, at, state)
+    return items
 
 
 def _main_session(path: PurePosixPath, line: Line, state: State) -> str:
@@ -86,11 +91,10 @@ def _session_in_path(path: PurePosixPath, state: State) -> str:
     return session_id[0] if session_id else path.stem
 
 
-def _replayed_session(line: Line, main: str) -> str | None:
+def _replayed_session(line: Line, main: str, subagent: str | None) -> str | None:
     """Return the session that this line was copied from, if there is one."""
     if line.forked_from:
         return common.as_name(line.forked_from.get("sessionId"))
-    subagent = progress.subagent_session(line, main) if line.data else None
     if subagent:
         return subagent
     if line.session_id in (None, main):
@@ -100,15 +104,48 @@ def _replayed_session(line: Line, main: str) -> str | None:
     return None if is_plan else line.session_id
 
 
-def _chained(record: Record, line: Line, main: str, at: int | None, state: State) -> Iterator[r.Item]:
+def _add_chained(items: list[r.Item], record: Record, line: Line, main: str, at: int | None, state: State) -> None:
     """Read a line that is a step in a session's chain."""
     key = line.uuid or common.fingerprint(main, line.timestamp, line.message)
     session = main
     if line.is_sidechain or line.agent_id or state.is_agent_file:
-        session = yield from _subagent(record.path, line, key, main, state)
+        session = _subagent(items, record.path, line, key, main, state)
     continues_session = state.current == session
     state.current = session
+    is_elsewhere = state.place != (session, line.cwd, line.git_branch)
+    if is_elsewhere or state.version != line.version or state.entrypoint != line.entrypoint:
+        items += _session_facts(line, session, at, state)
 
+    step = Step(session, key, line.parent_uuid or line.logical_parent_uuid, at)
+    if line.forked_from and session == main:
+        items.append(r.Session(session, parent=line.forked_from.get("sessionId"), relation="fork"))
+        step.key = line.forked_from.get("messageUuid") or key
+
+    if line.type == "assistant":
+        state.is_chained = step.parent is not None
+        state.queue.dequeued = 0
+        if state.queue.absorbed and not _attachment_may_follow(line, state):
+            items += queue.absorbed_prompts(main, state.queue)
+        items += reply_items(line, step, state)
+    elif line.type == "progress":
+        items.append(r.Link(session, step.key, step.parent, at))
+    elif line.type == "user":
+        items += _user(line, step, main, continues_session, state)
+    elif line.type == "attachment":
+        items += _attachment(line, step, main, state)
+    elif line.subtype == "local_command" and isinstance(line.content, str):
+        items.append(prompt_message(step, split_prompt(line.content), role="system"))
+    else:
+        detail = line.content if isinstance(line.content, str) else _own_fields(record)
+        kind = line.subtype or line.type
+        items.append(r.Event(session, kind, at, detail, step.key, step.parent, unknown=line.type not in EVENTS))
+
+    if step.key != key:  # The fork's later lines name this one by its new id.
+        items.append(r.Link(session, key, step.key, at))
+
+
+def _session_facts(line: Line, session: str, at: int | None, state: State) -> Iterator[r.Item]:
+    """Yield what the line says of its session that the one before did not."""
     place = (session, line.cwd, line.git_branch)
     if state.place != place or state.version != line.version:
         state.place = place
@@ -123,37 +160,9 @@ def _chained(record: Record, line: Line, main: str, at: int | None, state: State
         else:  # A person who took part at any time makes the session theirs.
             yield r.Session(session, run_by="person", weight=1)
 
-    step = Step(session, key, line.parent_uuid or line.logical_parent_uuid, at)
-    if line.forked_from and session == main:
-        yield r.Session(session, parent=line.forked_from.get("sessionId"), relation="fork")
-        step.key = line.forked_from.get("messageUuid") or key
 
-    if line.type == "assistant":
-        state.is_chained = step.parent is not None
-        state.queue.dequeued = 0
-        if state.queue.absorbed and not _attachment_may_follow(line, state):
-            yield from queue.absorbed_prompts(main, state.queue)
-        yield from reply_items(line, step, state)
-    elif line.type == "user":
-        yield from _user(line, step, main, continues_session, state)
-    elif line.type == "attachment":
-        yield from _attachment(line, step, main, state)
-    elif line.type == "progress":
-        yield r.Link(session, step.key, step.parent, at)
-        yield from progress.subagent_items(line, main, at, state)
-    elif line.subtype == "local_command" and isinstance(line.content, str):
-        yield prompt_message(step, split_prompt(line.content), role="system")
-    else:
-        detail = line.content if isinstance(line.content, str) else _own_fields(record)
-        kind = line.subtype or line.type
-        yield r.Event(session, kind, at, detail, step.key, step.parent, unknown=line.type not in EVENTS)
-
-    if step.key != key:  # The fork's later lines name this one by its new id.
-        yield r.Link(session, key, step.key, at)
-
-
-def _subagent(path: PurePosixPath, line: Line, key: str, main: str, state: State) -> Generator[r.Item, None, str]:
-    """Return the session of a subagent's line, and yield its link to the parent when it is new."""
+def _subagent(items: list[r.Item], path: PurePosixPath, line: Line, key: str, main: str, state: State) -> str:
+    """Return the session of a subagent's line, and add its link to the parent when it is new."""
     agent = line.agent_id
     if not agent:
         agent = path.stem.removeprefix("agent-") if path.name.startswith("agent-") else None
@@ -166,7 +175,7 @@ def _subagent(path: PurePosixPath, line: Line, key: str, main: str, state: State
     session = r.scoped(main, agent)
     if session != state.current:
         relation: r.Relation = "compaction" if agent.startswith("acompact") else "subagent"
-        yield r.Session(session, parent=main, relation=relation, spawned_by=call, revision=0)
+        items.append(r.Session(session, parent=main, relation=relation, spawned_by=call, revision=0))
     return session
 
 
@@ -179,21 +188,25 @@ def _attachment_may_follow(line: Line, state: State) -> bool:
     return body.stop_reason == "tool_use" or any(part.type == "tool_use" for part in parts_of(body.content))
 
 
-def _user(line: Line, step: Step, main: str, continues_session: bool, state: State) -> Iterator[r.Item]:
+def _user(line: Line, step: Step, main: str, continues_session: bool, state: State) -> list[r.Item]:
     said = user_message(line, step, main)
+    if said.author == "tool":
+        return [said, *typed_replies(line, said)]
+    items: list[r.Item] = []
     entry = None
-    if said.author != "tool" and step.session == main:
+    if step.session == main:
         entry = queue.claim_for_prompt(parts_of(body_of(line).content), said, state.queue)
     if said.author == "human":
         if step.parent is None and continues_session and state.is_chained and line.uuid:
             said.parent = r.ROOT  # The first prompt was edited.
-        yield from queue.absorbed_prompts(main, state.queue)
+        items += queue.absorbed_prompts(main, state.queue)
         state.queue.given = []
-    yield from _once(said, entry)
-    yield from typed_replies(line, said)
+    items += _once(said, entry)
+    items += typed_replies(line, said)
     plan = approved_plan(said)
     if plan:
-        yield r.Session(step.session, title=heading_of(plan), revision=-(step.at or _END_OF_TIME))
+        items.append(r.Session(step.session, title=heading_of(plan), revision=-(step.at or _END_OF_TIME)))
+    return items
 
 
 def _once(said: r.Message, entry: Queued | None) -> list[r.Item]:
