@@ -19,6 +19,8 @@ from .staging import Columns
 from .statements import statements
 
 SQL = statements(__file__) | statements(str(Path(__file__).with_name("children")))
+_MOSTLY_NEW = ("entries", "copies", "calls", "results")
+_ROWS_AT_ONCE = 16
 NamedColumns = dict[str, list[Any]]
 
 
@@ -63,15 +65,25 @@ def _apply(db: Connection, package: dict[str, Columns]) -> None:
     db.execute(SQL["touch"], {"sessions": json.dumps(list(touched))})
 
 
-def _merge(db: Connection, table: str, columns: Columns) -> None:
-    """Most rows are new, and a bare insert is much quicker. Only if one is not are they all merged."""
-    insert, has_rule, _ = SQL[table].partition("ON CONFLICT")
-    if has_rule and table != "usage":  # A reply's counts are often given twice.
+def _merge(db: Connection, table: str, columns: Sequence[Sequence[Any]]) -> None:
+    """Run the table's statement for each row.
+
+    Most rows are new, and inserting many at once takes half the time. The statement then runs only for the few that
+    are left over, or, if some row was not new, for all.
+    """
+    rows = zip(*columns, strict=True)
+    whole = len(columns[0]) - len(columns[0]) % _ROWS_AT_ONCE
+    if whole and table in _MOSTLY_NEW:
+        target, _, _ = SQL[table].removeprefix("INSERT ").partition("VALUES")
+        row = f"({','.join('?' * len(columns))})"
         before = scalar(db, SQL["changes"])
-        db.executemany(f"{insert} ON CONFLICT DO NOTHING", zip(*columns, strict=True))
-        if scalar(db, SQL["changes"]) - before == len(columns[0]):
-            return
-    db.executemany(SQL[table], zip(*columns, strict=True))
+        values = [iter(column) for column in columns] * _ROWS_AT_ONCE
+        db.executemany(
+            f"INSERT OR IGNORE {target} VALUES {','.join([row] * _ROWS_AT_ONCE)}", zip(*values, strict=False)
+        )
+        if scalar(db, SQL["changes"]) - before == whole:
+            rows = zip(*(column[whole:] for column in columns), strict=True)
+    db.executemany(SQL[table], rows)
 
 
 def _add_copies(db: Connection, copies: NamedColumns, page_data: list[bytes]) -> None:
@@ -98,7 +110,7 @@ def _insert_copies(db: Connection, copies: NamedColumns, page_data: list[bytes])
     prose = columns.pop("prose")
     docs = range(first_doc, first_doc + len(prose))
     db.executemany(SQL["pages"], [(page, data) for page, data in enumerate(page_data, first_page) if data])
-    db.executemany(SQL["copies"], zip(docs, *columns.values(), strict=True))
+    _merge(db, "copies", [docs, *columns.values()])
     db.executemany(SQL["prose"], [(doc, text) for doc, text in enumerate(prose, first_doc) if text])
 
 
