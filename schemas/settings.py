@@ -34,6 +34,9 @@ class Settings:
     max_record_bytes: int = _setting(64 * MIB, "A longer line or chat is kept, but not parsed.", ge=1024)
     stall_seconds: int = _setting(60, "A source that gives no byte for this long is left to the next pass.", ge=1)
     backup_folder: Path | None = _setting(None, "Where weekly maintenance keeps a backup.")  # noqa: RUF009
+    shared_folder: Path | None = _setting(None, "A folder through which your machines exchange their archives.")  # noqa: RUF009
+    downloads_folder: Path | None = _setting(None, "A folder from which chat exports, and nothing else, are archived.")  # noqa: RUF009
+    billing_day: int = _setting(1, "The day on which a month starts in reports.", ge=1, le=31)
     dask_scheduler: str | None = _setting(None, "A Dask scheduler's address, to parse on its cluster.")
     timezone: str | None = _setting(None, "The zone of dates, times shown and schedules. By default, this machine's.")
     embedding_model: str | None = _setting(None, "A model's name or folder, for search by meaning.")

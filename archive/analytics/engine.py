@@ -7,6 +7,7 @@ that has no archive database open may call `connect`; the rest go through sql_pr
 import importlib.util
 import os
 import re
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -29,6 +30,7 @@ _DEFINITION = re.compile(
     r"(?P<comment>(?:^--.*\n)*)^(?P<sql>CREATE OR REPLACE (?P<kind>VIEW|MACRO) (?P<name>\w+)(?s:.*?);)$",
     re.M,
 )
+_CHECKED = threading.Event()
 _CATALOG = re.compile(r"\b(?:show|information_schema|pragma|query|query_table)\b|\b(?:duckdb|pg|sqlite|pragma)_")
 
 
@@ -132,14 +134,21 @@ def translated_errors() -> Iterator[None]:
         raise ThreadkeepError(str(error)) from None
 
 
+def _with_extension(config: dict[str, Any]) -> "duckdb.DuckDBPyConnection":
+    """Connect, and load the extension. Its signature is checked once: after that, its code stays in this process."""
+    import duckdb
+
+    fixed = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    db = duckdb.connect(config=config | fixed | {"allow_unsigned_extensions": _CHECKED.is_set()})
+    db.execute(f"{_load()}SET allow_unsigned_extensions = false; SET enable_progress_bar = false")
+    _CHECKED.set()
+    return db
+
+
 @contextmanager
 def connect(root: Path, query: str | None = None, *, spill: bool = True) -> Iterator["duckdb.DuckDBPyConnection"]:
     """Open a connection with every view, or just those that `query` needs."""
-    import duckdb
-
-    config: dict[str, str | bool | int | float | list[str]] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
+    config = {
         "python_enable_replacements": False,
         "temp_directory": str(spill_folder(root, os.getpid())) if spill else "",
     }
@@ -149,9 +158,9 @@ def connect(root: Path, query: str | None = None, *, spill: bool = True) -> Iter
     with (
         translated_errors(),
         generations.pinned(generations.current(root)) as generation,
-        duckdb.connect(config=config) as db,
+        _with_extension(config) as db,
     ):
-        db.execute(f"{_load()}SET enable_progress_bar = false; {_attach_tiers(root, generation)}")
+        db.execute(_attach_tiers(root, generation))
         if any("user_timezone" in definition for definition in needed):
             db.execute(_zone(root))
         if needs_history:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from .. import workers
 from ..errors import StalledError, ThreadkeepError, UsageError
+from ..workers import Worker
 from . import confinement, engine, read_only
 from .engine import Parameters as Parameters
 
@@ -31,7 +32,7 @@ class SqlChild:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._lock = threading.Lock()
-        self._worker: workers.Worker | None = None
+        self._worker: Worker | None = None
 
     def query(
         self,
@@ -55,7 +56,7 @@ class SqlChild:
         with self._lock:
             if self._worker is None or self._worker.exit_status is not None:
                 self.close()
-                self._worker = workers.Worker()
+                self._worker = Worker()
                 self._stop = weakref.finalize(self, _stop, self._root, self._worker)
             worker = self._worker
             try:
@@ -75,7 +76,7 @@ class SqlChild:
             self._worker = None
 
 
-def _stop(root: Path, worker: workers.Worker) -> None:
+def _stop(root: Path, worker: Worker) -> None:
     worker.close()
     _clear_spill(root, worker.pid)
 

@@ -79,7 +79,10 @@ class Framer(msgspec.Struct, array_like=True):
                 if self.lost:
                     self.lost = False
                 elif size and not line.isspace():
-                    yield start, offset, line if size <= self.cap else oversized(self.cap)
+                    if size > self.cap:  # The blanks that `forget` leaves before a record do not count.
+                        line = line.lstrip()
+                        start += size - len(line)
+                    yield start, offset, line if len(line) <= self.cap else oversized(self.cap)
             rest = block[at:]
             if self.lost:
                 offset += len(rest)

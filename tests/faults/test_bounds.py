@@ -82,13 +82,13 @@ def test_an_unfinished_line_arrives_exactly_once_wherever_it_was_cut(archive, ho
 
 def test_an_unfinished_line_past_the_cap_is_not_read_again(archive, home, parsed):
     configure(archive, "max_record_bytes = 1024")
-    _, (first, long, last) = lines_of("one", "x" * 6 * MIB, "two")
+    _, (first, long, last) = lines_of("one", "x" * 13 * MIB, "two")
     path = put(home / "log.jsonl", first + long[:-1000])
     archive.sync(path)
     parsed.clear()
     append(path, long[-1000:] + last)
     archive.sync(path)
-    assert 0 < sum(parsed) < 2 * MIB
+    assert 0 < sum(parsed) < 6 * MIB  # The first piece tells its encoding.
     assert (texts(archive), problems(archive)) == (["one", "two"], [(len(first), "oversized_record")])
 
 

@@ -122,7 +122,7 @@ def test_readers_keep_the_whole_archive_wherever_a_rebuild_is_killed(archive, ho
         archive.sync()
         assert everything(archive) == expected, boundary
     assert boundary > 10
-    assert len(list((archive.root / "derived").iterdir())) == 2  # One generation, and its pointer.
+    assert len(list((archive.root / "derived").glob("*/"))) == 1
 
 
 def test_a_full_disk_at_each_write_boundary_stops_the_run_and_loses_nothing(start, home, tmp_path):

@@ -13,7 +13,7 @@ from helpers import configure, found, threadkeep
 
 from threadkeep import ThreadkeepError
 from threadkeep.archive import sources
-from threadkeep.archive.acquire import containers, scanner
+from threadkeep.archive.acquire import containers, walker
 from threadkeep.archive.errors import OutdatedError, StalledError
 from threadkeep.archive.insights import prices, profiles
 from threadkeep.archive.lineage import threads
@@ -170,11 +170,11 @@ def test_folders_with_no_inode_number_are_each_entered_once(archive, home, monke
     for project in ("one", "two"):
         talk(project).save(home / project)
     (home / "one/loop").symlink_to(home)
-    identify = scanner._folder_identity
+    identify = walker._folder_identity
 
     def without_inode(path, status):
         return identify(path, os.stat_result((status.st_mode, 0, *status[2:])))
 
-    monkeypatch.setattr(scanner, "_folder_identity", without_inode)
+    monkeypatch.setattr(walker, "_folder_identity", without_inode)
     summary = archive.sync(home)
     assert (summary.new, summary.files) == (2, 2)

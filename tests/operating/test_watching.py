@@ -12,7 +12,7 @@ from helpers import configure, found, views
 from prefect_helpers import PATIENCE, THREADKEEP, Family, chat_about, eventually
 
 from threadkeep import Archive, ThreadkeepError
-from threadkeep.archive.acquire import scanner
+from threadkeep.archive.acquire import walker
 from threadkeep.archive.pipeline import file_events, graph, watcher
 from threadkeep.archive.search import indexer
 
@@ -60,8 +60,8 @@ def say(chat, home, words):
 def test_an_appended_line_costs_one_file_and_its_own_bytes(home, archive, monkeypatch):
     chats = [chat_about(home, f"topic {number}") for number in range(20)]
     with watched(archive) as watch:
-        looked_at, real = [], scanner._signature
-        monkeypatch.setattr(scanner, "_signature", lambda path, status: looked_at.append(path) or real(path, status))
+        looked_at, real = [], walker.signature
+        monkeypatch.setattr(walker, "signature", lambda path, status: looked_at.append(path) or real(path, status))
         line = say(chats[3], home, "quokka")
         summary = watch.next_pass()
         assert found(archive, "quokka") == [chats[3].id]
