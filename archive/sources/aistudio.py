@@ -12,6 +12,7 @@ from ..times import from_iso
 from . import common
 from .common import as_dict, as_list, as_name, as_text, fingerprint, prose
 from .contract import Head, NoState, Record, Source
+from .shapes import gemini
 
 VERSION = 2
 # What a browser or a file manager adds to the name of a second copy.
@@ -106,12 +107,12 @@ def _identity(chunk: dict[str, Any]) -> str:
 
 def _blocks(chunk: dict[str, Any], key: str, previous_key: str) -> list[r.Block]:
     text = _words(chunk)
-    blocks: list[r.Block] = [r.Thinking(text)] if chunk.get("isThought") and text else prose(text)
+    blocks = gemini.said({"text": text, "thought": chunk.get("isThought")})
     for kind in (*_FILES, *_LINKS):
         file = as_dict(chunk.get(kind))
         if file:
             name = as_name(file.get("name")) or (f"{kind} {file['id']}" if file.get("id") else None)
-            blocks.append(r.Attachment(name, as_name(file.get("mimeType")), data=as_name(file.get("data"))))
+            blocks.append(gemini.attachment(file, name))
     code = chunk.get("executableCode")
     if code:
         blocks.append(r.ToolCall(key, "code_execution", code))

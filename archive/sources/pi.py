@@ -15,9 +15,10 @@ from msgspec import Struct
 from ...schemas import records as r
 from ..times import from_iso
 from . import common
-from .common import as_count, as_dict, as_list, as_name, as_text, prose
+from .common import as_dict, as_list, as_name, as_text, prose
 from .contract import Head, Record, Source
 from .places import agents
+from .shapes import turns
 
 VERSION = 2
 
@@ -179,11 +180,10 @@ def _prompt(message: r.Message) -> Iterator[r.Item]:
 
 
 def _result(body: dict[str, Any], content: list[r.Block], key: str) -> list[r.Block]:
-    text = "\n".join(block.text for block in content if isinstance(block, r.Text))
     failed = bool(body["isError"]) if "isError" in body else None
-    exit_code = common.exit_code_in(text, _EXIT_CODE) if failed else None
-    blocks: list[r.Block] = [r.ToolResult(key, text, failed, exit_code)]
-    blocks += [block for block in content if isinstance(block, r.Attachment)]
+    blocks = turns.result(key, content, failed)
+    for result in turns.results_in(blocks):
+        result.exit_code = common.exit_code_in(result.text, _EXIT_CODE) if failed else None
     # The calls that this tool made to other tools. Pi keeps their outcomes, but not their output.
     for call in as_list(as_dict(body.get("nestedCalls")).get("calls")):
         nested_key = f"{key}/{call.get('id')}"
@@ -222,24 +222,20 @@ def _usage(
     if not used:
         return
     cost = common.as_cost(as_dict(used.get("cost")).get("total"))
-    written = as_count(used.get("cacheWrite"))
-    usage = r.Usage(
-        session,
-        key,
-        anchor=key,
+    billed = turns.usage(
+        r.Link(session, key, at=at),
+        input=used.get("input"),
+        output=used.get("output"),
+        cache_read=used.get("cacheRead"),
+        cache_write=used.get("cacheWrite"),
+        cache_write_1h=used.get("cacheWrite1h"),
+        reasoning=(used["reasoning"] or 0) if "reasoning" in used else None,
         model=model,
-        at=at,
-        input=as_count(used.get("input")),
-        cache_read=as_count(used.get("cacheRead")),
-        cache_write=written,
-        cache_write_1h=min(as_count(used.get("cacheWrite1h")), written),
-        output=as_count(used.get("output")),
-        reasoning=as_count(used["reasoning"]) if "reasoning" in used else None,
-        reported_cost=cost,
-        cost_source="pi:estimated" if cost else None,
         provider=provider,
     )
-    if usage.input or usage.cache_read or usage.cache_write or usage.output:
+    for usage in billed:
+        usage.reported_cost = cost
+        usage.cost_source = "pi:estimated" if cost else None
         yield usage
 
 

@@ -8,7 +8,9 @@ from ....schemas import records as r
 from ...texts import strings_in
 from ...times import from_iso
 from .. import common
-from ..common import as_count, as_dict, as_list, as_name, as_text, prose
+from ..common import as_count, as_dict, as_list, as_name, as_text
+from ..shapes import gemini
+from ..shapes.gemini import parts_of
 
 Fields = dict[str, Any]
 
@@ -45,12 +47,6 @@ _SPILL = re.compile(r"For full output see: .*[/\\](session-[^/\\\n]+)[/\\]([^/\\
 # Earlier releases named the command and its folder before the output.
 _HEADER = re.compile(r"(?:Command: .{0,20000}?\nDirectory: [^\n]*\n)?(?:<untrusted_context>\n)?Output: ", re.S)
 _IS_ERROR = {"success": False, "error": True, "cancelled": True}
-
-
-def parts_of(content: Any) -> list[Fields]:
-    """Return content as a list of parts. It may be a string, a part, or a list of either."""
-    listed = content if isinstance(content, list) else [content]
-    return [{"text": part} if isinstance(part, str) else as_dict(part) for part in listed]
 
 
 def words_of(message: Fields) -> str:
@@ -108,17 +104,8 @@ def rows(message: Fields, row: r.Message, usage_revision: int) -> Iterator[r.Ite
 def _blocks(content: Any) -> list[r.Block]:
     blocks: list[r.Block] = []
     for part in parts_of(content):
-        file = as_dict(part.get("inlineData") or part.get("fileData"))
         text = as_text(part.get("text"))
-        if file:
-            name = as_name(file.get("fileUri"))
-            blocks.append(r.Attachment(name, as_name(file.get("mimeType")), data=as_name(file.get("data"))))
-        elif is_harness_prompt(text):
-            blocks.append(r.Context(text))
-        elif part.get("thought") and text:
-            blocks.append(r.Thinking(text))
-        else:
-            blocks += prose(text)
+        blocks += [r.Context(text)] if is_harness_prompt(text) else gemini.said(part)
     return blocks
 
 
