@@ -134,3 +134,6 @@ class Resume(Result):
     arguments: list[str] | None = None
     command: str | None = None
     url: str | None = None
+    # True if the tool would not find the session on this machine. None for a chat, and where that cannot be told.
+    transcript_gone: bool | None = None
+    revive_command: str | None = None  # If it is gone: `threadkeep revive …`, or `threadkeep handoff …`.

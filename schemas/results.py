@@ -140,3 +140,8 @@ class Status(Result):
     owed: PendingWork
     missing_sources: list[str] = []  # Configured folders that are not there.
     not_understood: int = 0  # Records that hold token counts or prose, but that no parser could read.
+    last_pass: datetime | None = None  # When a pass last ended well, even one that found nothing new.
+    last_backup: datetime | None = None
+    is_watched: bool = False  # A watcher or `threadkeep up` is keeping the archive current.
+    kept_by: Literal["watcher", "up"] | None = None  # Which of them. The watcher, if both run.
+    warnings: list[str] = []  # A sentence or two for a stale pass, and for a stale backup.

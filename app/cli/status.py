@@ -1,5 +1,7 @@
 """The status command."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from .common import (
@@ -12,14 +14,24 @@ from .common import (
     open_archive,
     print_json,
     print_table,
+    warn,
     warn_of_missing,
 )
+
+if TYPE_CHECKING:
+    from ...schemas.results import Status
+
+_KEEPERS = {
+    "watcher": "The watcher is running.",
+    "up": "`threadkeep up` is running, and makes a pass each night.",
+    None: "Nothing keeps the archive current: see `threadkeep setup`.",
+}
 
 
 @command()
 @json_option
 def status(as_json: bool) -> None:
-    """Say what the archive holds, and whether any work is pending."""
+    """Say what the archive holds, whether any work is pending, and when the last pass and backup were."""
     found = open_archive().status()
     if as_json:
         print_json(found)
@@ -27,7 +39,7 @@ def status(as_json: bool) -> None:
     click.echo(f"Archive: {inert(found.archive)}")
     warn_of_missing(found.missing_sources)
     if not found.files:
-        click.echo("It is empty. Run `threadkeep ingest` to fill it.")
+        click.echo("It is empty. Run `threadkeep setup` or `threadkeep ingest` to fill it.")
         return
     sizes = f"{byte_size(found.raw_bytes)}, kept in {byte_size(found.stored_bytes)}"
     click.echo(f"{counted(found.files, 'file')}, {sizes}.\n")
@@ -45,3 +57,11 @@ def status(as_json: bool) -> None:
         click.echo(f"Pending ({', '.join(pending)}). Run `threadkeep sync` to catch up.")
     else:
         click.echo("Nothing is pending.")
+    _print_freshness(found)
+
+
+def _print_freshness(found: "Status") -> None:
+    click.echo(f"Last pass: {local_time(found.last_pass) or 'unknown'}. {_KEEPERS[found.kept_by]}")
+    click.echo(f"Last backup: {local_time(found.last_backup) or 'never'}.")
+    for warning in found.warnings:
+        warn(f"Warning: {warning}")

@@ -9,7 +9,7 @@ from ...schemas.tallies import Tally
 from ..acquire import scanner, walker
 from ..config import load_settings
 from ..errors import NotFoundError, OutdatedError, ThreadkeepError
-from ..store import durable_db
+from ..store import durable_db, keepers
 from . import file_events
 from .plan import Changes
 from .retry_policy import STORAGE_ERRORS
@@ -39,6 +39,7 @@ class Watcher:
         self._written_at: dict[int, float] = {}
         self._failures = 0
         self._has_written = False
+        self._sign = keepers.WatcherSign(root)
 
     def run(self) -> None:
         """Watch until stopped. After its start it reports a failure, waits, and tries again."""
@@ -46,13 +47,21 @@ class Watcher:
             if not path.expanduser().exists():
                 raise NotFoundError(f"There is no {walker.printable(str(path))} to watch.")
         self._whole_pass()
-        self._note("Watching for changes. Ctrl-C stops.")
+        try:
+            self._show_sign()
+            self._note("Watching for changes. Ctrl-C stops.")
+            self._follow_until_stopped()
+        finally:
+            self._sign.withdraw()
+
+    def _follow_until_stopped(self) -> None:
         while not self._stop.is_set():
             try:
                 self._follow()
             except OutdatedError:
                 raise
             except (ThreadkeepError, *STORAGE_ERRORS) as error:
+                self._sign.withdraw()
                 pause = RETRY_SECONDS[min(self._failures, len(RETRY_SECONDS) - 1)]
                 self._failures += 1
                 self._note(f"{str(error).rstrip('.')}. Trying again in {pause:.0f} s.")
@@ -72,9 +81,14 @@ class Watcher:
                     self._failures = 0
                 else:
                     self._narrow_pass(changed, now)
+                self._show_sign()
         except file_events.Unwatchable as error:
             self._whole_pass()
             raise ThreadkeepError(f"Changes are not being announced: {error}") from error
+
+    def _show_sign(self) -> None:
+        if not self._paths:  # Watching a few named paths does not keep the archive current.
+            self._sign.show()
 
     def _whole_pass(self) -> None:
         with begin(self._root, "watch", self._paths, self._observer, wrote_before=self._has_written) as current:
