@@ -86,6 +86,20 @@ class TurnOutline(Result):
     inherited: bool
 
 
+class Landmark(Result):
+    """A message on the main path, and its place there."""
+
+    message_id: str
+    offset: int
+
+
+class TurnLandmark(Landmark):
+    """The start of a turn. `failures` are its messages that hold a failed call, once for each call."""
+
+    prompt: str | None  # None for what comes before any prompt.
+    failures: list[Landmark]
+
+
 class SessionOutline(SessionInfo):
     turns: list[TurnOutline]
 

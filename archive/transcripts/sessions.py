@@ -5,7 +5,7 @@ from typing import Any
 from ...schemas.results import SessionInfo
 from ..annotations import marks
 from ..ids import public_or_none
-from ..store.generations import Connection
+from ..store.generations import Connection, scalar
 from ..store.lookup import root_of
 from ..store.statements import statements
 from ..times import to_datetime
@@ -49,3 +49,8 @@ def list_sessions(db: Connection, limit: int, offset: int, subagents: bool, filt
         parts.append(SQL["no_subagents"])
     parts += [conditions.sql, SQL["newest_first"]]
     return _infos(db, "\n".join(parts), {"limit": limit, "offset": offset, **conditions.values})
+
+
+def starting_message(db: Connection, session: int) -> str | None:
+    """Return the id of the message whose tool call started this subagent, if that is known."""
+    return public_or_none(scalar(db, SQL["starting_message"], {"session": session}))

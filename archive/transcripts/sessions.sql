@@ -14,3 +14,11 @@ AND (s.relation IS NULL OR s.relation NOT IN ('subagent', 'compaction') OR s.roo
 
 -- name: newest_first
 ORDER BY s.ended_at DESC, s.id LIMIT :limit OFFSET :offset
+
+-- name: starting_message
+SELECT coalesce(
+    (SELECT message FROM calls WHERE id = s.spawned_by),
+    (SELECT k.message FROM calls AS k JOIN results AS r USING (id)
+     WHERE k.session = s.parent AND r.child = s.id ORDER BY k.at LIMIT 1)
+)
+FROM sessions AS s WHERE s.id = :session

@@ -27,12 +27,13 @@ class Said(NamedTuple):
 
 @dataclass
 class Call:
-    """A tool call with its result. `files` are those that it changed."""
+    """A tool call with its result. `files` are those that it changed, and `offset` is its message's place."""
 
     block: TranscriptBlock
     message_id: str
     occurred_at: datetime | None
     turn: int
+    offset: int
     result_message_id: str | None = None
     output: str = ""
     files: list[str] = field(default_factory=list)
@@ -80,7 +81,7 @@ def read_turns(db: Connection, session: SessionInfo, *, branches: bool = False) 
             turn.interrupted = True
         elif (message.author == "assistant" or purpose == "notice") and message.text.strip():
             turn.answers.append(Said(message.message_id, message.text))
-        _add_calls(turn, message, calls)
+        _add_calls(turn, message, offset, calls)
     _add_files(db, calls)
     return turns
 
@@ -110,10 +111,10 @@ def _set_prompt(turn: Turn, message: TranscriptMessage, purpose: harness.Purpose
     turn.prompt = message.text.strip() or " ".join(f"[attachment: {name}]" for name in attached)
 
 
-def _add_calls(turn: Turn, message: TranscriptMessage, calls: dict[str, Call]) -> None:
+def _add_calls(turn: Turn, message: TranscriptMessage, offset: int, calls: dict[str, Call]) -> None:
     for block in message.blocks:
         if block.kind == "tool_call" and block.call_id and block.call_id not in calls:
-            calls[block.call_id] = Call(block, message.message_id, message.occurred_at, turn.number)
+            calls[block.call_id] = Call(block, message.message_id, message.occurred_at, turn.number, offset)
             turn.calls.append(calls[block.call_id])
         elif block.kind == "tool_result" and block.call_id in calls:
             call = calls[block.call_id]
