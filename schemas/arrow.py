@@ -33,9 +33,20 @@ PACKAGE: dict[str, pa.Schema] = {
         slot=INT,
         prose=TEXT,
     ),
-    "calls": _table(id=INT, message=INT, session=INT, richness=INT, at=INT, name=TEXT, command=TEXT, path=TEXT),
+    "calls": _table(
+        id=INT, message=INT, session=INT, richness=INT, at=INT, name=TEXT, command=TEXT, path=TEXT, input=TEXT
+    ),
     "results": _table(
-        id=INT, message=INT, richness=INT, at=INT, is_error=BOOL, exit_code=INT, refused=BOOL, child=INT, preview=TEXT
+        id=INT,
+        message=INT,
+        richness=INT,
+        at=INT,
+        is_error=BOOL,
+        exit_code=INT,
+        refused=BOOL,
+        child=INT,
+        preview=TEXT,
+        output_bytes=INT,
     ),
     "children": _table(call=INT, child=INT),
     "usage": _table(
@@ -56,6 +67,10 @@ PACKAGE: dict[str, pa.Schema] = {
         tier=TEXT,
         provider=TEXT,
         revision=INT,
+        effort=TEXT,
+    ),
+    "rate_limits": _table(
+        id=INT, session=INT, at=INT, used_percent=REAL, window_minutes=INT, resets_at=INT, name=TEXT, plan=TEXT
     ),
     "events": _table(id=INT, session=INT, kind=TEXT, at=INT, detail=TEXT, unknown=BOOL, source=TEXT),
     "attachments": _table(

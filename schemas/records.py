@@ -148,6 +148,20 @@ class Usage(Struct, gc=False):
     tier: str | None = None  # In lower case, where it is not the standard one: "fast", "priority", "flex" or "batch".
     provider: str | None = None  # Who served it, as the tool names them: "ollama", "openrouter", "amazon-bedrock".
     revision: int = 0  # A higher one replaces the counts, `final` and the cost of a lower one.
+    effort: str | None = None  # How hard the model was asked to reason, as the tool names it: "low", "xhigh".
+
+
+class RateLimit(Struct, gc=False):
+    """One reading of how much of one of the plan's windows is used. Of copies with one key, the earliest wins."""
+
+    session: str
+    key: str
+    at: int | None
+    used_percent: float
+    window_minutes: int | None = None
+    resets_at: int | None = None
+    name: str | None = None  # Which limit it is, where a plan has several.
+    plan: str | None = None
 
 
 class Spill(Struct, gc=False):
@@ -219,6 +233,7 @@ Item = (
     | Link
     | Event
     | Usage
+    | RateLimit
     | Spill
     | Asset
     | LeafTitle

@@ -16,7 +16,7 @@ from ..sources.contract import Record, Source
 from ..store import pages
 from ..store.tombstones import Tombstones
 from ..texts import flattened
-from . import bodies
+from . import bodies, inputs
 from .accounting import Ledger
 from .cursors import Cursor, Tails
 
@@ -64,6 +64,7 @@ class Rows:
         self._handlers: dict[type, Callable[[Any], None]] = {
             r.Message: self._message,
             r.Usage: self._usage,
+            r.RateLimit: self._rate_limit,
             r.Link: self._link,
             r.Event: self._event,
             r.Session: self._session,
@@ -226,7 +227,8 @@ class Rows:
     def _call(self, message: int, session: int, richness: int, at: int | None, block: r.ToolCall) -> None:
         call = self._call_ids[block.key]
         command = _sql_text(block.command)
-        self.tables["calls"].append((call, message, session, richness, at, block.name, command, block.path))
+        row = (call, message, session, richness, at, block.name, command, block.path, inputs.short_json(block))
+        self.tables["calls"].append(row)
 
     def _result(self, message: int, richness: int, at: int | None, block: r.ToolResult) -> None:
         child = self._session_ids[block.child] if block.child else None
@@ -235,7 +237,8 @@ class Rows:
         output = without_header(block.text) if without_header else block.text
         preview = _sql_text(output[:length])
         call = self._call_ids[block.key]
-        row = (call, message, richness, at, block.is_error, block.exit_code, block.refused, child, preview)
+        size = len(block.text) if block.text.isascii() else len(block.text.encode())
+        row = (call, message, richness, at, block.is_error, block.exit_code, block.refused, child, preview, size)
         self.tables["results"].append(row)
         if child:
             self.tables["children"].append((call, child))
@@ -279,7 +282,15 @@ class Rows:
                 usage.tier,
                 usage.provider,
                 usage.revision,
+                usage.effort,
             )
+        )
+
+    def _rate_limit(self, limit: r.RateLimit) -> None:
+        reading = identity(self._origin, "rate_limit", limit.key)
+        window = (float(limit.used_percent), limit.window_minutes, limit.resets_at)
+        self.tables["rate_limits"].append(
+            (reading, self._declare(limit.session), limit.at, *window, limit.name, limit.plan)
         )
 
     def _event(self, item: r.Event) -> None:

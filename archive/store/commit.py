@@ -83,7 +83,10 @@ def _merge(db: Connection, table: str, columns: Sequence[Sequence[Any]]) -> None
         )
         if scalar(db, SQL["changes"]) - before == whole:
             rows = zip(*(column[whole:] for column in columns), strict=True)
-    db.executemany(SQL[table], rows)
+    left_over = list(rows)
+    db.executemany(SQL[table], left_over)
+    if table == "results":
+        db.executemany(SQL["output_bytes"], left_over)
 
 
 def _add_copies(db: Connection, copies: NamedColumns, page_data: list[bytes]) -> None:

@@ -85,19 +85,20 @@ SET session = :session,
 WHERE id = :message;
 
 -- name: calls
-INSERT INTO calls (id, message, session, richness, at, name, command, path)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+INSERT INTO calls (id, message, session, richness, at, name, command, path, input)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT DO UPDATE
 SET message = excluded.message, session = excluded.session, richness = excluded.richness, at = excluded.at,
-    name = excluded.name, command = excluded.command, path = excluded.path
+    name = excluded.name, command = excluded.command, path = excluded.path, input = excluded.input
 WHERE (excluded.richness, -ifnull(excluded.at, 9e18), excluded.message, ifnull(excluded.name, ''),
-       ifnull(excluded.command, ''), ifnull(excluded.path, ''))
-    > (richness, -ifnull(at, 9e18), message, ifnull(name, ''), ifnull(command, ''), ifnull(path, ''));
+       ifnull(excluded.command, ''), ifnull(excluded.path, ''), ifnull(excluded.input, ''))
+    > (richness, -ifnull(at, 9e18), message, ifnull(name, ''), ifnull(command, ''), ifnull(path, ''),
+       ifnull(input, ''));
 
 -- name: results
 -- A result that states its outcome beats one that does not, and a failure beats a success.
-INSERT INTO results (id, message, richness, at, is_error, exit_code, refused, child, preview)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT INTO results (id, message, richness, at, is_error, exit_code, refused, child, preview, output_bytes)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT DO UPDATE
 SET message = excluded.message, richness = excluded.richness, at = excluded.at, is_error = excluded.is_error,
     exit_code = excluded.exit_code, refused = excluded.refused, child = excluded.child,
@@ -108,14 +109,18 @@ WHERE (ifnull(excluded.is_error, -1), excluded.exit_code NOTNULL, excluded.child
     > (ifnull(is_error, -1), exit_code NOTNULL, child NOTNULL, richness, -ifnull(at, 9e18), message,
        ifnull(exit_code, 0), ifnull(preview, ''), ifnull(refused, 0), ifnull(child, 0));
 
+-- name: output_bytes
+-- The copy that states a call's outcome may hold only an excerpt of its output, so the largest size wins.
+UPDATE results SET output_bytes = ?10 WHERE id = ?1 AND output_bytes < ?10;
+
 -- name: usage
 -- Every line of a response repeats its usage, and early lines hold partial counts. So copies of one revision merge
 -- to the largest figures. A higher revision replaces them.
 INSERT INTO usage (
     id, anchor, session, model, at, input, cache_read, cache_write, cache_write_1h, output, reasoning, final,
-    reported_cost, cost_source, tier, provider, revision
+    reported_cost, cost_source, tier, provider, revision, effort
 )
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT DO UPDATE
 SET anchor = iif(
         (ifnull(excluded.at, 9e18), excluded.anchor, excluded.session) < (ifnull(at, 9e18), anchor, session),
@@ -127,6 +132,7 @@ SET anchor = iif(
     at = coalesce(min(at, excluded.at), at, excluded.at),
     tier = coalesce(min(tier, excluded.tier), tier, excluded.tier),
     provider = coalesce(min(provider, excluded.provider), provider, excluded.provider),
+    effort = coalesce(min(effort, excluded.effort), effort, excluded.effort),
     input = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.input WHEN -1 THEN input
         ELSE max(input, excluded.input) END,
     cache_read = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.cache_read WHEN -1 THEN cache_read
@@ -148,6 +154,17 @@ SET anchor = iif(
     cost_source = CASE sign(excluded.revision - revision) WHEN 1 THEN excluded.cost_source WHEN -1 THEN cost_source
         ELSE coalesce(min(cost_source, excluded.cost_source), cost_source, excluded.cost_source) END,
     revision = max(revision, excluded.revision);
+
+-- name: rate_limits
+INSERT INTO rate_limits (id, session, at, used_percent, window_minutes, resets_at, name, plan)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT DO UPDATE
+SET session = excluded.session, at = excluded.at, used_percent = excluded.used_percent,
+    window_minutes = excluded.window_minutes, resets_at = excluded.resets_at, name = excluded.name, plan = excluded.plan
+WHERE (ifnull(excluded.at, 9e18), excluded.session, excluded.used_percent, ifnull(excluded.window_minutes, 0),
+       ifnull(excluded.resets_at, 0), ifnull(excluded.name, ''), ifnull(excluded.plan, ''))
+    < (ifnull(at, 9e18), session, used_percent, ifnull(window_minutes, 0), ifnull(resets_at, 0), ifnull(name, ''),
+       ifnull(plan, ''));
 
 -- name: models
 INSERT OR IGNORE INTO models (name) VALUES (:name);

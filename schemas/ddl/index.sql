@@ -69,16 +69,17 @@ CREATE TABLE prose (doc INTEGER PRIMARY KEY, text TEXT NOT NULL);
 -- The blocks of many messages, compressed together. A message of prose alone has no page.
 CREATE TABLE pages (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
 
+-- archive/parse/inputs.py says what `input` holds.
 CREATE TABLE calls (
     id INTEGER NOT NULL UNIQUE, message INTEGER NOT NULL, session INTEGER NOT NULL, richness INTEGER NOT NULL,
-    at INTEGER, name TEXT, command TEXT, path TEXT
+    at INTEGER, name TEXT, command TEXT, path TEXT, input TEXT
 );
 CREATE INDEX calls_by_session ON calls (session);
 -- What an agent reads from Threadkeep lands in its transcript, and must not outrank the original in a search.
 CREATE INDEX calls_to_threadkeep ON calls (id) WHERE instr(name, 'threadkeep') OR instr(command, 'threadkeep ');
 CREATE TABLE results (
     id INTEGER NOT NULL UNIQUE, message INTEGER NOT NULL, richness INTEGER NOT NULL, at INTEGER,
-    is_error INTEGER, exit_code INTEGER, refused INTEGER, child INTEGER, preview TEXT
+    is_error INTEGER, exit_code INTEGER, refused INTEGER, child INTEGER, preview TEXT, output_bytes INTEGER
 );
 
 -- Every session that a copy of a result names as its child. A fork's replay names one that does not exist.
@@ -88,9 +89,14 @@ CREATE TABLE usage (
     id INTEGER NOT NULL UNIQUE, anchor INTEGER NOT NULL, session INTEGER NOT NULL, model TEXT, at INTEGER,
     input INTEGER, cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER, output INTEGER,
     reasoning INTEGER, final INTEGER, reported_cost REAL, cost_source TEXT, tier TEXT, provider TEXT,
-    revision INTEGER NOT NULL
+    revision INTEGER NOT NULL, effort TEXT
 );
 CREATE INDEX usage_by_session ON usage (session);
+
+CREATE TABLE rate_limits (
+    id INTEGER NOT NULL UNIQUE, session INTEGER NOT NULL, at INTEGER, used_percent REAL, window_minutes INTEGER,
+    resets_at INTEGER, name TEXT, plan TEXT
+);
 
 CREATE TABLE events (
     id INTEGER NOT NULL UNIQUE, session INTEGER NOT NULL, kind TEXT, at INTEGER, detail TEXT, unknown INTEGER,

@@ -40,7 +40,7 @@ SELECT public_id(u.session) AS session_id, u.model, make_timestamp(u.at) AS occu
        u.prompt + u.output AS total_tokens, if(cost_usd IS NULL, total_tokens, 0) AS unpriced_tokens,
        (u.prompt * coalesce(own.input, listed.input) + u.output * coalesce(own.output, listed.output)) / 1e6
            - cost_usd AS cache_savings_usd,
-       u.anchor = 0 AS is_total, u.provider, u.tier, u.price_name
+       u.anchor = 0 AS is_total, u.provider, u.tier, u.price_name, u.effort
 FROM (
     SELECT *, price_key(model, tier) AS price_name,
            coalesce("at", epoch_us(TIMESTAMP '2100-01-01')) AS priced_at,

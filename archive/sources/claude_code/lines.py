@@ -98,6 +98,7 @@ class Line(Struct, gc=False, rename="camel"):
     scheduled_task_id: Any = None
     version: Any = None
     entrypoint: Any = None
+    effort: Any = None
     parent_tool_use_id: str | None = field(default=None, name="parentToolUseID")
     subtype: str | None = None
     content: Any = None

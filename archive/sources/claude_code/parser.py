@@ -40,7 +40,7 @@ from .prompts import (
 from .replies import reply_items
 from .text import APPROVED_PLAN, heading_of, split_prompt, without_header
 
-VERSION = 6
+VERSION = 7
 
 _TITLE_FIELDS = ("customTitle", "aiTitle", "agentName", "summary")
 _ENVELOPE = {*Line.__struct_encode_fields__, "userType", "slug"} - {

@@ -47,7 +47,10 @@ def reply_items(line: Line, step: Step, state: State) -> list[r.Item]:
     state.billed = billed
     if body.usage and not is_repeated:
         key = response or step.key
-        items.append(_usage(body.usage, body, step, key))
+        request = _usage(body.usage, body, step, key)
+        if line.effort:
+            request.effort = common.as_name(line.effort)
+        items.append(request)
         if body.usage.iterations:
             items += _side_requests(body.usage.iterations, body, step, key)
     return items

@@ -5,6 +5,7 @@ from typing import Any
 
 from ....schemas import records as r
 from ..common import as_dict, as_name, as_text
+from . import limits as codex_limits
 from . import messages as codex_messages
 from . import reports as codex_reports
 from . import tools as codex_tools
@@ -49,6 +50,8 @@ _REVIEW_EVENTS = {"EnteredReviewMode": "entered_review_mode", "ExitedReviewMode"
 
 def read_event(reader: Reader, event: Payload) -> Iterator[r.Item]:
     if event.type == "token_count":
+        if event.rate_limits:
+            yield from codex_limits.read_limits(reader, event.info, as_dict(event.rate_limits))
         yield from codex_usage.read_token_count(reader, event.info)
     elif event.type in codex_messages.ECHO_ROLES:
         yield codex_messages.read_echo(reader, event.type)
@@ -129,6 +132,7 @@ def _apply_settings(state: State, settings: dict[str, Any]) -> None:
     state.model = as_name(settings.get("model")) or state.model
     state.provider = as_name(settings.get("model_provider_id")) or state.provider
     state.tier = codex_usage.tier_of(settings.get("service_tier"))
+    state.effort = as_name(settings.get("reasoning_effort"))
 
 
 def _roll_back(reader: Reader, turns: int) -> Iterator[r.Item]:

@@ -21,15 +21,15 @@ from . import usage as codex_usage
 from .lines import Line, Payload
 from .state import Reader, State, boundary_key
 
-VERSION = 3
+VERSION = 4
 
 PASSED_OVER = {
     "echo": "An event that repeats a response item of the same file.",
     "outcome": "A report on a call, which is stored with that call's result.",
-    "settings": "A turn's settings. Its model and tier are stored with each request.",
+    "settings": "A turn's settings. Its model, effort and tier are stored with each request.",
     "bookkeeping": "State that Codex keeps in order to resume, with nothing of the conversation.",
     "encrypted": "Reasoning that is only there in encrypted form.",
-    "repeated_count": "A token count that repeats an earlier one, or that holds only rate limits.",
+    "repeated_count": "A token count that repeats an earlier one, or that holds only rate limits, which are stored.",
     "inherited_count": "A token count that was copied from the parent thread, which is billed for it.",
     "estimate": "An estimate of the context's size after a compaction or an import. It is no request.",
 }
@@ -198,6 +198,7 @@ def _read_later_header(reader: Reader, header: dict[str, Any]) -> Iterator[r.Ite
 def _read_turn_context(reader: Reader, context: Payload) -> Iterator[r.Item]:
     state = reader.state
     state.model = context.model or state.model
+    state.effort = common.as_name(context.effort)
     if reader.line.ordinal is not None and context.turn_id != state.turn.id:
         yield from codex_events.turn_boundary(reader, reader.line.ordinal)
     state.begin_turn(context.turn_id)
@@ -214,8 +215,7 @@ def _read_compaction(reader: Reader) -> Iterator[r.Item]:
     summary = reader.all_fields().get("message")
     if summary:
         yield reader.message(reader.content_key("compacted", summary), "user", "injected", [r.Text(summary)])
-    else:
-        yield r.Event(state.thread, "compacted", reader.at)
+    yield r.Event(state.thread, "compacted", reader.at)
 
 
 SOURCE = Source(

@@ -96,6 +96,7 @@ class State(Struct):
     model: str | None = None
     provider: str | None = None
     tier: str | None = None
+    effort: str | None = None
 
     turn: Turn = field(default_factory=Turn)
     former_turn: Turn | None = None  # The turn as version 1 of the parser saw it, while that differs.
@@ -110,6 +111,7 @@ class State(Struct):
 
     total: Counts | None = None
     recorded: Counts | None = None  # A usage record whose token_count has yet to come.
+    readings_of_total: int = 0  # How many counts with rate limits have had this total.
 
     reports_commands: bool = False  # Whether each command of a script gets a record of its own.
     calls: dict[str, Call] = field(default_factory=dict)

@@ -77,5 +77,6 @@ def _request(reader: Reader, key: str, counts: Counts) -> Iterator[r.Item]:
         output=counts.output_tokens or 0,
         reasoning=counts.reasoning_output_tokens,
         tier=state.tier,
+        effort=state.effort,
         provider=state.provider,
     )
