@@ -21,7 +21,7 @@ from ..store import blobs, catalog
 from ..store.blobs import Blob, BlobWriter, Range
 from ..store.catalog import Copy, FileKey, Piece, Seen, Version
 from . import containers, databases
-from .chunker import cut
+from .chunker import cut, cut_log
 from .containers import Member, plain_blocks
 from .exclusions import Exclusions
 from .scanner import Candidate, detectors
@@ -229,7 +229,7 @@ class _Copier:
             return True
         start, merged = self._small_end(latest)
         redaction = self.screen(content, latest) if self.screen else None
-        pieces = self._store(cut(chain(merged, [first], rest), "lines"), start, redaction)
+        pieces = self._store(cut_log(chain(merged, [first], rest)), start, redaction)
         self.copies.append(Copy(key, Seen(file.signature), latest.id, start, pieces))
         return True
 
