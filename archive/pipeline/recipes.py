@@ -12,7 +12,7 @@ from ..insights import stage as insights
 from ..search import normalizer
 from ..store import catalog, generations, tombstones
 
-READING_VERSION = 2  # Raise it when framing, row building, lineage or the index's DDL changes.
+READING_VERSION = 3  # Raise it when framing, row building, lineage or the index's DDL changes.
 _WRITER = "writer"
 # Rows that differ only by their parser's version can share an index for a while. These must be the
 # same.
