@@ -25,7 +25,7 @@ from ...archive.store.lookup import find_message, find_session
 from ...archive.times import EPOCH, MICROSECOND
 from ...archive.transcripts import reader
 from ...archive.transcripts.filters import Filters, Moment
-from ...archive.transcripts.sessions import list_sessions, session_info
+from ...archive.transcripts.sessions import list_sessions, session_info, starting_message
 from ...schemas.results import (
     AttachmentFile,
     Hit,
@@ -67,7 +67,7 @@ if TYPE_CHECKING:
     from ...schemas.operations import BackfilledFile, PrefectServer, Run
     from ...schemas.sources import Explanation, SourceInfo
     from ...schemas.tallies import Tally
-    from ...schemas.transcripts import Facets, FailedCall, Page, Prompt, SessionOutline, WholeMessage
+    from ...schemas.transcripts import Facets, FailedCall, Page, Prompt, SessionOutline, TurnLandmark, WholeMessage
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -375,6 +375,18 @@ class Archive:
         with self._index() as db:
             found = overview.session_outline(db, find_session(db, session), width, hide)
         return self.mask(found) if mask else found
+
+    def landmarks(self, session: str) -> "list[TurnLandmark]":
+        """Where each turn starts on the main path, and where its calls failed."""
+        from ...archive.transcripts.landmarks import landmarks
+
+        with self._index() as db:
+            return landmarks(db, find_session(db, session))
+
+    def starting_message(self, session: str) -> str | None:
+        """The id of the message whose tool call started this subagent, if that is known."""
+        with self._index() as db:
+            return starting_message(db, find_session(db, session))
 
     def errors(self, session: str, *, branches: bool = False) -> "list[FailedCall]":
         """The session's tool calls that failed or were refused, in order, each with its error."""
