@@ -64,6 +64,16 @@ def uninstall_agents(names: tuple[str, ...], only: str | None, as_json: bool) ->
     _print_changes(agent_setup.uninstall(chosen, [only] if only else _PARTS), as_json)
 
 
+@command("unregister", parent=agents)
+@json_option
+def unregister_mcp(as_json: bool) -> None:
+    """Take the MCP server that `setup` registered out of each agent's settings."""
+    from ...archive.admin import mcp_registration
+
+    clients = mcp_registration.known_clients()
+    _print_changes([client.file for client in clients if mcp_registration.unregister(client)], as_json)
+
+
 @command("print", parent=agents)
 @click.argument("part", type=click.Choice(_PARTS))
 def print_part(part: str) -> None:

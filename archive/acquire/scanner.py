@@ -14,11 +14,12 @@ from ...schemas.settings import Settings
 from .. import sources, stalls
 from ..errors import StalledError
 from ..ids import digest63, public
-from ..store import catalog
+from ..store import catalog, memo
 from ..store.catalog import FileKey, Seen
+from . import downloads
 from .containers import is_read_last
 from .exclusions import Exclusions
-from .walker import DATABASE_SUFFIXES, Place, Walker, places, printable
+from .walker import DATABASE_SUFFIXES, Place, SignedFile, Walker, places, printable
 
 logger = logging.getLogger(__name__)
 # Raise it when more unknown files or tables are kept, so that those which were passed over are looked at again.
@@ -35,6 +36,7 @@ class Candidate(NamedTuple):
     named: bool = False
     folder: str = ""  # The place in which it was found.
     next_member: int = 0  # Where to go on from, in a ZIP.
+    exports_only: bool = False  # It is a download, of which only chats and their attachments are kept.
 
 
 @dataclass
@@ -74,6 +76,8 @@ def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Setti
     for place in where:
         try:
             files = stalls.guarded(partial(walker.signed_files, place), settings.stall_seconds)
+            if place.exports_only:
+                files = stalls.guarded(partial(_exports, root, place, files, settings), settings.stall_seconds)
         except StalledError as error:
             result.failures.append((printable(str(place.path)), str(error)))
             continue
@@ -91,7 +95,16 @@ def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Setti
             stale = before.ignored_by not in (None, current)
             if signature != before.signature or stale or (named and before.error):
                 new_bytes = _new_bytes(path, status, before)
-                candidate = Candidate(path, key, signature, status.st_size, new_bytes, named, str(place.path))
+                candidate = Candidate(
+                    path,
+                    key,
+                    signature,
+                    status.st_size,
+                    new_bytes,
+                    named,
+                    folder=str(place.path),
+                    exports_only=place.exports_only,
+                )
                 result.changed.append(candidate)
             elif before.ignored_by and before.error:
                 continue
@@ -100,6 +113,19 @@ def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Setti
     result.changed.sort(key=lambda candidate: is_read_last(candidate.path))
     logger.debug("Looked at %d files, of which %d changed", len(result.paths), len(result.changed))
     return result
+
+
+def _exports(root: Path, place: Place, files: list[SignedFile], settings: Settings) -> list[SignedFile]:
+    """Keep the downloads that are chat exports. Of the others, not even a name is stored."""
+    rules = detectors(settings.exclude)
+    known = memo.recall(root, "downloads", rules) or {}
+    verdicts = dict(known)
+    paths = [path for path, _, _ in files]
+    picked = downloads.exports_among(place.path, paths, settings.max_record_bytes, verdicts)
+    if verdicts != known:
+        memo.keep(root, "downloads", rules, verdicts)
+    # With another signature, naming the file later reads whatever else it holds.
+    return [(path, status, f"{signature}:export") for path, status, signature in files if path in picked]
 
 
 def _new_bytes(path: str, status: os.stat_result, before: Seen) -> int:

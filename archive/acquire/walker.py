@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -18,7 +19,14 @@ from .exclusions import Exclusions
 
 DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3", ".vscdb")
 NEVER_ENTERED = {".git", "node_modules", "__pycache__"}
+# A browser gives a download that is not finished another ending, such as .part or .crdownload.
+_EXPORT_SUFFIXES = (".zip", ".dms", ".json", ".jsonl", ".html")
+# What lies at the top of an export that Safari, or its user, has unpacked.
+_SIGN_OF_UNPACKED_EXPORT = re.compile(r"conversations(?:-\d+)?\.json|archive_browser\.html|My Activity|ttl")
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+
+
+SignedFile = tuple[str, os.stat_result, str]  # A path, its status and its `signature`.
 
 
 class Place(NamedTuple):
@@ -26,6 +34,7 @@ class Place(NamedTuple):
     host: str
     named: bool = False  # The user asked for it, so it is an error if it cannot be read.
     configured: bool = False  # It is in the settings, so the user is told if it is not there.
+    exports_only: bool = False  # It is the downloads folder.
 
 
 def printable(path: str) -> str:
@@ -41,7 +50,10 @@ def places(
     if paths:
         return [Place(path, _host_of(path, configured) or host, named=True) for path in map(_absolute, paths)]
     usual = [Place(folder, host) for find in finders or sources.finders() for folder in usual_folders(find)]
-    return list(dict.fromkeys([*usual, *configured]))
+    found = list(dict.fromkeys([*usual, *configured]))
+    if settings.downloads_folder:  # It comes last, so that a source inside it is read as a source.
+        found.append(Place(_absolute(settings.downloads_folder), host, exports_only=True))
+    return found
 
 
 def usual_folders(find: Finder | None) -> list[Path]:
@@ -79,7 +91,7 @@ class Walker:
         self.stamp = 0  # A digest of all that `signed_files` has listed, in whatever order.
         self._entered = {_folder_identity(str(root), root.stat())} if root.exists() else set()
 
-    def signed_files(self, place: Place) -> list[tuple[str, os.stat_result, str]]:
+    def signed_files(self, place: Place) -> list[SignedFile]:
         """List the files, each with its status and its `signature`."""
         files = [(path, status, signature(path, status)) for path, status in self.files(place)]
         for path, _, marks in files:
@@ -99,7 +111,8 @@ class Walker:
                 if stat.S_ISREG(status.st_mode):
                     yield path, status
                 elif stat.S_ISDIR(status.st_mode):
-                    todo += self._inside(path, status)
+                    inside = self._inside(path, status)
+                    todo += filter(_may_be_export, inside) if place.exports_only and path == top else inside
                 elif place.named and path == top:
                     self._failures.append((printable(path), "Not a file or a folder."))
             except OSError as error:
@@ -120,8 +133,17 @@ class Walker:
         return [f"{folder.rstrip(os.sep)}{os.sep}{name}" for name in sorted(names, reverse=True)]
 
 
+def _may_be_export(path: str) -> bool:
+    """Judge a download by names alone, so that listing the folder opens no file and stays shallow."""
+    if os.path.basename(path).startswith("."):
+        return False
+    try:
+        names = os.listdir(path)
+    except OSError:
+        return os.path.isfile(path) and path.lower().endswith(_EXPORT_SUFFIXES)
+    return ".git" not in names and any(map(_SIGN_OF_UNPACKED_EXPORT.fullmatch, names))
+
+
 def _folder_identity(path: str, status: os.stat_result) -> tuple[int, int] | str:
-    """Identify a folder by its inode, or by its path on the file systems that give every folder the
-    inode 0.
-    """
+    """Identify a folder by its inode, or by its path on the file systems that give every folder the inode 0."""
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)

@@ -1,19 +1,18 @@
 """Installing the skill and the session-start hook in an agent's own folders, and taking them out."""
 
-import json
 import os
-import re
 import shlex
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, MutableMapping
 from contextlib import suppress
-from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import UsageError
 from ..sources.places.base import tool_home
 from .agent_skill import MARK, skill_text
+from .config_files import edited_text
 from .user_files import rewrite
 
 _HOOK_ARGUMENTS = "recent --hook"
@@ -114,25 +113,11 @@ def _is_our_hook(hook: Any) -> bool:
 
 def _hook_change(path: Path, wanted: dict[str, Any] | None) -> list[Change]:
     """Work out the settings file with our hook as `wanted`, or without it. The list is empty if it is so already."""
-    data = path.read_bytes() if path.exists() else b""
-    try:
-        text = data.decode("utf-8-sig")
-        before = json.loads(text.strip() or "{}", object_pairs_hook=_without_repeats)
-        after = deepcopy(before)
-        if wanted:
-            _add_hook(after, wanted)
-        else:
-            _remove_hook(after)
-    except (ValueError, TypeError, AttributeError) as error:
-        raise UsageError(f"{path} is not a settings file that can be read, so nothing was changed: {error}") from None
-    if after == before:
-        return []
-    indented = re.search(r"^[ \t]+", text, re.M)
-    written = json.dumps(after, indent=indented.group() if indented else 2, ensure_ascii=False) + "\n"
-    return [Change(path, written.replace("\n", "\r\n") if "\r\n" in text else written)]
+    text = edited_text(path, partial(_add_hook, wanted=wanted) if wanted else _remove_hook)
+    return [] if text is None else [Change(path, text)]
 
 
-def _add_hook(settings: dict[str, Any], wanted: dict[str, Any]) -> None:
+def _add_hook(settings: MutableMapping[str, Any], wanted: dict[str, Any]) -> None:
     groups = settings.setdefault("hooks", {}).setdefault("SessionStart", [])
     installed = [hook for group in groups for hook in group.get("hooks", []) if _is_our_hook(hook)]
     for hook in installed:  # The user may have changed its matcher or its timeout.
@@ -141,7 +126,7 @@ def _add_hook(settings: dict[str, Any], wanted: dict[str, Any]) -> None:
         groups.append(wanted)
 
 
-def _remove_hook(settings: dict[str, Any]) -> None:
+def _remove_hook(settings: MutableMapping[str, Any]) -> None:
     """Remove our hook, and each container that held nothing else."""
     groups = settings.get("hooks", {}).get("SessionStart", [])
     ours = [group for group in groups if any(map(_is_our_hook, group.get("hooks", [])))]
@@ -153,10 +138,3 @@ def _remove_hook(settings: dict[str, Any]) -> None:
         del settings["hooks"]["SessionStart"]
         if not settings["hooks"]:
             del settings["hooks"]
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        raise ValueError("a key is repeated, and writing the file would drop one of its values")
-    return fields

@@ -3,14 +3,19 @@
 import os
 import stat
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import watchfiles
 
-from ..acquire.walker import NEVER_ENTERED, Place
+from .. import stalls
+from ..acquire.exclusions import Exclusions
+from ..acquire.walker import NEVER_ENTERED, Place, Walker
 
 TICK_SECONDS = 1.0
+DOWNLOADS_SECONDS = 5.0
+_STALL_SECONDS = 60
 _LULL_MS = 100  # Changes are handed on at the first lull of this length,
 _GATHER_MS = 400  # or after gathering for this long.
 Fingerprint = tuple[int, ...] | None
@@ -18,6 +23,26 @@ Fingerprint = tuple[int, ...] | None
 
 class Unwatchable(Exception):
     """The operating system gives no more events, or some were lost."""
+
+
+class _Downloads:
+    """The downloads folder. It is polled, since events would need a watch on each tree that is unpacked there."""
+
+    def __init__(self, root: Path, place: Place) -> None:
+        self.place = place
+        self._root = root
+        self._stamp: int | None = None
+        self._due = 0.0
+
+    def has_changed(self) -> bool:
+        if time.monotonic() < self._due:
+            return False
+        lister = Walker(self._root, Exclusions(()), failures=[])
+        stalls.guarded(lambda: lister.signed_files(self.place), _STALL_SECONDS)
+        self._due = time.monotonic() + DOWNLOADS_SECONDS
+        before = self._stamp
+        self._stamp = lister.stamp
+        return before != self._stamp
 
 
 def changes(root: Path, places: Sequence[Place], stop: threading.Event) -> Iterator[list[Place]]:
@@ -28,6 +53,8 @@ def changes(root: Path, places: Sequence[Place], stop: threading.Event) -> Itera
     It ends when a folder comes or goes, or the settings change: watch again then, and look at
     everything.
     """
+    downloads = [_Downloads(root, place) for place in places if place.exports_only]
+    places = [place for place in places if not place.exports_only]
     folders = {Path(os.path.realpath(place.path)): place for place in places if place.path.is_dir()}
     # The operating system watches folders. Single files, and folders still to come, are few enough
     # to poll.
@@ -46,6 +73,7 @@ def changes(root: Path, places: Sequence[Place], stop: threading.Event) -> Itera
                 if place is settings_file or place.path.is_dir() or place in folders.values():
                     return
                 found.append(place._replace(named=False))
+        found += [folder.place for folder in downloads if folder.has_changed()]
         yield list(dict.fromkeys(filter(None, found)))
 
 

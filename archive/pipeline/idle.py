@@ -22,7 +22,7 @@ from ..store import last_pass, memo
 from ..store.statements import SCHEMAS
 
 _LIBRARY = Path(__file__).parents[1]
-_NOT_DEPENDED_ON = ("ops.db", "idle.json", "settings.json", "pipeline.", "watcher.", last_pass.FILE)
+_NOT_DEPENDED_ON = ("ops.db", "idle.json", "settings.json", "downloads.json", "pipeline.", "watcher.", last_pass.FILE)
 
 
 def summary(root: Path) -> Tally | None:
