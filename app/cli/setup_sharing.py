@@ -44,6 +44,8 @@ def share(dialogue: Dialogue, root: Path, chosen: Path | None, *, has_given_key:
     if folder == present and keys.read_key():
         dialogue.report("shared folder", "unchanged", detail)
         return
+    if not folder.parent.is_dir():
+        raise UsageError(f"There is no {folder.parent}. Is its name right, and its drive mounted?")
     if not has_given_key:
         _settle_key(dialogue, folder)
     dialogue.carry_out("shared folder", detail, lambda: _start_sharing(root, folder))
