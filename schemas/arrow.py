@@ -17,6 +17,8 @@ PACKAGE: dict[str, pa.Schema] = {
     "sessions": _table(id=INT, origin=TEXT, native_id=TEXT),
     "attributes": _table(session=INT, name=TEXT, weight=INT, revision=INT, place=INT, value=TEXT),
     "session_files": _table(session=INT, version=INT),
+    "mentions": _table(id=INT, version=INT),
+    "dependents": _table(id=INT, session=INT),
     "entries": _table(session=INT, id=INT, parent=INT, previous=INT, position=INT, at=INT, glued=BOOL, depth=INT),
     "pages": _table(data=BYTES),
     "copies": _table(

@@ -14,11 +14,11 @@ from ..erasure.traces import Traces
 from ..errors import DamagedError
 from ..ids import identity, public
 from ..lineage import families, threads, unplaced_prompts
-from ..pipeline import run
+from ..pipeline import run, successor
 from ..repair import blobs as blob_repair
 from ..repair.backup_manifest import known_backups
 from ..search.query import parse_query
-from ..store import catalog, durable_db, generations, tombstones
+from ..store import blobs, catalog, durable_db, generations, tombstones
 from ..store.generations import Connection, scalar
 from ..store.lookup import find_session
 from ..store.statements import statements
@@ -39,22 +39,29 @@ def forget(root: Path, name: str, dry_run: bool, observer: run.Observer | None =
     with durable_db.connect(root, "source") as source:
         with run.begin(root, "forget", None, observer) as current:
             current.run()  # The plan is only as good as the index.
-            lost = [] if dry_run else blob_repair.heal(root, source).lost
-            if lost:
-                raise DamagedError(
-                    f"Part of {lost[0]} is lost, so the index cannot be built anew. Run `threadkeep doctor --repair`."
-                )
             with generations.reading(current.context.generation, search=True) as index:
                 plan = _Plan(index, find_session(index, name))
                 result = plan.describe(root, source)
                 if dry_run:
                     return result
+                _require_sound(root, source, plan.versions_to_parse())
                 plan.mark(root, source)
         with run.begin(root, "forget", None, observer) as current:
             current.run()
         left = [path for path in inseparable(source) if path in result.shared_files]
         backups = known_backups(source)  # One that an upgrade took has gone by now.
     return result.model_copy(update={"done": True, "inseparable_files": left, "backups": backups})
+
+
+def _require_sound(root: Path, source: sqlite3.Connection, version_ids: set[int]) -> None:
+    """The index loses all that these versions gave, so they must be there to be parsed again."""
+    pieces = (piece for version in version_ids for piece in blobs.ranges(source, version))
+    if all(blobs.sound_piece(root, piece) is not None for piece in pieces):
+        return
+    lost = blob_repair.heal(root, source).lost
+    if lost:
+        advice = "Run `threadkeep doctor --repair`."
+        raise DamagedError(f"Part of {lost[0]} is lost, so the index cannot be built anew. {advice}")
 
 
 def inseparable(source: sqlite3.Connection) -> list[str]:
@@ -206,6 +213,9 @@ class _Plan:
             backups=known_backups(source),
             mentioned_in=[self._named(session) for session in self._mentioning()],
         )
+
+    def versions_to_parse(self) -> set[int]:
+        return successor.of_forgetting(self.index, self.new, set(self.marked)).versions
 
     def mark(self, root: Path, source: sqlite3.Connection) -> None:
         """Write the markers. The rows in source.db do nothing until user.db marks the sessions."""

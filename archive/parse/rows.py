@@ -4,6 +4,7 @@ Rows are plain tuples, because this is the hottest code of a pass. schemas/arrow
 """
 
 from collections.abc import Callable
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
@@ -38,14 +39,13 @@ def _sql_text(text: str | None) -> str | None:
 
 
 class _Ids(dict[str, int]):
-    """The ids of one kind of thing, by key. Most keys come up twice, and are hashed once."""
+    """Ids by their keys. Most keys come up twice, and are hashed once."""
 
-    def __init__(self, origin: str, kind: str) -> None:
-        self._origin = origin
-        self._kind = kind
+    def __init__(self, id_of: Callable[[str], int]) -> None:
+        self._id_of = id_of
 
     def __missing__(self, key: str) -> int:
-        self[key] = number = identity(self._origin, self._kind, key)
+        self[key] = number = self._id_of(key)
         return number
 
 
@@ -58,6 +58,8 @@ class Rows:
         self._entries = self.tables["entries"]
         self._copies = self.tables["copies"]
         self._attributes: dict[tuple[int, str], tuple[int, int, int, str]] = {}
+        self._mentions: set[tuple[int, int]] = set()
+        self._dependents: set[tuple[int, int]] = set()
         self._problems: list[r.Problem] = []
         self._pages = bodies.PageWriter(self.tables["pages"])
         self._records = 0
@@ -75,7 +77,7 @@ class Rows:
             r.Origin: self._switch_origin,
             r.Problem: self._problem,
             r.FormerKey: self._former_key,
-            r.Replay: lambda _: None,
+            r.Replay: self._replay,
             r.PassedOver: lambda _: None,
         }
 
@@ -109,6 +111,7 @@ class Rows:
                 items = self._wanted(self._forgotten, items)
             else:
                 items = self._ledger.add(self._source, record, items)
+            self._items = items
             for item in items:
                 handlers[type(item)](item)
         finally:
@@ -123,6 +126,8 @@ class Rows:
     def finish(self) -> dict[str, list[tuple[Any, ...]]]:
         self._pages.close_page()
         self.tables["attributes"] = [(*key, *value) for key, value in self._attributes.items()]
+        self.tables["mentions"] = sorted(self._mentions)
+        self.tables["dependents"] = sorted(self._dependents)
         return self.tables
 
     def _wanted(self, forgotten: Tombstones, items: list[r.Item]) -> list[r.Item]:
@@ -141,9 +146,27 @@ class Rows:
 
     def _switch_origin(self, origin: r.Origin) -> None:
         self._origin = origin.name
-        self._session_ids = _Ids(origin.name, "session")
-        self._message_ids = _Ids(origin.name, "message")
-        self._call_ids = _Ids(origin.name, "call")
+        self._session_ids = _Ids(self._meet_session)
+        self._message_ids = _Ids(partial(identity, origin.name, "message"))
+        self._call_ids = _Ids(partial(identity, origin.name, "call"))
+
+    def _mention(self, number: int) -> int:
+        self._mentions.add((number, self._version.id))
+        return number
+
+    def _meet_session(self, key: str) -> int:
+        session = self._mention(identity(self._origin, "session", key))
+        scope, is_scoped, _ = key.partition(r.SCOPE_SEPARATOR)
+        if is_scoped:
+            self._dependents.add((identity(self._origin, "session", scope), session))
+        return session
+
+    def _replay(self, replay: r.Replay) -> None:
+        replayed = self._session_ids[replay.session]
+        for item in self._items:
+            key = getattr(item, "session", None)
+            if key and key != replay.session:
+                self._dependents.add((replayed, self._session_ids[key]))
 
     def _declare(self, key: str) -> int:
         """Make sure that the session has a row, and return its id."""
@@ -332,15 +355,17 @@ class Rows:
         self._copy(spill_id, session, blocks, revision=None, at=None, role=None, author=None, model=None)
 
     def _asset(self, asset: r.Asset) -> None:
-        self.tables["assets"].append((identity(self._origin, "asset", asset.key), self._version.id))
+        self.tables["assets"].append((self._mention(identity(self._origin, "asset", asset.key)), self._version.id))
 
     def _leaf_title(self, title: r.LeafTitle) -> None:
-        self.tables["leaf_titles"].append((self._message_ids[title.key], _sql_text(title.title)))
+        self.tables["leaf_titles"].append((self._mention(self._message_ids[title.key]), _sql_text(title.title)))
 
     def _fact(self, fact: r.Fact) -> None:
         session = self._session_ids[fact.session] if fact.session else None
         revision = self._order if fact.revision is None else fact.revision
         data = msgspec.json.encode(flattened(fact.data), order="sorted").decode()
+        if session is None:
+            self._mention(identity("", fact.kind, fact.key))
         self.tables["facts"].append((fact.kind, fact.key, session, fact.at, revision, data))
         if fact.kind == "typed_prompt" and fact.session:
             self._typed_prompt(fact.session, fact)
@@ -356,7 +381,9 @@ class Rows:
     def _former_key(self, item: r.FormerKey) -> None:
         former = identity(self._origin, item.kind, item.former)
         current = identity(self._origin, item.kind, item.key)
-        self.tables["former_ids"].append((former, current))
+        self.tables["former_ids"].append((self._mention(former), current))
+        if item.kind == "session":
+            self._dependents.add((self._session_ids[item.former], self._session_ids[item.key]))
 
     def _problem(self, problem: r.Problem) -> None:
         self._problems.append(problem)

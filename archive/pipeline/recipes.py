@@ -13,6 +13,7 @@ from ..search import normalizer
 from ..store import catalog, generations, tombstones
 
 READING_VERSION = 3  # Raise it when framing, row building, lineage or the index's DDL changes.
+PARSER = "parser "  # In a recipe, the start of the name under which a parser's version is kept.
 _WRITER = "writer"
 # Rows that differ only by their parser's version can share an index for a while. These must be the
 # same.
@@ -20,13 +21,13 @@ _MUST_MATCH = ("schema", "search", "forgotten")
 
 
 def _code() -> dict[str, Any]:
-    parsers = {f"parser {name}": version for name, version in sources.versions().items()}
+    parsers = {PARSER + name: version for name, version in sources.versions().items()}
     return {"schema": generations.schema_digest(), "reading": READING_VERSION, "search": normalizer.VERSION, **parsers}
 
 
 def recipe(root: Path, settings: Settings) -> dict[str, Any]:
     """Everything that the derived tiers are a function of, apart from the raw bytes."""
-    return _code() | {"cap": settings.max_record_bytes, "forgotten": tombstones.stamp(root)}
+    return _code() | {"cap": settings.max_record_bytes, "forgotten": tombstones.sessions(root)}
 
 
 def can_extend(generation: Path | None, wanted: dict[str, Any]) -> bool:

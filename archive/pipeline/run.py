@@ -23,7 +23,7 @@ from ..repair import recovery
 from ..store import accounts, catalog, compaction, durable_db, generations, history, last_pass
 from ..store.files import make_folder
 from ..store.lock import pipeline_lock
-from . import failed_inputs, idle, recipes, retry_policy
+from . import failed_inputs, idle, recipes, retry_policy, successor
 from .graph import MAX_WAITING_COMMITS, Graph, Outcome, Submit
 from .plan import Changes, Plan
 from .stages import Context
@@ -311,6 +311,10 @@ def _generation(root: Path, source: sqlite3.Connection, wanted: dict[str, Any], 
         for candidate in (generations.pointed_at(root, "next"), current):
             if candidate and generations.recipe_of(candidate) == wanted:
                 return candidate
+        if current and generations.recipe_of(current):
+            generation = successor.begin(root, source, current, wanted)
+            if generation:
+                return generation
     generation = generations.begin_generation(root, wanted)
     logger.info("Building the index %s", generation.name)
     if current is None and not catalog.versions(source):

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from ...schemas.arrow import PACKAGE
-from . import durable_db, generations, pages, receipts, staging
+from . import children, durable_db, generations, pages, receipts, staging
 from .generations import Connection, scalar
 from .staging import Columns
 from .statements import statements
 
-SQL = statements(__file__) | statements(str(Path(__file__).with_name("children")))
+SQL = statements(__file__)
 _MOSTLY_NEW = ("entries", "copies", "calls", "results")
 _ROWS_AT_ONCE = 16
 NamedColumns = dict[str, list[Any]]
@@ -34,7 +34,7 @@ def commit(root: Path, generation: Path, packages: Sequence[str]) -> int:
             _note_receipts(db, source, tables.get("receipts", []))
             _apply(db, tables)
         receipts.note_last_change(db, source)
-        db.execute(SQL["choose_children"])
+        children.choose(db)
     return rows
 
 
@@ -124,10 +124,7 @@ def _without_replays(page_data: list[bytes], fresh: NamedColumns) -> list[bytes]
         kept[page].add(slot)
     result = []
     for page, data in enumerate(page_data):
-        bodies = pages.unpack(data) if page in kept else []
-        if len(bodies) > len(kept[page]):
-            data = pages.pack([body if slot in kept[page] else pages.EMPTY_BODY for slot, body in enumerate(bodies)])
-        result.append(data if bodies else b"")
+        result.append(pages.keeping(data, kept[page]) if page in kept else b"")
     return result
 
 

@@ -113,6 +113,15 @@ WHERE (ifnull(excluded.is_error, -1), excluded.exit_code NOTNULL, excluded.child
 -- The copy that states a call's outcome may hold only an excerpt of its output, so the largest size wins.
 UPDATE results SET output_bytes = ?10 WHERE id = ?1 AND output_bytes < ?10;
 
+-- name: children
+INSERT OR IGNORE INTO children (call, child) VALUES (?, ?);
+
+-- name: mentions
+INSERT OR IGNORE INTO mentions (id, version) VALUES (?, ?);
+
+-- name: dependents
+INSERT OR IGNORE INTO dependents (id, session) VALUES (?, ?);
+
 -- name: usage
 -- Every line of a response repeats its usage, and early lines hold partial counts. So copies of one revision merge
 -- to the largest figures. A higher revision replaces them.

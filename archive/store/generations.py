@@ -155,7 +155,7 @@ def mark_corrupt(generation: Path) -> None:
 
 
 @contextmanager
-def _connected(generation: Path, tier: Tier) -> Iterator[apsw.Connection]:
+def connected(generation: Path, tier: Tier) -> Iterator[apsw.Connection]:
     try:
         with closing(_open(generation, tier)) as db:
             yield db
@@ -170,7 +170,7 @@ def writing(generation: Path, tier: Tier = "index") -> Iterator[Connection]:
 
     It is synced, so the search index is never ahead of the rows that it stands for.
     """
-    with _connected(generation, tier) as db:
+    with connected(generation, tier) as db:
         db.execute("PRAGMA synchronous = FULL; PRAGMA cache_size = -49152; PRAGMA temp_store = MEMORY").fetchall()
         db.execute(f"PRAGMA journal_size_limit = {MOST_WAL_BYTES // 2}").fetchall()
         _begin_writing(db)
@@ -222,7 +222,7 @@ def logs_kept(generation: Path) -> Iterator[None]:
     """Hold idle connections, so that batches reuse one WAL file: the last connection to close
     deletes it.
     """
-    with _connected(generation, "index") as index, _connected(generation, "search") as search:
+    with connected(generation, "index") as index, connected(generation, "search") as search:
         for db in (index, search):
             scalar(db, "PRAGMA schema_version")
         yield
@@ -231,7 +231,7 @@ def logs_kept(generation: Path) -> Iterator[None]:
 @contextmanager
 def reading(generation: Path, *, search: bool = False) -> Iterator[Connection]:
     """Open a snapshot of index.db, with search.db attached on request."""
-    with pinned(generation) as kept, _connected(kept, "index") as db:
+    with pinned(generation) as kept, connected(kept, "index") as db:
         if scalar(db, "PRAGMA user_version") != SCHEMA_VERSIONS["index"]:
             raise DamagedError("The index was built by another version of Threadkeep. Run `threadkeep sync`.")
         if search:

@@ -3,7 +3,7 @@
 Tool payloads are most of a transcript, and many compress better and faster than one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any, get_args
 
@@ -29,6 +29,14 @@ def pack(bodies: Sequence[msgspec.Raw]) -> bytes:
 
 def unpack(page: bytes) -> list[msgspec.Raw]:
     return _decode_page(zstandard.decompress(page))
+
+
+def keeping(page: bytes, slots: Collection[int]) -> bytes:
+    """Return the page with every other slot emptied."""
+    bodies = unpack(page)
+    if len(bodies) == len(slots):
+        return page
+    return pack([body if slot in slots else EMPTY_BODY for slot, body in enumerate(bodies)])
 
 
 def attachment_key(block: Attachment) -> int:

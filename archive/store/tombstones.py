@@ -181,7 +181,7 @@ def sessions(root: Path) -> list[int]:
 
 
 def stamp(root: Path) -> str:
-    """Digest the forgotten sessions. It is in an index's recipe, so a new marker makes the next pass build anew."""
+    """Digest the forgotten sessions."""
     return public(digest63(repr(sessions(root)).encode()))
 
 

@@ -44,6 +44,11 @@ CREATE INDEX attributes_by_cwd_of ON attributes (value) WHERE name = 'cwd_of';
 
 CREATE TABLE session_files (session INTEGER, version INTEGER, PRIMARY KEY (session, version)) WITHOUT ROWID;
 
+-- The sessions, attached files and other ids that a version speaks of. If their rows go, it is parsed again.
+CREATE TABLE mentions (id INTEGER, version INTEGER, PRIMARY KEY (id, version)) WITHOUT ROWID;
+-- A session that may lose rows if this id is forgotten: it replays that one, works for it, or once had its id.
+CREATE TABLE dependents (id INTEGER, session INTEGER, PRIMARY KEY (id, session)) WITHOUT ROWID;
+
 -- What each session contains, inherited or not. `parent` is the provider's link; `previous` is the line before.
 CREATE TABLE entries (
     session INTEGER, id INTEGER, parent INTEGER, previous INTEGER, position INTEGER NOT NULL, at INTEGER,
@@ -55,8 +60,8 @@ CREATE TABLE side_entries (session INTEGER, id INTEGER, PRIMARY KEY (session, id
 -- Pairs of sessions that hold a message in common, both ways round. Connected sessions are a family.
 CREATE TABLE overlaps (session INTEGER, other INTEGER, PRIMARY KEY (session, other)) WITHOUT ROWID;
 
--- Each distinct copy of a message; `current` marks the one that readers see. Rows are never deleted, so
--- `doc` is safe as the search index's rowid. `session` is the owner.
+-- Each distinct copy of a message; `current` marks the one that readers see. Within a generation rows are
+-- never deleted, so `doc` is safe as the search index's rowid. `session` is the owner.
 CREATE TABLE copies (
     doc INTEGER PRIMARY KEY, id INTEGER NOT NULL, hash INTEGER NOT NULL, session INTEGER NOT NULL,
     richness INTEGER NOT NULL, revision INTEGER NOT NULL, at INTEGER, role TEXT, author TEXT, model TEXT,

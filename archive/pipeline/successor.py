@@ -1,0 +1,82 @@
+"""A new generation that starts from the current one, after a `forget` or when some parsers have changed.
+
+It is made in a copy, and not in place: readers keep a whole index meanwhile, and the copy is written afresh, since
+SQLite leaves scraps of deleted rows in its pages.
+"""
+
+import json
+import logging
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from .. import sources
+from ..errors import DamagedError
+from ..lineage import families
+from ..parse.content import Content, stored
+from ..parse.heads import identify
+from ..search import removal
+from ..store import catalog, children, generation_copy, generations, retraction, tombstones
+from ..store.generations import Connection
+from ..store.retraction import Scope, column
+from ..store.statements import statements
+from ..store.tombstones import Tombstones
+from .recipes import PARSER
+
+logger = logging.getLogger(__name__)
+SQL = statements(__file__)
+
+
+def begin(root: Path, source: sqlite3.Connection, current: Path, wanted: dict[str, Any]) -> Path | None:
+    """Begin the generation that `wanted` describes. Returns None if it must be built from nothing."""
+    found = generations.recipe_of(current)
+    changed = {name for name in found.keys() | wanted.keys() if found.get(name) != wanted.get(name)}
+    parsers = {name.removeprefix(PARSER) for name in changed if name.startswith(PARSER)}
+    if len(parsers) < len(changed - {"forgotten"}) or not set(found["forgotten"]) <= set(wanted["forgotten"]):
+        return None
+    newly_forgotten = set(wanted["forgotten"]) - set(found["forgotten"])
+    with generations.reading(current) as index:
+        scope = of_forgetting(index, tombstones.load(root), newly_forgotten)
+        if parsers:
+            further = _of_parsers(root, source, index, parsers, wanted["cap"])
+            scope = Scope(scope.ids | further.ids, scope.versions | further.versions)
+    logger.info("Starting from index %s, with %d versions to parse again", current.name, len(scope.versions))
+    with generation_copy.changed_copy(root, current, wanted) as (generation, index, search):
+        removal.remove(search, index, retraction.docs_of(index, scope))
+        retraction.retract(index, scope)
+        families.link_roots(index)
+        children.choose(index)
+    return generation
+
+
+def of_forgetting(index: Connection, markers: Tombstones, sessions: set[int]) -> Scope:
+    """Find all that a parser would give differently, once these sessions are forgotten."""
+    marked = {number for number, owner in (markers.messages | markers.parts).items() if owner in sessions}
+    marked |= sessions
+    return retraction.scope_of(index, column(index, SQL["affected"], marked))
+
+
+def _of_parsers(root: Path, source: sqlite3.Connection, index: Connection, parsers: set[str], cap: int) -> Scope:
+    """Find all that these parsers' tools gave. Their files merge into the same rows, so they go together."""
+    registry = sources.registry()
+    read_by = dict(index.execute(SQL["read_by"]).fetchall())
+    stale = set()
+    for version in catalog.versions(source):
+        if version.id in read_by and _is_stale(stored(root, source, version), read_by[version.id], parsers, cap):
+            stale.add(version.id)
+    origins = {origin for (origin,) in index.execute(SQL["origins"], {"ids": json.dumps(list(stale))})}
+    for version_id, name in read_by.items():
+        if name in registry and registry[name].origin in origins:
+            stale.add(version_id)
+    return retraction.scope_of(index, column(index, SQL["mentioned"], stale), stale)
+
+
+def _is_stale(content: Content, read_by: str | None, parsers: set[str], cap: int) -> bool:
+    """A parser that changed may also claim a file that another read, or that none did."""
+    if read_by in parsers:
+        return True
+    try:
+        found, _ = identify(content.path, content.read(0), cap)
+    except DamagedError:  # Its rows are all that is left of it.
+        return False
+    return (found.name if found else None) != read_by

@@ -1,0 +1,55 @@
+"""A new generation that is a changed copy of another."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from . import generations
+from .files import create_private, make_folder, sync_folder
+from .generations import SCHEMA_VERSIONS, Connection, Tier
+
+
+@contextmanager
+def changed_copy(root: Path, original: Path, recipe: dict[str, Any]) -> Iterator[tuple[Path, Connection, Connection]]:
+    """Yield the new generation's folder, and drafts of its index.db and search.db to change.
+
+    On leaving, the drafts are written afresh, and `next` points at the result. Until then nothing does.
+    """
+    generation = root / "derived" / os.urandom(6).hex()
+    make_folder(generation)
+    with ExitStack() as stack:
+        drafts = {tier: stack.enter_context(_draft(original, generation, tier)) for tier in SCHEMA_VERSIONS}
+        yield generation, drafts["index"], drafts["search"]
+        drafts["index"].execute("UPDATE meta SET value = :recipe WHERE name = 'recipe'", {"recipe": json.dumps(recipe)})
+        for tier, draft in drafts.items():
+            _write_afresh(draft, generation / f"{tier}.db")
+    sync_folder(generation)
+    generations.point(root, "next", generation)
+    generations.remove_unused(root)
+
+
+@contextmanager
+def _draft(original: Path, generation: Path, tier: Tier) -> Iterator[apsw.Connection]:
+    path = generation / f"{tier}.draft"
+    create_private(path)
+    try:
+        with generations.connected(original, tier) as stored, closing(apsw.Connection(str(path))) as draft:
+            draft.execute("PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE").fetchall()
+            with draft.backup("main", stored, "main") as backup:
+                backup.step()
+            draft.execute("PRAGMA journal_mode = OFF; PRAGMA temp_store = MEMORY; BEGIN").fetchall()
+            yield draft
+    finally:
+        path.unlink()
+
+
+def _write_afresh(draft: apsw.Connection, path: Path) -> None:
+    create_private(path)
+    draft.execute("COMMIT; PRAGMA synchronous = FULL; VACUUM INTO :path", {"path": str(path)})
+    with closing(apsw.Connection(str(path))) as db:
+        db.execute("PRAGMA journal_mode = WAL").fetchall()
