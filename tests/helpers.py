@@ -9,6 +9,7 @@ import pytest
 
 from threadkeep.archive.pipeline import run
 from threadkeep.archive.pipeline.threads import on_threads
+from threadkeep.archive.store import generations
 
 CORE_VIEWS = ("sessions", "messages", "session_messages", "tool_calls", "usage", "events", "attachments")
 
@@ -67,3 +68,30 @@ def sync_until(archive, stage_name):
 
     with pytest.raises(KeyboardInterrupt), run.begin(archive.root, "sync", []) as current:
         current.run(runner)
+
+
+# Where a row is stored, and how often its session changed, depend on the order of the work.
+_PHYSICAL = {"doc", "page", "slot", "changes", "settled"}
+_NOT_COMPARED = "meta pages prose receipts receipt_files receipt_pieces record_counts problems mentions dependents"
+
+
+def derived_rows(archive):
+    """What the index holds, table by table, and the words that are indexed for each message."""
+    found = {}
+    with generations.reading(generations.current(archive.root), search=True) as db:
+        for (table,) in db.execute("SELECT name FROM main.sqlite_schema WHERE type = 'table'").fetchall():
+            names = [name for _, name, *_ in db.execute(f"PRAGMA table_info({table})") if name not in _PHYSICAL]
+            if table not in _NOT_COMPARED.split() and not table.startswith("resume_"):
+                found[table] = sorted(map(repr, db.execute(f"SELECT {', '.join(names)} FROM {table}")))
+        db.execute("PRAGMA query_only = OFF; CREATE VIRTUAL TABLE temp.terms USING fts5vocab (search, words, instance)")
+        terms = "SELECT c.id, c.hash, t.term, t.col, t.offset FROM terms AS t LEFT JOIN copies AS c USING (doc)"
+        found["words"] = sorted(map(repr, db.execute(terms)))
+    return found
+
+
+def assert_same_as_rebuilt(archive, apart_from=()):
+    in_place = derived_rows(archive)
+    archive.rebuild()
+    rebuilt = derived_rows(archive)
+    for table in rebuilt.keys() - set(apart_from):
+        assert in_place[table] == rebuilt[table], table

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import sources
+from ..erasure import cleanup
 from ..errors import DamagedError
 from ..lineage import families
 from ..parse.content import Content, stored
@@ -53,7 +54,9 @@ def of_forgetting(index: Connection, markers: Tombstones, sessions: set[int]) ->
     """Find all that a parser would give differently, once these sessions are forgotten."""
     marked = {number for number, owner in (markers.messages | markers.parts).items() if owner in sessions}
     marked |= sessions
-    return retraction.scope_of(index, column(index, SQL["affected"], marked))
+    # Erasure also blanks damaged records, which gave no row but a problem.
+    damaged = cleanup.suspects(index, [], [], everywhere=bool(sessions))
+    return retraction.scope_of(index, column(index, SQL["affected"], marked), damaged)
 
 
 def _of_parsers(root: Path, source: sqlite3.Connection, index: Connection, parsers: set[str], cap: int) -> Scope:

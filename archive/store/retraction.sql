@@ -29,6 +29,7 @@ DELETE FROM sessions WHERE id IN going;
 DELETE FROM assets WHERE id IN going;
 DELETE FROM leaf_titles WHERE message IN going;
 DELETE FROM former_ids WHERE former IN going OR id IN going OR id IN (SELECT id FROM going_copies);
+DELETE FROM attachments WHERE version IN read_again;
 DELETE FROM mentions WHERE version IN read_again;
 DELETE FROM session_files WHERE version IN read_again;
 DELETE FROM receipts WHERE version IN read_again;

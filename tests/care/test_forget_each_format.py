@@ -5,6 +5,7 @@ import shutil
 import pytest
 from care.looking import stored
 from format_fixtures import NAMES, lay_out
+from helpers import assert_same_as_rebuilt
 
 from threadkeep import Archive
 
@@ -22,7 +23,7 @@ def shown(archive):
 def test_one_session_goes_and_the_others_stay(archive, tmp_path, name):
     archive.sync(lay_out(tmp_path / "input", [name]))
     before, problems = shown(archive), archive.status().problems
-    for session in before:
+    for number, session in enumerate(before):
         copy = Archive(shutil.copytree(archive.root, tmp_path / session))
         result = copy.forget(session, dry_run=False)
         gone = {one.session_id for one in result.sessions}
@@ -32,3 +33,5 @@ def test_one_session_goes_and_the_others_stay(archive, tmp_path, name):
         if not archive.session(session).parent_session_id:
             own = [text for _, _, text, _ in before[session] if len(text) > 12 and repr(text)[1:-1] not in repr(kept)]
             assert [text for text in own if any(text.encode() in data for data in stored(copy).values())] == []
+        if number % 3 == 0:
+            assert_same_as_rebuilt(copy, apart_from=["attributes"])  # These note offsets, which blanking may move.

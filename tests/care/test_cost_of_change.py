@@ -1,0 +1,60 @@
+"""A forget, or a parser's new version, reads again only what it touches."""
+
+from dataclasses import replace
+
+import pytest
+from care.looking import holders, talk
+from format_fixtures import lay_out
+from helpers import assert_same_as_rebuilt, found
+
+from threadkeep.archive import sources
+from threadkeep.archive.parse import chunks
+from threadkeep.archive.search import removal
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """The paths that the parse stage is given."""
+    paths = []
+    parse = chunks.parse
+
+    def noting(root, job):
+        paths.extend(cursor.version.path for cursor in job.cursors)
+        return parse(root, job)
+
+    monkeypatch.setattr(chunks, "parse", noting)
+    return paths
+
+
+@pytest.mark.parametrize("few", [1000, 0], ids=["in place", "indexed anew"])
+def test_a_forget_parses_no_other_session(archive, home, parsed, monkeypatch, few):
+    monkeypatch.setattr(removal, "_FEW", few)
+    chats = [talk("plan the menu"), talk("the quokkaburrow menu", "zyzzyvaWord"), talk("buy leeks")]
+    for chat in chats:
+        chat.save(home)
+    archive.sync()
+    parsed.clear()
+    archive.forget(chats[1].id, dry_run=False)
+    assert parsed == [] and set(found(archive, "menu")) == {chats[0].id}
+    assert holders(archive.root, "quokkaburrow") == holders(archive.root, "zyzzyva") == []
+    talk("more leeks").save(home)
+    archive.sync()
+    assert_same_as_rebuilt(archive)
+
+
+def test_a_parsers_new_version_reads_only_its_tool_again(archive, tmp_path, parsed, monkeypatch):
+    archive.sync(lay_out(tmp_path / "input", ["pi", "codex", "chatgpt"]))
+    pi = sources.registry()["pi"]
+
+    def shouting(record, state):
+        record.data = record.data.replace(b"parcel", b"crate")
+        return pi.parse(record, state)
+
+    registry = sources.registry() | {"pi": replace(pi, version=pi.version + 1, parse=shouting)}
+    monkeypatch.setattr(sources, "registry", lambda: registry)
+    parsed.clear()
+    archive.sync()
+    assert parsed and all("/pi/" in path for path in parsed)
+    assert found(archive, "crate", origin="pi") and not found(archive, "parcel", origin="pi")
+    assert found(archive, "parcel", origin="codex")
+    assert_same_as_rebuilt(archive)
