@@ -14,6 +14,7 @@ from .common import global_options, warn
 
 # Each command, in the order of --help, and the module of this package that defines it.
 COMMANDS = {
+    "setup": "setup",
     "ingest": "ingest",
     "sync": "ingest",
     "rebuild": "ingest",
@@ -51,6 +52,7 @@ COMMANDS = {
     "query": "queries",
     "collection": "collections",
     "labels": "labels",
+    "service": "service",
     "up": "orchestrate",
     "env": "orchestrate",
     "runs": "orchestrate",

@@ -20,7 +20,7 @@ from ..sources.contract import Head, Source
 from ..store import blobs, catalog
 from ..store.blobs import Blob, BlobWriter, Range
 from ..store.catalog import Copy, FileKey, Piece, Seen, Version
-from . import containers, databases
+from . import containers, databases, downloads
 from .chunker import cut, cut_log
 from .containers import Member, plain_blocks
 from .exclusions import Exclusions
@@ -214,6 +214,8 @@ class _Copier:
         return True
 
     def _is_wanted(self, file: Member, source: Source | None, path: str, head: Head) -> bool:
+        if self.current.exports_only and not downloads.is_part_of_export(source):
+            return False
         if source is None or unknown.is_stand_in(source.name):
             return bool(head.data.strip()) and self.unknown_files.should_keep(path)
         return not source.beside or file.neighbours.has_near(source.beside)

@@ -15,7 +15,7 @@ from ..parse.heads import identify
 from ..sources.advice import advice_on
 from ..sources.contract import Head, Source
 from ..store import accounts, generations, wal
-from . import containers, databases, unknown_files, walker
+from . import containers, databases, downloads, unknown_files, walker
 from .containers import Member
 from .exclusions import Exclusions
 
@@ -76,7 +76,11 @@ def _folder(root: Path, place: walker.Place, settings: Settings) -> SourceFolder
 def _in_place(root: Path, place: walker.Place, settings: Settings) -> Iterator[Explanation]:
     failures: list[tuple[str, str]] = []
     judge = _Judge(settings)
-    for path, status in walker.Walker(root, judge.exclusions, failures).files(place):
+    files = dict(walker.Walker(root, judge.exclusions, failures).files(place))
+    if place.exports_only:
+        exports = downloads.exports_among(place.path, files, settings.max_record_bytes, verdicts={})
+        files = {path: status for path, status in files.items() if path in exports}
+    for path, status in files.items():
         try:
             yield from judge.file_on_disk(path, status.st_size)
         except UnreadableError as error:

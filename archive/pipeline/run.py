@@ -263,8 +263,9 @@ def begin(
             with _recorded(current), _concluded(current):
                 yield current
             next_summary = current.idle_summary() if paths is not None and not paths and not changes else None
-        if paths is not None:
-            last_pass.note(root)
+        # Reading a named export says nothing of how current the agents' folders are.
+        if paths is not None and (not paths or not last_pass.covered_usual_folders(root)):
+            last_pass.note(root, of_usual_folders=not paths)
         if next_summary:
             idle.keep(root, current.plan.scan.stamp, next_summary)
 
