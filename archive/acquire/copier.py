@@ -24,7 +24,9 @@ from . import containers, databases, downloads
 from .chunker import cut, cut_log
 from .containers import Member, plain_blocks
 from .exclusions import Exclusions
+from .row_changes import Batch, RowChanges
 from .scanner import Candidate, detectors
+from .tables import Tables
 from .unknown_files import UnknownFiles
 from .walker import printable
 
@@ -120,6 +122,10 @@ class _Copier:
                 taken = self._take_zip(candidate, file)
             else:
                 taken = self._take_file(key, candidate.path, file, magic)
+        except databases.BusyError:  # Nothing is recorded, so the next pass asks again.
+            if candidate.named:
+                self.failures.append((key.path, "A database that is locked."))
+            return
         except UnreadableError as error:
             if Path(candidate.path).exists():
                 self._fail(key, str(error))
@@ -178,10 +184,42 @@ class _Copier:
         with databases.dump(path, file) as rows:
             if rows is None:
                 return False
+            if rows.tables:
+                return self._take_changes(key, file, rows.tables)
             taken = self._take(key, rows.file, is_plain=False)
         if taken and rows.warning:  # It is a row in `problems`, for as long as it holds.
             self.copies.append(Copy(key, Seen(file.signature, error=rows.warning)))
         return taken
+
+    def _take_changes(self, key: FileKey, file: Member, tables: Tables) -> bool:
+        """Store the rows of a database that changed. Returns False if it never held any."""
+        changes = RowChanges(self.db, key, tables, file.size, self.detectors)
+        is_taken = catalog.latest_version(self.db, key) is not None
+        for batch in changes.batches():
+            copy = self._store_rows(key, batch)
+            is_taken = is_taken or bool(copy.pieces or batch.sessions())
+            self.copies.append(copy._replace(sessions=batch.sessions()))
+        if is_taken:
+            self.copies.append(Copy(key, Seen(file.signature), sessions=changes.restamped, check=changes.check()))
+        return is_taken
+
+    def _store_rows(self, key: FileKey, batch: Batch) -> Copy:
+        """Store a batch as a new version, or at the end of the one that it extends."""
+        extended = batch.extends
+        size = extended.size if extended else 0
+
+        def read(start: int) -> Iterator[bytes]:
+            if extended and start < size:
+                yield from blobs.read_version(self.root, self.db, extended.id, start, end=size)
+            yield from skip(databases.in_blocks(batch.lines()), max(start - size, 0))
+
+        redaction = self.screen(Content(str(key), read), extended) if self.screen else None
+        unsigned = Seen(None)  # The signature follows the last batch.
+        if redaction and redaction.drops_file:
+            return Copy(key, unsigned)
+        start, merged = self._small_end(extended) if extended else (0, [])
+        pieces = self._store(cut(chain(merged, read(size)), "lines", rb"\n"), start, redaction)
+        return Copy(key, unsigned, extended.id if extended else None, start, pieces)
 
     def _take(self, key: FileKey, file: Member, is_plain: bool) -> bool:
         def read(start: int) -> Iterator[bytes]:

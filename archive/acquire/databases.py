@@ -16,39 +16,40 @@ from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple, cast
 
-import msgspec
-
 from .. import sources, stalls
 from ..errors import UnreadableError
 from ..parse import unknown
 from ..parse.heads import objects_in, portable
-from ..sources.contract import Source
+from ..sources.contract import RowState, Source
 from .containers import BLOCK_BYTES, Member, Neighbours, Opener, plain_blocks, reading_source
-from .tables import Line, Tables, fits
+from .tables import Tables, fits, line_of
 from .unknown_files import UnknownFiles
 from .walker import printable, usual_folders
 
 MAGIC = b"SQLite format 3\0"
-_USUAL_NAMES = ("state.db", "opencode.db")
 _LOG_SUFFIXES = ("-wal", "-journal")
 _OPENCODE_MESSAGE = re.compile(r"[/\\]message[/\\][^/\\]+[/\\]msg[-_][^/\\]+\.json$")
 UNKNOWN_SIZE = 1 << 62
-_NO_SOURCE_FITS = (
-    "Its tables are not those that Threadkeep knows of {origin}. "
-    "Rows that name a session are kept, for a later Threadkeep to read."
-)
+_NO_SOURCE_FITS = "Its tables are not those that Threadkeep knows of {origin}."
+_ROWS_ARE_KEPT = " Rows that name a session are kept, for a later Threadkeep to read."
+
+
+class BusyError(UnreadableError):
+    """A database is locked, and nothing says that it is a tool's."""
 
 
 class Dump(NamedTuple):
     source: Source
     file: Member  # The rows, as JSON lines.
     warning: str | None
+    tables: Tables | None  # Where its sessions can be stored one by one.
 
 
 class _Found(NamedTuple):
     source: Source
-    lines: Callable[[], Iterator[Line]]
+    lines: Callable[[], Iterator[bytes]]
     warning: str | None = None
+    tables: Tables | None = None
 
 
 def holds_rows(path: str, magic: bytes) -> bool:
@@ -72,27 +73,41 @@ def dump(path: str, file: Member) -> Iterator[Dump | None]:
             return
 
         def open_lines() -> IO[bytes]:
-            return cast(IO[bytes], _Lines(found.source, found.lines()))
+            return cast(IO[bytes], _Lines(found.lines()))
 
-        yield Dump(found.source, file._replace(size=UNKNOWN_SIZE, open=open_lines), found.warning)
+        yield Dump(found.source, file._replace(size=UNKNOWN_SIZE, open=open_lines), found.warning, found.tables)
+
+
+@contextmanager
+def reading_rows() -> Iterator[None]:
+    """Turn the errors of a tool's database into UnreadableError, so that it is tried again by the next pass."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise UnreadableError(f"A database that cannot be read ({error}).") from error
+
+
+def in_blocks(lines: Iterator[bytes], size: int = BLOCK_BYTES) -> Iterator[bytes]:
+    """Join whole lines, until they hold at least `size` bytes."""
+    block = bytearray()
+    with reading_rows():
+        for line in lines:
+            block += line
+            if len(block) >= size:
+                stalls.progress()
+                yield bytes(block)
+                block.clear()
+    if block:
+        yield bytes(block)
 
 
 class _Lines(io.RawIOBase):
-    def __init__(self, source: Source, lines: Iterator[Line]) -> None:
-        self._source = source
-        self._lines = lines
+    def __init__(self, lines: Iterator[bytes]) -> None:
+        self._blocks = in_blocks(lines)
 
     def read(self, size: int = -1) -> bytes:
-        """Return whole lines, until they hold at least `size` bytes."""
-        lines = bytearray()
-        try:
-            for line in self._lines:
-                lines += msgspec.json.encode({"source": self._source.name, **line}) + b"\n"
-                if 0 <= size <= len(lines):
-                    break
-        except sqlite3.Error as error:
-            raise UnreadableError(f"A database that cannot be read ({error}).") from error
-        return bytes(lines)
+        """Return a block of whole lines, or with no `size`, all that are left."""
+        return b"".join(self._blocks) if size < 0 else next(self._blocks, b"")
 
 
 def _unpacked(stack: ExitStack, path: str, file: Member) -> str:
@@ -102,7 +117,7 @@ def _unpacked(stack: ExitStack, path: str, file: Member) -> str:
     """
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="threadkeep-")))
     name = portable(path).name
-    copy = folder / (name if name in _USUAL_NAMES else "database")
+    copy = folder / "database"
     openers = {"": file.open} | {suffix: file.neighbours.opener(name + suffix) for suffix in _LOG_SUFFIXES}
     for suffix, opener in openers.items():
         if opener:
@@ -116,45 +131,60 @@ def _snapshot(path: str, on_disk: str, stack: ExitStack) -> _Found | None:
 
     `on_disk` differs from `path` for one that came out of a ZIP.
     """
-    fitting = _fitting_source(on_disk)
+    fitting = _fitting_source(path, on_disk)
     source = fitting or _source_by_place(path)
     if source is None:
         return None
     # SQLite cannot read a WAL database in a read-only folder, such as a backup, unless told that it
     # will not change.
     immutable = not _has_log(on_disk) and not os.access(Path(on_disk).parent, os.W_OK)
-    try:
+    with reading_rows():
         db = stack.enter_context(closing(_connect(on_disk, immutable, timeout=5)))
         db.set_progress_handler(stalls.progress, 100_000)  # Sorting a large table takes a while.
         db.execute("BEGIN")
         tables = Tables(db, source)
-    except sqlite3.Error as error:
-        raise UnreadableError(f"A database that cannot be read ({error}).") from error
+    if fitting and issubclass(source.state, RowState):
+        return _Found(source, tables.lines, tables=tables)
     if fitting or unknown.is_stand_in(source.name):
         return _Found(source, tables.lines)
-    return _Found(source, tables.lines, _NO_SOURCE_FITS.format(origin=source.origin))
+    kept = "" if source.listed_tables_only else _ROWS_ARE_KEPT
+    return _Found(source, tables.lines, _NO_SOURCE_FITS.format(origin=source.origin) + kept)
 
 
-def _fitting_source(path: str) -> Source | None:
+def _fitting_source(path: str, on_disk: str) -> Source | None:
     """Find the source whose tables it has.
 
     Any database in a home folder may be asked, so this leaves no trace.
     """
+    known = [source for source in sources.registry().values() if source.tables]
+    is_expected = any(_is_named_as(source, path) or _lies_in_folder_of(source, path) for source in known)
     try:
-        with closing(_connect(path, immutable=not _has_log(path), timeout=0.2)) as db:
-            return next((source for source in sources.registry().values() if fits(db, source)), None)
+        with closing(_connect(on_disk, not _has_log(on_disk), timeout=5 if is_expected else 0.2)) as db:
+            fitting = [source for source in known if fits(db, source)]
     except sqlite3.Error as error:
-        if Path(path).name in _USUAL_NAMES:
+        if is_expected:
             raise UnreadableError(f"A database that cannot be read ({error}).") from error
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            raise BusyError("A database that is locked.") from error
         return None
+    # A fork of a tool has that tool's tables.
+    return max(fitting, key=lambda source: (_lies_in_folder_of(source, path), _is_named_as(source, path)), default=None)
+
+
+def _is_named_as(source: Source, path: str) -> bool:
+    return any(map(portable(path).match, source.database_names))
+
+
+def _lies_in_folder_of(source: Source, path: str) -> bool:
+    return any(map(Path(path).is_relative_to, usual_folders(source.folders)))
 
 
 def _source_by_place(path: str) -> Source | None:
     """Find whose database it is by where it lies, for one whose tables no source knows."""
     for source in sources.registry().values():
         for usual in usual_folders(source.folders) if source.tables else ():
-            # A copy from another machine has the same name, in a folder of the same name.
-            is_copy = portable(path).parts[-2:] == usual.parts[-2:]
+            # A copy from another machine has the same name, in a folder of the same name. So has another editor's.
+            is_copy = portable(path).parts[-2:] == usual.parts[-2:] and not source.listed_tables_only
             if is_copy or Path(path).is_relative_to(usual):
                 return source
     found = unknown.locate(portable(path), is_stored=True)
@@ -206,7 +236,7 @@ def _opencode_files(path: PurePosixPath, file: Member) -> _Found | None:
     if not (is_message or (parts and file.size)):
         return None
 
-    def row(table: str, name: str, data: dict[str, Any] | str) -> Line:
+    def row(table: str, name: str, data: dict[str, Any] | str) -> dict[str, Any]:
         keys = {"id": printable(name), "session_id": printable(session), "message_id": printable(path.stem)}
         return {"table": table, "row": {**keys, "data": data}}
 
@@ -225,4 +255,6 @@ def _opencode_files(path: PurePosixPath, file: Member) -> _Found | None:
         opener = around.opener(f"../../part/{path.stem}/{part}")
         if opener:
             rows.append(row("part", part.removesuffix(".json"), _data_in(opener)))
-    return _Found(sources.registry()["opencode"], partial(iter, rows))
+    source = sources.registry()["opencode"]
+    lines = [line_of(source, found["table"], "row", found["row"]) for found in rows]
+    return _Found(source, partial(iter, lines))

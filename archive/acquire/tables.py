@@ -1,6 +1,6 @@
 """Which tables of a tool's database are copied, and their rows in order.
 
-The tables that the source lists are copied whole. Of any other, only the rows that name a session
+The tables that the source lists are copied as it says. Of any other, only the rows that name a session
 are, without the columns that may hold login data. What is left out is named, with its size.
 """
 
@@ -8,17 +8,24 @@ import heapq
 import logging
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from itertools import takewhile
+from operator import itemgetter
 from typing import Any, NamedTuple
 
+import msgspec
+
 from ..parse.unknown import session_column
-from ..sources.contract import Source, Table
+from ..sources.contract import Row, Source, Table
+from ..sources.rows import stands_alone
 
 logger = logging.getLogger(__name__)
-Line = dict[str, Any]  # {"table", "row"}, or {"table", "not_copied"}.
+SessionId = str | int | float | bytes | None  # As the database has it. None for a row that names no session.
 SortKey = list[tuple[int, Any]]
 _AFTER_EVERY_VALUE = (2, "")
+_MOST_PARAMETERS = 900
+_NEWEST_SESSIONS = 4  # For each table.
 _LOGIN_WORDS = r"o?auth\w*?|cred(?:ential)?s?|secrets?|passw(?:or)?ds?|cookies?|jwt|bearer"
 _LOGIN_TABLE = re.compile(rf"(?:^|_)(?:{_LOGIN_WORDS}|accounts?|logins?|shares?|settings?|config|env)(?:$|_)")
 _LOGIN_COLUMN = re.compile(
@@ -31,11 +38,44 @@ _TOKEN_STORE = re.compile(r"(?:^|_)(?:tokens|keys)$")
 class Selection(NamedTuple):
     """What is copied of one table."""
 
-    name: str
+    table: Table
     columns: list[str]
-    order: tuple[str, ...]
-    # For a table that the source does not list: the column that names the session.
-    session: str | None = None
+    order: tuple[str, ...]  # As much of the table's order as it still has columns for.
+    has_rowid: bool
+    is_listed: bool = True
+
+    @property
+    def session(self) -> str | None:
+        """The SQL for a row's session."""
+        if not self.order:
+            return None
+        column = _quoted(self.order[0])
+        if self.table.key_prefix is None:
+            return column
+        rest = f"substr({column}, {len(self.table.key_prefix) + 1})"
+        return f"substr({rest}, 1, instr({rest} || ':', ':') - 1)"
+
+    @property
+    def condition(self) -> str:
+        """The SQL for whether a row is copied."""
+        prefix = self.table.key_prefix
+        if prefix is not None:
+            column = _quoted(self.order[0])
+            after = prefix[:-1] + chr(ord(prefix[-1]) + 1)
+            return f"{column} >= {_literal(prefix)} AND {column} < {_literal(after)}"
+        return "1" if self.is_listed else f"{self.session} IS NOT NULL"
+
+
+class CopiedRow(NamedTuple):
+    session: SessionId
+    table: Table
+    row: Row
+    line: bytes
+
+
+def line_of(source: Source, table: str, kind: str, content: object) -> bytes:
+    """Encode one line of a dump. `kind` is "row", "not_copied" or "mark"."""
+    return msgspec.json.encode({"source": source.name, "table": table, kind: content}) + b"\n"
 
 
 def fits(db: sqlite3.Connection, source: Source) -> bool:
@@ -45,42 +85,103 @@ def fits(db: sqlite3.Connection, source: Source) -> bool:
 
 
 class Tables:
-    """The tables of one snapshot. Each call of `lines` gives the same."""
+    """The tables of one snapshot. Each reading gives the same."""
 
     def __init__(self, db: sqlite3.Connection, source: Source) -> None:
         self._db = db
-        listed = (_listed(db, table) for table in source.tables)
-        self._copied = [selection for selection in listed if selection.columns]
-        self._not_copied: list[Line] = []
+        self.source = source
+        self._copied = [selection for table in source.tables if (selection := _listed(db, table))]
+        self._others: dict[str, str | None] = {}  # Each with the column that names a session, if rows are copied.
+        self._not_copied: dict[str, bytes] | None = None
         known = {table.name for table in source.tables}
         for name in _ordinary_tables(db):
             if name not in known:
                 self._add_new(name)
 
-    def lines(self) -> Iterator[Line]:
-        yield from self._not_copied
-        streams = [_rows(self._db, selection) for selection in self._copied]
-        for _, line in heapq.merge(*streams, key=lambda keyed: keyed[0]):
-            yield line
+    def lines(self) -> Iterator[bytes]:
+        yield from self.not_copied().values()
+        for row in self.rows():
+            yield row.line
+
+    def rows(self, sessions: Collection[SessionId] | None = None) -> Iterator[CopiedRow]:
+        """Yield the rows of these sessions in order. With no `sessions`, yield every row."""
+        return self._merged(self._copied, sessions)
+
+    def loose_rows(self) -> Iterator[CopiedRow]:
+        """Yield the rows of the tables that have no sessions."""
+        return self._merged([selection for selection in self._copied if not selection.order], None)
+
+    def with_context(self, sessions: Collection[SessionId]) -> set[SessionId]:
+        """Return these sessions, and all those whose rows must be read before theirs."""
+        naming = [selection for selection in self._copied if selection.table.context]
+        found = set(sessions)
+        added = found.copy()
+        while added and naming:
+            named = {row.table.context(row.row) for row in self._merged(naming, added) if row.table.context}
+            added = {session for session in named - found if session is not None}
+            found |= added
+        return found
+
+    def stamps(self) -> tuple[dict[SessionId, list[object]], set[SessionId]]:
+        """Return each session's row counts, rowids and update times, and the sessions with the newest rows.
+
+        An index usually has all of this, so the rows themselves are not read.
+        """
+        stamps: dict[SessionId, list[object]] = defaultdict(list)
+        newest: set[SessionId] = set()
+        for selection in self._copied:
+            if selection.session is None or selection.table.last:
+                continue
+            last_rowids = {}
+            for session, last_rowid, *marks in self._db.execute(_stamp_query(selection)):
+                stamps[session].append((selection.table.name, last_rowid, marks))
+                last_rowids[session] = last_rowid
+            newest.update(heapq.nlargest(_NEWEST_SESSIONS, last_rowids, key=last_rowids.__getitem__))
+        stamps.pop(None, None)
+        return stamps, newest - {None}
+
+    def not_copied(self) -> dict[str, bytes]:
+        """Return a line for each table that has rows which are left out, with their number and size."""
+        if self._not_copied is None:
+            sizes = {name: self._left_out(name) for name in self._others} if self._is_worth_naming() else {}
+            self._not_copied = {
+                name: line_of(self.source, name, "not_copied", size) for name, size in sizes.items() if size
+            }
+        return self._not_copied
+
+    def _is_worth_naming(self) -> bool:
+        """An editor has a database for each workspace, with the right tables and no chat in them."""
+        if self.source.listed_tables_only and fits(self._db, self.source):
+            return next(self.rows(), None) is not None
+        return True
+
+    def _left_out(self, name: str) -> dict[str, int] | None:
+        try:
+            rows, size = _size_left_out(self._db, name, _columns(self._db, name), self._others[name])
+        except sqlite3.DatabaseError as error:  # A damaged table must not cost the transcripts beside it.
+            logger.info("The table %s cannot be read: %s", name, error)
+            return {"rows": 0, "bytes": 0}
+        return {"rows": rows, "bytes": size} if rows else None
+
+    def _merged(self, selections: list[Selection], sessions: Collection[SessionId] | None) -> Iterator[CopiedRow]:
+        streams = [_rows(self._db, selection, sessions) for selection in selections]
+        for _, session, table, row in heapq.merge(*streams, key=itemgetter(0)):
+            for prepared in table.prepare(row) if table.prepare else (row,):
+                yield CopiedRow(session, table, prepared, line_of(self.source, table.name, "row", prepared))
 
     def _add_new(self, name: str) -> None:
         columns = _columns(self._db, name)
         session = session_column(name, columns)
         words = _snake_case(name)
-        if _LOGIN_TABLE.search(words) or _TOKEN_STORE.search(words):
-            session = None
-        try:
-            rows, size = _size_left_out(self._db, name, columns, session)
-        except sqlite3.DatabaseError as error:  # A damaged table must not cost the transcripts beside it.
-            logger.info("The table %s cannot be read: %s", name, error)
-            self._not_copied.append({"table": name, "not_copied": {"rows": 0, "bytes": 0}})
+        may_hold_logins = self.source.listed_tables_only or _LOGIN_TABLE.search(words) or _TOKEN_STORE.search(words)
+        if session is None or may_hold_logins or not _is_readable(self._db, name):
+            self._others[name] = None
             return
-        if rows:
-            self._not_copied.append({"table": name, "not_copied": {"rows": rows, "bytes": size}})
-        if session:
-            harmless = [column for column in columns if column == session or not _is_login_column(column)]
-            order = (session, *(column for column in ("seq", "id") if column in columns))
-            self._copied.append(Selection(name, harmless, order, session))
+        self._others[name] = session
+        harmless = [column for column in columns if column == session or not _is_login_column(column)]
+        order = (session, *(column for column in ("seq", "id") if column in columns))
+        table = Table(name, order, bearing=stands_alone)
+        self._copied.append(Selection(table, harmless, order, _has_rowid(self._db, name), is_listed=False))
 
 
 def _snake_case(name: str) -> str:
@@ -100,10 +201,33 @@ def _columns(db: sqlite3.Connection, table: str) -> list[str]:
     return [name for (name,) in db.execute(query, {"table": table})]
 
 
-def _listed(db: sqlite3.Connection, table: Table) -> Selection:
-    """Select all of a listed table, in as much of its order as it still has columns for."""
+def _literal(text: str) -> str:
+    return "'{}'".format(text.replace("'", "''"))
+
+
+def _has_rowid(db: sqlite3.Connection, table: str) -> bool:
+    try:
+        db.execute(f"SELECT _rowid_ FROM {_quoted(table)} LIMIT 0")
+    except sqlite3.OperationalError:
+        return False
+    return True
+
+
+def _is_readable(db: sqlite3.Connection, table: str) -> bool:
+    try:
+        db.execute(f"SELECT count(*) FROM {_quoted(table)} NOT INDEXED").fetchall()
+    except sqlite3.DatabaseError:
+        return False
+    return True
+
+
+def _listed(db: sqlite3.Connection, table: Table) -> Selection | None:
     columns = _columns(db, table.name)
-    return Selection(table.name, columns, tuple(takewhile(columns.__contains__, table.order)))
+    order = tuple(takewhile(columns.__contains__, table.order))
+    # Without its keys, the chats in a table cannot be told from the rest.
+    if not columns or (table.key_prefix and not order):
+        return None
+    return Selection(table, columns, order, _has_rowid(db, table.name))
 
 
 def _ordinary_tables(db: sqlite3.Connection) -> list[str]:
@@ -123,18 +247,44 @@ def _size_left_out(db: sqlite3.Connection, table: str, columns: list[str], sessi
     return rows, int(sum(column_bytes))
 
 
-def _rows(db: sqlite3.Connection, table: Selection) -> Iterator[tuple[SortKey, Line]]:
-    columns = ", ".join(map(_quoted, table.columns))
-    where = f"WHERE {_quoted(table.session)} IS NOT NULL" if table.session else ""
-    order = ", ".join(map(_quoted, table.order)) or "1"
-    for values in db.execute(f"SELECT {columns} FROM {_quoted(table.name)} {where} ORDER BY {order}"):
-        row = dict(zip(table.columns, values, strict=True))
-        # After the session's other rows, which a parser expects to follow one another.
-        if table.session:
-            key = [_sortable(row[table.session]), _AFTER_EVERY_VALUE]
+def _stamp_query(selection: Selection) -> str:
+    rowid = "_rowid_" if selection.has_rowid else "0"
+    marks = [f"max({rowid})", f"total({rowid})", "count(*)"]
+    for column in selection.table.updated:
+        if column in selection.columns:
+            marks.append(f"group_concat({_quoted(column)})")
+    table = _quoted(selection.table.name)
+    return f"SELECT {selection.session}, {', '.join(marks)} FROM {table} WHERE {selection.condition} GROUP BY 1"
+
+
+def _rows(
+    db: sqlite3.Connection, selection: Selection, sessions: Collection[SessionId] | None
+) -> Iterator[tuple[SortKey, SessionId, Table, Row]]:
+    table = selection.table
+    condition = selection.condition
+    wanted: list[SessionId] = []
+    if sessions is not None and len(sessions) <= _MOST_PARAMETERS:
+        wanted = list(sessions)
+        condition += f" AND {selection.session or 'NULL'} IN ({', '.join('?' * len(wanted))})"
+    order = [*map(_quoted, selection.order)]
+    if selection.has_rowid and selection.order != table.order:
+        order.append("_rowid_")
+    query = f"""
+        SELECT {", ".join(map(_quoted, selection.columns))}, {selection.session or "NULL"}
+        FROM {_quoted(table.name)} WHERE {condition} ORDER BY {", ".join(order) or "1"}
+    """
+    for *values, session in db.execute(query, wanted):
+        if sessions is not None and session not in sessions:
+            continue
+        row = dict(zip(selection.columns, values, strict=True))
+        # An unknown table's rows come after the session's others, which a parser expects to follow one another.
+        if table.last or not selection.is_listed:
+            key = [_sortable(session), _AFTER_EVERY_VALUE]
+        elif table.key_prefix:
+            key = [_sortable(session)]
         else:
-            key = [_sortable(row[name]) for name in table.order]
-        yield key, {"table": table.name, "row": row}
+            key = [_sortable(row[name]) for name in selection.order]
+        yield key, session, table, row
 
 
 def _sortable(value: Any) -> tuple[int, Any]:

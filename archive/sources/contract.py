@@ -40,12 +40,42 @@ class NoState(Struct):
     pass
 
 
+class RowState(Struct):
+    """The state of a database's parser that can read a session by itself. Only what changed is then stored.
+
+    The session's rows are kept as a log, with marks that save this state and go back to it: see rows.py.
+    """
+
+    checkpoint: bytes = b""
+
+
+Row = dict[str, Any]
+
+
 class Table(Struct, frozen=True):
     """A table of a tool's SQLite database that holds transcripts."""
 
     name: str
-    order: tuple[str, ...]  # The rows of all tables are merged by these columns, so a session's rows come together.
+    # The rows of all tables are merged by these columns, so a session's rows come together. The first names it.
+    order: tuple[str, ...]
     needs: tuple[str, ...] = ()  # The database is this tool's only if the table has these columns.
+    # For a table of keys and values: only keys that start so are copied. The session's id follows, up to any colon.
+    key_prefix: str | None = None
+    last: bool = False  # Its rows come after all the others of their session.
+    # Returns what is stored for a row: without login data, decompressed, or as one row for each message.
+    prepare: Callable[[Row], Iterable[Row]] | None = None
+
+    # The rest is for a source whose state is a RowState.
+    # Short columns that change with the row, such as an update time. They are read whenever the database changes.
+    updated: tuple[str, ...] = ()
+    # Returns what of a row bears on how later rows are read; by default all of it. If only the rest changes, the row
+    # is parsed again by itself, after the session's last row. With None, its place among the rows never matters.
+    bearing: Callable[[Row], object] | None = None
+    # Whether the tool is likely to write this row again, as it does a reply that is still streaming.
+    unfinished: Callable[[Row], bool] | None = None
+    totals: bool = False  # A session's rows of all such tables are only ever parsed together.
+    # Returns another session whose rows must be read first, such as the one that this continues.
+    context: Callable[[Row], str | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +104,8 @@ class Source:
     # The kinds of record that give no row, each with the reason. `parse` yields a PassedOver for each such record.
     passed_over: Mapping[str, str] = field(default_factory=dict, hash=False)
     tables: tuple[Table, ...] = ()  # For a database. Each row is a record: {"source", "table", "row"}.
+    database_names: tuple[str, ...] = ()  # Glob patterns. They decide between tools that have the same tables.
+    listed_tables_only: bool = False  # The database holds much besides chats, so no unknown table is ever copied.
     # As a rule the richest copy of a message is shown. With this, the one with the highest `revision`, a small count.
     revisions_replace: bool = False
     # Given a tool's result, returns it without the harness's header. Previews start there; the stored text is whole.

@@ -1,7 +1,7 @@
 """What source.db knows of each source file and its versions."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -52,6 +52,23 @@ class Piece(NamedTuple):
     original: bytes | None = None
 
 
+class SessionRows(NamedTuple):
+    """How one session of a tool's database was when it was stored. The `database_sessions` table has the fields."""
+
+    session: bytes
+    stamp: bytes
+    digest: bytes
+    log: bytes | None = None
+
+
+class DatabaseCheck(NamedTuple):
+    """The last time that all rows of a tool's database were compared. The `database_checks` table has the fields."""
+
+    detectors: str
+    checked_at: int
+    loose_rows: bytes
+
+
 class Copy(NamedTuple):
     """One look at a file. `pieces` replace whatever `version` held from byte `start` on."""
 
@@ -60,6 +77,8 @@ class Copy(NamedTuple):
     version: int | None = None  # None starts a new version.
     start: int = 0
     pieces: list[Piece] | None = None
+    sessions: Sequence[SessionRows] = ()  # For a database: those that are now stored.
+    check: DatabaseCheck | None = None
 
 
 def seen_files(db: sqlite3.Connection) -> dict[FileKey, Seen]:
@@ -117,8 +136,11 @@ def record(db: sqlite3.Connection, blobs: Iterable[Blob], copies: list[Copy]) ->
         record_blobs(db, blobs)
         for copy in copies:
             file_id = _see(db, copy)
-            if copy.pieces:
-                grown.append(_extend(db, file_id, copy))
+            extended = _extend(db, file_id, copy) if copy.pieces else None
+            if extended:
+                grown.append(extended)
+            if copy.sessions or copy.check:
+                _note_rows(db, file_id, copy, extended)
         if grown:
             note_change(db, b"".join(piece.hash for copy in copies for piece in copy.pieces or ()))
     return grown
@@ -149,6 +171,36 @@ def _extend(db: sqlite3.Connection, file_id: int, copy: Copy) -> Version:
     db.executemany(SQL["add_range"], rows)
     db.execute(SQL["resize"], {"version": version_id, "size": offset, "now": times.now()})
     return version(db, version_id)
+
+
+def _note_rows(db: sqlite3.Connection, file_id: int, copy: Copy, extended: Version | None) -> None:
+    for session in copy.sessions:
+        values = session._asdict() | {"file": file_id, "version": None, "size": None}
+        if extended and session.log:
+            values |= {"version": extended.id, "size": extended.size}
+        db.execute(SQL["note_database_session"], values)
+    if copy.check:
+        db.execute(SQL["note_database_check"], copy.check._asdict() | {"file": file_id})
+
+
+def database_check(db: sqlite3.Connection, key: FileKey) -> DatabaseCheck | None:
+    row = db.execute(SQL["database_check"], key._asdict()).fetchone()
+    return DatabaseCheck(*row) if row else None
+
+
+def database_sessions(db: sqlite3.Connection, key: FileKey) -> dict[bytes, SessionRows]:
+    """Return the database's stored sessions, without their logs."""
+    rows = db.execute(SQL["database_sessions"], key._asdict())
+    return {session: SessionRows(session, stamp, digest) for session, stamp, digest in rows}
+
+
+def session_log(db: sqlite3.Connection, key: FileKey, session: bytes) -> tuple[Version, bytes] | None:
+    """Return the version that a session's changes can be appended to, and what is noted of it."""
+    row = db.execute(SQL["session_log"], key._asdict() | {"session": session}).fetchone()
+    if row is None:
+        return None
+    version_id, log = row
+    return version(db, version_id), log
 
 
 def note_change(db: sqlite3.Connection, content: bytes) -> None:

@@ -74,3 +74,30 @@ WHERE v.id = :version ORDER BY earlier.size DESC, earlier.number LIMIT :limit;
 -- name: versions_of
 SELECT id FROM versions WHERE file = (SELECT id FROM files WHERE path = :path AND member = :member AND host = :host)
 ORDER BY number DESC;
+
+-- name: database_check
+SELECT detectors, checked_at, loose_rows FROM database_checks
+WHERE file = (SELECT id FROM files WHERE path = :path AND member = :member AND host = :host);
+
+-- name: note_database_check
+INSERT OR REPLACE INTO database_checks (file, detectors, checked_at, loose_rows)
+VALUES (:file, :detectors, :checked_at, :loose_rows);
+
+-- name: database_sessions
+SELECT session, stamp, digest FROM database_sessions
+WHERE file = (SELECT id FROM files WHERE path = :path AND member = :member AND host = :host);
+
+-- name: note_database_session
+-- A session whose rows are the same keeps its log.
+INSERT INTO database_sessions (file, session, stamp, digest, version, size, log)
+VALUES (:file, :session, :stamp, :digest, :version, :size, :log)
+ON CONFLICT DO UPDATE
+SET stamp = :stamp, digest = :digest,
+    version = iif(digest = :digest, version, :version),
+    size = iif(digest = :digest, size, :size),
+    log = iif(digest = :digest, log, :log);
+
+-- name: session_log
+SELECT s.version, s.log FROM database_sessions AS s JOIN versions AS v ON v.id = s.version AND v.size = s.size
+WHERE s.session = :session
+  AND s.file = (SELECT id FROM files WHERE path = :path AND member = :member AND host = :host);

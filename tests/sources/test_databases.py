@@ -36,9 +36,9 @@ def test_commits_that_are_only_in_the_log_are_read_and_an_open_transaction_is_no
 def test_a_dump_is_one_snapshot(home, live, monkeypatch):
     read_table = tables._rows
 
-    def writing_between_tables(db, table):
-        live.execute(ADD, ("3child_feed0000", f"before {table.name}"))
-        yield from read_table(db, table)
+    def writing_between_tables(db, selection, sessions):
+        live.execute(ADD, ("3child_feed0000", f"before {selection.table.name}"))
+        yield from read_table(db, selection, sessions)
 
     monkeypatch.setattr(tables, "_rows", writing_between_tables)
     path = str(home / ".hermes" / "state.db")

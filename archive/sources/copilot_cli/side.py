@@ -3,25 +3,28 @@
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-from msgspec import Struct, field
+from msgspec import field
 
 from ....schemas import records as r
 from ...times import from_iso
-from .. import common
+from .. import common, rows
 from ..common import as_count, as_dict, as_name, as_text
-from ..contract import Head, NoState, Record, Source, Table
+from ..contract import Head, NoState, Record, Row, RowState, Source, Table
 from ..places import agents
+from ..rows import row_parser, stands_alone
 from .usage import STORE_REVISION, Counts, Numbering
 
-VERSION = 1
+VERSION = 2
 
 TABLES = (
-    Table("sessions", ("id",), ("cwd",)),
+    Table(
+        "sessions", ("id",), ("cwd",), updated=("updated_at", "summary"), bearing=lambda row: [row.get("created_at")]
+    ),
     Table("assistant_usage_events", ("session_id", "id"), ("model", "output_tokens")),
-    Table("turns", ("session_id", "turn_index")),
+    Table("turns", ("session_id", "turn_index"), bearing=stands_alone),
 )
 _PASSED_OVER = {
+    **rows.PASSED_OVER,
     "turns": "A turn with no prompt.",
     "checkpoints": "The store's copy of compaction summaries that are in the session's journal.",
     "session_files": "An index of the files that the journal's tool calls name.",
@@ -30,7 +33,7 @@ _PASSED_OVER = {
 _COLUMNS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
 
 
-class State(Struct):
+class State(RowState):
     session: str = ""
     numbering: Numbering = field(default_factory=Numbering)
 
@@ -39,14 +42,14 @@ def detect_store(head: Head) -> bool:
     return head.data.startswith(b'{"source":"copilot-cli-store","table":')
 
 
-def parse_store(record: Record, state: State) -> Iterator[r.Item]:
-    line = msgspec.json.decode(record.data)
-    table = as_text(line["table"])
-    row = line["row"]
+@row_parser
+def parse_store(table: str, row: Row, _: Record, state: State) -> Iterator[r.Item]:
     if table == "sessions":
         state.session = as_text(row["id"])
         state.numbering = Numbering(from_iso(row.get("created_at")))
-        yield _described(state.session, row.get("summary"), row, weight=-1)
+        described = _described(state.session, row.get("summary"), row, weight=-1)
+        described.revision = 0  # The same wherever in the file the row comes.
+        yield described
     elif table == "assistant_usage_events":
         yield _request(row, state)
     elif as_text(row.get("user_message")).strip():
@@ -125,6 +128,7 @@ STORE = Source(
     passed_over=_PASSED_OVER,
     folders=agents.copilot_store,
     tables=TABLES,
+    database_names=("session-store.db",),
 )
 WORKSPACE = Source(
     "copilot-cli-workspace", "copilot-cli", VERSION, detect_workspace, parse_workspace, layout="text", side_file=True

@@ -1,5 +1,6 @@
 """Hermes Agent's state.db, as rows: for each session its usage by model, its own row, then its messages."""
 
+import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
@@ -10,22 +11,21 @@ from msgspec import Struct, field
 from ....schemas import records as r
 from ... import jsontext
 from ...times import from_seconds
-from .. import common
+from .. import common, rows
 from ..common import as_dict, as_name, as_text, fingerprint
-from ..contract import Head, Record, Source, Table
+from ..contract import Head, Record, Row, RowState, Source, Table
 from ..places import agents
+from ..rows import row_parser, stands_alone
 from . import turns
 from . import usage as hermes_usage
 
-VERSION = 4
+VERSION = 5
 
-TABLES = (
-    Table("system_prompts", ()),
-    Table("session_model_usage", ("session_id",)),
-    Table("sessions", ("id",), ("source", "started_at")),
-    Table("messages", ("session_id", "id"), ("role", "timestamp")),
-)
+_OWN_ID = re.compile(r"\d{8}_\d{6}_")
+# The columns of `sessions` that bear on how its messages are read.
+_BEARING = ("source", "parent_session_id", "model_config", "model", "title", "started_at")
 _PASSED_OVER = {
+    **rows.PASSED_OVER,
     "system_prompts": "Hermes's own instructions, which many sessions share.",
     "session_model_usage": "Its counts are given with its session's row.",
     "async_delegations": "A subagent that runs in the background. Its result becomes a message.",
@@ -77,7 +77,7 @@ class Current(Struct):
     inherited: History | None = None  # Its predecessor's, until the copies are over.
 
 
-class State(Struct):
+class State(RowState):
     models: list[dict[str, Any]] = field(default_factory=list)
     branches: dict[str, Branch] = field(default_factory=dict)
     histories: dict[str, History] = field(default_factory=dict)
@@ -89,10 +89,8 @@ def detect(head: Head) -> bool:
     return head.data.startswith(b'{"source":"hermes","table":')
 
 
-def parse(record: Record, state: State) -> Iterator[r.Item]:
-    line = msgspec.json.decode(record.data)
-    table = as_text(line["table"])
-    row = line["row"]
+@row_parser
+def parse(table: str, row: Row, record: Record, state: State) -> Iterator[r.Item]:
     if table == "sessions":
         yield from _session(row, record.path, state)
     elif table == "messages":
@@ -143,6 +141,7 @@ def _session(row: dict[str, Any], path: PurePosixPath, state: State) -> Iterator
         relation=relation,
         started_at=started_at,
         weight=1,
+        revision=0,  # The same wherever in the file the row comes.
         exists=True,
     )
     model_rows = [used for used in state.models if used.get("session_id") == session_id]
@@ -277,6 +276,33 @@ def _chained(message: r.Message, is_undone: bool, current: Current) -> r.Message
     return message
 
 
+def _bearing(row: Row) -> object:
+    return [row.get(column) for column in _BEARING], row.get("end_reason") == "compression"
+
+
+def _context(row: Row) -> str | None:
+    """Returns the parent, if the session may begin with copies of its messages, or cannot name it without its row."""
+    parent = as_name(row.get("parent_session_id"))
+    relation = _relation(row)
+    if relation is None or (relation == "subagent" and _OWN_ID.match(parent or "")):
+        return None
+    return parent
+
+
+TABLES = (
+    Table("system_prompts", ()),
+    Table("session_model_usage", ("session_id",), updated=("last_seen",), bearing=stands_alone, totals=True),
+    Table(
+        "sessions",
+        ("id",),
+        ("source", "started_at"),
+        updated=("title", "ended_at", "message_count", "rewind_count", "output_tokens"),
+        bearing=_bearing,
+        totals=True,
+        context=_context,
+    ),
+    Table("messages", ("session_id", "id"), ("role", "timestamp")),
+)
 SOURCE = Source(
     "hermes",
     "hermes",
@@ -288,5 +314,6 @@ SOURCE = Source(
     starts=rb"\n",
     passed_over=_PASSED_OVER,
     tables=TABLES,
+    database_names=("state.db",),
 )
 SOURCES = (SOURCE,)

@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from ....schemas import records as r
 from .. import common
 from ..common import as_count, as_dict, as_name, as_text, from_millis, prose
+from ..contract import RowState
 
 MOST_MESSAGES = 65536  # How many of one session's messages the state remembers.
 _OPENING_LENGTH = 16  # A reply grows as it streams, so only its first characters identify it.
@@ -43,7 +44,7 @@ class Current(Struct):
     before: str | None = None  # For a message in a file of its own, the link that it follows.
 
 
-class State(Struct):
+class State(RowState):
     session: str = ""
     is_subagent: bool = False
     is_version_2: bool = False

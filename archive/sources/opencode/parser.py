@@ -9,30 +9,18 @@ import msgspec
 
 from ....schemas import records as r
 from ... import jsontext
-from .. import common
+from .. import common, rows
 from ..common import as_count, as_dict, as_name, as_text
-from ..contract import Head, NoState, Record, Source, Table
+from ..contract import Head, NoState, Record, Row, Source
 from ..places import agents
+from ..rows import row_parser
+from . import tables
 from . import v1 as opencode_v1
 from . import v2 as opencode_v2
 from .entries import Current, State, created, message_link
 
 VERSION = 2
 
-_OLD_TABLES = (
-    Table("session", ("id",), ("directory", "project_id")),
-    Table("message", ("session_id", "id"), ("data",)),
-    Table("part", ("session_id", "message_id", "id"), ("data",)),
-)
-# An upgrade copies each session into these tables and leaves the old ones. With the session's id given twice, their
-# rows sort after its old rows ("ses_" follows "msg_"), so the parser knows by then which messages are copies.
-_NEW_TABLES = (
-    Table("session_v2", ("id", "id"), ("directory", "project_id")),
-    Table("session_message", ("session_id", "session_id", "seq"), ("type", "data")),
-    Table("session_part", ("session_id", "session_id", "message_id", "ordinal")),
-    Table("session_inbox", ("session_id", "session_id", "id")),
-    Table("session_pending", ("session_id", "session_id", "id")),
-)
 _READERS = {
     "message": opencode_v1.message,
     "part": opencode_v1.part,
@@ -49,6 +37,7 @@ _SIDE_TABLES = {
     "instruction_state": "Bookkeeping for the system prompt.",
 }
 _PASSED_OVER = {
+    **rows.PASSED_OVER,
     **opencode_v1.PASSED_OVER,
     **opencode_v2.PASSED_OVER,
     **_SIDE_TABLES,
@@ -65,10 +54,8 @@ def detect_version_2(head: Head) -> bool:
     return head.data.startswith(b'{"source":"opencode-2","table":')
 
 
-def parse(record: Record, state: State) -> Iterator[r.Item]:
-    line = msgspec.json.decode(record.data)
-    table = as_text(line["table"])
-    row = line["row"]
+@row_parser
+def parse(table: str, row: Row, _: Record, state: State) -> Iterator[r.Item]:
     if table == "session" and "data" in row:
         return _session_file(row, state)
     if table in ("session", "session_v2"):
@@ -195,7 +182,8 @@ SOURCE = Source(
     folders=agents.opencode,
     starts=rb"\n",
     passed_over=_PASSED_OVER,
-    tables=(*_OLD_TABLES, *(Table(table.name, table.order) for table in _NEW_TABLES)),
+    tables=tables.OF_VERSION_1,
+    database_names=("opencode*.db",),
 )
 # A database that OpenCode 2 made need not have the old tables.
 VERSION_2 = replace(
@@ -203,7 +191,7 @@ VERSION_2 = replace(
     name="opencode-2",
     detect=detect_version_2,
     folders=None,
-    tables=(*(Table(table.name, table.order) for table in _OLD_TABLES), *_NEW_TABLES),
+    tables=tables.OF_VERSION_2,
 )
 SESSION_FILE = Source(
     "opencode-session",

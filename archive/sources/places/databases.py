@@ -1,0 +1,5 @@
+"""Where the agents that use SQLite keep their history."""
+
+from .base import Finder
+
+FINDERS: tuple[Finder, ...] = ()
