@@ -52,7 +52,7 @@ def lay_out(folder, names=NAMES):
     """Copy the inputs to `folder`/NAME, with each NAME.db.sql made into a database."""
     for name in names:
         shutil.copytree(FIXTURES / name / "input", folder / name)
-    for script in list(folder.rglob("*.db.sql")):
+    for script in list(folder.rglob("*.*.sql")):
         with closing(sqlite3.connect(script.with_suffix(""))) as db:
             db.executescript(f"BEGIN; {script.read_text('utf-8')} COMMIT;")
         script.unlink()

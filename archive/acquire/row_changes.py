@@ -20,13 +20,12 @@ from xxhash import xxh3_128, xxh3_128_digest
 from .. import stalls, times
 from ..store import catalog
 from ..store.catalog import DatabaseCheck, FileKey, SessionRows, Version
+from . import walker
 from .databases import reading_rows
 from .session_logs import Log, Outline, digest_of, split_digests
 from .tables import CopiedRow, SessionId, Tables
 
 logger = logging.getLogger(__name__)
-SMALL_DATABASE_BYTES = 16 << 20
-CHECK_SECONDS = 3600
 _MOST_LOGS = 64  # If more sessions than this changed, they are stored together.
 
 
@@ -47,7 +46,7 @@ class RowChanges:
         self._began = times.now()
         self._last_check = catalog.database_check(db, key)
         self._stored = catalog.database_sessions(db, key)
-        self._is_complete = size <= SMALL_DATABASE_BYTES or bool(key.member) or self._is_check_due()
+        self._is_complete = size <= walker.SMALL_DATABASE_BYTES or bool(key.member) or self._is_check_due()
         self._digests: dict[SessionId, bytes] = {}
         self._loose = split_digests(self._last_check.loose_rows) if self._last_check else set()
         self.restamped: list[SessionRows] = []  # Sessions with other stamps, but the same rows.
@@ -59,7 +58,7 @@ class RowChanges:
         last = self._last_check
         if last is None or last.detectors != self._detectors:
             return True
-        return not 0 <= self._began - last.checked_at < CHECK_SECONDS * 1_000_000
+        return not 0 <= self._began - last.checked_at < walker.DATABASE_CHECK_SECONDS * 1_000_000
 
     def check(self) -> DatabaseCheck:
         """Return what to note once every batch is stored."""

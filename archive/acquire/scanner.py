@@ -132,7 +132,9 @@ def _new_bytes(path: str, status: os.stat_result, before: Seen) -> int:
     new_bytes = status.st_size
     if before.signature:
         inode, size, *_ = before.signature.split(":")
-        if int(inode) == status.st_ino and int(size) < status.st_size:
+        # Of a database only the changed rows are stored, and it may change without growing.
+        has_grown = int(size) < status.st_size or (int(size) == status.st_size and path.endswith(DATABASE_SUFFIXES))
+        if int(inode) == status.st_ino and has_grown:
             new_bytes -= int(size)
     return new_bytes * _USUAL_EXPANSION if path.endswith((".zip", ".zst", ".gz")) else new_bytes
 

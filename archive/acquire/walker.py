@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import stat
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,9 @@ from ..store.files import ARCHIVE_MARKS
 from .exclusions import Exclusions
 
 DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3", ".vscdb")
+# A larger database is compared row by row only this often. In between, its indexes say what changed.
+SMALL_DATABASE_BYTES = 16 << 20
+DATABASE_CHECK_SECONDS = 3600
 NEVER_ENTERED = {".git", "node_modules", "__pycache__"}
 # A browser gives a download that is not finished another ending, such as .part or .crdownload.
 _EXPORT_SUFFIXES = (".zip", ".dms", ".json", ".jsonl", ".html")
@@ -75,10 +79,15 @@ def signature(path: str, status: os.stat_result) -> str:
     # The change time catches a rewrite that keeps the size and restores the modification time.
     marks = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
     if path.endswith(DATABASE_SUFFIXES):  # A live database's latest commits are in its WAL.
+        changed_at = max(status.st_mtime, status.st_ctime)
         with suppress(OSError):
             wal = os.stat(f"{path}-wal")
             if wal.st_size:
                 marks += f":{wal.st_size}:{wal.st_mtime_ns}"
+                changed_at = max(changed_at, wal.st_mtime)
+        # So that the last change is followed by a complete comparison, though no other change comes.
+        if status.st_size > SMALL_DATABASE_BYTES and time.time() - changed_at >= DATABASE_CHECK_SECONDS:
+            marks += ":quiet"
     return marks
 
 

@@ -1,6 +1,6 @@
 """The formats that Threadkeep comes with."""
 
-from . import aistudio, beads, browser_capture, cursor, editors, grok, pi, terminal_agents
+from . import aistudio, beads, browser_capture, cursor, databases, editors, grok, pi, terminal_agents
 from .antigravity import export as antigravity_export
 from .antigravity import parser as antigravity
 from .antigravity import side as antigravity_side
@@ -29,6 +29,7 @@ SOURCES = (
     claude_code_workflow.JOURNAL,
     *hermes.SOURCES,
     *opencode.SOURCES,
+    *databases.SOURCES,
     browser_capture.SOURCE,
     hermes_traces.ATIF,
     hermes_traces.ATOF,

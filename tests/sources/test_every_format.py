@@ -12,6 +12,7 @@ from helpers import configure, rows
 
 from threadkeep import Archive
 from threadkeep.archive import sources
+from threadkeep.archive.acquire.walker import DATABASE_SUFFIXES
 from threadkeep.archive.parse.framing import shape_of
 from threadkeep.archive.parse.heads import identify, objects_in
 from threadkeep.archive.parse.records import parse_record
@@ -113,7 +114,8 @@ def test_the_smallest_chunks_and_the_opposite_order_give_the_same_rows(archive, 
 def test_empty_files_give_nothing(archive, folder):
     for path, _ in transcripts(archive, folder):
         path.write_bytes(b"")
-    for path in [*folder.rglob("*.db"), *folder.rglob("msg_*.json")]:
+    databases = [path for path in folder.rglob("*") if path.name.endswith(DATABASE_SUFFIXES)]
+    for path in [*databases, *folder.rglob("msg_*.json")]:
         path.write_bytes(b"")
     summary = archive.sync(folder)
     assert (summary.new, summary.problems, summary.failed) == (0, 0, [])
