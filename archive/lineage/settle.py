@@ -1,11 +1,8 @@
 """The lineage stage: bring each changed session's own row up to date with what it now contains."""
 
 import logging
-import struct
-from collections.abc import Iterable
 from functools import partial
 from hashlib import sha256
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -13,13 +10,14 @@ from unicodedata import normalize
 from ..store import durable_db, generations
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
-from . import families, projects, threads, titles, typed_prompts
+from . import families, projects, resuming, threads, titles, totals, typed_prompts
+from .resuming import Findings
 
 logger = logging.getLogger(__name__)
 SQL = statements(__file__)
 BATCH_MESSAGES = 400_000
 _SESSION_OVERHEAD = 20  # A session costs as much as this many messages, however few it has.
-_NUMBERS_PER_DIGEST_STEP = 20_000
+_CHECKSUM_LIMIT = 1 << 63
 _INTEGER_ATTRIBUTES = {"parent", "spawned_by", "base", "leaf", "started_at", "cwd_of"}
 # These go from what the parser said into the session's row as they are.
 _COPIED_ATTRIBUTES = ("spawned_by", "base", "leaf", "agent", "cwd", "branch", "repository_url", "tool_version")
@@ -33,24 +31,23 @@ class Settled(NamedTuple):
     failed: dict[int, str]  # Sessions that met a bug, and where.
 
 
-class _Digest(NamedTuple):
-    messages: int
-    hash: bytes
-
-
 def pending(db: Connection) -> int:
     """Count the sessions that changed since they were last settled."""
     return int(scalar(db, SQL["count_pending"]))
 
 
 def settle(root: Path, generation: Path, stall_seconds: float, skip: frozenset[int] = frozenset()) -> Settled:
-    """Settle one bounded batch. The sessions in `skip` stay pending, unless a relative of theirs is settled."""
+    """Settle one bounded batch.
+
+    The sessions in `skip` stay pending, unless they have a resume point, or a relative of theirs is settled.
+    """
     with generations.writing(generation) as db, durable_db.connect(root, "source") as source:
         settler = _Settler(db, projects.Projects(source, db, stall_seconds))
+        waiting = skip - resuming.sessions(db)
         more = False
         failed: dict[int, str] = {}
         for (session,) in db.execute(SQL["pending"]).fetchall():
-            if session in settler.done or session in skip:
+            if session in settler.done or session in waiting:
                 continue
             if settler.messages >= BATCH_MESSAGES:
                 more = True
@@ -83,61 +80,88 @@ class _Settler:
         family = families.family_of(self.db, session)
         for member in family:
             typed_prompts.retire_if_transcribed(self.db, member)
-        shares_messages = len(family) > 1
-        inherits_from = families.assign_owners(self.db, family) if shares_messages else {}
-        for member in family:
-            self._settle(member, inherits_from.get(member), shares_messages)
+        if not self._settle_appends(family):
+            shares_messages = len(family) > 1
+            inherits_from = families.assign_owners(self.db, family) if shares_messages else {}
+            for member in family:
+                self._settle_whole(member, inherits_from.get(member), shares_messages)
         self.done.update(family)
 
-    def _settle(self, session: int, inherits_from: int | None, shares_messages: bool) -> None:
+    def _settle_appends(self, family: list[int]) -> bool:
+        """Settle the members that changed, if each has only gone on from its resume point."""
+        db = self.db
+        changed = [member for member in family if scalar(db, SQL["has_changed"], {"session": member})]
+        before = {}
+        for session in changed:
+            given = self._attributes(session)
+            findings = resuming.findings_before_append(db, session, family)
+            if findings is None or given.keys() & {"leaf", "base"}:
+                return False
+            [(_, old_parent)] = db.execute(SQL["before"], {"session": session}).fetchall()
+            if given.get("parent", findings.inherits_from) != old_parent:  # It has a say in who owns what.
+                return False
+            before[session] = (given, findings)
+        for session, (given, findings) in before.items():
+            more = totals.of_append(db, session)
+            given_title = titles.given_title(db, session)
+            may_change = more.messages and not (findings.totals.prompts and titles.is_request(findings.title))
+            if may_change or given_title != findings.given_title:
+                findings.title = titles.title_of(db, session, given.get("relation"), is_merged=False)
+            findings.given_title = given_title
+            findings.totals += more
+            self.messages += more.entries + _SESSION_OVERHEAD
+            self._store(session, given, findings)
+            resuming.advance(db, session, findings)
+        return True
+
+    def _settle_whole(self, session: int, inherits_from: int | None, shares_messages: bool) -> None:
         db = self.db
         key = {"session": session}
         given = self._attributes(session)
-        is_document = given.get("relation") == "document"
-        if is_document:
+        if given.get("relation") == "document":
             given["leaf"] = scalar(db, SQL["latest_text"], key)
+        findings = Findings(
+            totals=totals.of_session(db, session, shares_messages),
+            inherits_from=inherits_from,
+            side_checksum=sum(self._store_side_branches(session, given.get("leaf"))) % _CHECKSUM_LIMIT,
+            title=titles.title_of(db, session, given.get("relation"), scalar(db, SQL["is_merged"], key)),
+            given_title=titles.given_title(db, session),
+        )
+        self.messages += findings.totals.entries + _SESSION_OVERHEAD
+        self._store(session, given, findings)
+        resuming.save(db, session, findings)
 
-        [(old_hash, old_parent, had_side_branches)] = db.execute(SQL["before"], key).fetchall()
-        [(is_merged, *layout)] = db.execute(SQL["layout"], key).fetchall()
-        [(first_at, last_at, prompts, time_checksum)] = db.execute(SQL["span"], key).fetchall()
-        own = _digest(db.execute(SQL["own_messages"], key))
-        held = _digest(db.execute(SQL["held_messages"], key)) if shares_messages else own
-        self.messages += held.messages + _SESSION_OVERHEAD
-
-        side_branches = self._store_side_branches(session, given.get("leaf"), had_side_branches)
-        title = titles.title_of(db, session, given.get("relation"), is_merged)
+    def _store(self, session: int, given: dict[str, Any], findings: Findings) -> None:
+        """Write the session's own row."""
+        db = self.db
+        key = {"session": session}
+        is_document = given.get("relation") == "document"
+        sums = findings.totals
+        [(old_hash, old_parent)] = db.execute(SQL["before"], key).fetchall()
         project = self.projects.of(session, given.get("cwd"))
-        parent = given.get("parent", inherits_from)
-        started_at = min(filter(None, (first_at, given.get("started_at"))), default=None)
-        if started_at is None and shares_messages:  # A fork that has added nothing yet.
+        parent = given.get("parent", findings.inherits_from)
+        last_at = sums.last_at
+        started_at = min(filter(None, (sums.first_at, given.get("started_at"))), default=None)
+        if started_at is None and sums.held_digest != sums.own_digest:  # A fork that has added nothing yet.
             started_at = last_at = scalar(db, SQL["last_entry_time"], key)
 
-        content_hash = sha256(normalize("NFC", title or "").encode() + held.hash).hexdigest()
-        insight_inputs = (
-            content_hash,
-            parent,
-            project,
-            sorted(side_branches),
-            layout,
-            time_checksum,
-            db.execute(SQL["usage_figures"], key).fetchall(),
-            scalar(db, SQL["event_count"], key),
-            sorted(given.items()),
-        )
+        content_hash = sha256(normalize("NFC", findings.title or "").encode() + sums.held_digest).hexdigest()
+        events = scalar(db, SQL["event_count"], key)
+        insight_inputs = (content_hash, parent, project, findings.side_checksum, sums, events, sorted(given.items()))
         row = {
             "session": session,
             "content_hash": content_hash,
-            "input_hash": sha256(repr(insight_inputs).encode() + own.hash).hexdigest(),
+            "input_hash": sha256(repr(insight_inputs).encode()).hexdigest(),
             "parent": parent,
             "relation": given.get("relation", "fork") if parent or is_document else None,
-            "title": title,
+            "title": findings.title,
             "project": project.name,
             "repository": project.repository,
             "worktree": project.worktree,
             "started_at": started_at,
             "ended_at": max(last_at or 0, started_at or 0) or None,
-            "messages": 0 if is_document else own.messages,
-            "prompts": prompts or 0,
+            "messages": 0 if is_document else sums.messages,
+            "prompts": sums.prompts,
         }
         db.execute(SQL["settle"], row | {name: given.get(name) for name in _COPIED_ATTRIBUTES})
 
@@ -159,21 +183,9 @@ class _Settler:
             given["cwd"] = scalar(self.db, SQL["cwd"], {"session": given["cwd_of"]})
         return given
 
-    def _store_side_branches(self, session: int, leaf: int | None, had_some: bool) -> set[int]:
-        if had_some:
-            self.db.execute(SQL["clear_side_entries"], {"session": session})
+    def _store_side_branches(self, session: int, leaf: int | None) -> set[int]:
+        self.db.execute(SQL["clear_side_entries"], {"session": session})
         candidates = threads.entries_in_doubt(self.db, session, leaf)
         side_branches = threads.side_branches(candidates, leaf)
         self.db.executemany(SQL["add_side_entry"], [(session, entry) for entry in side_branches])
         return side_branches
-
-
-def _digest(messages: Iterable[tuple[int, int]]) -> _Digest:
-    """Count and hash (id, hash) rows, without holding them all in memory."""
-    numbers = chain.from_iterable(messages)
-    digest = sha256()
-    count = 0
-    while step := list(islice(numbers, _NUMBERS_PER_DIGEST_STEP)):
-        digest.update(struct.pack(f"<{len(step)}q", *step))
-        count += len(step) // 2
-    return _Digest(count, digest.digest())

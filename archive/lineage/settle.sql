@@ -14,34 +14,18 @@ SELECT value FROM attributes WHERE session = :session AND name = 'cwd';
 -- Each text that a document has had is one message. Its revision says when it was last seen, and `at` when first.
 SELECT id FROM copies WHERE session = :session AND current ORDER BY revision DESC, at DESC, id LIMIT 1;
 
+-- name: has_changed
+SELECT changes != settled FROM sessions WHERE id = :session;
+
 -- name: before
-SELECT content_hash, claimed_parent, EXISTS (SELECT 1 FROM side_entries WHERE session = :session)
-FROM sessions WHERE id = :session;
+SELECT content_hash, claimed_parent FROM sessions WHERE id = :session;
 
--- name: own_messages
-SELECT id, hash FROM copies WHERE session = :session AND current AND author NOTNULL ORDER BY id;
-
--- name: held_messages
-SELECT c.id, c.hash FROM entries AS e JOIN copies AS c ON c.id = e.id
-WHERE e.session = :session AND c.current ORDER BY e.id;
-
--- name: layout
+-- name: is_merged
 -- Positions repeat where a shortened file was merged with the whole one. Then only time tells what came first.
--- The other columns are a checksum of the entries' order.
-SELECT count(*) > max(position) + 1 AS is_merged, count(*), total(position * (id % 1009)), total(depth)
-FROM entries WHERE session = :session;
-
--- name: span
-SELECT min(at), max(at), sum(author = 'human') AS prompts, total(at % 1000003) AS time_checksum
-FROM copies WHERE session = :session AND current;
+SELECT count(*) > max(position) + 1 FROM entries WHERE session = :session;
 
 -- name: last_entry_time
 SELECT max(at) FROM entries WHERE session = :session;
-
--- name: usage_figures
-SELECT model, provider, tier, count(*), total(input), total(cache_read), total(cache_write), total(output),
-       total(final)
-FROM usage WHERE session = :session GROUP BY model, provider, tier;
 
 -- name: event_count
 SELECT count(*) FROM events WHERE session = :session;

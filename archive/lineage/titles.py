@@ -55,6 +55,17 @@ def title_of(db: Connection, session: int, relation: str | None, is_merged: bool
     return prompt or None
 
 
+def given_title(db: Connection, session: int) -> tuple[str, int] | None:
+    """Return the title that the parsers gave, and its weight."""
+    rows = db.execute(SQL["given_with_weight"], {"session": session}).fetchall()
+    return rows[0] if rows else None
+
+
+def is_request(title: str | None) -> bool:
+    """Whether no later prompt could make a better title."""
+    return bool(title) and _kind_of(title or "") is _Kind.REQUEST
+
+
 def _best_prompt(db: Connection, docs: list[tuple[int]]) -> str:
     """Find the first prompt of the best kind. It reads no further than the first request."""
     first_of_kind: dict[_Kind, str] = {}

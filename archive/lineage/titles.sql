@@ -2,6 +2,9 @@
 SELECT value FROM attributes
 WHERE session = :session AND name = 'title' AND (:least_weight ISNULL OR weight >= :least_weight);
 
+-- name: given_with_weight
+SELECT value, weight FROM attributes WHERE session = :session AND name = 'title';
+
 -- name: summary_title
 SELECT t.title FROM copies AS c JOIN leaf_titles AS t ON t.message = c.id
 WHERE EXISTS (SELECT 1 FROM leaf_titles) AND c.session = :session ORDER BY c.at DESC, c.id LIMIT 1;

@@ -51,6 +51,8 @@ def _apply(db: Connection, package: dict[str, Columns]) -> None:
     def column(table: str, name: str) -> list[Any]:
         return tables[table][name] if table in tables else []
 
+    if "entries" in tables:
+        _note_appends(db, tables["entries"])
     if "copies" in tables:
         _add_copies(db, tables["copies"], column("pages", "data"))
     # A receipt brings its version's counts from the first byte on.
@@ -58,11 +60,19 @@ def _apply(db: Connection, package: dict[str, Columns]) -> None:
     for name, columns in package.items():
         if name not in ("copies", "pages"):
             _merge(db, name, columns)
-    db.executemany(SQL["models"], [{"name": model} for model in set(column("usage", "model")) if model])
+    db.execute(SQL["models"], {"requests": json.dumps(column("usage", "id"))})
     if "leaf_titles" in tables:
         db.execute(SQL["touch_owners"], {"messages": json.dumps(column("leaf_titles", "message"))})
     touched = {session for table in ("attributes", "session_files", "events") for session in column(table, "session")}
     db.execute(SQL["touch"], {"sessions": json.dumps(list(touched))})
+
+
+def _note_appends(db: Connection, entries: NamedColumns) -> None:
+    """List what long sessions gain. One that is told again of an older entry or message loses its resume point."""
+    sessions = json.dumps(list(set(entries["session"])))
+    for (session,) in db.execute(SQL["resumable"], {"sessions": sessions}).fetchall():
+        ids = [entry for holder, entry in zip(entries["session"], entries["id"], strict=True) if holder == session]
+        db.execute(SQL["note_appended"], {"session": session, "entries": json.dumps(ids)}).fetchall()
 
 
 def _merge(db: Connection, table: str, columns: Sequence[Sequence[Any]]) -> None:

@@ -23,6 +23,8 @@ WHERE id IN (
 -- name: touch_owners
 UPDATE sessions SET changes = changes + 1
 WHERE id IN (SELECT c.session FROM json_each(:messages) AS j JOIN copies AS c ON c.id = j.value);
+DELETE FROM resume_points
+WHERE session IN (SELECT c.session FROM json_each(:messages) AS j JOIN copies AS c ON c.id = j.value);
 
 -- name: attributes
 INSERT INTO attributes (session, name, weight, revision, place, value)
@@ -176,7 +178,21 @@ WHERE (ifnull(excluded.at, 9e18), excluded.session, excluded.used_percent, ifnul
        ifnull(plan, ''));
 
 -- name: models
-INSERT OR IGNORE INTO models (name) VALUES (:name);
+INSERT OR IGNORE INTO models (name, provider, tier)
+SELECT DISTINCT model, ifnull(provider, ''), ifnull(tier, '') FROM json_each(:requests) AS j CROSS JOIN usage AS u ON u.id = j.value
+WHERE model NOTNULL;
+
+-- name: resumable
+SELECT session FROM resume_points WHERE session IN (SELECT value FROM json_each(:sessions));
+
+-- name: note_appended
+INSERT OR IGNORE INTO resume_entries (session, id) SELECT :session, value FROM json_each(:entries);
+DELETE FROM resume_points AS point
+WHERE session = :session AND EXISTS (
+    SELECT 1 FROM json_each(:entries) AS j
+    WHERE EXISTS (SELECT 1 FROM copies WHERE id = j.value AND doc <= point.last_doc)
+       OR EXISTS (SELECT 1 FROM entries WHERE session = :session AND id = j.value AND position < point.entries)
+);
 
 -- name: events
 INSERT INTO events (id, session, kind, at, detail, unknown, source)

@@ -52,9 +52,9 @@ SELECT kind, key FROM facts WHERE session ISNULL;
 DELETE FROM facts WHERE kind = ? AND key = ?;
 
 -- name: delete_unused_prices
-WITH used AS MATERIALIZED (SELECT DISTINCT model, ifnull(provider, ''), ifnull(tier, '') FROM usage WHERE model NOTNULL)
-DELETE FROM models
-WHERE (name, provider, tier) NOT IN used AND NOT (provider = '' AND tier = '' AND name IN (SELECT model FROM used));
+DELETE FROM models WHERE (name, provider, tier) NOT IN (
+    SELECT DISTINCT model, ifnull(provider, ''), ifnull(tier, '') FROM usage WHERE model NOTNULL
+);
 DELETE FROM rates WHERE (model, provider, tier) NOT IN (SELECT name, provider, tier FROM models);
 
 -- name: slots_in_use

@@ -1,10 +1,11 @@
 """The order in which a session's messages are read, and its side branches."""
 
 import json
+from itertools import filterfalse, starmap
 from typing import NamedTuple
 
 from ..errors import NotFoundError
-from ..lineage import threads
+from ..lineage import resuming, threads
 from ..store.generations import Connection
 from ..store.lookup import id_range
 from ..store.statements import statements
@@ -21,7 +22,12 @@ class Outline(NamedTuple):
 
     def of(self, branch: int | None) -> list[int]:
         """Return the messages of one side branch, or for None those of the main path."""
-        return [message for message in self.order if self.branch_of.get(message) == branch]
+        if branch is None:
+            return list(filterfalse(self.branch_of.__contains__, self.order)) if self.branch_of else self.order
+        return [message for message in self.off_main_path() if self.branch_of[message] == branch]
+
+    def off_main_path(self) -> list[int]:
+        return list(filter(self.branch_of.__contains__, self.order)) if self.branch_of else []
 
     def find(self, prefix: str) -> int:
         """Return the first message whose id starts with `prefix`."""
@@ -73,7 +79,16 @@ def _before_fork(entries: list[threads.Entry], fork_entry: int, fork_time: int |
 
 def outline(db: Connection, session: int) -> Outline:
     """Put the session's messages in order, inherited history first."""
-    parts = _parts(db, session)
+    order = resuming.reading_order(db, session)
+    if order is None:
+        return _outline_of(db, _parts(db, session))
+    key = {"session": session}
+    entries = list(starmap(threads.Entry, db.execute(SQL["around_side_entries"], key)))
+    side_entries = {entry for (entry,) in db.execute(SQL["side_entries"], key)}
+    return _outline_of(db, [_Part(entries, side_entries)])._replace(order=order)
+
+
+def _outline_of(db: Connection, parts: list[_Part]) -> Outline:
     ids = list(dict.fromkeys(entry.id for part in parts for entry in part.entries))
     rows = db.execute(SQL["not_messages"], {"entries": json.dumps(sorted(ids))})
     links = {entry for (entry,) in rows}

@@ -44,7 +44,7 @@ def page(db: Connection, session: int, offset: int, limit: int, around: str | No
         target=public_or_none(target),
         messages=messages,
         branches=_branches(shape, forks, target) if shown_branch is None else [],
-        pairings=_pairings(db, messages, set(path)),
+        pairings=_pairings(db, messages, path),
         subagents={child: session_info(db, int(child, 16)) for child in children if child},
     )
 
@@ -52,8 +52,8 @@ def page(db: Connection, session: int, offset: int, limit: int, around: str | No
 def _branches(shape: Outline, forks: set[int | None], target: int | None) -> list[Branch]:
     """Describe the side branches that start at these messages."""
     members = defaultdict(list)
-    for message in shape.order:
-        if message in shape.branch_of and shape.forks[shape.branch_of[message]] in forks:
+    for message in shape.off_main_path():
+        if shape.forks[shape.branch_of[message]] in forks:
             members[shape.branch_of[message]].append(message)
     return [
         Branch(
@@ -66,13 +66,14 @@ def _branches(shape: Outline, forks: set[int | None], target: int | None) -> lis
     ]
 
 
-def _pairings(db: Connection, messages: list[TranscriptMessage], path: set[int] | None = None) -> dict[str, Pairing]:
+def _pairings(db: Connection, messages: list[TranscriptMessage], path: list[int] | None = None) -> dict[str, Pairing]:
     """Find each call's result. A call that is off `path` is not named, so that its result is shown alone."""
     calls = {int(block.call_id, 16) for message in messages for block in message.blocks if block.call_id}
     rows = db.execute(SQL["pairings"], {"calls": json.dumps(list(calls))})
     pairings = {}
+    shown = {int(message.message_id, 16) for message in messages}
     for call, call_message, result_message, seconds in rows:
-        is_on_path = path is None or call_message in path
+        is_on_path = path is None or call_message in shown or call_message in path
         pairings[public(call)] = Pairing(
             call_message_id=public_or_none(call_message) if is_on_path else None,
             result_message_id=public_or_none(result_message),

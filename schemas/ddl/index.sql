@@ -57,6 +57,15 @@ CREATE TABLE entries (
 ) WITHOUT ROWID;
 CREATE TABLE side_entries (session INTEGER, id INTEGER, PRIMARY KEY (session, id)) WITHOUT ROWID;
 
+-- Where lineage left off in a long session, and the entries that came since. See archive/lineage/resuming.py.
+CREATE TABLE resume_points (
+    session INTEGER PRIMARY KEY, entries INTEGER NOT NULL, last_doc INTEGER, state BLOB NOT NULL,
+    message_order BLOB NOT NULL
+);
+CREATE TABLE resume_entries (session INTEGER, id INTEGER, PRIMARY KEY (session, id)) WITHOUT ROWID;
+-- Likewise for insights. It holds for as long as lineage has only gone on from its own point.
+CREATE TABLE resume_insights (session INTEGER PRIMARY KEY, last_doc INTEGER NOT NULL, state BLOB NOT NULL);
+
 -- Pairs of sessions that hold a message in common, both ways round. Connected sessions are a family.
 CREATE TABLE overlaps (session INTEGER, other INTEGER, PRIMARY KEY (session, other)) WITHOUT ROWID;
 
@@ -69,6 +78,7 @@ CREATE TABLE copies (
 );
 CREATE INDEX copies_by_id ON copies (id);
 CREATE INDEX copies_by_session ON copies (session);
+CREATE INDEX copies_from_history ON copies (session) WHERE role = 'history';
 CREATE TABLE prose (doc INTEGER PRIMARY KEY, text TEXT NOT NULL);
 
 -- The blocks of many messages, compressed together. A message of prose alone has no page.

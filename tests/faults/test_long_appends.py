@@ -1,0 +1,97 @@
+"""A long session is settled from where it was left. That must give the rows of a rebuild, whatever is appended."""
+
+import random
+
+import pytest
+from builders import Claude, append, jsonl, new_id
+from helpers import assert_same_as_rebuilt
+
+from threadkeep.archive.lineage import resuming
+
+
+@pytest.fixture
+def settled_whole(monkeypatch):
+    """The sessions that were gone through from their start."""
+    sessions = []
+    save = resuming.save
+
+    def noting(db, session, findings):
+        sessions.append(session)
+        save(db, session, findings)
+
+    monkeypatch.setattr(resuming, "LONG_SESSION", 4)
+    monkeypatch.setattr(resuming, "save", noting)
+    return sessions
+
+
+def type_prompt(chat, home, words):
+    chat.user(words)
+    line = {"display": words, "sessionId": chat.id, "project": chat.cwd, "timestamp": chat.clock.timestamp() * 1000}
+    (home / ".claude").mkdir(exist_ok=True)
+    append(home / ".claude/history.jsonl", jsonl(line))
+
+
+def plain_steps(chat, home):
+    edit = {"file_path": f"{chat.cwd}/{len(chat.records) % 3}.py", "old_string": "a", "new_string": "b"}
+    return [
+        lambda: type_prompt(chat, home, f"Fix issue #{len(chat.records) + 1}"),
+        lambda: chat.assistant("It is in commit abc1234."),
+        lambda: chat.bash("git commit -m x", f"[main {len(chat.records):07x}] x"),
+        lambda: chat.result(chat.call("Edit", edit), "done", failed=len(chat.records) % 2 == 0),
+        lambda: chat.line("progress", data={"type": "hook_progress"}),
+    ]
+
+
+def odd_steps(chat, home, chance):
+    def go_on_from(entry):
+        chat.last = entry
+
+    ids = [record["uuid"] for record in chat.records if "uuid" in record]
+    return [
+        lambda: go_on_from(chance.choice(ids)),
+        lambda: go_on_from(chance.choice([None, new_id()])),
+        lambda: chat.user("/clear"),
+        lambda: chat.records.append(chance.choice(chat.records)),
+        lambda: chat.records.append({"type": "custom-title", "customTitle": f"T{len(ids)}", "sessionId": chat.id}),
+        lambda: chat.records.append({"type": "summary", "summary": f"S{len(ids)}", "leafUuid": chance.choice(ids)}),
+        lambda: chat.user("late", timestamp=chat.records[0]["timestamp"]),
+    ]
+
+
+def pages(archive, chats):
+    return [(archive.transcript(chat.id, branches=True), archive.page(chat.id)) for chat in chats]
+
+
+def test_a_plain_append_does_not_go_through_the_session(archive, home, settled_whole):
+    chat = Claude()
+    for step in plain_steps(chat, home):
+        step()
+    chat.save(home)
+    assert archive.sync().failed == []
+    for step in plain_steps(chat, home):
+        step()
+        chat.save(home)
+        assert archive.sync().failed == []
+    assert len(settled_whole) == 1
+    assert_same_as_rebuilt(archive)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_appends_give_the_rows_of_a_rebuild(archive, home, settled_whole, monkeypatch, seed):
+    chance = random.Random(seed)
+    chats = [Claude() for _ in range(8)]
+    for chat in chats:
+        chat.exchange(chance.choice(["hi", "Plan the menu"]))
+    for turn in range(10):
+        if turn == 4:
+            chats += [chat.fork() for chat in chats[:3]]
+        for chat in chats:
+            for _ in range(chance.randrange(3)):
+                steps = odd_steps(chat, home, chance) if chance.random() < 0.15 else plain_steps(chat, home)
+                chance.choice(steps)()
+            chat.save(home)
+        assert archive.sync().failed == []
+    resumed = pages(archive, chats)
+    monkeypatch.setattr(resuming, "LONG_SESSION", 1 << 30)
+    assert_same_as_rebuilt(archive)
+    assert pages(archive, chats) == resumed
