@@ -31,7 +31,8 @@ MOST_RANKED_ROWS = 25
     multiple=True,
     metavar="GROUP[,GROUP]",
     help="day, week, month, weekday, hour, project, branch, origin, host, tag, session or logical_session; "
-    "and, where the report has it, model, tool, server, command, command_line, file or author.",
+    "and, where the report has it, model, tool, server, command, command_line, failure_kind, call, file, author, "
+    "cause, case, commit, pull_request, skill, invoked_by or agent.",
 )
 @click.option(
     "--timezone",
@@ -41,7 +42,7 @@ MOST_RANKED_ROWS = 25
 @click.option(
     "--limit",
     type=click.IntRange(1),
-    help=f"The top rows, or the latest days, weeks or months. A table's ranking stops at {MOST_RANKED_ROWS}.",
+    help=f"The top rows, or the latest days, weeks, months or windows. A table's ranking stops at {MOST_RANKED_ROWS}.",
 )
 @filter_options
 @json_option
@@ -61,17 +62,23 @@ def report(
     parquet: Path | None,
     **filters: Any,
 ) -> None:
-    """Report on cost, tools, commands, files or activity.
+    """Report on cost, limits, waste, tools, commands, files or activity.
 
     \b
-    cost      cost and tokens, by day (the default)
-    sessions  the costliest sessions
-    cache     what prompt caching saved, by model
-    tools     calls and failure rate, by tool
-    mcp       the same, by MCP server
-    commands  the commands that fail most
-    files     the most edited files
-    activity  prompts and messages, by hour
+    cost           cost and tokens, by day (the default)
+    sessions       the costliest sessions
+    limits         use of the plan's five-hour and weekly windows
+    waste          money spent for nothing, and what to do about it
+    commits        what each commit cost
+    pull_requests  what each pull request cost
+    skills         uses and cost of skills and slash commands
+    subagents      cost by type of subagent
+    cache          what prompt caching saved, by model
+    tools          calls and failure rate, by tool
+    mcp            the same, by MCP server
+    commands       the commands that fail most
+    files          the most edited files
+    activity       prompts and messages, by hour
     """
     # No database is open in this process while DuckDB runs, so it can run here and save starting a
     # child.
@@ -91,6 +98,10 @@ def report(
         write_rows(found["columns"], found["rows"], parquet)
     elif not found["rows"]:
         warn_of_nothing("Nothing to report.", filters)
+    elif name == "limits":
+        from .report_limits import print_limits
+
+        print_limits(found, None if limit else MOST_RANKED_ROWS)
     else:
         is_by_time = any(group in reports.PERIODS for group in found["by"])
         _print_report(found, is_by_time, limit)
@@ -109,6 +120,9 @@ def _print_report(found: dict[str, Any], is_by_time: bool, limit: int | None) ->
     left_out = found["rows_left_out"] + len(found["rows"]) - len(rows)
     if left_out:
         click.echo(dim(f"… and {left_out:,} more; --limit shows them"))
+    advice = {row["cause"]: row["advice"] for row in rows if "advice" in row}
+    if advice:
+        click.echo("\n" + "\n".join(f"{cause}: {text}" for cause, text in advice.items()))
     notes = list(found["caveats"])
     if is_by_time:
         notes.insert(0, f"Times are in {found['timezone']}.")

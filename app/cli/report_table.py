@@ -3,11 +3,10 @@
 import shutil
 from typing import Any
 
-from rich.bar import Bar
 from rich.cells import cell_len
 
 from .common import dollars, one_line, short_id
-from .tables import GAP, Column, console, print_columns
+from .tables import GAP, Column, print_columns
 
 Row = dict[str, Any]
 
@@ -21,18 +20,26 @@ _OPTIONAL_COLUMNS = (
     "requests",
     "unconfirmed",
     "unknown_outcome",
+    "stopped",
+    "timeouts",
+    "no_match",
     "session_count",
     "cache_write_tokens",
     "cache_read_tokens",
 )
 # These are not shown. They mark a row's cost as a lower bound.
-_CAVEAT_COLUMNS = ("unpriced_tokens", "lower_bound_sessions", "missing_usage_sessions")
+_CAVEAT_COLUMNS = ("unpriced_tokens", "lower_bound_sessions", "missing_usage_sessions", "unpriced_cases")
+_UNSHOWN_LABELS = ("advice", "call_id", "request_id")
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+_SPARKS = "▁▂▃▄▅▆▇█"
 _HEADINGS = {
     "session_count": "sessions",
     "message_count": "messages",
     "session_id": "session",
     "logical_session_id": "session",
     "logical_title": "title",
+    "message_id": "message",
+    "total_tokens": "tokens",
 }
 _TOKEN_UNITS = {"B": 1e9, "M": 1e6, "k": 1e3}
 
@@ -45,7 +52,7 @@ def print_report_table(report: dict[str, Any], rows: list[Row]) -> None:
     shown = list(columns.values())
     if bar_width > 0:
         values = [row[report["headline"]] or 0 for row in rows]
-        shown.append(Column("", _bars(values, bar_width), footer="", style="cyan"))
+        shown.append(Column("", bars(values, bar_width), footer="", style="cyan"))
     print_columns(shown)
 
 
@@ -58,17 +65,19 @@ def _columns(report: dict[str, Any], rows: list[Row]) -> dict[str, Column]:
     columns = {}
     label_footer = "total"
     for name in report["columns"]:
+        if name in _UNSHOWN_LABELS:
+            continue
         if name not in total:
             labels = [_label(row, name) for row in rows]
             columns[name] = Column(_heading(name), labels, footer=label_footer)
             label_footer = ""
         elif name not in hidden:
-            figures = [_figure(row, name) for row in rows]
+            figures = [figure(row, name) for row in rows]
             columns[name] = Column(
                 _heading(name),
                 figures,
                 is_numeric=True,
-                footer=_figure(total, name),
+                footer=figure(total, name),
             )
     return columns
 
@@ -91,15 +100,19 @@ def _fit(columns: dict[str, Column]) -> None:
             columns.pop(name, None)
 
 
-def _bars(values: list[float], width: int) -> list[str]:
-    largest = max(map(abs, values)) or 1
-    screen = console(width)
-    options = screen.options
-    bars = []
+def bars(values: list[float], width: int, full: float | None = None) -> list[str]:
+    """Draw a bar for each value. The value `full`, or else the largest, fills the width."""
+    full = full or max(map(abs, values)) or 1
+    drawn = []
     for value in values:
-        segments = screen.render(Bar(size=1, begin=0, end=value / largest), options)
-        bars.append("".join(segment.text for segment in segments).rstrip())
-    return bars
+        cells, eighths = divmod(int(8 * width * min(max(value, 0) / full, 1)), 8)
+        drawn.append(("█" * cells + _EIGHTHS[eighths]).rstrip())
+    return drawn
+
+
+def sparkline(values: list[float]) -> str:
+    largest = max(values, default=0) or 1
+    return "".join(_SPARKS[round(max(value, 0) / largest * (len(_SPARKS) - 1))] for value in values)
 
 
 def _heading(column: str) -> str:
@@ -133,13 +146,15 @@ def _cut_end(text: str, width: int) -> str:
     return kept + "…"
 
 
-def _figure(row: Row, column: str) -> str:
+def figure(row: Row, column: str) -> str:
     value = row[column]
     if column.endswith("_usd"):
-        is_partial = column == "cost_usd" and any(row[name] for name in _CAVEAT_COLUMNS)
+        is_partial = column == "cost_usd" and any(row.get(name) for name in _CAVEAT_COLUMNS)
         return dollars(value, is_partial=is_partial)
     if value is None:
         return "-"
+    if column.endswith("_percent"):
+        return f"{value:.0f}%"
     if column.endswith("_rate"):
         return f"{value:.1%}"
     if column.endswith("_tokens"):

@@ -240,6 +240,12 @@ class ReadTools:
             "commands",
             "files",
             "activity",
+            "limits",
+            "waste",
+            "commits",
+            "pull_requests",
+            "skills",
+            "subagents",
         ] = "cost",
         by: str | None = None,
         project: str | None = None,
@@ -259,9 +265,10 @@ class ReadTools:
         limit: Limit = 50,
         offset: Offset = 0,
     ) -> str:
-        """Figures on cost, costliest sessions, cache use, tool failures, MCP servers, commands, files or activity.
+        """Figures on cost, failures, edits, the plan's windows (limits) or money spent for nothing (waste).
         `by` is one or more of day, week, month, weekday, hour, project, branch, origin, tag, session, and where the
-        report has them model, tool, server, command, file: "day,model". An unknown cost is null, not 0."""
+        report has them model, tool, server, command, call, file, cause, case: "day,model".
+        An unknown cost is null, not 0."""
         report = self._archive.report(
             name,
             by=by,
@@ -280,7 +287,8 @@ class ReadTools:
             host=host,
             failed=failed,
         )
-        rows = ([row[column] for column in report.columns] for row in report.rows[offset:])
+        ordered = report.rows[::-1] if name == "limits" else report.rows  # The current window is on the first page.
+        rows = ([row[column] for column in report.columns] for row in ordered[offset:])
         about = pick(report, {"timezone", "columns", "total", "caveats"})
         about["row_count"] = len(report.rows)
         return self._answers().page("rows", rows, offset, limit, about)

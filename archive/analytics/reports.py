@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 from zoneinfo import ZoneInfo
 
+from ..config import load_settings
 from ..errors import UsageError
 from ..store import accounts, generations
 from ..store.statements import statements
+from ..times import now
 from ..transcripts.filters import Filters, given, moment, where
 from ..zones import zone_name
-from . import engine
+from . import engine, limits
 from .engine import Row
 
 SQL = statements(__file__)
@@ -32,9 +34,14 @@ class Kind(NamedTuple):
 PERIODS = ("day", "week", "month", "weekday", "hour")
 SUBJECTS = {
     "requests": Subject(("model",), ("model",)),
-    "calls": Subject(("tool", "server", "command", "command_line"), ("tool", "model")),
+    "calls": Subject(("tool", "server", "command", "command_line", "failure_kind", "call"), ("tool", "model")),
     "edits": Subject(("tool", "file"), ("tool", "model")),
     "messages": Subject(("model", "author"), ("model", "author")),
+    "waste": Subject(("cause", "case", "model"), ("model",)),
+    "commits": Subject(("commit", "model"), ("model",)),
+    "pull_requests": Subject(("pull_request", "model"), ("model",)),
+    "skills": Subject(("skill", "invoked_by", "model"), ("model",)),
+    "subagents": Subject(("agent", "model"), ("model",)),
 }
 REPORTS = {
     "cost": Kind("requests", "day", "cost_usd"),
@@ -45,13 +52,20 @@ REPORTS = {
     "commands": Kind("calls", "command", "failures"),
     "files": Kind("edits", "project,file", "edits"),
     "activity": Kind("messages", "hour", "prompts"),
+    "limits": Kind("requests", "window", "cost_usd"),
+    "waste": Kind("waste", "cause", "cost_usd"),
+    "commits": Kind("commits", "project,commit", "cost_usd"),
+    "pull_requests": Kind("pull_requests", "project,pull_request", "cost_usd"),
+    "skills": Kind("skills", "skill", "cost_usd"),
+    "subagents": Kind("subagents", "agent", "cost_usd"),
 }
-_SAME_MEASURES = {"sessions": "cost", "mcp": "tools", "commands": "tools"}
+_SAME_MEASURES = {"sessions": "cost", "mcp": "tools", "commits": "work", "pull_requests": "work", "subagents": "work"}
 _OF_SESSIONS = ("project", "branch", "origin", "host", "tag", "session", "logical_session")
 _CAVEATS = {
     "unpriced_tokens": "Tokens left out of the cost, as their model or tier has no known price: {:,}{models}.",
     "lower_bound_sessions": "Sessions whose token counts are only a lower bound: {:,}.",
     "missing_usage_sessions": "Sessions left out, as their source gives no token counts: {:,}.",
+    "unpriced_cases": "Cases left out of the cost, as their model has no known price: {:,}.",
     "unknown_outcome": "Calls left out of the failure rate, as their source gives no outcome: {:,}.",
     "unconfirmed": "Edits that are counted although their source gives no outcome: {:,}.",
 }
@@ -73,7 +87,12 @@ def reports(root: Path, requests: Sequence[Request], timezone: str | None, filte
     missed = _not_understood(root, filters)
     with engine.connect(root, "\n".join(query for query, _ in queries)) as db:
         answers = [engine.fetch(db, query, values) for query, values in queries]
-    return [_fields(request, zone, answer, missed) for request, answer in zip(requests, answers, strict=True)]
+    found = []
+    for request, (_, values), answer in zip(requests, queries, answers, strict=True):
+        if request.name == "limits":
+            answer = limits.answer(answer, values, now())
+        found.append(_fields(request, zone, answer, missed))
+    return found
 
 
 def _not_understood(root: Path, filters: Filters) -> list[str]:
@@ -97,8 +116,12 @@ def _query(root: Path, request: Request, zone: str, filters: Filters) -> tuple[s
     kind = REPORTS[name]
     dimensions = _dimensions(request)
     conditions, values = _conditions(root, kind.subject, ZoneInfo(zone), filters)
-    if set(dimensions) & set(PERIODS):
+    if name == "limits":
+        return _limits_query(conditions), values
+    if set(dimensions) & {*PERIODS, "commit", "pull_request"}:
         values["zone"] = zone
+    if "month" in dimensions:
+        values["billing_day"] = load_settings(root).billing_day
     of_sessions = [dimension for dimension in dimensions if dimension in _OF_SESSIONS]
     joins = dict.fromkeys(SQL.get(f"join_{dimension}", SQL["join_sessions"]) for dimension in of_sessions)
     query = SQL["report"].format(
@@ -111,6 +134,16 @@ def _query(root: Path, request: Request, zone: str, filters: Filters) -> tuple[s
         order=_order(dimensions, kind.headline),
     )
     return query, values
+
+
+def _limits_query(conditions: list[str]) -> str:
+    of_span = [condition for condition in conditions if condition in (SQL["where_since"], SQL["where_until"])]
+    of_rows = [condition for condition in conditions if condition not in of_span]
+    return limits.SQL["parts"].format(
+        row_conditions=" AND ".join(["true", *of_rows]),
+        span_conditions=" AND ".join(["true", *of_span]),
+        sums=limits.SQL["sums"],
+    )
 
 
 def _order(dimensions: list[str], headline: str) -> str:
@@ -148,9 +181,13 @@ def _dimensions(request: Request) -> list[str]:
     by = request.by or REPORTS[name].by
     listed = by if isinstance(by, str) else ",".join(by)
     words = listed.lower().replace(",", " ").split()
-    known = (*PERIODS, *_OF_SESSIONS, *SUBJECTS[REPORTS[name].subject].dimensions)
+    known: tuple[str, ...] = (*PERIODS, *_OF_SESSIONS, *SUBJECTS[REPORTS[name].subject].dimensions)
+    if name == "limits":
+        known = ("window",)
     if not words or not set(words) <= set(known):
         raise UsageError(f"The {name} report can be grouped by: {', '.join(known)}.")
+    if {"call", "case"}.intersection(words):  # These have some of the other groups' columns.
+        words = [word for word in words if word not in ("session", "failure_kind")]
     return list(dict.fromkeys(words))
 
 
@@ -173,6 +210,8 @@ def _conditions(root: Path, subject: str, zone: ZoneInfo, filters: Filters) -> t
 
 def _limited(rows: list[Row], limit: int | None, first: str) -> list[Row]:
     """Keep the top of a ranking, or the latest periods, each of them whole."""
+    if limit and first == "window":
+        return rows[-limit:]
     if limit is None or first not in ("day", "week", "month"):
         return rows[:limit]
     periods = list(dict.fromkeys(row[first] for row in rows if row[first]))

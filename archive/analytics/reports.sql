@@ -24,6 +24,29 @@ SELECT *, occurred_at AS ended_at FROM file_edits
 -- name: rows_messages
 SELECT *, occurred_at AS ended_at FROM message_times()
 
+-- name: rows_waste
+SELECT *, occurred_at AS ended_at FROM waste
+
+-- name: rows_commits
+SELECT u.*, u.occurred_at AS ended_at, false AS is_missing, r.ref, r.made_at
+FROM usage AS u JOIN request_refs AS r USING (request_id) WHERE r.kind = 'commit'
+
+-- name: rows_pull_requests
+SELECT u.*, u.occurred_at AS ended_at, false AS is_missing, coalesce(r.url, r.ref) AS ref, r.made_at
+FROM usage AS u JOIN request_refs AS r USING (request_id) WHERE r.kind = 'pull_request'
+
+-- name: rows_skills
+-- A use that led to no request, such as /clear, still has a row.
+SELECT k.*, k.occurred_at AS ended_at, false AS is_missing, u.* EXCLUDE (session_id, occurred_at)
+FROM skill_uses AS k LEFT JOIN request_skills AS r USING (message_id, skill) LEFT JOIN usage AS u USING (request_id)
+
+-- name: rows_subagents
+SELECT u.*, u.occurred_at AS ended_at, false AS is_missing, coalesce(s.agent, d.agent) AS agent
+FROM usage AS u JOIN sessions AS s USING (session_id)
+LEFT JOIN (SELECT child_session_id, min(agent) AS agent FROM delegations GROUP BY ALL) AS d
+  ON d.child_session_id = s.session_id
+WHERE s.relation = 'subagent'
+
 -- name: only_mcp
 mcp_server(tool_name) IS NOT NULL
 
@@ -41,6 +64,19 @@ sum(f.cache_read_tokens) / nullif(sum(total_tokens - output_tokens), 0) AS hit_r
 round(sum(f.cost_usd), 9) AS cost_usd, round(sum(cache_savings_usd), 9) AS saved_usd,
 {flags}
 
+-- name: measures_work
+count(DISTINCT f.session_id) AS session_count, count(*) AS requests, sum(f.total_tokens)::BIGINT AS total_tokens,
+round(sum(f.cost_usd), 9) AS cost_usd, {flags}
+
+-- name: measures_skills
+count(DISTINCT f.session_id) AS session_count, count(DISTINCT (f.message_id, f.skill)) AS uses,
+count(f.request_id) AS requests, sum(f.total_tokens)::BIGINT AS total_tokens,
+if(count(f.request_id) = 0, 0, round(sum(f.cost_usd), 9)) AS cost_usd, {flags}
+
+-- name: measures_waste
+count(DISTINCT f.session_id) AS session_count, count(*) AS cases, round(sum(f.cost_usd), 9) AS cost_usd,
+count(*) - count(f.cost_usd) AS unpriced_cases
+
 -- name: flags
 coalesce(sum(f.unpriced_tokens), 0)::BIGINT AS unpriced_tokens,
 count(DISTINCT f.session_id) FILTER (is_lower_bound) AS lower_bound_sessions,
@@ -52,6 +88,15 @@ array_to_string(list_sort(list(DISTINCT f.price_name) FILTER (f.unpriced_tokens 
 count(DISTINCT f.session_id) AS session_count, count(*) AS calls, count(*) FILTER (is_error) AS failures,
 count(*) FILTER (is_error) / nullif(count(is_error), 0) AS failure_rate, count(*) FILTER (f.refused) AS refused,
 count(*) - count(is_error) AS unknown_outcome
+
+-- name: measures_commands
+-- A search that finds nothing, or a call that was refused or stopped, is no failure of the command.
+count(DISTINCT f.session_id) AS session_count, count(*) AS calls,
+count(*) FILTER (f.failure_kind = 'failure') AS failures,
+count(*) FILTER (f.failure_kind = 'failure') / nullif(count(is_error), 0) AS failure_rate,
+count(*) FILTER (f.failure_kind = 'no_match') AS no_match, count(*) FILTER (f.failure_kind = 'timeout') AS timeouts,
+count(*) FILTER (f.failure_kind IN ('interrupted', 'cancelled')) AS stopped,
+count(*) FILTER (f.failure_kind = 'refused') AS refused, count(*) - count(is_error) AS unknown_outcome
 
 -- name: measures_files
 count(DISTINCT f.session_id) AS session_count, count(*) AS edits, sum(f.lines_added)::BIGINT AS lines_added,
@@ -68,7 +113,13 @@ in_zone(occurred_at, $zone)::DATE AS day
 date_trunc('week', in_zone(occurred_at, $zone))::DATE AS week
 
 -- name: by_month
-strftime(in_zone(occurred_at, $zone), '%Y-%m') AS month
+-- A month is named for the one in which it starts. One that is too short for the billing day starts on its last.
+strftime(
+    in_zone(occurred_at, $zone) - to_months((
+        day(in_zone(occurred_at, $zone)) < least($billing_day, day(last_day(in_zone(occurred_at, $zone))))
+    )::INTEGER),
+    '%Y-%m'
+) AS month
 
 -- name: by_weekday
 strftime(in_zone(occurred_at, $zone), '%a') AS weekday
@@ -119,7 +170,41 @@ tool_name AS tool
 mcp_server(tool_name) AS server
 
 -- name: by_command
-command_name(f.command) AS command
+-- A failure counts under the program to blame, and under none if that is unknown.
+if(f.failure_kind IN ('failure', 'no_match'), f.failed_program, command_name(f.command)) AS command
+
+-- name: by_failure_kind
+f.failure_kind
+
+-- name: by_call
+f.session_id, f.message_id, f.call_id, f.failure_kind, coalesce(f.command, f.path, f.tool_name) AS detail
+
+-- name: order_call
+call_id
+
+-- name: by_cause
+f.cause, waste_advice(f.cause) AS advice
+
+-- name: by_case
+f.session_id, f.message_id, f.call_id, f.request_id, f.detail
+
+-- name: order_case
+request_id, call_id
+
+-- name: by_commit
+f.ref AS commit, in_zone(f.made_at, $zone)::DATE AS made_on
+
+-- name: by_pull_request
+f.ref AS pull_request, in_zone(f.made_at, $zone)::DATE AS made_on
+
+-- name: by_skill
+f.skill
+
+-- name: by_invoked_by
+f.invoked_by
+
+-- name: by_agent
+f.agent
 
 -- name: by_command_line
 f.command AS command_line

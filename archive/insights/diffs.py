@@ -61,6 +61,10 @@ def changes(arguments: Any, path: str | None, command: str | None, tool: str = "
         yield from _field_changes(fields, path or _first_text(fields, _PATH), tool)
 
 
+def whole_file(path: str, content: str) -> Change:
+    return Change(path, "write", ["@@", *_prefixed("+", _split_lines(content))])
+
+
 def _patch_in(fields: dict[str, Any]) -> str | None:
     """The patch that is one of the call's arguments, as against a part of a shell command."""
     match fields.get("command") or fields.get("cmd"):
@@ -97,11 +101,11 @@ def _field_changes(fields: dict[str, Any], path: str | None, tool: str) -> Itera
             yield Change(part_path, "edit", lines)
     if has_replacements or not path or fields.get("command") in _READING_COMMANDS:
         return
-    whole_file = _first_text(fields, _WHOLE_FILE)
+    content = _first_text(fields, _WHOLE_FILE)
     if tool.lower() in _DELETING_TOOLS:
         yield Change(path, "delete", [])
-    elif whole_file is not None:
-        yield Change(path, "write", ["@@", *_prefixed("+", _split_lines(whole_file))])
+    elif content is not None:
+        yield whole_file(path, content)
     else:
         yield Change(path, "edit", [])
 

@@ -1,9 +1,10 @@
 """The files that a session's edit calls name, each with its diff."""
 
+import json
 import ntpath
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from ..ids import digest63, identity
 from ..store.generations import Connection
 from ..store.pages import Bodies
 from ..store.statements import statements
+from . import shell_writes
 from .diffs import Change, changes
 
 SQL = statements(__file__)
@@ -19,6 +21,9 @@ DIFF_LENGTH = 4000  # Characters. The transcript has the rest, compressed.
 _WINDOWS = re.compile(r"[A-Za-z]:[/\\]|\\\\")
 _IN_HOME = re.compile(r"~(?:[/\\]|$)")
 _INNER_WORKTREE = re.compile(r"^(?:\.claude/worktrees|\.worktrees)/[^/]+/")
+_WORKDIR = re.compile(r'"workdir":("(?:[^"\\]|\\.)*")')  # In a call's stored `input`.
+
+Location = tuple[str, str | None]  # A file's whole path, and its path within the checkout.
 
 
 class Place(NamedTuple):
@@ -40,6 +45,7 @@ class _StoredCall(NamedTuple):
 def record(db: Connection, bodies: Bodies, session: int, place: Place, version: str) -> list[str]:
     """Store the edits of the session's new or changed calls. Return the path of each edit that did not fail."""
     basis = digest63(repr((version, *place)).encode())  # Edits that were stored on another basis are stale.
+    _record_commands(db, session, place, basis)
     found = db.execute(SQL["new_calls"], {"session": session, "basis": basis})
     calls = [_StoredCall(*row) for row in found]
     db.executemany(SQL["clear"], [{"call": call.id} for call in calls if call.has_old_edits])
@@ -47,23 +53,38 @@ def record(db: Connection, bodies: Bodies, session: int, place: Place, version: 
     return [path for (path,) in db.execute(SQL["paths"], {"session": session})]
 
 
+def _record_commands(db: Connection, session: int, place: Place, basis: int) -> None:
+    """Store the edits that new shell commands make."""
+    found = db.execute(SQL["new_commands"], {"session": session, "basis": basis}).fetchall()
+    for call, richness, command, arguments in found:
+        key = {"call": call, "richness": richness, "basis": basis}
+        workdir = _WORKDIR.search(arguments or "")
+        by_file = _by_file(shell_writes.changes(command), place, json.loads(workdir[1]) if workdir else "")
+        db.execute(SQL["clear"], key)
+        db.executemany(SQL["add"], _file_rows(key, by_file))
+        db.execute(SQL["parsed"], key)
+
+
 def _rows(bodies: Bodies, call: _StoredCall, place: Place, basis: int) -> Iterator[dict[str, Any]]:
     blocks = [block for block in bodies.blocks(call.page, call.slot, None) if type(block) is ToolCall]
     for block in blocks:
         if len(blocks) > 1 and identity(call.origin, "call", block.key) != call.id:
             continue
-        for (path, relative), change in _changes_by_file(block, place).items():
-            row = {"call": call.id, "richness": call.richness, "basis": basis, "path": path, "relative": relative}
-            yield row | _diff_columns(change)
+        workdir = block.input.get("workdir") if isinstance(block.input, dict) else None
+        found = changes(block.input, block.path, block.command, block.name)
+        by_file = _by_file(found, place, workdir if isinstance(workdir, str) else "")
+        yield from _file_rows({"call": call.id, "richness": call.richness, "basis": basis}, by_file)
 
 
-def _changes_by_file(block: ToolCall, place: Place) -> dict[tuple[str, str | None], Change]:
+def _file_rows(key: dict[str, int], by_file: dict[Location, Change]) -> Iterator[dict[str, Any]]:
+    for (path, relative), change in by_file.items():
+        yield {**key, "path": path, "relative": relative, **_diff_columns(change)}
+
+
+def _by_file(found: Iterable[Change], place: Place, workdir: str) -> dict[Location, Change]:
     """Merge the changes that one call makes to the same file."""
-    workdir = block.input.get("workdir") if isinstance(block.input, dict) else None
-    if not isinstance(workdir, str):
-        workdir = ""
-    by_file: dict[tuple[str, str | None], Change] = {}
-    for change in changes(block.input, block.path, block.command, block.name):
+    by_file: dict[Location, Change] = {}
+    for change in found:
         location = locate(change.path, place, workdir, change.folder)
         lines = by_file[location].lines if location in by_file else []
         lines += change.lines
@@ -90,7 +111,7 @@ def _count_lines(diff: str, mark: str) -> int:
 
 
 @lru_cache(4096)
-def locate(path: str, place: Place, *folders: str) -> tuple[str, str | None]:
+def locate(path: str, place: Place, *folders: str) -> Location:
     """Return the whole path, and the path within the checkout (or else the working folder) if it lies there.
 
     `folders` are those that the call moved to from the session's working folder, in order.

@@ -18,6 +18,18 @@ WHERE s.id = :session
   AND NOT EXISTS (SELECT 1 FROM edits WHERE call = k.id AND richness = k.richness AND basis = :basis)
 ORDER BY c.doc;
 
+-- name: new_commands
+-- The session's shell commands that may write a file, and are yet to be parsed.
+SELECT id, richness, command, input FROM calls AS k
+WHERE session = :session AND command NOTNULL
+  AND (instr(command, '>') AND instr(replace(replace(command, '>&', ''), '>/dev/null', ''), '>')
+       OR instr(command, 'tee ') OR command GLOB '*sed -*i*' AND instr(command, ' -i') OR instr(command, 'perl -'))
+  AND NOT instr(command, '*** Begin Patch')
+  AND NOT EXISTS (SELECT 1 FROM parsed_commands WHERE call = k.id AND richness = k.richness AND basis = :basis);
+
+-- name: parsed
+INSERT OR REPLACE INTO parsed_commands (call, richness, basis) VALUES (:call, :richness, :basis);
+
 -- name: clear
 DELETE FROM edits WHERE call = :call;
 

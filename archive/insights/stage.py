@@ -16,7 +16,7 @@ from . import prices
 
 logger = logging.getLogger(__name__)
 SQL = statements(__file__)
-VERSION = "1"  # Raise it when an algorithm changes, and the next pass does every session again.
+VERSION = "2"  # Raise it when an algorithm changes, and the next pass does every session again.
 BATCH_MESSAGES = 150_000
 _SESSION_OVERHEAD = 20  # A session costs as much as this many messages, however few it has.
 
@@ -86,7 +86,7 @@ def _work_out_isolating_bugs(db: Connection, sessions: list[_Session]) -> dict[i
 def _work_out(db: Connection, sessions: list[_Session]) -> None:
     # A sync with nothing new, and `status`, start faster without these.
     from ..store.pages import Bodies
-    from . import edits, figures, profiles, refs
+    from . import edits, failures, figures, profiles, refs
 
     messages = sum(session.messages for session in sessions)
     figures_by_session = figures.figures_of(db, [session.id for session in sessions], messages)
@@ -96,6 +96,7 @@ def _work_out(db: Connection, sessions: list[_Session]) -> None:
         place = edits.Place(session.cwd, session.worktree)
         edited_paths = edits.record(db, bodies, session.id, place, VERSION)
         profiles.record(db, session.id, figures_by_session[session.id], edited_paths)
+        failures.record(db, bodies, session.id, VERSION)
         finder.read(session.id)
         db.execute(SQL["receipt"], {"session": session.id, "input_hash": session.input_hash, "version": VERSION})
     finder.flush()

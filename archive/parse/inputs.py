@@ -6,9 +6,9 @@ import msgspec
 
 from ...schemas.records import ToolCall
 
-_LONGEST_WHOLE = 160  # Characters, on one line. Patterns, queries and addresses fit, and the text of files does not.
+_LONGEST_WHOLE = 120  # Characters, on one line. Patterns, queries and addresses fit, and the text of files does not.
 _KEPT_OF_LONGER = 24
-_MOST_ITEMS = 10
+_MOST_ITEMS = 5
 # These stand for the call's `command` and `path`, and the `tool_calls` view puts those back. JSON has no bare control
 # characters, so nothing else looks like them.
 _COMMAND = msgspec.Raw(b"\x01")

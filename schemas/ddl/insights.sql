@@ -16,6 +16,13 @@ CREATE TABLE edits (
 );
 CREATE INDEX edits_by_call ON edits (call);
 
+-- The shell commands that were searched for edits. Most make none, and need not be parsed again.
+CREATE TABLE parsed_commands (call INTEGER PRIMARY KEY, richness INTEGER NOT NULL, basis INTEGER NOT NULL);
+
+-- How each failed call failed. `culprit` is the simple command to blame. `basis` names what the verdict was made from.
+CREATE TABLE failures (call INTEGER PRIMARY KEY, basis TEXT NOT NULL, kind TEXT NOT NULL, culprit TEXT);
+CREATE INDEX failed_results ON results (id) WHERE is_error;
+
 -- `message` is NULL where the harness itself linked a pull request.
 CREATE TABLE refs (
     session INTEGER NOT NULL, message INTEGER, at INTEGER, kind TEXT NOT NULL, ref TEXT NOT NULL, repository TEXT,

@@ -48,9 +48,11 @@ LEFT JOIN tk_index.side_entries AS side ON side.session = e.session AND side.id 
 WHERE c.role != 'document';
 
 -- Each tool call once, with its result. `output_preview` is the start of the output; `show` has all of it.
--- In `input`, a string of several lines or over 160 characters is cut to a few words, and a list to 10 items. The
+-- In `input`, a string of several lines or over 120 characters is cut to a few words, and a list to 5 items. The
 -- command and the path are whole.
--- `output_bytes` is the size of the text that the model was given.
+-- `output_bytes` is the size of the text that the model was given. Where `is_error` is true, `failure_kind` is
+-- `failure`, `no_match`, `refused`, `timeout`, `interrupted` or `cancelled` (because a call beside it failed), and
+-- `failed_program` is the part of the command line that ended it, if the line or the output shows which.
 CREATE OR REPLACE VIEW tool_calls AS
 SELECT public_id(k.session) AS session_id, k.name AS tool_name, k.command, k.path, r.is_error::BOOLEAN AS is_error,
        r.exit_code, r.refused::BOOLEAN AS refused, public_id(k.id) AS call_id, public_id(k.message) AS message_id,
@@ -58,8 +60,9 @@ SELECT public_id(k.session) AS session_id, k.name AS tool_name, k.command, k.pat
        (r.at - k.at) / 1e6 AS seconds, r.preview AS output_preview,
        replace(replace(k.input, chr(1), to_json(coalesce(k.command, ''))), chr(2), to_json(coalesce(k.path, '')))::JSON
            AS input,
-       r.output_bytes
-FROM tk_index.calls AS k LEFT JOIN tk_index.results AS r USING (id);
+       r.output_bytes, CASE WHEN r.is_error = 1 THEN coalesce(f.kind, 'failure') END AS failure_kind,
+       command_name(f.culprit) AS failed_program
+FROM tk_index.calls AS k LEFT JOIN tk_index.results AS r USING (id) LEFT JOIN tk_index.failures AS f ON f.call = k.id;
 
 -- What happened in a session apart from its messages, such as a compaction or a hook.
 CREATE OR REPLACE VIEW events AS

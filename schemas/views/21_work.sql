@@ -1,26 +1,3 @@
-CREATE OR REPLACE MACRO mcp_server(tool) AS nullif(regexp_extract(tool, '^mcp__(.+?)__', 1), '');
-
--- The command without what only prepares for it: comments, cd, export, variables, sudo, timeout, a program's folder.
-CREATE OR REPLACE MACRO command_proper(line) AS regexp_replace(line,
-    '^(?:\s+|\\\n|\(|#[^\n]*\n'
-    || '|(?:cd|pushd|export|source|set|sleep|\.)\s[^&;\n]*(?:&&|;|\n)'
-    || '|\w+=(?:"[^"]*"|''[^'']*''|\$\([^)]*\)|[^\s;]*)(?:\s*&&|;|\s)'
-    || '|(?:sudo|time|env|nohup)\s|timeout\s+\d+\w?\s'
-    || '|[\w.~/-]*/)+',
-    '');
-
-CREATE OR REPLACE MACRO without_git_options(line) AS
-regexp_replace(line, '^git(?:\s+(?:-[Cc]\s+\S+|--no-pager))+', 'git');
-
--- The program, with its subcommand where it has them: "git push", "npm run build", "python -m pytest", "ls".
-CREATE OR REPLACE MACRO command_name(line) AS nullif(regexp_replace(regexp_extract(
-    without_git_options(command_proper(line)),
-    '^(?:(?:(?:npm|pnpm|yarn|bun|uv|poetry|mise) +(?:run|exec)|docker +compose|gh +[a-z]+|python[\d.]* +-m'
-    || '|git|npm|pnpm|yarn|bun|bunx|npx|uvx?|pip3?|poetry|cargo|go|docker|kubectl|make|mix|dotnet|brew'
-    || '|apt(?:-get)?|gradlew?|mvn|terraform|bd|just) +[A-Za-z][\w:.-]*'
-    || '|[^\s;|&)]+)'
-), ' +', ' ', 'g'), '');
-
 CREATE OR REPLACE MACRO is_dispatch(tool) AS
 lower(tool) IN ('task', 'agent', 'subagent', 'spawn_agent', 'delegate_task', 'invoke_subagent', 'invoke_agent');
 
@@ -51,7 +28,9 @@ SELECT public_id(k.session) AS session_id, public_id(k.id) AS call_id, public_id
        make_timestamp(k.at) AS occurred_at, k.name AS tool_name,
        CASE WHEN c.session_id IS NOT NULL THEN 'resolved' WHEN l.child IS NOT NULL THEN 'child_missing'
             WHEN r.is_error = 1 THEN 'failed' ELSE 'unresolved' END AS status,
-       c.session_id AS child_session_id, c.agent, c.title AS child_title, r.is_error::BOOLEAN AS is_error,
+       c.session_id AS child_session_id,
+       coalesce(c.agent, nullif(regexp_extract(k.input, '"(?:subagent|agent)_type":"([^"\\]+)"', 1), '')) AS agent,
+       c.title AS child_title, r.is_error::BOOLEAN AS is_error,
        (r.at - k.at) / 1e6 AS seconds
 FROM tk_index.calls AS k
 LEFT JOIN links AS l ON l.call = k.id

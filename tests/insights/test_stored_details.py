@@ -56,7 +56,7 @@ def test_input_has_the_whole_command_and_path_and_cuts_what_is_long(stored):
     assert json.loads(inputs["Write"]) == {
         "file_path": "/a/b.py",
         "content": "import os\nimport…",
-        "lines": [*range(10), "…"],
+        "lines": [*range(5), "…"],
     }
 
 

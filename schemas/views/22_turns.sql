@@ -1,0 +1,134 @@
+-- Each time that the person stopped the agent in mid-turn.
+CREATE OR REPLACE VIEW interruptions AS
+SELECT session_id, message_id, occurred_at FROM messages
+WHERE author = 'injected' AND starts_with(text, '[Request interrupted by user')
+UNION ALL
+SELECT session_id, NULL, occurred_at FROM events WHERE kind = 'abort' OR kind = 'turn_aborted' AND detail = 'interrupted';
+
+-- Each skill or slash command that was used. `invoked_by` is `person` for a prompt that starts with `/name`, and
+-- `agent` for a call to its skill tool.
+CREATE OR REPLACE VIEW skill_uses AS
+SELECT session_id, message_id, occurred_at, regexp_extract(text, '^/(?:skill:)?(\S+)', 1) AS skill, 'person' AS invoked_by
+FROM messages WHERE author = 'human' AND regexp_matches(text, '^/[A-Za-z][\w:-]*(\s|$)')
+UNION ALL
+SELECT session_id, message_id, occurred_at,
+       regexp_extract(coalesce(input ->> 'skill', input ->> 'name', input ->> 'command'), '[^/\s]\S*'), 'agent'
+FROM tool_calls
+WHERE lower(tool_name) IN ('skill', 'slashcommand', 'activate_skill', 'use_skill', 'skill_view') AND is_error IS NOT true;
+
+-- Heuristic: whether a prompt tells the agent, in English, that it did or understood something wrong.
+CREATE OR REPLACE MACRO corrects_agent(prompt) AS regexp_matches(replace(lower(prompt[:200]), '’', ''''),
+    '^\W*(?:(?:hmm+|ah|oh|ok|sorry|wait|actually)\W+)*'
+    || '(?:(?:no|nope)[,.!]+ +(?:i |we |you |it |that|this|the |not |don|just )|no no\b|wrong\b|stop\b[,.!]|undo\b|revert (?:that|this|it)\b)'
+    || '|\b(?:that|this|it)(?:''s| is|s) (?:wrong|incorrect|not (?:right|correct|true|what))\b'
+    || '|\bi (?:meant|said|told you|asked (?:you|for)|didn''?t (?:ask|say|mean|want))\b'
+    || '|\byou (?:forgot|missed|broke|misunderstood|ignored|didn''?t|did not|shouldn''?t have|were supposed)\b'
+    || '|\bwhy (?:did|are|would) you\b');
+
+-- For each session, the one that it works for: itself, or the nearest above it that is no subagent. A subagent's
+-- `dispatched_at` is when that session set it, or the subagent above it, to work.
+CREATE OR REPLACE MACRO employers() AS TABLE
+SELECT t.session_id, t.works_for[-1] AS employer_id,
+       CASE WHEN len(t.works_for) > 1 THEN coalesce(make_timestamp(k.at), make_timestamp(s.started_at)) END
+           AS dispatched_at
+FROM session_tree AS t
+LEFT JOIN tk_index.sessions AS s ON public_id(s.id) = t.works_for[-2]
+LEFT JOIN tk_index.calls AS k ON k.id = s.spawned_by;
+
+-- One number that orders a session's steps: by time, and then by their place in the file.
+CREATE OR REPLACE MACRO step_order(moment, line) AS
+(coalesce(epoch_us(moment), 0)::HUGEINT << 32) + coalesce(line, (1::BIGINT << 32) - 1);
+
+-- Each message, request, call, edit, interruption and compaction, with the turn that it is in. `turn_id` is the
+-- prompt's message id, and NULL before a session's first prompt.
+CREATE OR REPLACE MACRO turn_steps() AS TABLE
+WITH steps AS (
+    SELECT 'message' AS kind, session_id, message_id, occurred_at, author FROM message_times()
+    UNION ALL BY NAME
+    SELECT 'request' AS kind, public_id(session) AS session_id, public_id(anchor) AS message_id,
+           make_timestamp("at") AS occurred_at, public_id(id) AS request_id, cost_usd, prompt + output AS tokens,
+           if(anchor = 0, NULL, prompt) AS context_tokens, final = 0 AS is_lower_bound
+    FROM priced_requests()
+    UNION ALL BY NAME SELECT 'call' AS kind, session_id, message_id, occurred_at, failure_kind FROM tool_calls
+    UNION ALL BY NAME SELECT 'edit' AS kind, session_id, message_id, occurred_at, path FROM file_edits
+    UNION ALL BY NAME SELECT 'interruption' AS kind, * FROM interruptions
+    UNION ALL BY NAME
+    SELECT 'compaction' AS kind, session_id, occurred_at FROM events
+    WHERE kind IN ('compact_boundary', 'compacted', 'compaction', 'session.compaction_complete')
+),
+placed AS MATERIALIZED (
+    SELECT s.*, s.author IS NOT DISTINCT FROM 'human' AS is_prompt,
+           if(is_prompt, s.session_id, coalesce(w.employer_id, s.session_id)) AS turn_session_id,
+           turn_session_id = s.session_id AS is_own,
+           if(is_own, step_order(s.occurred_at, e.position), step_order(w.dispatched_at, NULL)) AS place
+    FROM steps AS s
+    LEFT JOIN employers() AS w ON w.session_id = s.session_id
+    LEFT JOIN tk_index.entries AS e ON public_id(e.session) = s.session_id AND public_id(e.id) = s.message_id
+)
+SELECT s.*, if(s.is_prompt, s.message_id, p.message_id) AS turn_id
+FROM placed AS s
+ASOF LEFT JOIN (
+    SELECT session_id, place, max(message_id) AS message_id FROM placed WHERE is_prompt GROUP BY ALL
+) AS p ON p.session_id = s.turn_session_id AND s.place >= p.place;
+
+-- One row for each prompt, with all that followed until the next, and all that the subagents it started did. Each
+-- request is in exactly one turn, so the costs add up to those of `usage`. Work before a session's first prompt, as
+-- on an approved plan, is turn 0, under the session's first message. `seconds` runs to the last answer or result.
+-- `peak_context_tokens` leaves out subagents. `is_correction` is heuristic: the prompt says that the agent erred.
+CREATE OR REPLACE VIEW turns AS
+WITH totals AS (
+    SELECT turn_session_id AS session_id, turn_id,
+           coalesce(turn_id, first(message_id ORDER BY place, message_id) FILTER (is_own AND kind = 'message'))
+               AS message_id,
+           min(place) AS first_place, min(occurred_at) FILTER (is_own) AS started_at,
+           max(occurred_at) FILTER (is_own AND author IN ('human', 'assistant', 'tool')) AS ended_at,
+           count(request_id) AS requests, sum(tokens)::BIGINT AS total_tokens, sum(cost_usd) AS priced_usd,
+           sum(cost_usd) FILTER (NOT is_own) AS subagent_cost_usd,
+           coalesce(sum(tokens) FILTER (cost_usd IS NULL), 0)::BIGINT AS unpriced_tokens,
+           coalesce(bool_or(is_lower_bound), false) AS is_lower_bound,
+           count(*) FILTER (kind = 'call') AS tool_call_count,
+           count(*) FILTER (failure_kind IN ('failure', 'timeout')) AS failed_call_count,
+           count(DISTINCT path) AS files_changed, count(DISTINCT session_id) FILTER (NOT is_own) AS subagent_count,
+           max(context_tokens) FILTER (is_own) AS peak_context_tokens,
+           count(*) FILTER (is_own AND (kind = 'interruption' OR failure_kind = 'interrupted')) > 0 AS was_interrupted,
+           count(*) FILTER (is_own AND kind = 'compaction') > 0 AS was_compacted
+    FROM turn_steps() GROUP BY turn_session_id, turn_id
+    HAVING turn_id IS NOT NULL OR requests > 0 OR tool_call_count > 0
+)
+SELECT t.session_id, t.message_id,
+       count(t.turn_id) OVER (PARTITION BY t.session_id ORDER BY t.first_place, t.message_id) AS number,
+       t.started_at, t.ended_at, epoch(t.ended_at - t.started_at) AS seconds,
+       -- A prompt that got no answer cost nothing, but where a source counts no tokens the cost is unknown.
+       if(t.requests = 0 AND sum(t.requests) OVER (PARTITION BY t.session_id) > 0, 0, t.priced_usd) AS cost_usd,
+       t.* EXCLUDE (session_id, turn_id, message_id, first_place, started_at, ended_at, priced_usd),
+       m.on_main_path, number > 0 AND corrects_agent(m.text) AS is_correction, m.text AS prompt
+FROM totals AS t LEFT JOIN messages AS m ON m.message_id = t.message_id;
+
+-- The skill or slash command that each request served: the last one that was used before it in its turn.
+CREATE OR REPLACE VIEW request_skills AS
+WITH steps AS MATERIALIZED (FROM turn_steps() WHERE kind IN ('message', 'request')),
+uses AS (
+    SELECT u.*, s.turn_session_id, coalesce(s.turn_id, '') AS turn_id, s.place
+    FROM skill_uses AS u JOIN steps AS s ON s.message_id = u.message_id AND s.kind = 'message' WHERE s.is_own
+)
+SELECT r.request_id, u.skill, u.invoked_by, u.session_id, u.message_id
+FROM (SELECT * REPLACE (coalesce(turn_id, '') AS turn_id) FROM steps WHERE kind = 'request') AS r
+ASOF JOIN uses AS u ON u.turn_session_id = r.turn_session_id AND u.turn_id = r.turn_id AND r.place >= u.place;
+
+-- The commit and the pull request that each request led to: the next of each `kind` that was made in its thread.
+-- `session_id` and `message_id` are those of the call that made it.
+CREATE OR REPLACE VIEW request_refs AS
+WITH tree AS MATERIALIZED (SELECT session_id, thread_id FROM session_tree),
+made AS (
+    -- Where one call makes several, the first by name stands for them.
+    FROM session_refs JOIN tree USING (session_id)
+    WHERE created AND kind IN ('commit', 'pull_request')
+    QUALIFY row_number() OVER (PARTITION BY thread_id, kind, first_seen_at ORDER BY ref) = 1
+),
+requests AS (
+    SELECT request_id, occurred_at, thread_id, unnest(['commit', 'pull_request']) AS kind
+    FROM usage JOIN tree USING (session_id)
+)
+SELECT r.request_id, m.kind, m.ref, m.repository, m.url, m.first_seen_at AS made_at, m.session_id, m.message_id
+FROM requests AS r
+ASOF JOIN made AS m ON m.thread_id = r.thread_id AND m.kind = r.kind AND r.occurred_at <= m.first_seen_at;
