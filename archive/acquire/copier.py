@@ -4,6 +4,7 @@ import logging
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from io import BytesIO
 from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -14,7 +15,7 @@ from ..errors import StalledError, UnreadableError
 from ..parse import unknown
 from ..parse.content import Content, skip, up_to
 from ..parse.framing import shape_of
-from ..parse.heads import identify
+from ..parse.heads import excerpt_of, identify
 from ..sources.advice import advice_on
 from ..sources.contract import Head, Source
 from ..store import blobs, catalog
@@ -221,7 +222,7 @@ class _Copier:
         pieces = self._store(cut(chain(merged, read(size)), "lines", rb"\n"), start, redaction)
         return Copy(key, unsigned, extended.id if extended else None, start, pieces)
 
-    def _take(self, key: FileKey, file: Member, is_plain: bool) -> bool:
+    def _take(self, key: FileKey, file: Member, is_plain: bool, is_excerpt: bool = False) -> bool:
         def read(start: int) -> Iterator[bytes]:
             if not is_plain:
                 return skip(plain_blocks(file.open, file.size), start)
@@ -239,6 +240,10 @@ class _Copier:
         if not self._is_wanted(file, source, content.path, head):
             self.advice = self.advice or advice_on(head)
             return False
+        if source and source.excerpt and not is_excerpt:
+            lines = excerpt_of(source, head)
+            excerpt = file._replace(size=len(lines), open=partial(BytesIO, lines))
+            return self._take(key, excerpt, is_plain=False, is_excerpt=True)
         redaction = self.screen(content, None) if self.screen else None
         if redaction and redaction.drops_file:
             if not key.member:

@@ -1,6 +1,7 @@
 """Reading just enough of a file to tell what it is."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -41,6 +42,16 @@ def is_record_of(source: Source, path: PurePosixPath, data: bytes) -> bool:
     with suppress(*RECORD_ERRORS):
         return source.detect(Head(path, data, objects_in(data)))
     return False
+
+
+def excerpt_of(source: Source, head: Head) -> bytes:
+    """Return, as JSON lines, what may be stored of a document that also holds settings or keys."""
+    assert source.excerpt
+    try:
+        records = source.excerpt(head.records[-1])  # The one by which the file was recognised.
+    except RECORD_ERRORS:
+        return b""
+    return "".join(f"{json.dumps(record)}\n" for record in records).encode()
 
 
 def _recognised(head: Head) -> Source | None:

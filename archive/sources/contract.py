@@ -106,6 +106,9 @@ class Source:
     tables: tuple[Table, ...] = ()  # For a database. Each row is a record: {"source", "table", "row"}.
     database_names: tuple[str, ...] = ()  # Glob patterns. They decide between tools that have the same tables.
     listed_tables_only: bool = False  # The database holds much besides chats, so no unknown table is ever copied.
+    # For a JSON document that also holds settings or keys. Given it, returns the records that are stored in its place.
+    # `detect` must accept those too.
+    excerpt: Callable[[dict[str, Any]], list[dict[str, Any]]] | None = None
     # As a rule the richest copy of a message is shown. With this, the one with the highest `revision`, a small count.
     revisions_replace: bool = False
     # Given a tool's result, returns it without the harness's header. Previews start there; the stored text is whole.
