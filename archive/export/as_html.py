@@ -57,7 +57,7 @@ def _block(block: TranscriptBlock, author: str, fetch: Fetch) -> str:
         style = "failed" if block.is_error else "aside"
         ending = f'<span class="{style}">{outcome(block)}</span>'
         summary = f"<b>{_text(block.name or 'Tool')}</b> {ending} {_text(gist(block)[:200])}"
-        return _folded("call", summary, markup.tool_input(block.input, block.path))
+        return _folded("call", summary, markup.tool_input(block.input, block.path, block.name))
     if block.attachment_id and block.media_type in _PICTURES:
         with suppress(ThreadkeepError):  # A picture that is damaged or gone is named, like any other attachment.
             data = b64encode(fetch(block.attachment_id).data).decode()

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ...schemas.results import SessionInfo, TranscriptBlock, TranscriptMessage
+from ..sources import citation_markers
 from ..store.generations import Connection
 from ..transcripts import harness
 from ..transcripts.calls import failure_label
@@ -90,6 +91,8 @@ def _with_parts(
 
 
 def _is_blank(block: TranscriptBlock) -> bool:
+    if block.kind == "context":  # Masking moves the text, and the places of the markers would be wrong.
+        return block.name == citation_markers.LABEL
     return block.kind in ("text", "thinking") and not (block.text or "").strip()
 
 

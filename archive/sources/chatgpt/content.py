@@ -1,17 +1,15 @@
 """The content of one ChatGPT message, as blocks."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from ....schemas import records as r
 from ...texts import strings_in
+from .. import citation_markers
 from ..common import as_dict, as_list, as_name, as_text, json_or_text
+from .markers import markers_in, sources_in, without_markers
 
-_MARKER = re.compile("\ue200([^\ue200\ue201]*)\ue201|[\ue200-\ue206]|【\\d+(?::\\d+)?†[^】]{0,200}】")
-_ENTITY_NAME = re.compile(r'\[\s*"[^"]*"\s*,\s*"((?:[^"\\]|\\.)*)"')
+_PLOT_NOTICE = "<<ImageDisplayed>>"
 _WIDGET_NOTICE = "The latest state of the widget is:"
 _TEXT_FIELDS = (
     "user_profile",
@@ -24,29 +22,6 @@ _TEXT_FIELDS = (
     "summary",
     "output_str",
 )
-
-
-def _visible(marker: re.Match[str]) -> str:
-    """Return the part of a marker that belongs to the sentence: an entity's name or a link's label."""
-    kind, *fields = (marker[1] or "").split("\ue202")
-    if not fields:
-        return ""
-    if kind == "url":
-        return fields[0]
-    name = _ENTITY_NAME.match(fields[0]) if kind.endswith("entity") else None
-    if not name:
-        return ""
-    try:
-        return msgspec.json.decode(f'"{name[1]}"', type=str)
-    except ValueError:
-        return name[1]
-
-
-def without_markers(text: str) -> str:
-    """Remove the markers of citations, most of which are written with private-use characters."""
-    if text.isascii() or not ("\ue200" in text or "\ue203" in text or "†" in text):
-        return text
-    return _MARKER.sub(_visible, text)
 
 
 def blocks_of(content: dict[str, Any], metadata: dict[str, Any]) -> list[r.Block]:
@@ -70,7 +45,32 @@ def blocks_of(content: dict[str, Any], metadata: dict[str, Any]) -> list[r.Block
             blocks.append(r.Text(without_markers(text)))
     if not metadata.keys() <= {"model_slug"}:  # Most messages have nothing else, and this saves time.
         _add_metadata(blocks, metadata)
+    if kind == "execution_output":
+        blocks += _plots(blocks, metadata)
+    elif metadata.get("content_references") or metadata.get("citations"):
+        blocks += citation_markers.as_blocks(_markers(blocks, content, metadata))
     return blocks
+
+
+def _markers(
+    blocks: list[r.Block], content: dict[str, Any], metadata: dict[str, Any]
+) -> Iterator[citation_markers.Marker]:
+    """Find the markers that were taken out of each text block."""
+    written = {without_markers(part): part for part in as_list(content.get("parts")) if isinstance(part, str)}
+    for number, block in enumerate(blocks):
+        if isinstance(block, r.Text) and block.text in written:
+            yield from markers_in(written[block.text], number, metadata)
+
+
+def _plots(blocks: list[r.Block], metadata: dict[str, Any]) -> list[r.Block]:
+    """Make an attachment of each image that the code interpreter drew, even if the export does not name its file."""
+    outputs = map(as_dict, as_list(as_dict(metadata.get("aggregate_result")).get("messages")))
+    pointers = [as_text(output.get("image_url")) for output in outputs if output.get("message_type") == "image"]
+    attached = {block.asset for block in blocks if isinstance(block, r.Attachment)}
+    if not pointers and not attached:
+        return [r.Attachment("Plot") for _ in range(joined(blocks).count(_PLOT_NOTICE))]
+    assets = [pointer.rpartition("://")[2] or None for pointer in pointers]
+    return [r.Attachment("Plot", "image/png", asset=asset) for asset in assets if asset not in attached]
 
 
 def _part(part: Any) -> Iterator[r.Block]:
@@ -106,11 +106,10 @@ def _add_metadata(blocks: list[r.Block], metadata: dict[str, Any]) -> None:
 
 
 def _cited(metadata: dict[str, Any]) -> Iterator[str]:
-    found = [as_dict(citation).get("metadata") for citation in as_list(metadata.get("citations"))]
-    for reference in map(as_dict, as_list(metadata.get("content_references"))):
-        found += [reference, *as_list(reference.get("items")), *as_list(reference.get("sources"))]
-    for source in map(as_dict, found):
-        if source.get("url"):
+    references = [as_dict(citation).get("metadata") for citation in as_list(metadata.get("citations"))]
+    references += as_list(metadata.get("content_references"))
+    for reference in map(as_dict, references):
+        for source in sources_in(reference):
             yield " ".join(strings_in([source.get("title"), source["url"]]))
 
 

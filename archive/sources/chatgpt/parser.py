@@ -14,7 +14,7 @@ from ..common import as_dict, as_name, fingerprint
 from ..contract import Head, NoState, Record, Source
 from .content import blocks_of, joined, research_report, tool_input
 
-VERSION = 2
+VERSION = 3
 
 _ASSET_NAME = re.compile(r"file[-_][A-Za-z0-9]+(?=[-.]|$)")
 ASSET_KEYS = rb"file[-_][A-Za-z0-9]{8,}"

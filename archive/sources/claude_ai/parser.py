@@ -10,11 +10,11 @@ import msgspec
 from ....schemas import records as r
 from ...texts import strings_in
 from ...times import from_iso
-from .. import common, trees
+from .. import citation_markers, common, trees
 from ..common import as_dict, as_list, as_name, as_text
 from ..contract import Head, NoState, Record, Source
 
-VERSION = 1
+VERSION = 2
 
 Fields = dict[str, Any]
 Place = tuple[str, str | None, int]  # A message's id, the key of its parent, and its depth.
@@ -130,11 +130,24 @@ def _blocks(message: Fields, key: str, from_model: bool) -> list[r.Block]:
         content = content.get("contentBlocks") or [{"type": "text", "text": content.get("content")}]
     blocks: list[r.Block] = []
     unanswered: list[r.ToolCall] = []
+    markers: list[citation_markers.Marker] = []
     for part in map(as_dict, as_list(content)):
-        blocks += _part(part, f"{key}/{len(blocks)}", unanswered, from_model)
+        first = len(blocks)
+        blocks += _part(part, f"{key}/{first}", unanswered, from_model)
+        if part.get("citations") and blocks[first : first + 1] == [r.Text(as_text(part.get("text")))]:
+            markers += _markers(part, first)
     if not blocks:  # `text` is a lossy rendering of the blocks, so it is read only when there are none.
         blocks += _prose(as_text(message.get("text")), key, from_model)
-    return [*blocks, *_attachments(files)]
+    return [*blocks, *_attachments(files), *citation_markers.as_blocks(markers)]
+
+
+def _markers(part: Fields, block: int) -> Iterator[citation_markers.Marker]:
+    """Place each of a text's citations at the end of the passage that it supports."""
+    for citation in map(as_dict, as_list(part["citations"])):
+        url = as_name(as_dict(citation.get("details")).get("url"))
+        end = citation.get("end_index")
+        if url and isinstance(end, int):
+            yield citation_markers.Marker(block, end, url)
 
 
 def _attachments(files: list[Any]) -> list[r.Attachment]:
