@@ -3,15 +3,14 @@
 import re
 import time
 from collections.abc import Sequence
-from functools import cache
-from html import escape
+from html import escape, unescape
 from typing import Any
+from xml.etree.ElementTree import tostring
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
-from math_core import LatexError, LatexToMathML
 
 TAGS = (
     *("math", "mrow", "mi", "mn", "mo", "ms", "mtext", "mspace", "mstyle", "mpadded", "mphantom", "menclose"),
@@ -21,12 +20,9 @@ TAGS = (
 ATTRIBUTES = {
     *("display", "displaystyle", "scriptlevel", "mathvariant", "notation", "linethickness", "columnspan"),
     *("form", "stretchy", "symmetric", "largeop", "movablelimits", "accent", "accentunder"),
-    *("lspace", "rspace", "minsize", "maxsize", "width"),
+    *("lspace", "rspace", "minsize", "maxsize", "width", "columnalign"),
 }
 _MOST_LINES = 80
-# The converter recurses for brackets and commands, and would overflow its stack if there were thousands.
-_NESTING = re.compile(r"[^A-Za-z0-9\s+\-=,.&})\]]")
-_MOST_NESTING = 500
 
 # As in Pandoc, a lone dollar sign must hug its formula. Unlike there, `$A/$B` and `${a}${b}` are no formulas.
 _FORMULA = re.compile(
@@ -41,7 +37,10 @@ _WORD = re.compile(r"\s[A-Za-z]{3}|^[\d.,]+[kKM]?\W*\s[A-Za-z]{2}")
 _CODE_SPAN = re.compile(r"`[^`]*`")
 _OPENING = re.compile(r"\$\$|\\\[(?!\S)")
 _CLOSINGS = {"$$": "$$", "\\[": "\\]"}
-_ALIGNED_CELL = re.compile(r'<mtd style="[^"]*text-align: ?(left|right)[^"]*"')
+_DEFINITION = re.compile(r"\\(?:def|let|(?:re)?new(?:command|environment)|DeclareMathOperator)\b")
+_ALIGNED = re.compile(r"(\\begin|\\end)\{(?:aligned|align|split)\*?\}")
+_WRAPPER = re.compile(r"\\(?:begin|end)\{(?:equation|gather|gathered)\*?\}")
+_ESCAPED_SIGN = re.compile(r"\\([%$&#_{}])")
 
 
 def plugin(parser: MarkdownIt) -> None:
@@ -112,19 +111,25 @@ def _render(_: Any, tokens: Sequence[Token], at: int, options: Any, state: dict[
 
 
 def _mathml(latex: str, is_block: bool) -> str | None:
-    if len(_NESTING.findall(latex)) > _MOST_NESTING:
+    from latex2mathml.converter import convert_to_element  # It reads a large table of symbols.
+
+    if _DEFINITION.search(latex):  # Macros can expand without bound.
         return None
-    if is_block and r"\begin" not in latex and (r"\\" in latex or r"\tag" in latex):
-        latex = rf"\begin{{gather*}}{latex}\end{{gather*}}"  # Line breaks and tags need an environment.
     try:
-        mathml = _converter().convert_with_local_state(latex, displaystyle=is_block)
-    except LatexError:
+        formula = convert_to_element(_with_rows(latex), display="block" if is_block else "inline")
+    except Exception:  # The converter's errors have no common class.
         return None
-    # The page allows no inline style, and alignment is the only one that matters.
-    return _ALIGNED_CELL.sub(r'<mtd class="\1"', mathml)
+    for element in formula.iter():
+        # The converter writes symbols as entities, and copies the rest unescaped.
+        element.text = _ESCAPED_SIGN.sub(r"\1", unescape(element.text or ""))
+        if element.tag == "mi" and element.text.startswith("\\") and len(element.text) > 1:
+            return None  # It does not know this command.
+    return tostring(formula, encoding="unicode")
 
 
-@cache
-def _converter() -> LatexToMathML:
-    # Macros are not expanded, as they could nest past any limit on the text.
-    return LatexToMathML(fancy_error=False, allow_unreliable_rendering=True, max_expansions=0)
+def _with_rows(latex: str) -> str:
+    """Put a formula of several lines in a table, as browsers break lines nowhere else."""
+    latex = _WRAPPER.sub("", _ALIGNED.sub(r"\1{align*}", latex))
+    if r"\\" in latex and r"\begin" not in latex:
+        return rf"\begin{{matrix}}{latex}\end{{matrix}}"
+    return latex

@@ -80,12 +80,13 @@ def test_typed_html_and_a_formula_that_cannot_be_typeset_stay_as_they_were():
     ("text", "typeset"),
     [
         (r"$\{x_i\}$", "{xi}"),
-        (r"\(a * b * c\)", "a∗b∗c"),
+        (r"\(a * b * c\)", "a*b*c"),
         ("$$\ny\n- 3x\n=\n2\n$$", "y−3x=2"),
         ("So $$y\n- 3x\n=\n2$$", "So y−3x=2"),
         ("\\[\ny\n\n+ 1\n\\]", "y+1"),
         ("> $$\n> y\n> - 1\n> $$", "y−1"),
         (r"$$a \\ b \tag{1}$$", "ab(1)"),
+        (r"$\text{<em>5\%</em>}$", "<em>5%</em>"),
         ("It costs $5, so $2n$ cost $10n.", "It costs $5, so 2n cost $10n."),
     ],
 )
@@ -97,7 +98,7 @@ def test_formulas_are_typeset_whatever_markdown_would_make_of_them(text, typeset
 def test_a_formula_inside_a_list_keeps_the_list_and_its_alignment():
     text = "1. First\n   $$\n   \\begin{aligned} a &= b \\\\\n   - c &= d \\end{aligned}\n   $$\n2. Second"
     assert tags_of(text).count("li") == 2
-    assert ("mtd", {"class": "right"}) in Parsed(markup.markdown(text)).tags
+    assert ("mtd", {"columnalign": "right"}) in Parsed(markup.markdown(text)).tags
 
 
 @pytest.mark.parametrize(
@@ -109,9 +110,10 @@ def test_a_formula_inside_a_list_keeps_the_list_and_its_alignment():
         "`$a$` and `$$`\n\n```\n$$\nx\n$$\n```",
         "The pid is $$\n\n- and $$ again",
         r"An array\[0\]",
-        "$" + "{a" * 200 + "^{" * 100 + "$ $$" + "{" * 1500 + "}" * 1500 + "$$",
+        "$$" + "{a" * 1000 + "}" * 1000 + "$$",
+        r"$\def\a{\a\a}\a$",
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_prices_shell_variables_and_endless_nesting_are_not_typeset(text):
     assert "math" not in tags_of(text)
