@@ -137,3 +137,4 @@ class Resume(Result):
     # True if the tool would not find the session on this machine. None for a chat, and where that cannot be told.
     transcript_gone: bool | None = None
     revive_command: str | None = None  # If it is gone: `threadkeep revive …`, or `threadkeep handoff …`.
+    gone_advice: str | None = None  # The same, as a sentence.

@@ -94,5 +94,8 @@ def assert_same_as_rebuilt(archive, apart_from=()):
     archive.rebuild()
     rebuilt = derived_rows(archive)
     for table in rebuilt.keys() - set(apart_from):
-        assert sorted(set(in_place[table]) ^ set(rebuilt[table])) == [], (table, sorted(set(in_place[table]) ^ set(rebuilt[table]))[:4])
+        assert sorted(set(in_place[table]) ^ set(rebuilt[table])) == [], (
+            table,
+            sorted(set(in_place[table]) ^ set(rebuilt[table]))[:4],
+        )
         assert len(in_place[table]) == len(rebuilt[table]), table

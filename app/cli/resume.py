@@ -1,17 +1,9 @@
 """The resume command."""
 
-import os
-
 import click
 
-from .common import (
-    command,
-    inert,
-    json_option,
-    open_archive,
-    print_json,
-    warn,
-)
+from ...archive.transcripts.tool_files import is_folder_here
+from .common import command, inert, json_option, open_archive, print_json, warn
 
 
 @command()
@@ -26,12 +18,8 @@ def resume(session: str, as_json: bool) -> None:
         return
     if found.session_id != archive.session(session).session_id:
         warn("That is a subagent, so this resumes the session that it worked for.")
-    if found.command and found.cwd and _is_missing(found.cwd):
+    if found.command and found.cwd and not is_folder_here(found.cwd):
         warn("The session's folder is not on this machine now.")
+    if found.gone_advice:
+        warn(found.gone_advice)
     click.echo(inert(found.command or found.url))
-
-
-def _is_missing(folder: str) -> bool:
-    # Looking at a network path would contact the machine that a transcript names.
-    is_network_path = folder.startswith(("\\\\", "//"))
-    return not is_network_path and not os.path.isdir(folder)

@@ -13,6 +13,7 @@ from ..config import load_settings
 from ..errors import UsageError
 from ..repair import backup_manifest
 from ..store import durable_db
+from ..transcripts.tool_files import folders_of
 from . import retention
 from .config_files import edit_file
 
@@ -23,7 +24,7 @@ def found_tools(root: Path) -> list[FoundTool]:
     tools = []
     for origin in sorted({source.origin for source in sources.registry().values()}):
         lister = walker.Walker(root, exclusions, failures=[])
-        places = [walker.Place(folder, host="") for folder in retention.folders_of(origin)]
+        places = [walker.Place(folder, host="") for folder in folders_of(origin)]
         sizes = [status.st_size for place in places for _, status in lister.files(place)]
         if sizes:
             rule = retention.describe(origin)

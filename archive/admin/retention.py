@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...schemas.admin import Check
-from .. import sources
 from ..acquire import scanner, walker
 from ..config import load_settings
 from ..errors import UnreadableError
 from ..sources.common import as_dict
 from ..sources.places.base import tool_home
+from ..transcripts.tool_files import folders_of
 
 
 class Retention(NamedTuple):
@@ -124,12 +124,6 @@ def checks(root: Path, source: sqlite3.Connection) -> Iterator[Check]:
             yield Check(name=name, state="warning", detail=f"{rule.sentence} {advice}")
         else:
             yield Check(name=name, state="ok", detail=f"{rule.sentence} All of them are archived.")
-
-
-def folders_of(origin: str) -> list[Path]:
-    """List where a tool keeps its history on this machine."""
-    formats = [known for known in sources.registry().values() if known.origin == origin]
-    return list(dict.fromkeys(folder for known in formats for folder in walker.usual_folders(known.folders)))
 
 
 def _changed_files(root: Path, source: sqlite3.Connection, origin: str) -> int:

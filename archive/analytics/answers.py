@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...schemas.answers import Blame, Profile, Resume, Tree, TreeNode
 from ..errors import NotFoundError, UsageError
-from ..ids import public
+from ..ids import SHORT_ID_LENGTH, public
 from ..store.generations import Connection
 from ..store.statements import statements
 from .engine import Row, Run
@@ -78,27 +78,62 @@ def blame(run: Run, path: str) -> list[Blame]:
     return [Blame(**row) for row in run(SQL["blame"], values)]
 
 
-def resume(db: Connection, session: int) -> Resume:
-    """Return the command or address that resumes a session, or for a subagent, the session it worked for."""
+def resumable(db: Connection, session: int) -> int:
+    """Return the session, or for a subagent, the session that it worked for."""
     while True:
         found = db.execute(SQL["resumable"], {"session": session}).fetchall()
         if not found:
             raise NotFoundError("A subagent is resumed through its parent, which is not in the archive.")
-        origin, native_id, cwd, parent, is_subagent = found[0]
+        ((parent, is_subagent),) = found
         if not is_subagent:
-            break
+            return session
         session = parent
+
+
+def resume(db: Connection, session: int) -> Resume:
+    """Return the command or address that resumes a session, and say if its tool has lost it."""
+    from ..transcripts import tool_files  # It loads the parsers, which no other answer needs.
+
+    subject = tool_files.subject(db, resumable(db, session))
+    origin = subject.origin
+    native_id = subject.native_id
+    short_id = public(subject.id)[:SHORT_ID_LENGTH]
     if origin not in _RESUME_COMMANDS and origin not in _ADDRESSES:
-        raise NotFoundError(f"No command is known that resumes a session of {origin}.")
+        advice = _advice(short_id, can_revive=tool_files.top_folder(origin) is not None)
+        raise NotFoundError(f"No command is known that resumes a session of {origin}. {advice}")
+    answer = Resume(session_id=public(subject.id), origin=origin, native_id=native_id, cwd=subject.cwd)
+    if origin in _ADDRESSES:
+        answer.url = _ADDRESSES[origin] + _plain_id(origin, native_id)
+        return answer
+    answer.arguments = [*_RESUME_COMMANDS[origin].split(), _plain_id(origin, native_id)]
+    found = tool_files.whereabouts(db, subject)
+    answer.cwd = found.cwd
+    answer.command = resume_command(origin, native_id, found.cwd)
+    answer.transcript_gone = found.is_gone
+    if found.is_gone:
+        answer.revive_command = f"threadkeep {'revive' if found.can_revive else 'handoff'} {short_id}"
+        advice = _advice(short_id, can_revive=found.can_revive)
+        answer.gone_advice = f"Its transcript is gone from this machine, so {origin} cannot resume it. {advice}"
+    return answer
+
+
+def _advice(short_id: str, *, can_revive: bool) -> str:
+    if can_revive:
+        return f"`threadkeep revive {short_id}` puts its files back."
+    return f"`threadkeep handoff {short_id}` writes a brief from which any agent can go on."
+
+
+def resume_command(origin: str, native_id: str, cwd: str | None) -> str | None:
+    """Return the shell command that resumes a session, or None if its tool has none."""
+    if origin not in _RESUME_COMMANDS:
+        return None
+    return _in_folder(cwd, f"{_RESUME_COMMANDS[origin]} {_plain_id(origin, native_id)}")
+
+
+def _plain_id(origin: str, native_id: str) -> str:
     if not _PLAIN_ID.fullmatch(native_id):
         raise NotFoundError(f"The id {native_id!r} is not one that {origin} would give, so no command is offered.")
-    answer = Resume(session_id=public(session), origin=origin, native_id=native_id, cwd=cwd)
-    if origin in _ADDRESSES:
-        answer.url = _ADDRESSES[origin] + native_id
-    else:
-        answer.arguments = [*_RESUME_COMMANDS[origin].split(), native_id]
-        answer.command = _in_folder(cwd, " ".join(answer.arguments))
-    return answer
+    return native_id
 
 
 def _in_folder(folder: str | None, command: str) -> str:

@@ -34,4 +34,4 @@ WHERE e.is_exact
 GROUP BY ALL ORDER BY last_edit_at DESC, e.session_id, file
 
 -- name: resumable
-SELECT origin, native_id, cwd, parent, relation IN ('subagent', 'compaction') FROM sessions WHERE id = :session
+SELECT parent, relation IN ('subagent', 'compaction') FROM sessions WHERE id = :session
