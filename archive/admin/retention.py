@@ -41,7 +41,7 @@ def _claude_code() -> Retention:
     own = _claude_home() / "settings.json"
     days = _setting([*drop_ins, managed / "managed-settings.json", own], "cleanupPeriodDays")
     if days.file is None:
-        sentence = f"It deletes transcripts after 30 days, its default. To change that, set cleanupPeriodDays in {own}."
+        sentence = f"It deletes transcripts after 30 days (its default). To change that, set cleanupPeriodDays in {own}."
     else:
         sentence = f"It deletes transcripts after {days.value} days, by cleanupPeriodDays in {days.file}."
     return Retention(sentence, deletes=True)
@@ -58,13 +58,13 @@ def _gemini_cli() -> Retention:
         return Retention(f"It keeps its transcripts, by general.sessionRetention in {enabled.file}.", deletes=False)
     age = _setting(files, "general", "sessionRetention", "maxAge")
     count = _setting(files, "general", "sessionRetention", "maxCount")
-    if age.file is None:
-        sentence = f"It deletes chats after 30d, its default. To change that, set general.sessionRetention in {own}."
-    else:
-        sentence = f"It deletes chats after {age.value}, by general.sessionRetention in {age.file}."
+    rule = f"It deletes chats after {age.value or '30d (its default)'}"
     if count.value:
-        sentence += f" It keeps {count.value} at most, by {count.file}."
-    return Retention(sentence, deletes=True)
+        rule += f", and keeps {count.value} at most"
+    setters = dict.fromkeys(str(setting.file) for setting in (age, count) if setting.file)
+    if setters:
+        return Retention(f"{rule}, by general.sessionRetention in {' and '.join(setters)}.", deletes=True)
+    return Retention(f"{rule}. To change that, set general.sessionRetention in {own}.", deletes=True)
 
 
 def _system_folder(on_linux: str, on_macos: str, on_windows: str) -> Path:

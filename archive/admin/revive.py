@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections import deque
 from contextlib import suppress
 from pathlib import Path
 from unicodedata import normalize
@@ -44,8 +43,6 @@ def revive(root: Path, session: str, cwd: Path | None = None, dry_run: bool = Fa
         notes = list(plan.notes)
         missing = [file for file in plan.files if _is_missing(store, file, base / file.inside, boundary, notes)]
         command = answers.resume_command(subject.origin, subject.native_id, folder)
-        for file in missing:  # A damaged blob shows here, before anything is written.
-            deque(store.read(file.version), maxlen=0)
         if not dry_run:
             # The transcript comes last, so that the tool never lists a session that lacks its other files.
             for file in reversed(missing):

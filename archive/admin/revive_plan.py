@@ -73,8 +73,13 @@ class Store:
         return _digest(self.read(version)) == _digest(up_to(iter(blocks), version.size))
 
     def has_blanks(self, version: Version) -> bool:
-        """Whether `forget`, or a repair that gave up, has put blanks in place of some of it."""
+        """Whether `forget`, or a repair that gave up, has put blanks in place of some of it.
+
+        It reads all of the version, so a damaged blob shows here, before anything is written.
+        """
         if self._source.execute(SQL["has_blanked_piece"], {"version": version.id}).fetchone():
+            return True
+        if any(len(piece) > 2 and piece.isspace() for piece in self.read(version)):
             return True
         if not self._source.execute(SQL["has_forgotten"]).fetchone():
             return False
