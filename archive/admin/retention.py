@@ -41,7 +41,9 @@ def _claude_code() -> Retention:
     own = _claude_home() / "settings.json"
     days = _setting([*drop_ins, managed / "managed-settings.json", own], "cleanupPeriodDays")
     if days.file is None:
-        sentence = f"It deletes transcripts after 30 days (its default). To change that, set cleanupPeriodDays in {own}."
+        sentence = (
+            f"It deletes transcripts after 30 days (its default). To change that, set cleanupPeriodDays in {own}."
+        )
     else:
         sentence = f"It deletes transcripts after {days.value} days, by cleanupPeriodDays in {days.file}."
     return Retention(sentence, deletes=True)
