@@ -95,6 +95,7 @@ class _Plan:
         self.new.messages |= dict.fromkeys(map(tombstones.exact_marker, self.sessions), session)
         self.typed = unplaced_prompts.place(index, self.sessions, going)
         self.new.messages |= dict.fromkeys(unplaced_prompts.markers(self.typed.certain), session)
+        self.new.messages |= dict.fromkeys(unplaced_prompts.markers_of_prompts(index, going), session)
         # A session is also forgotten under the ids that earlier parsers gave it, to which notes may be tied.
         former = index.execute(SQL["former_ids"], {"sessions": json.dumps(self.sessions)})
         # But not under a bare id that its key only qualifies, as another of Hermes's profiles may have that too.

@@ -57,7 +57,8 @@ def _load() -> str:
     spec = importlib.util.find_spec("duckdb_extension_sqlite_scanner")
     package = Path((spec and spec.origin) or "").parent
     newest = max(package.glob("extensions/*/sqlite_scanner.duckdb_extension"))
-    return f"LOAD {quoted(newest)};\nSET TimeZone = 'UTC';\n"
+    # Threads would each scan through a connection of their own, and so might see different commits.
+    return f"LOAD {quoted(newest)};\nSET sqlite_disable_multithreaded_scans = true;\nSET TimeZone = 'UTC';\n"
 
 
 def _attach(name: str, path: Path) -> str:

@@ -9,6 +9,7 @@ from functools import cached_property
 from ...schemas import records as r
 from .. import jsontext, sources
 from ..ids import identity
+from ..lineage import unplaced_prompts
 from ..sources.contract import Record, Source
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
@@ -49,6 +50,8 @@ class Traces:
         for item in items:
             if type(item) is r.Session and item.parent and item.relation in ("subagent", "compaction"):
                 self._learn_subagent(origin, item.session, item.parent)
+            elif type(item) is r.Fact and item.kind == "unplaced_prompt":
+                self._learn_line(origin, item)
         found = self.markers.sort(origin, items, None, self.is_kept)
         if found.session and not found.inherited:
             for key in {entry_key(item) for item in found.going if type(item) is r.Message}:
@@ -62,6 +65,13 @@ class Traces:
         session = identity(origin, "session", key)
         if owner and not (self._index and scalar(self._index, SQL["has_session"], {"id": session})):
             self.markers.messages[session] = self.learned.messages[session] = owner
+
+    def _learn_line(self, origin: str, line: r.Fact) -> None:
+        """Mark a line of a prompt history that has the words and the time of a forgotten prompt."""
+        for marker in unplaced_prompts.markers_that_fit(line) & self.markers.messages.keys():
+            for kind in ("session", "message"):
+                number = identity(origin, kind, line.key)
+                self.markers.messages[number] = self.learned.messages[number] = self.markers.messages[marker]
 
     def learn_assets(self, assets: dict[int, int]) -> None:
         for asset, session in assets.items():

@@ -10,7 +10,7 @@ from unicodedata import normalize
 from ..store import durable_db, generations
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
-from . import families, projects, resuming, threads, titles, totals, typed_prompts
+from . import families, projects, rekeyed, resuming, threads, titles, totals, typed_prompts
 from .resuming import Findings
 
 logger = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ def settle(root: Path, generation: Path, stall_seconds: float, skip: frozenset[i
         projects.pass_to_subagents(db, settler.done)
         settler.projects.save()
     logger.debug("Settled %d sessions, %d of them new", len(settler.done), len(settler.new))
-    return Settled(settler.new, settler.updated, len(settler.done), more, failed)
+    return Settled(settler.new, settler.updated, len(settler.done), more or settler.has_reopened, failed)
 
 
 class _Settler:
@@ -75,6 +75,7 @@ class _Settler:
         self.updated: list[int] = []
         self.messages = 0
         self.links_changed = False
+        self.has_reopened = False
 
     def settle_family(self, session: int) -> None:
         family = families.family_of(self.db, session)
@@ -117,6 +118,7 @@ class _Settler:
     def _settle_whole(self, session: int, inherits_from: int | None, shares_messages: bool) -> None:
         db = self.db
         key = {"session": session}
+        rekeyed.set_aside_copies(db, session)
         given = self._attributes(session)
         if given.get("relation") == "document":
             given["leaf"] = scalar(db, SQL["latest_text"], key)
@@ -171,6 +173,7 @@ class _Settler:
             return
         if old_hash is None:
             self.new.append(session)
+            self.has_reopened |= rekeyed.reopen_forks(db, session)
         elif content_hash != old_hash:
             self.updated.append(session)
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection
 from typing import NamedTuple
 
+from ...schemas.records import Fact
 from ..ids import identity
 from ..sources.common import words_digest
 from ..store.generations import Connection
@@ -66,6 +67,23 @@ def place(db: Connection, sessions: list[int], messages: Collection[int]) -> Pla
 def markers(lines: list[Line]) -> list[int]:
     """Return the ids that a line's items have, as a session and as a message."""
     return [identity(line.origin, kind, line.key) for line in lines for kind in ("session", "message")]
+
+
+def markers_of_prompts(db: Connection, messages: Collection[int]) -> list[int]:
+    """Return hashes by which to know these prompts in a history that has not been archived yet."""
+    prompts = db.execute(SQL["typed"], {"messages": json.dumps(list(messages))})
+    return [_prompt_marker(origin, words_digest(text), at) for origin, text, at in prompts]
+
+
+def markers_that_fit(line: Fact) -> set[int]:
+    """Return the hashes of the prompts that this line may have become."""
+    at = line.at or 0
+    moments = (at - _EARLIEST, at, at + _LATEST)
+    return {_prompt_marker(line.data["origin"], line.data["words"], moment) for moment in moments}
+
+
+def _prompt_marker(origin: str, words: str, at: int) -> int:
+    return identity(origin, "prompt", f"{words}/{at // _LATEST}")
 
 
 def _prompts_near(db: Connection, lines: list[Line]) -> dict[str, list[_Prompt]]:

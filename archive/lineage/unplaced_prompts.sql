@@ -14,3 +14,9 @@ SELECT c.id, p.text, s.cwd, c.at
 FROM sessions AS s JOIN copies AS c ON c.session = s.id JOIN prose AS p USING (doc)
 WHERE s.origin = :origin AND s.started_at <= :last AND s.ended_at >= :first
   AND c.current AND c.author = 'human' AND c.at BETWEEN :first AND :last;
+
+-- name: typed
+SELECT s.origin, p.text, c.at
+FROM json_each(:messages) AS j CROSS JOIN copies AS c ON c.id = j.value JOIN prose AS p USING (doc)
+JOIN sessions AS s ON s.id = c.session
+WHERE c.author = 'human' AND c.at NOTNULL;

@@ -5,16 +5,19 @@ import sqlite3
 import time
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
 import msgspec
 
+from ...schemas.records import Session
 from .. import sources
 from ..errors import DamagedError, ThreadkeepError, describe_bug
 from ..sources.contract import Record, Source
 from ..store import durable_db, staging, tombstones
-from . import unknown
+from . import repeats, unknown
 from .accounting import Ledger
 from .content import Content, frames, stored
 from .cursors import Cursor, Parsed, ParseJob, Saved, Tails, Unparsed
@@ -27,7 +30,6 @@ logger = logging.getLogger(__name__)
 PACKAGE_ROWS = 50_000
 _RUN_FRAMES = 256
 _RUN_BYTES = 1 << 20
-MAX_PROBLEM_ROWS = 100  # For one version. One more row counts the rest.
 
 
 def parse(root: Path, job: ParseJob) -> Parsed:
@@ -63,6 +65,15 @@ class _Reading:
         self.chunk_start = self.offset
         self._ledger_at_offset: Ledger | None = None
 
+    def parse_unless_known(self, record: Record) -> list[ParsedRecord]:
+        """A chat that an earlier export has, byte for byte, need only be noted as one of this file's."""
+        if self.source.session_of and repeats.is_within(self.cursor.known, record):
+            with suppress(*RECORD_ERRORS):
+                session = self.source.session_of(record.data)
+                if session:
+                    return [(record, [Session(session, exists=True)])]
+        return parse_record(self.source, record, self.state)
+
     def keep_ledger(self) -> None:
         """Save the ledger as it is now: the next record is read again when the file grows, and must
         count once.
@@ -97,6 +108,7 @@ class _Parser:
         self.total_rows = 0
         self.total_problems = 0
         self.file_problems = 0
+        self.most_problem_rows = 0
         self.staging_seconds = 0.0
 
     def run(self) -> Parsed:
@@ -159,6 +171,7 @@ class _Parser:
         content = stored(self.root, self.db, version)
         source = self._source_of(cursor, content)
         self.file_problems = 0
+        self.most_problem_rows = cursor.most_problem_rows
         if source is None:
             self._problem(version.id, 0, "unrecognised", "Kept, but no parser knows its format.")
             self.rows.tables["receipts"].append((version.id, 0, 0, version.size, None, None))
@@ -201,10 +214,12 @@ class _Parser:
         All are parsed before any is added. Each step then stays in the processor's caches, which saves a sixth.
         """
         version = reading.cursor.version.id
-        parsed = [
-            parse_record(reading.source, Record(data, at, path), reading.state) if type(data) is bytes else []
-            for at, _, data in run
-        ]
+        parse = (
+            reading.parse_unless_known
+            if reading.cursor.known
+            else partial(parse_record, reading.source, state=reading.state)
+        )
+        parsed = [parse(Record(data, at, path)) if type(data) is bytes else [] for at, _, data in run]
         start = reading.offset
         for (at, end, data), records in zip(run, parsed, strict=True):
             problems_before = self.file_problems
@@ -228,7 +243,7 @@ class _Parser:
         Returns what is carried to its next chunk.
         """
         version = reading.cursor.version.id
-        further = self.file_problems - MAX_PROBLEM_ROWS
+        further = self.file_problems - self.most_problem_rows
         if further > 0:
             detail = f"Further records of this file that were skipped: {further:,}."
             self.rows.problem(version, None, "more_problems", detail)
@@ -257,5 +272,5 @@ class _Parser:
     def _problem(self, version: int, offset: int, kind: str, detail: str) -> None:
         self.total_problems += 1
         self.file_problems += 1
-        if self.file_problems <= MAX_PROBLEM_ROWS:
+        if self.file_problems <= self.most_problem_rows:
             self.rows.problem(version, offset, kind, detail)

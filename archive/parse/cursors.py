@@ -11,6 +11,7 @@ from ..store.generations import Connection
 from .accounting import Ledger
 from .framing import Framer
 
+MAX_PROBLEM_ROWS = 100  # For one version. One more row counts the rest.
 # For each session lately seen in the file: its last entry, how many entries it has had, and their
 # latest time.
 Tails = dict[int, tuple[int, int, int]]
@@ -32,6 +33,8 @@ class Cursor(NamedTuple):
     source: str | None = None
     state: bytes | None = None
     repeated: int = 0  # How many of its first bytes an earlier version of the file has too.
+    known: tuple[tuple[int, int], ...] = ()  # The start and end of each piece that an earlier export has too.
+    most_problem_rows: int = MAX_PROBLEM_ROWS
 
     @property
     def remaining(self) -> int:

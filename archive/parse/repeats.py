@@ -1,13 +1,18 @@
-"""How much of a version only repeats an earlier one, as where an older copy of a file was put back."""
+"""What of a version only repeats earlier ones: an older copy of a file that was put back, or last month's chats."""
 
 import sqlite3
+from bisect import bisect_left
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from ..errors import DamagedError
+from ..sources.contract import Record
 from ..store import blobs, catalog
 from ..store.catalog import Version
+from ..store.statements import statements
 
+SQL = statements(__file__)
 _VERSIONS_COMPARED = 8  # The largest. A document that is rewritten at every turn has thousands.
 
 
@@ -19,6 +24,21 @@ def repeated_bytes(root: Path, db: sqlite3.Connection, version: Version) -> int:
             with suppress(DamagedError):
                 longest = max(longest, _common_start(root, db, version.id, earlier))
     return longest
+
+
+def known_pieces(db: sqlite3.Connection, version: Version) -> tuple[tuple[int, int], ...]:
+    """For an export of chats, list the start and end of each piece that an earlier export has too."""
+    if "conversations" not in version.path:
+        return ()
+    return tuple(db.execute(SQL["known_pieces"], {"version": version.id}))
+
+
+def is_within(pieces: Sequence[tuple[int, int]], record: Record) -> bool:
+    following = bisect_left(pieces, (record.offset + 1,))
+    if not following:
+        return False
+    _, end = pieces[following - 1]
+    return record.offset + len(record.data) <= end
 
 
 def _common_start(root: Path, db: sqlite3.Connection, one: int, other: int) -> int:

@@ -19,7 +19,7 @@ from ..embeddings import embedder
 from ..insights import stage as insights
 from ..lineage import settle
 from ..parse import cursors, repeats
-from ..parse.cursors import Cursor, ParseJob
+from ..parse.cursors import MAX_PROBLEM_ROWS, Cursor, ParseJob
 from ..search import indexer
 from ..store import catalog, generations
 from ..store.statements import statements
@@ -30,6 +30,7 @@ T = TypeVar("T")
 MIN_BATCH_BYTES = 16 * MIB
 MAX_BATCH_BYTES = 64 * MIB
 _BATCHES = 8  # As near to this many as those bounds allow.
+_MEMBERS_WITH_ALL_PROBLEMS = 10  # Each later member of a ZIP lists one problem, and counts the rest.
 _FILE_COST = 16 << 10  # Opening a file costs about as much as reading this many bytes.
 _MESSAGE_COST = 1000  # So does indexing a message.
 
@@ -102,7 +103,10 @@ class Plan:
         for cursor in unparsed:
             self.versions.add(cursor.version.id)
             repeated = repeats.repeated_bytes(self._root, self._source, cursor.version)
-            self._cursors.append(cursor._replace(repeated=repeated))
+            cursor = cursor._replace(repeated=repeated, known=repeats.known_pieces(self._source, cursor.version))
+            values = {"version": cursor.version.id, "earlier": _MEMBERS_WITH_ALL_PROBLEMS}
+            is_late_member = self._source.execute(SQL["is_late_member"], values).fetchone()
+            self._cursors.append(cursor._replace(most_problem_rows=1 if is_late_member else MAX_PROBLEM_ROWS))
 
     @property
     def has_input(self) -> bool:

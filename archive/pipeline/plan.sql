@@ -10,3 +10,9 @@ ORDER BY v.id;
 
 -- name: seen
 SELECT version, seen FROM receipts WHERE version IN (SELECT value FROM json_each(:versions));
+
+-- name: is_late_member
+SELECT 1 FROM versions AS v JOIN files AS own ON own.id = v.file
+JOIN files AS other ON other.path = own.path AND other.host = own.host AND other.id < own.id
+WHERE v.id = :version AND own.member != '' AND EXISTS (SELECT 1 FROM versions WHERE file = other.id)
+LIMIT 1 OFFSET :earlier - 1;

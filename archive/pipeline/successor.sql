@@ -3,6 +3,7 @@ WITH RECURSIVE affected (id) AS (
     SELECT value FROM json_each(:ids)
     UNION SELECT session FROM entries WHERE id IN (SELECT value FROM json_each(:ids))
     UNION SELECT d.session FROM dependents AS d JOIN affected USING (id)
+    UNION SELECT s.id FROM sessions AS s JOIN affected ON s.claimed_parent = affected.id
 )
 SELECT id FROM affected;
 

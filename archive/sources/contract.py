@@ -109,6 +109,8 @@ class Source:
     # For a JSON document that also holds settings or keys. Given it, returns the records that are stored in its place.
     # `detect` must accept those too.
     excerpt: Callable[[dict[str, Any]], list[dict[str, Any]]] | None = None
+    # For an export in which each record is a whole chat: returns the chat's key, at less cost than parsing it.
+    session_of: Callable[[bytes], str | None] | None = None
     # As a rule the richest copy of a message is shown. With this, the one with the highest `revision`, a small count.
     revisions_replace: bool = False
     # Given a tool's result, returns it without the harness's header. Previews start there; the stored text is whole.

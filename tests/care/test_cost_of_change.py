@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from builders import chatgpt, put, zipped
 from care.looking import holders, talk
 from format_fixtures import lay_out
 from helpers import assert_same_as_rebuilt, found
@@ -10,6 +11,7 @@ from helpers import assert_same_as_rebuilt, found
 from threadkeep.archive import sources
 from threadkeep.archive.parse import chunks
 from threadkeep.archive.search import removal
+from threadkeep.archive.sources.chatgpt import parser as chatgpt_parser
 
 
 @pytest.fixture
@@ -58,3 +60,18 @@ def test_a_parsers_new_version_reads_only_its_tool_again(archive, tmp_path, pars
     assert found(archive, "crate", origin="pi") and not found(archive, "parcel", origin="pi")
     assert found(archive, "parcel", origin="codex")
     assert_same_as_rebuilt(archive)
+
+
+def test_next_months_export_is_parsed_only_for_its_new_chats(archive, home, monkeypatch):
+    chats = [chatgpt(("q", "root", "user", f"topic{number} " * 400)) for number in range(6)]
+    march = put(home / "march.zip", zipped({"conversations.json": chats[:5]}))
+    april = put(home / "april.zip", zipped({"conversations.json": [chats[0], chats[5], *chats[1:5]]}))
+    read = []
+    parse_chat = chatgpt_parser.parse_chat
+    monkeypatch.setattr(chatgpt_parser, "parse_chat", lambda data: read.append(data) or parse_chat(data))
+    archive.sync(march, april)
+    archive.rebuild()
+    assert len(read) == 2 * len(chats)
+    result = archive.forget(chats[2]["id"], dry_run=False)
+    assert len(result.shared_files) == 2 and holders(archive.root, "topic2") == []
+    assert len(archive.sessions()) == 5

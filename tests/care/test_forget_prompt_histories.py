@@ -85,11 +85,12 @@ def test_gemini_clis_prompts_after_clear_go_with_the_session_that_they_were_type
     assert [entry["message"] for entry in json.loads(stored(archive)[str(logs)])] == ["Keep this", "/clear"]
 
 
-def test_old_lines_that_arrive_after_a_forget_are_not_searched(archive, home):
+def test_old_lines_that_arrive_after_a_forget_are_not_stored(archive, home):
     gone = chat(home, "Feed the zyxquokka")
     chat(home, "Keep this")
     archive.sync()
     archive.forget(gone.id, dry_run=False)
-    claude_history(home, ("Feed the zyxquokka", 1))
+    history = claude_history(home, ("Feed the zyxquokka", 1), ("Keep this", 1))
     archive.sync()
-    assert archive.search("zyxquokka") == []
+    assert holders(archive.root, "zyxquokka") == []
+    assert b"Keep this" in stored(archive)[str(history)]

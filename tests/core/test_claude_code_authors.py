@@ -150,3 +150,15 @@ def test_an_approved_plan_is_shown_and_exported_whole(archive, home):
     archive.sync()
     for command in ("show", "export"):
         assert b"Then ring the bell." in threadkeep(command, s.id, "--archive", archive.root).stdout
+
+
+@pytest.mark.parametrize(
+    "opening", ["Stop hook feedback:\n", "PreToolUse:Bash hook feedback:\n", "PostToolUse hook blocking error: "]
+)
+def test_what_any_hook_says_is_no_prompt(archive, home, opening):
+    s = Claude()
+    s.exchange("Why is the hook feedback: so terse?")
+    s.exchange(f"{opening}Run the linter first.")
+    s.save(home)
+    archive.sync()
+    assert [m.author for m in archive.transcript(s.id).messages if m.role == "user"] == ["human", "injected"]

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from datetime import timedelta
 
 import pytest
 from builders import Codex, jsonl, new_id, put
@@ -137,6 +138,22 @@ def test_a_replay_under_new_turn_ids_is_counted_once(archive, home):
     fork.save(home)
     archive.sync()
     assert rows(archive, PROMPTS) == [("Start",), ("Go on",)]
+    assert one(archive, REQUESTS) == 2
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_a_replay_under_ids_that_tell_nothing_is_known_by_its_content(archive, home, order):
+    parent = Codex()
+    parent.exchange("Start")
+    fork = parent.fork()
+    fork.records = copy.deepcopy(fork.records)
+    fork.records[2]["payload"]["turn_id"] = new_id()
+    fork.clock += timedelta(minutes=1)
+    fork.exchange("Start")  # Typed again, and so a prompt of its own.
+    for place in order:
+        (parent, fork)[place].save(home)
+        archive.sync()
+    assert rows(archive, PROMPTS) == [("Start",)] * 2
     assert one(archive, REQUESTS) == 2
 
 

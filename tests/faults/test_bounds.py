@@ -126,7 +126,7 @@ def test_a_record_that_trips_a_detector_costs_nothing_else(archive, home, monkey
 
 
 def test_whole_records_behind_a_torn_one_are_recovered_wherever_it_tore(archive, home, monkeypatch):
-    monkeypatch.setattr("threadkeep.archive.parse.chunks.MAX_PROBLEM_ROWS", 10_000)
+    monkeypatch.setattr("threadkeep.archive.pipeline.plan.MAX_PROBLEM_ROWS", 10_000)
     session, log, expected = Claude(), [], []
     torn = jsonl(session.assistant('lost "words": [')).rstrip()
     for cut in range(1, len(torn)):

@@ -16,6 +16,7 @@ from faults.scenes import everything, history, talk, write
 from helpers import found, one, threadkeep
 
 from threadkeep.archive import sources
+from threadkeep.archive.analytics import engine
 from threadkeep.archive.errors import DamagedError, LockedError
 from threadkeep.archive.insights import stage as insights
 from threadkeep.archive.pipeline import run
@@ -255,3 +256,21 @@ def test_a_reader_leaves_a_newer_index_alone(archive, session):
     assert generation(archive) == newer
     archive.sync()
     assert found(archive, "menu")
+
+
+def test_a_query_sees_one_commit_of_the_index(archive, home):
+    talk("plan the menu").save(home)
+    archive.sync()
+
+    def sync_meanwhile(count: int) -> int:
+        talk("buy leeks").save(home)
+        threadkeep("sync")
+        return count
+
+    query = """
+        WITH early AS MATERIALIZED (SELECT sync_meanwhile(count(id)) AS seen FROM tk_index.sessions)
+        SELECT max(seen), count(DISTINCT session) FROM tk_index.copies LEFT JOIN early ON doc > -seen
+    """
+    with engine.connect(archive.root, query) as db:
+        db.create_function("sync_meanwhile", sync_meanwhile, side_effects=True)
+        assert db.execute(query).fetchall() == [(1, 1)]

@@ -12,7 +12,7 @@ import pytest
 from builders import Claude, jsonl, put, zipped
 from care.looking import holders, states
 from faults.scenes import problems, talk
-from helpers import configure, found, rows, threadkeep
+from helpers import configure, found, one, rows, threadkeep
 
 from threadkeep import ThreadkeepError
 from threadkeep.app.cli import cli
@@ -212,3 +212,9 @@ def test_raw_bytes_are_made_harmless_only_for_a_terminal(archive, home, monkeypa
         shown = os.read(reader, 10_000).decode()
     os.close(reader)
     assert "hello" in shown and "\x9b" not in shown
+
+
+def test_problem_rows_are_bounded_for_a_zip_too(archive, home):
+    members = {f"{number}.jsonl": talk("hello").data + b"{broken\n" * 200 for number in range(30)}
+    assert archive.sync(put(home / "logs.zip", zipped(members))).problems == 30 * 200
+    assert one(archive, "SELECT count(*) FROM problems") == 10 * 101 + 20 * 2

@@ -79,6 +79,11 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
     return parse_chat(record.data)
 
 
+def session_of(data: bytes) -> str | None:
+    heading = msgspec.json.decode(data, type=Heading)
+    return heading.conversation_id or heading.id
+
+
 def message_key(session: str, node: str) -> str:
     """Make a message's key. A branch into a new chat copies UUIDs, but any other id is unique only in its chat."""
     is_uuid = len(node) == 36 and node[23] == "-"  # Far quicker than a regex.
@@ -237,7 +242,7 @@ def parse_asset(record: Record, _: NoState) -> Iterator[r.Item]:
         yield r.Asset(name[0])
 
 
-SOURCE = Source("chatgpt", "chatgpt", VERSION, detect, parse, asset_keys=ASSET_KEYS)
+SOURCE = Source("chatgpt", "chatgpt", VERSION, detect, parse, asset_keys=ASSET_KEYS, session_of=session_of)
 ASSETS = Source(
     "chatgpt-asset",
     "chatgpt",

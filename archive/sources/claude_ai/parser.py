@@ -39,6 +39,14 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
     return parse_chat(record.data)
 
 
+class _Heading(msgspec.Struct):
+    uuid: str | None = None
+
+
+def session_of(data: bytes) -> str | None:
+    return msgspec.json.decode(data, type=_Heading).uuid
+
+
 def parse_chat(data: bytes) -> Iterator[r.Item]:
     chat = msgspec.json.decode(data)
     session = chat["uuid"]
@@ -238,4 +246,4 @@ def _prose(text: str, place: str, from_model: bool) -> Iterator[r.Block]:
         yield r.Text(rest)
 
 
-SOURCE = Source("claude-ai", "claude-ai", VERSION, detect, parse)
+SOURCE = Source("claude-ai", "claude-ai", VERSION, detect, parse, session_of=session_of)

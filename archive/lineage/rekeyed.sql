@@ -1,0 +1,29 @@
+-- name: start_of_fork
+SELECT CAST(value AS INTEGER) FROM attributes
+WHERE session = :session AND name = 'started_at'
+  AND EXISTS (SELECT 1 FROM attributes WHERE session = :session AND name = 'parent');
+
+-- name: has_early_answer
+SELECT EXISTS (SELECT 1 FROM copies WHERE session = :session AND at <= :until AND author = 'assistant')
+    OR EXISTS (SELECT 1 FROM usage WHERE session = :session AND at <= :until AND anchor != 0);
+
+-- name: ancestors
+WITH RECURSIVE ancestors (id) AS (
+    SELECT :session
+    UNION SELECT CAST(value AS INTEGER) FROM attributes JOIN ancestors ON session = ancestors.id WHERE name = 'parent'
+)
+SELECT id FROM ancestors WHERE id != :session
+
+-- name: set_aside
+UPDATE copies SET author = 'injected', model = NULL
+WHERE session = :session AND at <= :until AND author IN ('human', 'assistant')
+  AND hash IN (SELECT hash FROM copies WHERE session IN ({ancestors}));
+DELETE FROM usage
+WHERE session = :session AND at <= :until AND anchor != 0
+  AND (input, cache_read, cache_write, output) IN (
+      SELECT input, cache_read, cache_write, output FROM usage WHERE session IN ({ancestors})
+  );
+
+-- name: reopen_forks
+UPDATE sessions SET changes = changes + 1
+WHERE claimed_parent = :session AND changes = settled AND relation = 'fork' RETURNING id;
