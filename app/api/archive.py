@@ -65,6 +65,7 @@ if TYPE_CHECKING:
     from ...schemas.export import ContextPack, Handoff, SecretsInSession, SimilarSession
     from ...schemas.memory import Fix
     from ...schemas.operations import BackfilledFile, PrefectServer, Run
+    from ...schemas.setup import Revived
     from ...schemas.sources import Explanation, SourceInfo
     from ...schemas.tallies import Tally
     from ...schemas.transcripts import Facets, FailedCall, Page, Prompt, SessionOutline, TurnLandmark, WholeMessage
@@ -536,6 +537,12 @@ class Archive:
 
         with self._index() as db:
             return answers.resume(db, find_session(db, session))
+
+    def revive(self, session: str, *, cwd: StrPath | None = None, dry_run: bool = False) -> "Revived":
+        """Put a session's files back where its tool looks. `cwd` names the project's folder here."""
+        from ...archive.admin.revive import revive
+
+        return revive(self.root, session, None if cwd is None else Path(cwd), dry_run)
 
     def evidence(
         self,

@@ -41,6 +41,7 @@ COMMANDS = {
     "tree": "tree",
     "blame": "blame",
     "resume": "resume",
+    "revive": "revive",
     "evidence": "evidence",
     "price": "price",
     "tag": "marks",

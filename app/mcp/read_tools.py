@@ -218,7 +218,8 @@ class ReadTools:
         """A session's summary, times, counts, tokens, cost, tags and notes, and how to resume it."""
         about = plain(self._archive.profile(session)) | {"notes": self._archive.notes(session)}
         try:
-            about["resume"] = pick(self._archive.resume(session), {"command", "url"})
+            shown = {"command", "url", "transcript_gone", "gone_advice"}
+            about["resume"] = pick(self._archive.resume(session), shown)
         except ThreadkeepError as reason:
             about["resume"] = str(reason)
         return json_line(self._answers().one(about))
