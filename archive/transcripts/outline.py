@@ -18,7 +18,7 @@ class Outline(NamedTuple):
 
     order: list[int]
     branch_of: dict[int, int]  # For each entry off the main path.
-    forks: dict[int, int | None]  # The last message of the main path before each branch.
+    forks: dict[int, int | None]  # The last message before each branch, on the main path or on another branch.
 
     def of(self, branch: int | None) -> list[int]:
         """Return the messages of one side branch, or for None those of the main path."""
@@ -28,6 +28,16 @@ class Outline(NamedTuple):
 
     def off_main_path(self) -> list[int]:
         return list(filter(self.branch_of.__contains__, self.order)) if self.branch_of else []
+
+    def way_back(self, message: int) -> list[int]:
+        """Return a message, and each message that its branch forks off from on the way to the main path."""
+        way = [message]
+        while way[-1] in self.branch_of:
+            fork = self.forks[self.branch_of[way[-1]]]
+            if fork is None:
+                break
+            way.append(fork)
+        return way
 
     def find(self, prefix: str) -> int:
         """Return the first message whose id starts with `prefix`."""
@@ -96,18 +106,27 @@ def _outline_of(db: Connection, parts: list[_Part]) -> Outline:
     forks: dict[int, int | None] = {}
     last_main = None
     for entries, side_entries in parts:
-        last_main_at: dict[int | None, int | None] = {threads.ROOT: last_main}
+        last_message_at: dict[int | None, int | None] = {threads.ROOT: last_main}
+        step_of: dict[int | None, int | None] = {}  # For a glued side entry, the entry that it belongs to.
+        continued: set[int | None] = set()
         previous = threads.ROOT
         for entry in entries:
             if entry.id in side_entries:
-                parent = entry.parent if entry.parent in last_main_at else previous
-                branch = branch_of.get(parent or threads.ROOT, entry.id)
+                parent = entry.parent if entry.parent in last_message_at else previous
+                step = step_of.get(parent, parent)
+                is_alternative = step in continued and not entry.glued
+                if entry.glued:
+                    step_of[entry.id] = step
+                else:
+                    continued.add(step)
+                branch = entry.id if is_alternative else branch_of.get(parent or threads.ROOT, entry.id)
                 branch_of[entry.id] = branch
-                forks.setdefault(branch, last_main_at[parent])
+                forks.setdefault(branch, last_message_at[parent])
+                last_message_at[entry.id] = last_message_at[parent] if entry.id in links else entry.id
             else:
                 branch_of.pop(entry.id, None)
                 if entry.id not in links:
                     last_main = entry.id
-            last_main_at[entry.id] = last_main
+                last_message_at[entry.id] = last_main
             previous = entry.id
     return Outline([entry for entry in ids if entry not in links], branch_of, forks)

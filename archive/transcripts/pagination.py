@@ -24,15 +24,15 @@ def page(db: Connection, session: int, offset: int, limit: int, around: str | No
     shown_branch = None if branch is None else shape.branch_of.get(shape.find(branch))
     path = shape.of(shown_branch)
     target = None if around is None else shape.find(around)
-    if target is not None:
-        target_branch = shape.branch_of.get(target)
-        middle = target if target_branch == shown_branch else shape.forks.get(target_branch or 0)
-        offset = centred(path, middle, limit) if middle is not None and middle in path else 0
+    way_back = [] if target is None else shape.way_back(target)
+    if way_back:
+        middle = next((message for message in way_back if shape.branch_of.get(message) == shown_branch), None)
+        offset = 0 if middle is None else centred(path, middle, limit)
     elif offset < 0:
         offset = max(len(path) + offset, 0)
     window = path[offset : offset + limit]
     forks: set[int | None] = set(window)
-    if offset == 0:
+    if offset == 0 and shown_branch is None:
         forks.add(None)  # A branch may fork off before the first message.
     info = session_info(db, session)
     messages = Reader(db, session, info.origin).messages(window, shape.branch_of)
@@ -43,14 +43,14 @@ def page(db: Connection, session: int, offset: int, limit: int, around: str | No
         offset=offset,
         target=public_or_none(target),
         messages=messages,
-        branches=_branches(shape, forks, target) if shown_branch is None else [],
+        branches=_branches(shape, forks, way_back),
         pairings=_pairings(db, messages, path),
         subagents={child: session_info(db, int(child, 16)) for child in children if child},
     )
 
 
-def _branches(shape: Outline, forks: set[int | None], target: int | None) -> list[Branch]:
-    """Describe the side branches that start at these messages."""
+def _branches(shape: Outline, forks: set[int | None], way_back: list[int]) -> list[Branch]:
+    """Describe the side branches that start at these messages. `way_back` leads from the target."""
     members = defaultdict(list)
     for message in shape.off_main_path():
         if shape.forks[shape.branch_of[message]] in forks:
@@ -60,7 +60,7 @@ def _branches(shape: Outline, forks: set[int | None], target: int | None) -> lis
             branch_id=public(held[0]),
             after=public_or_none(shape.forks[branch]),
             messages=len(held),
-            holds_target=target in held,
+            holds_target=any(message in held for message in way_back),
         )
         for branch, held in members.items()
     ]
