@@ -11,12 +11,12 @@ from msgspec import Struct
 
 from ...schemas import records as r
 from ..times import from_datetime, from_iso
-from . import common
+from . import common, cursor_text
 from .common import as_dict, as_name, as_text, fingerprint, prose
 from .contract import Head, NoState, Record, Source
 from .places import agents
 
-VERSION = 3
+VERSION = 4
 
 _TIME_TAG = re.compile(r"<timestamp>([^<>]{1,80})</timestamp>")
 _TIME = re.compile(
@@ -48,8 +48,7 @@ class State(Struct):
 
 
 def claims(path: PurePosixPath) -> bool:
-    is_old_transcript = path.suffix == ".txt" and ".cursor" in path.parts
-    return "agent-transcripts" in path.parts and (path.suffix == ".jsonl" or is_old_transcript)
+    return "agent-transcripts" in path.parts and path.suffix == ".jsonl"
 
 
 def detect(head: Head) -> bool:
@@ -61,7 +60,26 @@ def detect(head: Head) -> bool:
 
 def parse(record: Record, state: State) -> Iterator[r.Item]:
     line = msgspec.json.decode(record.data)
-    path = record.path
+    yield from _items(line, record.path, state)
+    if "role" in line:
+        # Most lines have no time, so only the file's own order can say that a rewritten end is the newer one.
+        yield r.Session(state.session, leaf=state.last)
+
+
+def detect_text(head: Head) -> bool:
+    path = head.path
+    return path.suffix == ".txt" and "agent-transcripts" in path.parts and head.opens(b"user:")
+
+
+def parse_text(record: Record, _: NoState) -> Iterator[r.Item]:
+    state = State()
+    for role, parts in cursor_text.messages(record.data.decode()):
+        yield from _items({"role": role, "message": {"content": parts}}, record.path, state)
+    if state.session:  # The low weight lets a chat that went on in the newer format end there.
+        yield r.Session(state.session, leaf=state.last, weight=-1)
+
+
+def _items(line: dict[str, Any], path: PurePosixPath, state: State) -> Iterator[r.Item]:
     is_subagent = path.parent.name == "subagents"
     if not state.session:
         # A file that was renamed no longer has a name of its own, so its first line tells it from its namesakes.
@@ -89,8 +107,6 @@ def parse(record: Record, state: State) -> Iterator[r.Item]:
     at = _time_of(parts) if role == "user" else None
     yield r.Message(state.session, key, role, author, blocks, at, parent=state.last)
     state.last = key
-    # Most lines have no time, so only the file's own order can say that a rewritten end is the newer one.
-    yield r.Session(state.session, leaf=key)
 
 
 def _blocks(parts: list[dict[str, Any]], role: str, key: str) -> list[r.Block]:
@@ -102,6 +118,8 @@ def _blocks(parts: list[dict[str, Any]], role: str, key: str) -> list[r.Block]:
             blocks.append(common.tool_call(f"{key}/{len(blocks)}", part.get("name"), part.get("input")))
         elif part.get("type") == "thinking":
             blocks.append(r.Thinking(as_text(part.get("thinking")) or text))
+        elif part.get("type") == "output":
+            blocks.append(r.Context(text, "output"))
         elif role != "user":  # Cursor writes this mark where it leaves out the model's reasoning.
             blocks += prose(text.removesuffix("[REDACTED]").rstrip())
         elif has_query and "<user_query>" not in text and _is_harness_text(text):
@@ -177,6 +195,7 @@ def parse_plan(record: Record, _: NoState) -> Iterator[r.Item]:
 
 SOURCES = (
     Source("cursor", "cursor", VERSION, detect, parse, State, folders=agents.cursor, claims=claims),
+    Source("cursor-text", "cursor", VERSION, detect_text, parse_text, layout="text"),
     Source("cursor-workspace", "cursor", VERSION, detect_workspace, parse_workspace, side_file=True),
     Source("cursor-plan", "cursor", VERSION, detect_plan, parse_plan, layout="text"),
 )
