@@ -52,6 +52,10 @@ def sessions(summary: Tally) -> None:
     table("sessions", [row], f"Sessions: {summary.new:,} new, {summary.updated:,} updated.")
 
 
+def digest(figures: Sequence[dict[str, Any]]) -> None:
+    table("digest", figures, "The last seven days, at list prices. `threadkeep digest` says what was worked on.")
+
+
 def failed_inputs(failures: Sequence[Failure]) -> None:
     rows = [{"input": failure.path, "reason": failure.error} for failure in failures]
     table("failed-inputs", rows, "What could not be read, and why.")

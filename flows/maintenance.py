@@ -12,7 +12,7 @@ from . import artifacts, parameters
 @flow(name="maintenance", persist_result=False)
 def maintenance(archive: str | None = None) -> None:
     """Back up, if `backup_folder` is set; collect garbage; prune the run history; checkpoint the
-    databases.
+    databases; sum up the week.
 
     Args:
         archive: The archive folder, as an absolute path. Leave it empty for the worker's own.
@@ -32,5 +32,9 @@ def maintenance(archive: str | None = None) -> None:
             rows.append({"step": name, "outcome": f"Failed: {error}"})
             failures.append(f"{name}: {error}")
     artifacts.table("maintenance", rows, "What each step did.")
+    try:
+        artifacts.digest(tasks.sum_up_week.submit(root, return_state=False).result())
+    except RedactedError as error:
+        failures.append(f"digest: {error}")
     if failures:
         raise ThreadkeepError("; ".join(failures))

@@ -1,8 +1,12 @@
-"""The tasks of maintenance. Each returns a line that says what it did."""
+"""The tasks of maintenance. Each step returns a line that says what it did."""
 
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from ..archive.admin import gc
+from ..archive.analytics.digest import digest, figures_only
+from ..archive.analytics.sql_process import SqlChild
 from ..archive.backup import create
 from ..archive.config import load_settings
 from ..archive.store import history
@@ -41,3 +45,10 @@ def checkpoint(root: Path) -> str:
     with redacting():
         gc.checkpoint(root)
         return "Done."
+
+
+@archive_task("digest")
+def sum_up_week(root: Path) -> list[dict[str, Any]]:
+    """Work out the figures of the last seven days. They hold no text from a transcript."""
+    with redacting(), closing(SqlChild(root)) as sql:
+        return figures_only(sql.call(digest, None, {}))

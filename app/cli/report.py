@@ -32,7 +32,7 @@ MOST_RANKED_ROWS = 25
     metavar="GROUP[,GROUP]",
     help="day, week, month, weekday, hour, project, branch, origin, host, tag, session or logical_session; "
     "and, where the report has it, model, tool, server, command, command_line, failure_kind, call, file, author, "
-    "cause, case, commit, pull_request, skill, invoked_by or agent.",
+    "turn, cause, case, commit, pull_request, skill, invoked_by or agent.",
 )
 @click.option(
     "--timezone",
@@ -67,6 +67,7 @@ def report(
     \b
     cost           cost and tokens, by day (the default)
     sessions       the costliest sessions
+    turns          the costliest prompts
     limits         use of the plan's five-hour and weekly windows
     waste          money spent for nothing, and what to do about it
     commits        what each commit cost

@@ -23,6 +23,8 @@ _OPTIONAL_COLUMNS = (
     "stopped",
     "timeouts",
     "no_match",
+    "corrections",
+    "interrupted",
     "session_count",
     "cache_write_tokens",
     "cache_read_tokens",

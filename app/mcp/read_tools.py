@@ -241,6 +241,7 @@ class ReadTools:
             "commands",
             "files",
             "activity",
+            "turns",
             "limits",
             "waste",
             "commits",

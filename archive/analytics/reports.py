@@ -37,6 +37,7 @@ SUBJECTS = {
     "calls": Subject(("tool", "server", "command", "command_line", "failure_kind", "call"), ("tool", "model")),
     "edits": Subject(("tool", "file"), ("tool", "model")),
     "messages": Subject(("model", "author"), ("model", "author")),
+    "turns": Subject(("turn",), ()),
     "waste": Subject(("cause", "case", "model"), ("model",)),
     "commits": Subject(("commit", "model"), ("model",)),
     "pull_requests": Subject(("pull_request", "model"), ("model",)),
@@ -52,6 +53,7 @@ REPORTS = {
     "commands": Kind("calls", "command", "failures"),
     "files": Kind("edits", "project,file", "edits"),
     "activity": Kind("messages", "hour", "prompts"),
+    "turns": Kind("turns", "turn", "cost_usd"),
     "limits": Kind("requests", "window", "cost_usd"),
     "waste": Kind("waste", "cause", "cost_usd"),
     "commits": Kind("commits", "project,commit", "cost_usd"),
@@ -115,7 +117,7 @@ def _query(root: Path, request: Request, zone: str, filters: Filters) -> tuple[s
         raise UsageError("The limit must be at least 1.")
     kind = REPORTS[name]
     dimensions = _dimensions(request)
-    conditions, values = _conditions(root, kind.subject, ZoneInfo(zone), filters)
+    conditions, values = conditions_of(root, kind.subject, ZoneInfo(zone), filters)
     if name == "limits":
         return _limits_query(conditions), values
     if set(dimensions) & {*PERIODS, "commit", "pull_request"}:
@@ -186,12 +188,12 @@ def _dimensions(request: Request) -> list[str]:
         known = ("window",)
     if not words or not set(words) <= set(known):
         raise UsageError(f"The {name} report can be grouped by: {', '.join(known)}.")
-    if {"call", "case"}.intersection(words):  # These have some of the other groups' columns.
+    if {"call", "case", "turn"}.intersection(words):  # These have some of the other groups' columns.
         words = [word for word in words if word not in ("session", "failure_kind")]
     return list(dict.fromkeys(words))
 
 
-def _conditions(root: Path, subject: str, zone: ZoneInfo, filters: Filters) -> tuple[list[str], dict[str, Any]]:
+def conditions_of(root: Path, subject: str, zone: ZoneInfo, filters: Filters) -> tuple[list[str], dict[str, Any]]:
     """Turn filters into SQL conditions, and the values of their parameters."""
     rest = given(filters)
     values = {name: rest.pop(name) for name in ("since", "until", *SUBJECTS[subject].filters) if name in rest}
@@ -221,5 +223,5 @@ def _limited(rows: list[Row], limit: int | None, first: str) -> list[Row]:
 
 def _caveats(total: Row) -> list[str]:
     advice = "Price each of these names with `threadkeep price set NAME --input USD --output USD`"
-    models = f" ({total.get('unpriced_models')}). {advice}"
+    models = f" ({total['unpriced_models']}). {advice}" if "unpriced_models" in total else ""
     return [text.format(total[column], models=models) for column, text in _CAVEATS.items() if total.get(column)]

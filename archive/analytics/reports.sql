@@ -24,6 +24,9 @@ SELECT *, occurred_at AS ended_at FROM file_edits
 -- name: rows_messages
 SELECT *, occurred_at AS ended_at FROM message_times()
 
+-- name: rows_turns
+SELECT * REPLACE (started_at AS ended_at), started_at AS occurred_at FROM turns
+
 -- name: rows_waste
 SELECT *, occurred_at AS ended_at FROM waste
 
@@ -72,6 +75,13 @@ round(sum(f.cost_usd), 9) AS cost_usd, {flags}
 count(DISTINCT f.session_id) AS session_count, count(DISTINCT (f.message_id, f.skill)) AS uses,
 count(f.request_id) AS requests, sum(f.total_tokens)::BIGINT AS total_tokens,
 if(count(f.request_id) = 0, 0, round(sum(f.cost_usd), 9)) AS cost_usd, {flags}
+
+-- name: measures_turns
+count(*) FILTER (f.number > 0) AS prompts, round(sum(f.seconds) / 60)::BIGINT AS minutes,
+sum(f.tool_call_count)::BIGINT AS calls, count(*) FILTER (f.was_interrupted) AS interrupted,
+count(*) FILTER (f.is_correction) AS corrections, round(sum(f.cost_usd), 9) AS cost_usd,
+coalesce(sum(f.unpriced_tokens), 0)::BIGINT AS unpriced_tokens,
+count(DISTINCT f.session_id) FILTER (f.is_lower_bound) AS lower_bound_sessions
 
 -- name: measures_waste
 count(DISTINCT f.session_id) AS session_count, count(*) AS cases, round(sum(f.cost_usd), 9) AS cost_usd,
@@ -181,6 +191,12 @@ f.session_id, f.message_id, f.call_id, f.failure_kind, coalesce(f.command, f.pat
 
 -- name: order_call
 call_id
+
+-- name: by_turn
+f.session_id, f.message_id, f.prompt
+
+-- name: order_turn
+message_id
 
 -- name: by_cause
 f.cause, waste_advice(f.cause) AS advice

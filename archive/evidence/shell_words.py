@@ -1,11 +1,9 @@
 """The programs that a shell script runs, and their arguments."""
 
-import re
 from collections.abc import Iterator
 
-_HEREDOC = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n(?:.*?^\s*\1$|.*)", re.S | re.M)
-_WORD = re.compile(r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s;&|()'"\\])+|[;&|()\n]""", re.S)
-_BEFORE_A_PROGRAM = re.compile(r"\w+=.*|then|do|else|time|env|command|\{", re.S)
+from ..insights.shell import commands_in
+
 # Before the action, only these options take a value. After it, all but the switches do, so no value is read as an id.
 _TAKE_A_VALUE = {"-C", "-c", "--git-dir", "--work-tree", "--db", "--actor"}
 _SWITCHES = {"--json", "--force", "-f", "--quiet", "-q", "--no-daemon", "--allow-stale", "--claim", "--suggest-next"}
@@ -13,19 +11,7 @@ _SWITCHES = {"--json", "--force", "-f", "--quiet", "-q", "--no-daemon", "--allow
 
 def simple_commands(script: str) -> Iterator[list[str]]:
     """Yield the words of each simple command of a shell script. Quoted text and here-documents are never commands."""
-    words: list[str] = []
-    in_comment = False
-    code = _HEREDOC.sub(r"\2", script).replace("\\\n", " ")
-    for word in [*_WORD.findall(code), "\n"]:
-        in_comment = word != "\n" and (in_comment or word.startswith("#"))
-        if in_comment:
-            continue
-        if word in ";&|()\n":
-            if words:
-                yield words
-            words = []
-        elif words or not _BEFORE_A_PROGRAM.fullmatch(word):
-            words.append(word.strip("'\""))
+    return (command.words for command in commands_in(script) if command.words)
 
 
 def split_options(words: list[str]) -> tuple[list[str], dict[str, str]]:

@@ -9,6 +9,7 @@ from .shell import Command, commands_in, is_literal
 _IN_PLACE = re.compile(r"-[nErsplaw0]*i|--in-place")
 _GIVES_SCRIPT = re.compile(r"-[nErsplaw0]*[ef]|--expression|--file")
 _NO_FILE = re.compile(r"/dev/|/proc/|(?i:nul)$|[&=]")
+_SCRATCH = re.compile(r"^(?:/private)?/tmp/|\.(?:log|out|err)$")
 
 
 def changes(script: str) -> Iterator[Change]:
@@ -18,8 +19,15 @@ def changes(script: str) -> Iterator[Change]:
             continue
         for change in _changes_of(command):
             is_placed = command.folder is not None or change.path.startswith(("/", "~"))
+            if _is_log(command, change.path):
+                continue
             if is_placed and is_literal(change.path) and not _NO_FILE.match(change.path):
                 yield change._replace(folder=command.folder or "")
+
+
+def _is_log(command: Command, path: str) -> bool:
+    """Tell whether the file only catches a program's output, to be read later. That is no edit of anyone's work."""
+    return command.program not in ("cat", "echo", "printf", "sed", "perl") and bool(_SCRATCH.search(path))
 
 
 def _changes_of(command: Command) -> Iterator[Change]:
