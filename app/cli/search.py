@@ -87,7 +87,9 @@ def _find_by_words(
     found = find(indexed_root(), words, limit, 0, field, filters, exact=exact)
     warn_of_pending("Indexing", found.unindexed)
     for typed, meant in found.corrections.items():
-        warn(f"Searched for {meant}, as nothing has {typed}.")
+        warn(f"Searched for {meant} as well as {typed}.")
+    if found.hits and all(hit["session_id"] in found.by_chance and not hit["note_id"] for hit in found.hits):
+        warn("No session seems to be about this. These messages have the words, but far apart.")
     return found.hits
 
 

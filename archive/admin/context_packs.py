@@ -50,7 +50,7 @@ def context_pack(
 
 def _by_words(root: Path, masker: Masker, topic: str, filters: Filters) -> list[Hit]:
     """Search, without what agents asked of Threadkeep: having asked about a topic is not having discussed it."""
-    hits = masked_search(root, masker, topic, filters, limit=context.MOST_HITS + 1)
+    hits = masked_search(root, masker, topic, filters, limit=context.MOST_HITS + 1, by_chance=False)
     with open_index(root) as index:
         echoes = {public(message) for (message,) in index.execute(forgiving.SQL["echoes"])}
     return [hit for hit in hits if hit.note_id or hit.message_id not in echoes]

@@ -70,11 +70,16 @@ def masked_search(
     by: SearchMode = "words",
     field: Field | None = None,
     exact: bool = False,
+    by_chance: bool = True,
 ) -> list[Hit]:
-    """Search, masking each text before its snippet is cut, so that no part of a secret shows."""
+    """Search, masking each text before its snippet is cut, so that no part of a secret shows.
+
+    Without `by_chance`, a session that only has the words far apart in some long text is left out.
+    """
     if by == "words":
         found = find(with_index(root), query, limit, offset, field, filters, masker.text, exact=exact)
-        hits = [Hit(**hit) for hit in found.hits]
+        unwanted = set() if by_chance else found.by_chance
+        hits = [Hit(**hit) for hit in found.hits if hit["note_id"] or hit["session_id"] not in unwanted]
     elif field:
         raise UsageError("Only a search by words can keep to one field.")
     else:

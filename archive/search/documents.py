@@ -1,12 +1,8 @@
 """The text that a message is searched by."""
 
-from typing import Literal
-
 from ...schemas import records as r
 from ..texts import strings_in
-
-Field = Literal["prose", "thinking", "tool"]
-FIELDS: tuple[Field, ...] = ("prose", "thinking", "tool")
+from .fields import Field as Field
 
 
 def fields_of(blocks: list[r.Block], is_spill: bool = False) -> tuple[str, str, str]:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..texts import inert
-from .normalizer import searchable
-from .query import TOKEN
+from .normalizer import searchable, tokens_of
 
 _MOST_LINES = 5
 _MOST_WORDS = 60
@@ -84,7 +83,7 @@ def reports_failure(output: str) -> bool:
 
 
 def all_words(text: str) -> list[str]:
-    return TOKEN.findall(searchable(text).lower())
+    return list(tokens_of(text))
 
 
 def _plain_words(line: str) -> str:

@@ -12,7 +12,7 @@ from ..errors import UsageError
 from ..store.generations import Connection
 from ..store.statements import ddl, statements
 from ..transcripts.filters import Filters, Where, where
-from .documents import FIELDS, Field
+from .fields import FIELDS, Field
 from .normalizer import searchable
 from .postings import within_field
 from .query import Query

@@ -78,7 +78,7 @@ def find_fixes(db: Connection, error: str, limit: int, filters: Filters, mask: M
     if not error.strip():
         raise UsageError("Give the error's text.")
     wanted = error_lines(error)
-    typed = {word for line in error.splitlines() for word in all_words(line.encode("utf-8", "replace").decode())}
+    typed = {word for line in error.splitlines() for word in all_words(line)}
 
     def rank(meeting: _Meeting) -> tuple[int, int, int]:
         shared = typed.intersection(all_words(meeting.line))

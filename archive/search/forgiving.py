@@ -1,8 +1,8 @@
 """The default search: the sessions that best answer a query, each with its best few messages."""
 
 import json
-from collections.abc import Iterator
-from contextlib import closing
+import math
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,28 +10,28 @@ from ..annotations import marks
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
 from ..transcripts.filters import Filters, Where
-from . import exact, indexer
-from .concepts import Concept, concepts_of
-from .documents import Field
+from . import exact
+from .concepts import COMMON, Concept, concepts_of
 from .exact import Match
-from .normalizer import searchable
+from .fields import Field
 from .postings import Postings, within_field
 from .query import Query
 from .scoring import Candidate, Evidence, Scored, Scorer, SessionFacts
+from .titles import Titles
 from .vocabulary import Vocabulary
 
 SQL = statements(__file__)
 HITS_PER_SESSION = 3
-# These bound the work. Of a common word only the prose is weighed, and past the budget only its place beside others.
-COMMON = 1000
+# These bound the work. Of a COMMON word only the prose is weighed, and past the budget only its place beside others.
 BUDGET = 8000
+ENOUGH = 1500  # Once rarer words give so many candidates, a common word adds none.
 BEST_EXACT = 300  # How many messages are weighed of a query that is common as a whole.
-_PROBE_LETTERS = 5
 
 
 class Ranking(NamedTuple):
     matches: list[Match]
     concepts: list[Concept]
+    by_chance: set[int]  # The sessions whose hits only happen to hold the words.
 
 
 class OwnWords(NamedTuple):
@@ -51,25 +51,25 @@ def rank(db: Connection, own: OwnWords, query: Query, wanted: int, field: Field 
     """Rank notes, then each session's best messages, and then all the other exact hits, up to `wanted`."""
     conditions = exact.checked_conditions(db, field, filters)
     if not query.expression:
-        return Ranking([], [])
+        return Ranking([], [], set())
     search = _Search(db, query, field, conditions)
     found = exact.best_notes(db, own.notes, search.expression, wanted, conditions)
     if filters.get("author") == "note":
-        return Ranking(found, search.concepts)
+        return Ranking(found, search.concepts, set())
     # A title has no author and is no kind of text.
-    found += search.grouped(_labels(db, own) if not field and not filters.get("author") else {}, wanted)
+    evidence = search.evidence(None if field or filters.get("author") else _own_labels(own))
+    scored = Scorer(evidence).sessions()
+    groups = search.groups(evidence, scored, wanted)
+    found += [match for group in groups for match in group[:HITS_PER_SESSION]]
     if len(found) < wanted:
-        found += search.other_exact_hits({match.message for match in found if match.author != "note"}, wanted)
-    return Ranking(found[:wanted], search.concepts)
+        found += search.other_exact_hits(groups, wanted)
+    return Ranking(found[:wanted], search.concepts, {each.session for each in scored if each.is_by_chance})
 
 
-def _labels(db: Connection, own: OwnWords) -> dict[int, str]:
-    """Each session's title, with the user's own title and tags."""
-    labels = dict(db.execute(SQL["titles"]).fetchall())
-    tags = [(session, " ".join(tags)) for session, tags in own.tags.items()]
-    for session, text in [*own.titles.items(), *tags]:
-        labels[session] = f"{labels.get(session, '')}\n{text}"
-    return labels
+def _own_labels(own: OwnWords) -> dict[int, str]:
+    """Return the title and the tags that the user gave each session, as one text."""
+    sessions = own.titles.keys() | own.tags.keys()
+    return {session: " ".join([own.titles.get(session, ""), *own.tags.get(session, ())]) for session in sessions}
 
 
 class _Search:
@@ -81,46 +81,52 @@ class _Search:
         self._postings = Postings(db, field)
         self.expression = within_field(field, query.expression)
         self.concepts = concepts_of(query, Vocabulary(db), self._postings)
-        self._exact = self._postings.docs(query.expression)
-        self._other_hits: list[Match] = []
+        # Asking for a whole sentence is slow, as "the" is everywhere, and mostly no message could have it.
+        is_hopeless = query.may_be_loosened and not _is_shared([concept.docs for concept in self.concepts])
+        self._exact = set() if is_hopeless else self._postings.docs(query.expression)
 
-    def grouped(self, labels: dict[int, str], wanted: int) -> list[Match]:
-        """The best few messages of each session, with the best session first."""
-        evidence = self._evidence(labels)
-        scored = Scorer(evidence).sessions()
-        titled = self._first_messages([each.session for each in scored if not each.hits])
-        groups = [
-            list(self._messages(evidence, each)) if each.hits else [titled[each.session]._replace(score=each.score)]
-            for each in scored
-            if each.hits or each.session in titled
-        ]
-        groups.sort(key=lambda group: _order(group[0]))
-        self._other_hits = [match for group in groups for match in group[HITS_PER_SESSION:] if match.is_exact]
-        return [match for group in groups[:wanted] for match in group[:HITS_PER_SESSION]]
-
-    def other_exact_hits(self, listed: set[int | None], wanted: int) -> list[Match]:
-        if len(self._exact) <= COMMON:
-            return self._other_hits
-        best = exact.best_messages(self._db, self.expression, wanted + len(listed), self._conditions)
-        return [match._replace(score=0.0) for match in best if match.message not in listed]
-
-    def _evidence(self, labels: dict[int, str]) -> Evidence:
+    def evidence(self, own_labels: dict[int, str] | None) -> Evidence:
+        """Gather where the words are. With no `own_labels`, titles are not searched."""
         pasted = self._query.pasted
-        pasted_docs = self._postings.docs(str(pasted)) if pasted else set()
-        neighbours = zip(self.concepts, self.concepts[1:], strict=False) if self._query.may_be_loosened else ()
-        sessions = {session: SessionFacts(*facts) for session, *facts in self._db.execute(SQL["sessions"])}
-        titled = self._titled({session: text for session, text in labels.items() if session in sessions})
+        may_be_there = self._exact or not self._query.may_be_loosened
+        verbatim = self._postings.docs(str(pasted)) if pasted and may_be_there else set()
+        candidates = self._candidates(self._docs_to_weigh(verbatim))
+        if any(concept.correction for concept in self.concepts):  # It may have been no slip.
+            verbatim |= self._exact
+        neighbours = pairwise(self.concepts) if self._query.may_be_loosened else ()
         return Evidence(
             concepts=self.concepts,
             allows_near=self._query.may_be_loosened,
-            indexed=scalar(self._db, indexer.SQL["indexed_through"]),
-            candidates=self._candidates(self._docs_to_weigh(pasted_docs)),
-            sessions=sessions,
-            titled=titled,
+            all_docs=scalar(self._db, SQL["count_docs"]),
+            all_sessions=scalar(self._db, SQL["count_sessions"]),
+            candidates=candidates,
+            sessions=self._sessions({candidate.session for candidate in candidates.values()}, own_labels),
             exact=self._exact,
-            pasted=pasted_docs,
+            verbatim=verbatim,
             pairs=[self._postings.docs(first.beside(second)) for first, second in neighbours],
         )
+
+    def groups(self, evidence: Evidence, scored: list[Scored], wanted: int) -> list[list[Match]]:
+        """Return the hits of each of the best sessions, best first."""
+        titled = self._first_messages([each.session for each in scored if not each.hits])
+        scored = [each for each in scored if each.hits or each.session in titled]
+        groups: list[list[Match]] = []
+        hits = 0
+        for each in sorted(scored, key=lambda each: -each.score):
+            if hits >= wanted and not (groups and math.isclose(each.score, groups[-1][0].score, abs_tol=1e-9)):
+                break
+            group = _messages(evidence, each) if each.hits else [titled[each.session]._replace(score=each.score)]
+            groups.append(group)
+            hits += min(len(group), HITS_PER_SESSION)
+        return sorted(groups, key=lambda group: _order(group[0]))
+
+    def other_exact_hits(self, groups: list[list[Match]], wanted: int) -> list[Match]:
+        """Return the exact hits that are not among the best few of their session."""
+        if len(self._exact) <= COMMON:
+            return [match for group in groups for match in group[HITS_PER_SESSION:] if match.is_exact]
+        listed = {match.message for group in groups for match in group[:HITS_PER_SESSION]}
+        best = exact.best_messages(self._db, self.expression, wanted + len(listed), self._conditions)
+        return [match._replace(score=0.0) for match in best if match.message not in listed]
 
     def _docs_to_weigh(self, pasted: set[int]) -> set[int]:
         docs = self._best_of(self.expression, self._exact)
@@ -130,6 +136,8 @@ class _Search:
         for concept in sorted(self.concepts, key=lambda concept: len(concept.docs)):
             more = concept.docs
             if len(more) > COMMON:
+                if len(docs) > ENOUGH and not self._conditions.sql:  # A filter may leave few of them.
+                    break
                 more = self._postings.docs(within_field("prose", concept.expression))
             if len(docs) + len(more) > BUDGET:
                 break
@@ -150,16 +158,29 @@ class _Search:
         rows = self._db.execute(statement, {"docs": json.dumps(sorted(docs)), **self._conditions.values})
         return {candidate.doc: candidate for candidate in map(Candidate._make, rows)}
 
-    def _titled(self, labels: dict[int, str]) -> list[set[int]]:
-        # Indexing every title would cost more than the rest of the search.
-        starts = {term.tokens[0][:_PROBE_LETTERS] for concept in self.concepts for term in concept.every_term}
-        lowered = {session: (text if text.isascii() else searchable(text)).lower() for session, text in labels.items()}
-        likely = {session for start in starts for session, text in lowered.items() if start in text}
-        with closing(exact.in_memory((session, labels[session]) for session in likely)) as memory:
-            postings = Postings(memory, None)
-            if not self._query.may_be_loosened:
-                return [postings.docs(self._query.expression)] * len(self.concepts)
-            return [postings.docs(concept.expression) for concept in self.concepts]
+    def _sessions(self, with_candidates: set[int], own_labels: dict[int, str] | None) -> dict[int, SessionFacts]:
+        """Read what is known of the sessions that have a candidate, and of those whose title holds the whole query."""
+        titles = Titles(self._query, self.concepts)
+        wanted = with_candidates
+        if own_labels is not None:
+            wanted = wanted | self._likely_titled(titles, own_labels)
+        untitled = [False] * len(self.concepts)
+        found = {}
+        for session, messages, is_automated, title in self._db.execute(SQL["sessions"], (json.dumps(list(wanted)),)):
+            titled = untitled if own_labels is None else titles.held_by(f"{title} {own_labels.get(session, '')}")
+            if session in with_candidates or all(titled):
+                found[session] = SessionFacts(messages, is_automated, titled)
+        return found
+
+    def _likely_titled(self, titles: Titles, own_labels: dict[int, str]) -> set[int]:
+        """Find the sessions whose title may hold the whole query: it has the rarest word, or the user wrote one."""
+        if self._query.may_be_loosened:
+            terms = min(self.concepts, key=lambda concept: len(concept.docs)).every_term
+        else:
+            terms = self._query.wanted
+        starts = json.dumps([term.tokens[0] for term in terms])
+        found = {session for (session,) in self._db.execute(SQL["titled"], {"starts": starts})}
+        return found | {session for session, text in own_labels.items() if any(titles.held_by(text))}
 
     def _first_messages(self, sessions: list[int]) -> dict[int, Match]:
         """A hit in a title stands at its session's first message that the filters let through."""
@@ -167,21 +188,26 @@ class _Search:
         rows = self._db.execute(statement, {"sessions": json.dumps(sessions), **self._conditions.values})
         return {session: Match(message, session, "title", at, 0, 0, False) for session, message, at, _ in rows}
 
-    def _messages(self, evidence: Evidence, scored: Scored) -> Iterator[Match]:
-        """Yield a session's hits, best first. Of two copies of a message, the better stands for it."""
-        best = max(scored.hits.values())
-        found = []
-        for doc, score in scored.hits.items():
-            copy = evidence.candidates[doc]
-            is_exact = doc in evidence.exact or doc in evidence.pasted
-            found.append(
-                Match(copy.message, copy.session, copy.author, copy.at, scored.score * score / best, doc, is_exact)
-            )
-        seen = set()
-        for match in sorted(found, key=_order):
-            if match.message not in seen:
-                seen.add(match.message)
-                yield match
+
+def _is_shared(sets: list[set[int]]) -> bool:
+    """Whether something is in all of them."""
+    return bool(set.intersection(*sorted(sets, key=len)))
+
+
+def _messages(evidence: Evidence, scored: Scored) -> list[Match]:
+    """Return a session's hits, best first. Of two copies of a message, the better stands for it."""
+    best = max(scored.hits.values())
+    found = []
+    for doc, score in scored.hits.items():
+        copy = evidence.candidates[doc]
+        is_exact = doc in evidence.exact or doc in evidence.verbatim
+        found.append(
+            Match(copy.message, copy.session, copy.author, copy.at, scored.score * score / best, doc, is_exact)
+        )
+    by_message: dict[int | None, Match] = {}
+    for match in sorted(found, key=_order):
+        by_message.setdefault(match.message, match)
+    return list(by_message.values())
 
 
 def _order(match: Match) -> tuple[float, int, int]:

@@ -16,15 +16,22 @@ FROM json_each(:docs) AS wanted CROSS JOIN copies AS d ON d.doc = wanted.value {
 CROSS JOIN sessions AS s ON s.id = c.session
 WHERE TRUE{conditions};
 
+-- name: count_docs
+SELECT indexed_through FROM progress;
+
+-- name: count_sessions
+SELECT count(*) FROM sessions;
+
 -- name: sessions
 SELECT id, messages,
        relation IS 'subagent' OR (prompts = 0 AND relation IS NOT 'document')
-           OR EXISTS (SELECT 1 FROM attributes WHERE session = sessions.id AND name = 'run_by' AND value = 'program')
-FROM sessions;
+           OR EXISTS (SELECT 1 FROM attributes WHERE session = sessions.id AND name = 'run_by' AND value = 'program'),
+       -- Without its ellipsis a cut title is mostly ASCII, which is much quicker to fold.
+       coalesce(rtrim(title, '…'), '')
+FROM sessions WHERE id IN (SELECT value FROM json_each(?));
 
--- name: titles
--- Without its ellipsis a cut title is mostly ASCII, which is much quicker to fold.
-SELECT id, rtrim(title, '…') FROM sessions WHERE title NOTNULL;
+-- name: titled
+SELECT s.id FROM json_each(:starts) AS start, sessions AS s WHERE instr(lower(title), start.value);
 
 -- name: first_messages
 -- With one min(), SQLite takes the other columns from that row.

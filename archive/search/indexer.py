@@ -1,6 +1,7 @@
 """The search stage: index the copies that were committed since the last batch."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -10,8 +11,9 @@ from ..store.generations import Connection, scalar
 from ..store.pages import Bodies
 from ..store.statements import statements
 from .documents import fields_of
-from .normalizer import searchable_bytes
-from .vocabulary import Collector
+from .normalizer import SEPARATORS_TO_SPACES, searchable_bytes
+from .postings import Postings
+from .vocabulary import MAX_WORD
 
 SQL = statements(__file__)
 BATCH_BYTES = 48 << 20
@@ -19,6 +21,7 @@ _RUN_BYTES = 1 << 20
 _RUN_COPIES = 1000
 # Long tool output is most of an archive and adds few words. All of it is indexed, but only its start is gathered.
 TOOL_VOCABULARY_BYTES = 1000
+MAX_IDENTIFIER = 80
 
 Document = tuple[int, bytes, bytes, bytes]
 
@@ -31,7 +34,7 @@ class Indexed(NamedTuple):
 
 def pending(db: Connection) -> int:
     """Count the copies that are not indexed yet. `db` has search.db attached."""
-    return int(scalar(db, SQL["pending"]))
+    return Postings(db, None).unindexed()
 
 
 def documents(index: Connection, after: int) -> Iterator[Document]:
@@ -84,3 +87,29 @@ def _next_run(remaining: Iterator[Document], room: int) -> tuple[list[Document],
         if size >= min(room, _RUN_BYTES):
             break
     return run, size
+
+
+class Collector:
+    """Gathers the distinct words of a batch."""
+
+    def __init__(self) -> None:
+        self._words: set[bytes] = set()
+
+    def add(self, texts: Iterable[bytes]) -> None:
+        for text in set(texts):
+            self._words.update(text.translate(SEPARATORS_TO_SPACES).split())
+
+    def save(self, search: Connection) -> None:
+        plain = set()
+        identifiers = []
+        for word in self._words:
+            if not (word.islower() or word.istitle() or word.isupper() or word.isdigit()):
+                identifiers.append(word)
+            elif word.isalpha():
+                plain.add(word.lower())
+        search.execute(SQL["add_plain_words"], {"words": _as_json(plain, MAX_WORD)})
+        search.execute(SQL["add_identifiers"], {"names": _as_json(identifiers, MAX_IDENTIFIER)})
+
+
+def _as_json(words: Sequence[bytes] | set[bytes], longest: int) -> str:
+    return json.dumps([word.decode() for word in sorted(words) if len(word) <= longest])

@@ -1,6 +1,3 @@
--- name: pending
-SELECT (SELECT coalesce(max(doc), 0) FROM copies) - (SELECT indexed_through FROM search.progress);
-
 -- name: indexed_through
 SELECT indexed_through FROM progress;
 
@@ -13,3 +10,9 @@ INSERT INTO words (rowid, prose, thinking, tool) VALUES (?, ?, ?, ?);
 
 -- name: advance
 UPDATE progress SET indexed_through = :through;
+
+-- name: add_plain_words
+INSERT OR IGNORE INTO plain_words SELECT value FROM json_each(:words);
+
+-- name: add_identifiers
+INSERT OR IGNORE INTO identifiers SELECT value FROM json_each(:names);

@@ -37,6 +37,8 @@ _UNSPACED = (
 _ACCENT = "[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f\u00ad\u200c\u200d]"
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _PLUS_PLUS = re.compile(r"\+\+(?<=\w\+\+)")
+_TOKEN = r"(?:[^\W_]|[\ue000-\ue002])+"  # It is slow to compile, and most queries do without it.
+SEPARATORS_TO_SPACES = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 
 
 @cache
@@ -56,6 +58,14 @@ def fold(character: str) -> str:
 def searchable(text: str) -> str:
     """Return the text as it is indexed."""
     return searchable_bytes(text).decode()
+
+
+def tokens_of(text: str) -> tuple[str, ...]:
+    """Return the words of a text as they are indexed, in lower case."""
+    data = searchable_bytes(text.encode("utf-8", "replace").decode())
+    if data.isascii():
+        return tuple(data.translate(SEPARATORS_TO_SPACES).decode().lower().split())
+    return tuple(re.findall(_TOKEN, data.decode().lower()))
 
 
 def searchable_bytes(text: str) -> bytes:

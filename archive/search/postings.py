@@ -4,7 +4,7 @@ import json
 
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
-from .documents import Field
+from .fields import Field
 
 SQL = statements(__file__)
 
@@ -24,6 +24,10 @@ class Postings:
         # One array crosses into Python several times faster than as many rows.
         return set(json.loads(scalar(self._db, SQL["docs"], {"match": within_field(self._field, expression)})))
 
-    def has_at_least(self, expression: str, count: int) -> bool:
-        """In any field, since a word that is elsewhere in the archive is no typo."""
-        return bool(scalar(self._db, SQL["has_at_least"], {"match": expression, "count": count}))
+    def count(self, expression: str, most: int) -> int:
+        """Count the matches up to `most`. Any field will do, since a word that is elsewhere is no typo."""
+        return int(scalar(self._db, SQL["count"], {"match": expression, "most": most}))
+
+    def unindexed(self) -> int:
+        """Count the copies that are not indexed yet."""
+        return int(scalar(self._db, SQL["unindexed"]))

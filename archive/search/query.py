@@ -1,18 +1,17 @@
 """From what a user types to an FTS5 expression. Nothing that can be typed is a syntax error."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ..errors import UsageError
-from .normalizer import searchable
+from .normalizer import tokens_of
 
 MAX_CHARACTERS = 20_000
 MAX_TERMS = 200
 MAX_WORDS = 500  # In all its terms. Each word of a phrase costs as much as a term does.
 MAX_LOOSENED = 24  # A query of more words or phrases was pasted, and is taken as it is.
 SHORTEST_PASTED = 4  # Words.
-TOKEN = re.compile(r"(?:[^\W_]|[\ue000-\ue002])+")
 _QUOTED = re.compile(r'"[^"]*"')
 _TERM = re.compile(rf"{_QUOTED.pattern}\*?|\S+")
 
@@ -22,6 +21,10 @@ class Term(NamedTuple):
 
     tokens: tuple[str, ...]
     is_prefix: bool = False
+
+    @property
+    def is_word(self) -> bool:
+        return len(self.tokens) == 1 and not self.is_prefix
 
     def __str__(self) -> str:
         phrase = f'"{" ".join(self.tokens)}"'
@@ -39,21 +42,6 @@ class Piece(NamedTuple):
         return self.term.is_prefix or _QUOTED.fullmatch(self.typed) is not None
 
 
-class Query(NamedTuple):
-    expression: str  # Matches the messages that hold the query exactly. Empty if it has no word in it.
-    pieces: list[Piece]  # What is wanted, in the order typed.
-    has_operators: bool  # OR or NOT.
-    pasted: Term | None  # All of it as one phrase, as a line that was pasted would be.
-
-    @property
-    def may_be_loosened(self) -> bool:
-        return not self.has_operators and len(self.pieces) <= MAX_LOOSENED
-
-    @property
-    def wanted(self) -> list[Term]:
-        return list(dict.fromkeys(piece.term for piece in self.pieces))
-
-
 class _Group(NamedTuple):
     """What stands between two ORs."""
 
@@ -67,6 +55,25 @@ class _Group(NamedTuple):
         return f"(({required}) NOT {any_of(piece.term for piece in self.unwanted)})"
 
 
+class Query(NamedTuple):
+    expression: str  # Matches the messages that hold the query exactly. Empty if it has no word in it.
+    groups: list[_Group]
+    pieces: list[Piece]  # What is wanted, in the order typed.
+    may_be_loosened: bool
+    pasted: Term | None  # All of it as one phrase, as a line that was pasted would be.
+
+    @property
+    def wanted(self) -> list[Term]:
+        return list(dict.fromkeys(piece.term for piece in self.pieces))
+
+    def is_met(self, has: Callable[[Term], bool]) -> bool:
+        """Whether a text matches exactly, given which terms it has."""
+        return any(
+            all(has(piece.term) for piece in group.wanted) and not any(has(piece.term) for piece in group.unwanted)
+            for group in self.groups
+        )
+
+
 def parse_query(text: str) -> Query:
     """Parse a query. As in FTS5, NOT binds tightest and OR loosest."""
     check_length(text)
@@ -78,7 +85,8 @@ def parse_query(text: str) -> Query:
         raise UsageError(f"A query can have {MAX_TERMS} words or phrases at most, and {MAX_WORDS} words in all.")
     has_operators = len(groups) > 1 or any(group.unwanted for group in groups)
     wanted = list(dict.fromkeys(piece for group in groups for piece in group.wanted))
-    return Query(expression, wanted, has_operators, _as_pasted(pieces, has_operators))
+    may_be_loosened = not has_operators and len(wanted) <= MAX_LOOSENED
+    return Query(expression, groups, wanted, may_be_loosened, _as_pasted(pieces, has_operators))
 
 
 def _groups(pieces: list[Piece]) -> list[_Group]:
@@ -116,10 +124,6 @@ def check_length(text: str) -> None:
 
 def any_of(terms: Iterable[Term]) -> str:
     return f"({' OR '.join(map(str, terms))})"
-
-
-def tokens_of(text: str) -> tuple[str, ...]:
-    return tuple(TOKEN.findall(searchable(text.encode("utf-8", "replace").decode()).lower()))
 
 
 def _piece(found: re.Match[str]) -> Piece:

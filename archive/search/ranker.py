@@ -10,13 +10,13 @@ from ..annotations import marks
 from ..ids import public
 from ..store import generations
 from ..store.generations import Connection
-from ..store.pages import Bodies
 from ..store.statements import statements
 from ..transcripts.filters import Filters, check_window
-from . import forgiving, indexer
-from .documents import FIELDS, Field, fields_of
+from . import forgiving
 from .exact import Match, matches
+from .fields import FIELDS, Field
 from .normalizer import searchable
+from .postings import Postings
 from .query import Term, parse_query
 from .snippets import Snippets
 
@@ -27,6 +27,7 @@ class Found(NamedTuple):
     hits: list[dict[str, Any]]  # Each has the fields of results.Hit.
     unindexed: int
     corrections: dict[str, str]  # For each word that was taken as misspelt, the word that was searched for.
+    by_chance: set[str]  # The sessions whose hits only happen to hold the words, far apart.
 
 
 def find(
@@ -40,17 +41,19 @@ def find(
     *,
     exact: bool = False,
 ) -> Found:
-    """Search the archive. `mask` sees each text whole, before a snippet is cut from it."""
+    """Search an archive that `with_index` has checked. `mask` sees each text whole, before a snippet is cut from it."""
     check_window(limit, offset)
     query = parse_query(text)
     terms = query.wanted
     corrections = {}
+    by_chance: set[int] = set()
     own = forgiving.own_words(root)
-    with generations.reading(generations.current(root), search=True) as db:
+    generation = generations.pointed_at(root, "current") or generations.current(root)
+    with generations.reading(generation, search=True) as db:
         if exact:
             found = matches(db, own.notes, query, offset + limit, field, filters)
         else:
-            found, concepts = forgiving.rank(db, own, query, offset + limit, field, filters)
+            found, concepts, by_chance = forgiving.rank(db, own, query, offset + limit, field, filters)
             terms = [term for concept in concepts for term in concept.every_term]
             corrections = {concept.typed: mask(concept.correction) for concept in concepts if concept.correction}
             if query.pasted:
@@ -58,7 +61,8 @@ def find(
         hits = list(_hits(db, own, found[offset:], terms, field, mask))
         if mask is not str:
             corrections = _without_secrets(corrections, hits)
-        return Found([hit | {"corrections": corrections} for hit in hits], indexer.pending(db), corrections)
+        hits = [hit | {"corrections": corrections} for hit in hits]
+        return Found(hits, Postings(db, None).unindexed(), corrections, set(map(public, by_chance)))
 
 
 def _without_secrets(corrections: dict[str, str], hits: list[dict[str, Any]]) -> dict[str, str]:
@@ -118,7 +122,15 @@ def _hits(
 
 def _texts(db: Connection, docs: list[int], field: Field | None) -> Iterator[tuple[int, str]]:
     """Yield the text of each doc, in the order of their pages, so that each is unpacked once."""
+    rows = db.execute(SQL["bodies"], {"docs": json.dumps(docs)}).fetchall()
+    yield from ((doc, prose or "") for doc, page, _, prose, _ in rows if page is None)
+    packed = [(doc, page, slot, prose, is_spill) for doc, page, slot, prose, is_spill in rows if page is not None]
+    if not packed:
+        return
+    from ..store.pages import Bodies  # These load msgspec, which a page of prose does without.
+    from .documents import fields_of
+
     bodies = Bodies(db)
-    for doc, page, slot, prose, is_spill in db.execute(SQL["bodies"], {"docs": json.dumps(docs)}):
+    for doc, page, slot, prose, is_spill in packed:
         fields = fields_of(bodies.blocks(page, slot, prose), is_spill)
         yield doc, fields[FIELDS.index(field)] if field else "\n".join(fields)

@@ -14,9 +14,10 @@ WIDTH = 180
 _LEAD = 50  # How much is shown before the first match.
 _MATCHES_WEIGHED = 20  # Of each term.
 _SPELLINGS = {PLUS_PLUS: "++", SHARP: "#"}
-_NOT_SHOWN = re.compile(r"(?:\x1b\[[0-9;]*[A-Za-z]|[\s\x00-\x1f\x7f-\x9f])+")
+_NOT_SHOWN = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f](?:(?<=\x1b)\[[0-9;]*[A-Za-z])?")
 _NOT_ASCII = re.compile(r"[^\0-\x7f→]")  # Claude Code puts the arrow on every line of a file that it reads.
-_BETWEEN_WORDS = r"[\W_]*"
+_BETWEEN_WORDS = re.compile(r"[\W_]*")
+_REST_OF_WORD = re.compile(r"[^\W_]*")
 Span = tuple[int, int]  # A start and an end.
 
 
@@ -30,7 +31,7 @@ class _Change(NamedTuple):
 
 
 class Snippets:
-    """Cuts snippets for one query. It may have many terms, so only those that a text has are compiled."""
+    """Cuts snippets for one query."""
 
     def __init__(self, terms: list[Term]) -> None:
         self._words = {term: [_SPELLINGS.get(token, token) for token in term.tokens] for term in terms}
@@ -39,10 +40,10 @@ class Snippets:
         """Return the stretch that shows the most of the query, and its highlights."""
         text = normalize("NFC", text)
         start = self._best_start(text)
-        before = _NOT_SHOWN.sub(" ", text[max(start - 4 * _LEAD, 0) : start]).lstrip()
+        before = _one_line(text[max(start - 4 * _LEAD, 0) : start]).lstrip()
         if len(before) > _LEAD or start > 4 * _LEAD:
             before = "…" + before[-_LEAD:].split(" ", 1)[-1]
-        shown = before + _NOT_SHOWN.sub(" ", text[start : start + 4 * WIDTH]).rstrip()
+        shown = before + _one_line(text[start : start + 4 * WIDTH]).rstrip()
         if len(shown) > WIDTH or start + 4 * WIDTH < len(text):
             shown = shown[:WIDTH].rstrip() + "…"
         highlights: list[Span] = []
@@ -67,7 +68,7 @@ class Snippets:
         found = [
             (unfold(span), term)
             for term, words in self._words.items()
-            if all(word in folded for word in words)
+            if words[0] in folded
             for span in islice(_spans(folded, words, term.is_prefix), _MATCHES_WEIGHED)
         ]
         return sorted(found, key=lambda match: (match[0][0], -match[0][1]))
@@ -77,16 +78,40 @@ def snippet(text: str, terms: list[Term]) -> tuple[str, list[Span]]:
     return Snippets(terms).cut(text)
 
 
+def _one_line(text: str) -> str:
+    """Make one space of each run of white space, control characters and colour codes."""
+    guarded = f"|{_NOT_SHOWN.sub(' ', text)}|"  # The bars keep a space at either end.
+    return " ".join(guarded.split())[1:-1]
+
+
 def _spans(folded: str, words: list[str], is_prefix: bool) -> Iterator[Span]:
-    # A pattern that starts with a literal is many times faster than one that looks behind.
-    pattern = _BETWEEN_WORDS.join(map(re.escape, words))
-    if is_prefix:
-        pattern += r"[^\W_]*"
+    """Find where the words follow one another. Compiling a pattern for each term would take longer than this."""
+    first, *others = words
     may_run_on = words[-1] in _SPELLINGS.values()
-    for match in re.finditer(pattern, folded):
-        start, end = match.span()
-        if not folded[start - 1 : start].isalnum() and (may_run_on or not folded[end : end + 1].isalnum()):
+    start = folded.find(first)
+    while start >= 0:
+        end = None if folded[start - 1 : start].isalnum() else _end_of(others, folded, start + len(first))
+        if end and is_prefix:
+            end = _past(_REST_OF_WORD, folded, end)
+        if end and (may_run_on or not folded[end : end + 1].isalnum()):
             yield start, end
+        start = folded.find(first, start + len(first))
+
+
+def _end_of(words: list[str], folded: str, place: int) -> int | None:
+    """Return where these words end, if they come next after this place."""
+    for word in words:
+        if not folded.startswith(word, place):
+            place = _past(_BETWEEN_WORDS, folded, place)
+            if not folded.startswith(word, place):
+                return None
+        place += len(word)
+    return place
+
+
+def _past(pattern: re.Pattern[str], text: str, place: int) -> int:
+    found = pattern.match(text, place)
+    return found.end() if found else place
 
 
 def _folded(text: str) -> tuple[str, Callable[[Span], Span]]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 
 from Stemmer import Stemmer
@@ -12,41 +12,14 @@ from ..store.statements import statements
 
 SQL = statements(__file__)
 MAX_WORD = 24
-MAX_IDENTIFIER = 80
 MAX_VARIANTS = 16  # Of each kind, for one word. Each is a lookup in the search index.
 _SHORTEST_CORRECTED = 4
 _SHORTEST_WITH_ANY_SLIP = 7
 _SHORTEST_WITH_TWO_TYPOS = 9
+_LETTERS = "abcdefghijklmnopqrstuvwxyz"
 _KEYBOARD = "qwertyuiop asdfghjkl zxcvbnm"
 _SOUND_ALIKE = ("aeiouy", "csz", "ck")
-_SEPARATORS_TO_SPACES = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
-
-
-class Collector:
-    """Gathers the distinct words of a batch."""
-
-    def __init__(self) -> None:
-        self._words: set[bytes] = set()
-
-    def add(self, texts: Iterable[bytes]) -> None:
-        for text in set(texts):
-            self._words.update(text.translate(_SEPARATORS_TO_SPACES).split())
-
-    def save(self, search: Connection) -> None:
-        plain = set()
-        identifiers = []
-        for word in self._words:
-            if not (word.islower() or word.istitle() or word.isupper() or word.isdigit()):
-                identifiers.append(word)
-            elif word.isalpha():
-                plain.add(word.lower())
-        search.execute(SQL["add_plain_words"], {"words": _as_json(plain, MAX_WORD)})
-        search.execute(SQL["add_identifiers"], {"names": _as_json(identifiers, MAX_IDENTIFIER)})
-
-
-def _as_json(words: Sequence[bytes] | set[bytes], longest: int) -> str:
-    return json.dumps([word.decode() for word in sorted(words) if len(word) <= longest])
 
 
 def parts_of(identifier: str) -> list[str]:
@@ -59,7 +32,7 @@ class Vocabulary:
 
     def __init__(self, db: Connection) -> None:
         self._db = db
-        self._stem = Stemmer("english").stemWord
+        self._stem = Stemmer("english", 0).stemWord
 
     def forms(self, word: str) -> list[str]:
         """The words with the same stem: `retries` and `retrying` for `retry`."""
@@ -68,6 +41,10 @@ class Vocabulary:
         nearby = self._db.execute(SQL["words_starting"], {"start": start})
         forms = [other for (other,) in nearby if self._stem(other) == stem]
         return sorted(forms, key=len)[:MAX_VARIANTS]
+
+    def is_in_identifier(self, letters: str) -> bool:
+        _, lowered = self._identifiers
+        return letters in lowered
 
     def identifiers_with(self, parts: str, *, may_be_cut: bool) -> list[str]:
         """The identifiers that have these joined parts among theirs. With `may_be_cut`, the last may be unfinished."""
@@ -79,8 +56,15 @@ class Vocabulary:
                 found.add(lowered[lowered.rindex(" ", 0, start) + 1 : lowered.index(" ", end)])
         return sorted(found, key=lambda name: (len(name), name))[:MAX_VARIANTS]
 
-    def spellings(self, word: str) -> list[str]:
-        """The words and identifiers that are fewest slips of the keyboard away, if any are near."""
+    def one_slip_from(self, word: str) -> list[str]:
+        """The plain words that are one slip of the keyboard away. This looks them up, and so is quick."""
+        if not _SHORTEST_CORRECTED <= len(word) <= MAX_WORD:
+            return []
+        known = self._db.execute(SQL["words_among"], {"words": json.dumps(_edits(word))})
+        return [other for (other,) in known if other != word and _is_likely_slip(word, other)][:MAX_VARIANTS]
+
+    def slips_from(self, word: str) -> list[str]:
+        """The words and identifiers that are fewest slips away, if any are near. This compares it with them all."""
         if len(word) < _SHORTEST_CORRECTED:
             return []
         from rapidfuzz import distance, process  # It takes longer to load than most searches take.
@@ -99,6 +83,17 @@ class Vocabulary:
         return names, names.lower()
 
 
+def _edits(word: str) -> list[str]:
+    """Spell the word with one letter left out, added or replaced, or with two changing places."""
+    edits = []
+    for place in range(len(word) + 1):
+        start = word[:place]
+        rest = word[place:]
+        edits += [start + rest[1:], start + rest[1:2] + rest[:1] + rest[2:]]
+        edits += [start + letter + end for letter in _LETTERS for end in (rest, rest[1:])]
+    return edits
+
+
 def _is_likely_slip(typed: str, meant: str) -> bool:
     """Most short words are one letter away from another word: `flask` is no slip for `flash`."""
     if sorted(typed) == sorted(meant):
@@ -108,6 +103,8 @@ def _is_likely_slip(typed: str, meant: str) -> bool:
     if len(typed) != len(meant) or len(typed) >= _SHORTEST_WITH_ANY_SLIP:
         return True
     one, other = next(pair for pair in zip(typed, meant, strict=True) if len(set(pair)) == 2)
+    if one + one in typed and other + other in meant:  # The wrong letter was doubled.
+        return True
     is_neighbour = one + other in _KEYBOARD or other + one in _KEYBOARD
     return is_neighbour or any({one, other} <= set(letters) for letters in _SOUND_ALIKE)
 

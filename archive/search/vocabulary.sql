@@ -1,9 +1,3 @@
--- name: add_plain_words
-INSERT OR IGNORE INTO plain_words SELECT value FROM json_each(:words);
-
--- name: add_identifiers
-INSERT OR IGNORE INTO identifiers SELECT value FROM json_each(:names);
-
 -- name: words_starting
 SELECT word FROM plain_words WHERE word >= :start AND word < :start || '{';
 
@@ -16,3 +10,6 @@ SELECT group_concat(word, ' ') FROM (
     UNION ALL
     SELECT lower(name) FROM identifiers WHERE length(name) BETWEEN :shortest AND :longest
 );
+
+-- name: words_among
+SELECT word FROM plain_words WHERE word IN (SELECT value FROM json_each(:words)) ORDER BY word;

@@ -219,6 +219,55 @@ def test_words_that_are_only_scattered_over_long_tool_output_are_no_hit(home, ar
     assert sessions(archive.search("kettle stove ladle")) == [chat.id]
 
 
+FILLER = " and so on" * 120
+
+
+@pytest.fixture
+def long_session(home, archive):
+    chat = Claude()
+    chat.exchange("Ship the release", f"The binary is built.{FILLER} The tree is clean.{FILLER}")
+    chat.exchange("And the keys?", f"Their rotation is done.{FILLER * 2}")
+    chat.bash("cat notes.txt", FILLER.join(["priority", " queue", " implementation"]))
+    for number in range(60):
+        chat.exchange(f"Step {number}", "Done.")
+    chat.exchange("The signing step hangs on the notary", "The notary was down, so signing waited.")
+    chat.save(home)
+    archive.sync()
+    return chat
+
+
+def test_everyday_words_that_a_long_session_has_here_and_there_are_no_subject(long_session, archive):
+    assert archive.search("binary tree rotation") == []
+    assert archive.context_pack("binary tree rotation").excerpts == []
+    for query in ("why didn't signing get past the notary", "when I complained that signing took ages at the notary"):
+        assert sessions(archive.search(query)) == [long_session.id]
+
+
+def test_exact_words_that_lie_far_apart_are_listed_with_a_warning_and_make_no_context(long_session, archive):
+    query = "priority queue implementation"
+    assert [hit.match for hit in archive.search(query)] == ["exact"]
+    assert b"far apart" in threadkeep("search", query).stderr
+    assert archive.context_pack(query).excerpts == []
+    assert archive.context_pack("signing notary").excerpts
+
+
+def test_a_typo_that_the_archive_holds_too_is_corrected_and_still_found_first(home, archive):
+    slip = talk(home, "Hello", "Is the recieve queue up?")
+    meant = talk(home, "We receive twice", "Receive once", "Now receive works", "Log what we receive")
+    talk(home, "The trail is cold", "A trail again", "Which trail?", "It is a trial")
+    archive.sync()
+    hits = archive.search("recieve")
+    assert (sessions(hits), hits[0].corrections) == ([slip.id, meant.id], {"recieve": "receive"})
+    assert archive.search("trail")[0].corrections == archive.search("receive")[0].corrections == {}
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("gesse", "geese"), ("fiel", "file"), ("docummentaton", "documentation")])
+def test_kinds_of_slip(home, archive, typed, meant):
+    talk(home, "Add a field about geese to the documentation file")
+    archive.sync()
+    assert archive.search(typed)[0].corrections == {typed: meant}
+
+
 def test_a_misspelt_word_is_found_when_it_is_common_and_only_in_tool_text(home, archive, monkeypatch):
     monkeypatch.setattr(forgiving, "COMMON", 5)
     chat = Claude()
