@@ -23,6 +23,7 @@ from threadkeep.archive.acquire import databases
 from threadkeep.archive.acquire.containers import Disk
 from threadkeep.archive.parse import splitter
 from threadkeep.archive.parse.framing import Framer, shape_of
+from threadkeep.archive.parse.heads import excerpt_of, identify
 from threadkeep.archive.parse.records import parse_record
 from threadkeep.archive.sources.contract import Record
 
@@ -111,6 +112,9 @@ def records(folder, file):
         member = Disk(lambda _: False).member(file.path, len(data))
         with databases.dump(file.path, member) as dump, dump.file.open() as text:
             data = text.read()
+    if source.excerpt:
+        _, head = identify(file.path, [data], 1 << 20)
+        data = excerpt_of(source, head)
     framer = Framer(1 << 20)
     if source.layout == "marked":
         frames = splitter.frames([data], 0, source.starts, framer.cap)

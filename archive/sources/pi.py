@@ -18,9 +18,10 @@ from . import common
 from .common import as_dict, as_list, as_name, as_text, prose
 from .contract import Head, Record, Source
 from .places import agents
+from .places.terminal_agents import OPENCLAW_HOMES
 from .shapes import turns
 
-VERSION = 2
+VERSION = 3
 
 # Entries that the harness wrote into the conversation, each with the field that holds its words.
 _WORDS_FIELD = {"compaction": "summary", "branch_summary": "summary", "custom_message": "content"}
@@ -51,17 +52,30 @@ def claims(path: PurePosixPath) -> bool:
 
 
 def detect(head: Head) -> bool:
+    return has_header(head) and not is_in_openclaw(head.path)
+
+
+def is_in_openclaw(path: PurePosixPath) -> bool:
+    """Whether the file lies where OpenClaw keeps its sessions. It is built on Pi, and writes the same lines."""
+    is_in_its_home = any(part.startswith(OPENCLAW_HOMES) for part in path.parent.parts)
+    return is_in_its_home or path.match("agents/*/sessions/*")
+
+
+def has_header(head: Head) -> bool:
     return any(line.get("type") == "session" and line.keys() >= _HEADER_KEYS for line in head.records)
 
 
 def parse(record: Record, state: State) -> Iterator[r.Item]:
-    line = msgspec.json.decode(record.data)
+    return parse_entry(msgspec.json.decode(record.data), record.path.name, state)
+
+
+def parse_entry(line: dict[str, Any], file_name: str, state: State) -> Iterator[r.Item]:
     kind = as_text(line["type"])
     at = from_iso(line.get("timestamp"))
     if kind == "session":
         yield _header(line, at, state)
         return
-    state.session = state.session or _session_in_name(record.path.name)
+    state.session = state.session or _session_in_name(file_name)
     session = state.session
     parent = _parent_of(line, session)
     if kind == "message" or kind in _WORDS_FIELD:
@@ -73,7 +87,7 @@ def parse(record: Record, state: State) -> Iterator[r.Item]:
     elif kind == "session_info":
         yield r.Session(session, as_name(line.get("name")))
     else:
-        detail = as_name(line.get(_DETAIL_FIELD.get(kind)))
+        detail = as_name(line.get(_DETAIL_FIELD.get(kind, "")))
         yield r.Event(session, kind, at, detail, unknown=kind not in _DETAIL_FIELD)
     if kind == "model_change":
         state.model = as_name(line.get("modelId"))

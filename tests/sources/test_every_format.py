@@ -42,7 +42,7 @@ def folder(tmp_path):
 def transcripts(archive, folder):
     """The kept files that are stored byte for byte."""
     kept = ((folder / file.path, sources.registry()[file.format]) for file in archive.explain(folder) if file.format)
-    return [(path, source) for path, source in kept if not source.tables]
+    return [(path, source) for path, source in kept if not source.tables and not source.excerpt]
 
 
 @pytest.mark.parametrize("name", fixtures.NAMES)
@@ -112,8 +112,9 @@ def test_the_smallest_chunks_and_the_opposite_order_give_the_same_rows(archive, 
 
 
 def test_empty_files_give_nothing(archive, folder):
-    for path, _ in transcripts(archive, folder):
-        path.write_bytes(b"")
+    for file in archive.explain(folder):
+        if file.format:
+            (folder / file.path).write_bytes(b"")
     databases = [path for path in folder.rglob("*") if path.name.endswith(DATABASE_SUFFIXES)]
     for path in [*databases, *folder.rglob("msg_*.json")]:
         path.write_bytes(b"")

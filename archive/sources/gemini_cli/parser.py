@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from ....schemas import records as r
 from ...times import from_iso
-from ..common import as_name, as_text
+from ..common import as_dict, as_list, as_name, as_text
 from ..contract import Head, Record, Source
 from ..places import agents
 from . import messages
@@ -17,7 +17,7 @@ from .history import History, Step, step_of
 from .messages import Fields
 from .side import project_key
 
-VERSION = 5
+VERSION = 6
 
 PASSED_OVER = {
     "bookkeeping": "It holds nothing that was said: the time of the last change, an id, folders or a list of tools.",
@@ -55,8 +55,14 @@ def claims(path: PurePosixPath) -> bool:
     return ".gemini" in path.parts and "chats" in path.parts[-3:-1] and path.suffix in (".json", ".jsonl")
 
 
+def is_qwen_code(head: Head) -> bool:
+    """Whether Qwen Code wrote the file. It began as a fork, and its early files have the same header."""
+    listed = (message for chat in head.records for message in as_list(chat.get("messages")))
+    return ".qwen" in head.path.parts or any(as_dict(message).get("type") == "qwen" for message in listed)
+
+
 def detect(head: Head) -> bool:
-    if ".qwen" in head.path.parts:  # Qwen Code began as a fork, and its early files have the same header.
+    if is_qwen_code(head):
         return False
     return head.has("sessionId", "projectHash") or head.has("sessionId", "startTime", "lastUpdated")
 

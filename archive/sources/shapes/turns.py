@@ -28,6 +28,21 @@ def call_key(scope: str, call_id: Any) -> str:
     return r.scoped(scope, as_text(call_id)) if scope else as_text(call_id)
 
 
+def pair_calls(message: r.Message, open_calls: dict[str, str]) -> None:
+    """Key each call by its message, and each result by the latest call with its id.
+
+    This is for tools whose call ids repeat, as "Shell:0" does. The blocks come with the bare ids as
+    their keys. Keep `open_calls` in the parser's state.
+    """
+    for block in message.blocks:
+        if isinstance(block, r.ToolCall):
+            open_calls.pop(block.key, None)  # So that `trim` counts it as recent.
+            open_calls[block.key] = message.key
+        if isinstance(block, r.ToolCall | r.ToolResult):
+            block.key = r.scoped(open_calls.get(block.key, message.key), block.key)
+    common.trim(open_calls, most=512)
+
+
 def result(key: str, content: list[r.Block], is_error: bool | None = None) -> list[r.Block]:
     """Make a ToolResult of the content's text, followed by the content's attachments."""
     text = "\n".join(block.text for block in content if isinstance(block, r.Text | r.Context))
@@ -114,6 +129,11 @@ def usage(
     used = replace(used, **fields)
     has_tokens = used.input or used.cache_read or used.cache_write or used.output
     return [used] if has_tokens or used.reported_cost else []
+
+
+def counted_elsewhere(session: str, key: str, at: int | None) -> r.Usage:
+    """Cancel the total with this key, because one of `session`'s, from the later time `at`, includes it."""
+    return r.Usage(session, key, anchor=None, model=None, at=at, final=False, revision=1)
 
 
 def tier(name: Any) -> str | None:

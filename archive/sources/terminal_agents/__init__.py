@@ -1,5 +1,14 @@
-"""The formats of the further terminal agents."""
+"""Qwen Code, Kimi Code, Kimi CLI, Grok Build, Mistral Vibe, DeepSeek Harness and OpenClaw."""
 
 from ..contract import Source
+from . import deepseek_harness, grok_build, kimi_cli, kimi_code, mistral_vibe, openclaw, qwen_code
 
-SOURCES: tuple[Source, ...] = ()
+SOURCES: tuple[Source, ...] = (
+    *qwen_code.SOURCES,
+    *kimi_code.SOURCES,
+    *kimi_cli.SOURCES,
+    *grok_build.SOURCES,
+    *mistral_vibe.SOURCES,
+    *deepseek_harness.SOURCES,
+    *openclaw.SOURCES,
+)
