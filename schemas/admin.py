@@ -1,4 +1,4 @@
-"""What backups, `forget`, `gc` and `doctor` return."""
+"""What backups, `merge`, `forget`, `gc` and `doctor` return."""
 
 from datetime import datetime
 
@@ -12,6 +12,7 @@ class BackupMade(Result):
     bytes: int
     copied_files: int
     copied_bytes: int
+    encrypted: bool = False
 
 
 class Receipt(Result):
@@ -80,6 +81,32 @@ class Forgetting(Result):
     backups: list[KnownBackup]
     mentioned_in: list[SessionName] = []  # Other sessions whose own messages give its id.
     doubtful_files: list[str] = []  # Prompt histories that keep lines which name no session, and may be its own.
+
+
+class ForgottenElsewhere(Result):
+    """A session that another archive forgot, and of which this one still has something."""
+
+    session_id: str
+    sessions: list[SessionName]  # Those that would go or lose messages. With none, only notes or side files would.
+
+
+class Merged(Result):
+    """What `merge` brought in, and what it wrote to the shared folder."""
+
+    merged: list[str] = []  # The archive, the backup or the other machines' parts that were read.
+    files: int = 0
+    bytes: int = 0
+    new_sessions: int = 0
+    updated_sessions: int = 0
+    edits: int = 0  # Notes, tags, prices and the like that were added, changed or removed.
+    conflicts: int = 0  # Texts that both sides changed. Each is kept as a further note.
+    forgotten: int = 0  # Sessions that are now forgotten here too.
+    awaiting_yes: list[ForgottenElsewhere] = []
+    not_arrived: list[str] = []  # What the shared folder does not hold whole yet. A later merge takes it.
+    failed: list[str] = []  # Why a file or a machine's part could not be read.
+    notes: list[str] = []
+    published_to: str | None = None
+    published_bytes: int = 0
 
 
 class Check(Result):

@@ -26,7 +26,7 @@ from ..erasure import cleanup
 from ..errors import DamagedError, ThreadkeepError, UsageError
 from ..pipeline import run
 from ..repair import blobs as blob_repair
-from ..repair import recovery, strays
+from ..repair import recovery, soundness, strays
 from ..repair.backup_manifest import known_backups
 from ..search import indexer
 from ..store import accounts, blobs, catalog, durable_db, generations
@@ -136,7 +136,7 @@ def _is_indexed(through: int, row: tuple[Any, ...]) -> bool:
 
 
 def _blobs(root: Path, source: sqlite3.Connection) -> Finding:
-    damaged = {blob for blob in blobs.all_blobs(source) if not blobs.is_whole(root, source, blob)}
+    damaged = {blob for blob in blobs.all_blobs(source) if not soundness.is_whole(root, source, blob)}
     known = set(blobs.all_blobs(source))  # A pass may have packed some anew meanwhile.
     damaged &= known
     if damaged:

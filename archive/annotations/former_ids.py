@@ -14,17 +14,21 @@ _ON_MESSAGES = ("notes", "labels", "collection_members")
 def follow(root: Path, generation: Path) -> None:
     """Replace each former id in user.db with the present one."""
     with generations.reading(generation) as index:
-        if not scalar(index, SQL["any"]):
-            return
-        with durable_db.connect(root, "user") as user:
-            _follow_messages(index, user)
-            for table, column in user.execute(SQL["id_columns"]).fetchall():
-                used = user.execute(SQL["used"].format(table=table, column=column)).fetchall()
-                pairs = [{"former": former, "present": present_id(index, former)} for (former,) in used]
-                moves = [pair for pair in pairs if pair["present"] != pair["former"]]
-                if moves:
-                    with durable_db.transaction(user):
-                        user.executemany(SQL["move"].format(table=table, column=column), moves)
+        if scalar(index, SQL["any"]):
+            with durable_db.connect(root, "user") as user:
+                follow_in(index, user)
+
+
+def follow_in(index: Connection, user: sqlite3.Connection) -> None:
+    """Do the same in any user.db, such as a copy of another archive's."""
+    _follow_messages(index, user)
+    for table, column in user.execute(SQL["id_columns"]).fetchall():
+        used = user.execute(SQL["used"].format(table=table, column=column)).fetchall()
+        pairs = [{"former": former, "present": present_id(index, former)} for (former,) in used]
+        moves = [pair for pair in pairs if pair["present"] != pair["former"]]
+        if moves:
+            with durable_db.transaction(user):
+                user.executemany(SQL["move"].format(table=table, column=column), moves)
 
 
 def _follow_messages(index: Connection, user: sqlite3.Connection) -> None:

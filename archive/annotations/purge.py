@@ -9,6 +9,7 @@ from ..store import durable_db
 from ..store.statements import statements
 
 SQL = statements(__file__)
+_FIRST_VERSION_WITH_EDITS = 3
 
 
 def purge(root: Path, sessions: Iterable[int]) -> None:
@@ -21,7 +22,10 @@ def purge_database(db: sqlite3.Connection, sessions: Iterable[int]) -> None:
     db.execute(SQL["create_list"])
     with durable_db.transaction(db):
         db.executemany(SQL["add_to_list"], [{"session": session} for session in sessions])
-        for statement in SQL["delete"].split(";"):
+        deletions = SQL["delete"].split(";")
+        if durable_db.version(db) >= _FIRST_VERSION_WITH_EDITS:  # A backup's snapshot can be older.
+            deletions += SQL["delete_edits"].split(";")
+        for statement in deletions:
             db.execute(statement)
     db.execute("VACUUM")
     is_busy, *_ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()

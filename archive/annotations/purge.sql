@@ -17,3 +17,8 @@ DELETE FROM context_receipts WHERE id IN (SELECT receipt FROM context_citations 
 DELETE FROM context_citations WHERE receipt NOT IN (SELECT id FROM context_receipts);
 DELETE FROM evidence WHERE session IN (SELECT evidence FROM evidence_sessions WHERE session IN to_purge);
 DELETE FROM evidence_sessions WHERE evidence NOT IN (SELECT session FROM evidence)
+
+-- name: delete_edits
+-- These come last, as the deletions above add to them.
+DELETE FROM edits WHERE owner IN to_purge;
+DELETE FROM replaced_texts WHERE owner IN to_purge

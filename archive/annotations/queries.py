@@ -103,6 +103,8 @@ def add(root: Path, name: str, sessions: list[int]) -> None:
     name = clean_name(name, "collection's name")
     with editing(root, sessions) as db:
         if not db.execute(SQL["collection"], {"name": name}).fetchone():
+            # A merge can leave members that another machine added to a collection which was then removed.
+            db.execute(SQL["empty"], {"name": name})
             db.execute(SQL["begin_collection"], {"name": name, "query": None, "now": times.now()})
         _append(db, name, [(session, None) for session in sessions])
 

@@ -39,7 +39,7 @@ DELETE FROM collections WHERE name = :name;
 SELECT session, message, position FROM collection_members WHERE collection = :name ORDER BY position;
 
 -- name: add_member
-INSERT INTO collection_members VALUES (:name, :position, :session, :message);
+INSERT INTO collection_members (collection, position, session, message) VALUES (:name, :position, :session, :message);
 
 -- name: remove_member
 DELETE FROM collection_members WHERE collection = :name AND session = :session;

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..errors import UsageError
 from ..repair import backup_manifest
 from ..repair.backup_manifest import INVENTORY, Inventory
-from ..store import durable_db
+from ..store import catalog, durable_db, encryption
 from ..store.statements import statements
 from . import restore
 
@@ -37,6 +37,21 @@ def last_backup(source: sqlite3.Connection, folder: Path, *, force: bool) -> Inv
             "Choose another folder, or bring that one back with `threadkeep restore`."
         )
     return last
+
+
+def key_for(source: sqlite3.Connection, folder: Path, last: Inventory | None, *, encrypt: bool) -> str | None:
+    """Return the key to encrypt this backup with, or None for a plain one."""
+    # It is noted, so that neither an interrupted first backup nor a new drive leads to a plain one.
+    wish = f"encrypt backups in {os.fsencode(folder).hex()}"
+    if last and encrypt and not last.key_id:
+        raise UsageError(f"{folder} holds a backup that is not encrypted. For an encrypted one, choose a new folder.")
+    if last:
+        key = backup_manifest.key_of(folder, last)
+    else:
+        key = encryption.key_in_use() if encrypt or catalog.noted(source, wish) else None
+    if key:
+        catalog.remembered(source, wish, "yes")
+    return key
 
 
 def _sign_of_missing_drive(source: sqlite3.Connection, folder: Path) -> str | None:
@@ -77,11 +92,17 @@ def rows_lost(root: Path, folder: Path, last: Inventory) -> int:
             return 0
         try:
             tables = [table for (table,) in theirs.execute(SQL["user_tables"])]
-            rows = {table: set(theirs.execute(f'SELECT * FROM "{table}"')) for table in tables}
+            queries = [_select_all(theirs, table) for table in tables]
+            rows = {query: set(theirs.execute(query)) for query in queries}
         except sqlite3.DatabaseError:  # A damaged copy holds nothing to lose.
             return 0
-        held = {table: set(ours.execute(f'SELECT * FROM "{table}"')) for table in tables}
-    return sum(len(rows[table] - held[table]) for table in tables)
+        return sum(len(rows[query] - set(ours.execute(query))) for query in queries)
+
+
+def _select_all(db: sqlite3.Connection, table: str) -> str:
+    """Write a query for the columns that the table has in this database. A later version may have more."""
+    columns = ", ".join(f'"{name}"' for (name,) in db.execute(SQL["columns"], {"table": table}))
+    return f'SELECT {columns} FROM "{table}"'
 
 
 def may_descend(root: Path, folder: Path, last: Inventory) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...schemas.admin import Receipt, Restored
 from ..errors import DamagedError, ThreadkeepError, UsageError
-from ..repair import backup_manifest, strays
+from ..repair import backup_manifest, soundness, strays
 from ..repair.backup_manifest import INVENTORY, RECEIPT, Inventory, entry_of, tier_name
 from ..store import blobs, durable_db
 from ..store.files import make_folder, sync_folder, write_durably
@@ -66,12 +66,14 @@ def _copy(folder: Path, taken: Inventory, name: str, target: Path) -> list[str]:
     path = folder / name
     if not path.is_file() or path.resolve() != path:
         return [f"{name} is {'a link' if path.exists() else 'missing'}"]
-    with path.open("rb") as file:
-        write_durably(target, iter(lambda: file.read(1 << 20), b""))
-    return [] if entry_of(target) == taken.files[name] else [f"{name} does not match its hash"]
+    write_durably(target, [backup_manifest.plain_bytes(path) if taken.key_id else path.read_bytes()])
+    is_intact = entry_of(path if taken.key_id else target) == taken.files[name]
+    return [] if is_intact else [f"{name} does not match its hash"]
 
 
-def _copy_tiers(folder: Path, taken: Inventory, target: Path) -> None:
+def copy_tiers(folder: Path, taken: Inventory, target: Path) -> None:
+    """Copy the latest databases and settings into `target`, and check them."""
+    backup_manifest.key_of(folder, taken)
     names = [name for name in taken.files if name.startswith(tier_name(taken.snapshot, ""))]
     _refuse(folder, [fault for name in names for fault in _copy(folder, taken, name, target / Path(name).name)])
     _refuse(
@@ -90,7 +92,7 @@ def _copy_blobs(folder: Path, taken: Inventory, catalog: Path, target: Path) -> 
                 faults[blob] = f"{name} is not in the inventory"
             elif wrong := _copy(folder, taken, name, target / name):
                 faults[blob] = wrong[0]
-            elif not blobs.is_whole(target, source, blob):
+            elif not soundness.is_whole(target, source, blob):
                 faults[blob] = f"{name} does not hold the bytes that it is named for"
     return faults
 
@@ -117,7 +119,7 @@ def verify(folder: Path, scratch: Path | None = None) -> Receipt:
         changed = [name for name in others if entry_of(folder / name) != taken.files[name]]
         _refuse(folder, [f"{name} does not match its hash" for name in changed])
         with tempfile.TemporaryDirectory(prefix="threadkeep-verify-", dir=scratch) as temporary:
-            _copy_tiers(folder, taken, Path(temporary))
+            copy_tiers(folder, taken, Path(temporary))
             damaged = _copy_blobs(folder, taken, Path(temporary, "source.db"), Path(temporary))
         _refuse(folder, [fault for blob, fault in damaged.items() if blob not in taken.damaged])
     except DamagedError:
@@ -142,6 +144,7 @@ def restore(root: Path, folder: Path, on_wait: Callable[[str], None] | None = No
     folder = folder.expanduser().resolve()
     taken = backup_manifest.read(folder)
     backup_manifest.receipt_of(folder)
+    backup_manifest.key_of(folder, taken)  # Before an archive is begun.
     if root.is_relative_to(folder):
         raise UsageError("An archive cannot be restored inside its own backup.")
     damaged: dict[str, str] = {}
@@ -156,7 +159,7 @@ def restore(root: Path, folder: Path, on_wait: Callable[[str], None] | None = No
             tiers = root / "staging" / "restore"
             make_folder(tiers)
             (tiers / "settings.toml").unlink(missing_ok=True)
-            _copy_tiers(folder, taken, tiers)
+            copy_tiers(folder, taken, tiers)
             write_durably(unfinished, [taken.snapshot.encode()])
             damaged = _copy_blobs(folder, taken, tiers / "source.db", root)
             notes = _place_settings(root, tiers / "settings.toml")

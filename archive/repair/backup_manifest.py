@@ -5,9 +5,10 @@ import hmac
 import os
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
 
@@ -17,13 +18,17 @@ from platformdirs import user_config_path
 from ...schemas.admin import KnownBackup, Receipt
 from ..acquire.walker import printable
 from ..errors import DamagedError, NotFoundError, ThreadkeepError
+from ..store import blobs, encryption
 from ..store.files import write_durably
 from ..store.statements import statements
+from .soundness import piece_in
 
 SQL = statements(__file__)
 INVENTORY = "threadkeep-inventory.json"
 RECEIPT = "receipt.json"
 FORMAT = 1
+ENCRYPTED_FORMAT = 2  # So that a Threadkeep which cannot decrypt it says to upgrade.
+_BLOBS_KEPT_OPEN = 4
 # Nothing else can be declared, so an inventory cannot name a file outside its folder.
 DECLARABLE = (
     r"blobs/[0-9a-f]{2}/[0-9a-f]{64}"
@@ -55,6 +60,7 @@ class Inventory(msgspec.Struct):
     files: dict[str, Entry]
     damaged: list[str]
     earlier: list[Earlier] = []  # The latest first.
+    key_id: str | None = None  # If every declared file is encrypted with age, it names the key.
 
     @property
     def bytes(self) -> int:
@@ -76,7 +82,7 @@ def read(folder: Path) -> Inventory:
     if not path.is_file():
         raise NotFoundError(f"There is no backup at {folder}: it has no {INVENTORY}.")
     try:
-        if msgspec.json.decode(path.read_bytes(), type=dict).get("format", 0) > FORMAT:
+        if msgspec.json.decode(path.read_bytes(), type=dict).get("format", 0) > ENCRYPTED_FORMAT:
             raise ThreadkeepError(f"{folder} was written by a newer Threadkeep. Upgrade Threadkeep to open it.")
         inventory = msgspec.json.decode(path.read_bytes(), type=Inventory)
     except (ValueError, TypeError) as error:
@@ -92,7 +98,42 @@ def read(folder: Path) -> Inventory:
 def open_tier(folder: Path, snapshot: str, tier: str) -> sqlite3.Connection:
     """Read one of a backup's databases in place, and leave no file beside it."""
     path = folder / tier_name(snapshot, f"{tier}.db")
-    return sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)
+    if not is_encrypted(path):
+        return sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)
+    db = sqlite3.connect(":memory:")
+    db.deserialize(plain_bytes(path) or b"damaged")  # A query then fails as it does on any damaged database.
+    return db
+
+
+def is_encrypted(path: Path) -> bool:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        return file.read(len(encryption.MAGIC)) == encryption.MAGIC
+    return False
+
+
+def key_of(folder: Path, inventory: Inventory) -> str | None:
+    """Return the key that the backup is encrypted with, if it is. Raises if this machine lacks that key."""
+    return encryption.key_with_id(inventory.key_id, f"The backup at {folder}") if inventory.key_id else None
+
+
+def plain_bytes(path: Path) -> bytes:
+    """Read one of a backup's files, and decrypt it if need be. One that is missing or does not decrypt is empty."""
+    try:
+        data = path.read_bytes()
+        return encryption.decrypt(data, path) if data.startswith(encryption.MAGIC) else data
+    except (FileNotFoundError, DamagedError, encryption.KeyProblemError):
+        return b""
+
+
+def piece_reader(folder: Path) -> Callable[[blobs.Range], bytes | None]:
+    """Make a function that reads a piece from a backup's blobs, if it is there and matches its hash."""
+    decrypted = lru_cache(_BLOBS_KEPT_OPEN)(plain_bytes)
+
+    def read_piece(piece: blobs.Range) -> bytes | None:
+        path = blobs.blob_path(folder, piece.blob)
+        return piece_in(decrypted(path), piece) if is_encrypted(path) else blobs.sound_piece(folder, piece)
+
+    return read_piece
 
 
 @contextmanager

@@ -20,7 +20,8 @@ from ..store import blobs, compaction
 from ..store.durable_db import transaction
 from ..store.statements import statements
 from . import strays
-from .backup_manifest import backup_folders, catalog_of
+from .backup_manifest import backup_folders, catalog_of, piece_reader
+from .soundness import is_whole
 
 SQL = statements(__file__)
 
@@ -35,7 +36,7 @@ def heal(root: Path, db: sqlite3.Connection, also: Sequence[Path] = (), give_up:
 
     `also` names more places to look. `give_up` puts blank lines where bytes stay lost.
     """
-    damaged = [blob for blob in blobs.all_blobs(db) if not blobs.is_whole(root, db, blob)]
+    damaged = [blob for blob in blobs.all_blobs(db) if not is_whole(root, db, blob)]
     if not damaged:
         return Healed(blobs=0, lost=[])
     pieces = (piece for blob in damaged for piece in blobs.live_pieces(db, blob))
@@ -54,12 +55,13 @@ def heal(root: Path, db: sqlite3.Connection, also: Sequence[Path] = (), give_up:
         db.executemany(SQL["stand_in"], blanks)
     compaction.repack(root, db, damaged)
     left = set(blobs.all_blobs(db))
-    return Healed(blobs=sum(blob not in left or blobs.is_whole(root, db, blob) for blob in damaged), lost=files)
+    return Healed(blobs=sum(blob not in left or is_whole(root, db, blob) for blob in damaged), lost=files)
 
 
 def take_back(root: Path, db: sqlite3.Connection, folder: Path) -> bool:
     """Put back the pieces that were given up for lost and that this backup has. True if there were any."""
     writer = blobs.BlobWriter(root, db)
+    read_piece = piece_reader(folder)
     swaps = []
     with catalog_of(folder) as theirs:
         for version, offset, size, digest in db.execute(SQL["maybe_given_up"]).fetchall():
@@ -67,7 +69,7 @@ def take_back(root: Path, db: sqlite3.Connection, folder: Path) -> bool:
                 continue
             place = {"version": version, "offset": offset}
             row = theirs.execute(SQL["piece_at"], place | {"size": size}).fetchone()
-            data = blobs.sound_piece(folder, blobs.Range(*row)) if row else None
+            data = read_piece(blobs.Range(*row)) if row else None
             if data and not data.isspace():
                 swaps.append(place | {"hash": writer.add(data)})
     written = writer.close()
@@ -83,13 +85,14 @@ def _candidates(
     """Yield bytes that may be lost pieces. The caller takes from `lost` as it finds them."""
     yield from strays.pieces(root, db)
     for folder in [*backup_folders(db), *also]:
+        read_piece = piece_reader(folder)
         for piece in list(lost.values()):
             with suppress(OSError):
-                yield blobs.sound_piece(folder, piece) or b""
+                yield read_piece(piece) or b""
         # The archive may have packed the piece into another blob since that backup.
         with suppress(ThreadkeepError, OSError, sqlite3.Error), catalog_of(folder) as theirs:
             for found in filter(None, [blobs.find_piece(theirs, digest) for digest in lost]):
-                yield blobs.sound_piece(folder, found) or b""
+                yield read_piece(found) or b""
     # A file that was moved or compressed keeps its name, and its bytes keep their offsets.
     stretches: dict[str, set[_Stretch]] = defaultdict(set)
     for digest, piece in lost.items():

@@ -20,6 +20,7 @@ SQL = statements(__file__)
 SMALL_BLOB_BYTES = 256 << 10
 MOST_SMALL_BLOBS = 64
 _BATCH_BYTES = 8 * blobs.BLOB_BYTES
+_MOST_HELD_BYTES = 64 << 20  # A blob with more plain bytes is read twice, to check it and then to copy it.
 
 
 def repack(root: Path, db: sqlite3.Connection, names: Iterable[str]) -> None:
@@ -35,9 +36,7 @@ def repack(root: Path, db: sqlite3.Connection, names: Iterable[str]) -> None:
         while todo and stored < _BATCH_BYTES:
             name = todo.popleft()
             pieces = blobs.live_pieces(db, name)
-            if all(blobs.sound_piece(root, piece) is not None for piece in pieces):
-                for data in blobs.read_pieces(root, pieces):
-                    writer.add(data)
+            if _copy_pieces(root, pieces, writer):
                 emptied.append(name)
                 stored += sum(piece.stored_size for piece in pieces)
         packed = writer.close()
@@ -47,6 +46,20 @@ def repack(root: Path, db: sqlite3.Connection, names: Iterable[str]) -> None:
                 _discard_if_empty(db, name)
         remove_discarded(root, db)
         logger.info("Packed %d blobs into %d", len(emptied), len(packed))
+
+
+def _copy_pieces(root: Path, pieces: list[blobs.Range], writer: blobs.BlobWriter) -> bool:
+    """Copy all of one blob's pieces or, if one is damaged, none. Returns whether they were copied."""
+    if sum(piece.size for piece in pieces) > _MOST_HELD_BYTES:
+        is_sound = all(blobs.sound_piece(root, piece) is not None for piece in pieces)
+        plain = blobs.read_pieces(root, pieces)
+    else:
+        held = [blobs.sound_piece(root, piece) for piece in pieces]
+        is_sound = None not in held
+        plain = filter(None, held)
+    for data in plain if is_sound else ():
+        writer.add(data)
+    return is_sound
 
 
 def _discard_if_empty(db: sqlite3.Connection, name: str) -> None:

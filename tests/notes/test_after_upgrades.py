@@ -80,7 +80,7 @@ def test_notes_on_a_session_that_profiles_shared_follow_it_and_their_messages(ar
     index.close()
     with durable_db.connect(archive.root, "user") as user, durable_db.transaction(user):
         for words, message in [*former.items(), ("whole", None)]:
-            user.execute("INSERT INTO notes VALUES (NULL, ?, ?, ?, 'me', 1, 1)", (BARE, message, words))
+            user.execute("INSERT INTO notes VALUES (NULL, ?, ?, ?, 'me', 1, 1, NULL)", (BARE, message, words))
     archive.rebuild()
     places = {note.text: note.session_id for note in archive.notes()}
     pears = session_of(archive, "pears")
