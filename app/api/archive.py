@@ -132,8 +132,11 @@ class Archive:
         observer: "Observer | None" = None,
     ) -> None:
         """Sync, and then archive each change as it is written, until `stop` is set."""
+        from ...archive.admin import sharing
         from ...archive.pipeline.watcher import Watcher
 
+        if not paths:
+            on_pass = sharing.now_and_then(self.root, on_pass, observer)
         Watcher(self.root, _as_paths(paths), on_pass, observer, stop).run()
 
     def rebuild(self, *, observer: "Observer | None" = None) -> Summary:
@@ -985,17 +988,18 @@ class Archive:
         folder: StrPath,
         *,
         force: bool = False,
+        encrypt: bool = False,
         observer: "Observer | None" = None,
     ) -> "admin.BackupMade":
         """Copy the durable tiers, the settings and the blobs that `folder` lacks.
 
         `force` starts anew where an earlier backup has gone, and lets a poorer user.db follow a
-        richer one.
+        richer one. `encrypt` starts an encrypted backup, which then stays so.
         """
         from ...archive.backup import create
 
         note = observer.note if observer else None
-        return create.backup(self.root, Path(folder), note, force)
+        return create.backup(self.root, Path(folder), note, force, encrypt)
 
     @staticmethod
     def verify_backup(folder: StrPath, *, scratch: StrPath | None = None) -> "admin.Receipt":
@@ -1013,6 +1017,19 @@ class Archive:
         from ...archive.admin.restore import restore
 
         return restore(self.root, Path(folder), observer)
+
+    def merge(
+        self, folder: StrPath | None = None, *, forget: bool = False, observer: "Observer | None" = None
+    ) -> "admin.Merged":
+        """Add another archive or its backup, which is only read. With no folder, exchange through `shared_folder`.
+
+        With `forget`, the sessions that the other side forgot are removed here too. There is no undo.
+        """
+        from ...archive.admin import merge, sharing
+
+        if folder is None:
+            return sharing.exchange(self.root, forget, observer)
+        return merge.merge(self.root, Path(folder), forget, observer)
 
     def doctor(self) -> "admin.Checkup":
         """Check every tier and blob. Nothing is changed."""
@@ -1058,9 +1075,13 @@ class Archive:
         """Say what removing a session and its subagents would do; with `dry_run=False`, do it.
         There is no undo.
         """
+        from ...archive.admin import sharing
         from ...archive.admin.forget import forget
 
-        return forget(self.root, session, dry_run, observer)
+        result = forget(self.root, session, dry_run, observer)
+        if result.done:
+            sharing.after_forget(self.root, observer)
+        return result
 
     # What the methods share
 

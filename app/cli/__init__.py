@@ -61,6 +61,8 @@ COMMANDS = {
     "doctor": "doctor",
     "backup": "backup",
     "restore": "backup",
+    "merge": "merge",
+    "key": "key",
     "forget": "forget",
     "gc": "doctor",
 }

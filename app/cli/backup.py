@@ -38,8 +38,9 @@ if TYPE_CHECKING:
     is_flag=True,
     help="Go on although the last backup has gone, or holds notes that are lost here.",
 )
+@click.option("--encrypt", is_flag=True, help="Start an encrypted backup. Later backups to DIR are encrypted too.")
 @json_option
-def backup(words: tuple[str, ...], scratch: str | None, force: bool, as_json: bool) -> None:
+def backup(words: tuple[str, ...], scratch: str | None, force: bool, encrypt: bool, as_json: bool) -> None:
     """Copy the archive to DIR, or check that copy with `backup verify DIR`.
 
     Only blobs that DIR lacks are copied. `verify` restores the backup to a scratch folder, checks
@@ -55,9 +56,11 @@ def backup(words: tuple[str, ...], scratch: str | None, force: bool, as_json: bo
     if is_verify:
         _verify(archive, folder, scratch, as_json)
         return
-    made = archive.backup(folder, force=force, observer=Display())
+    made = archive.backup(folder, force=force, encrypt=encrypt, observer=Display())
     copied = f"{counted(made.copied_files, 'file')}, {byte_size(made.copied_bytes)}"
     message = f"Backed up to {made.folder}: copied {copied}, of {byte_size(made.bytes)} in all."
+    if made.encrypted:
+        message += " It is encrypted, so keep a copy of your key: `threadkeep key show`."
     print_outcome(made, as_json, message)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ...archive.merge.folders import is_for_merge
 from .common import (
     archive_root,
     command,
@@ -40,7 +41,7 @@ def ingest(paths: tuple[str, ...], explain: bool, as_json: bool) -> None:
 
     named = [Path(path) for path in paths]
     summary = run_pass(partial(launch.ingest, archive_root(), named), as_json)
-    _warn_if_empty(summary)
+    _give_advice(summary, named)
 
 
 @command()
@@ -60,7 +61,7 @@ def sync(paths: tuple[str, ...], watch: bool, as_json: bool) -> None:
 
     named = [Path(path) for path in paths]
     summary = run_pass(partial(catch_up.sync, archive_root(), named), as_json)
-    _warn_if_empty(summary)
+    _give_advice(summary, named)
 
 
 @command()
@@ -70,7 +71,13 @@ def rebuild(as_json: bool) -> None:
     run_pass(lambda display: open_archive().rebuild(observer=display), as_json)
 
 
-def _warn_if_empty(summary: "Tally") -> None:
+def _give_advice(summary: "Tally", named: list[Path]) -> None:
+    """Point to `merge` for a folder that Threadkeep wrote, and say so if no history was found."""
+    to_merge = [path for path in named if is_for_merge(archive_root(), path)]
+    for path in to_merge:
+        warn(f"{path} is an archive, a backup or a shared folder. To add what it holds: threadkeep merge {path}")
+    if to_merge:
+        return
     if not (summary.new or summary.updated or summary.unchanged or summary.problems or summary.not_understood):
         places = "".join(f"\n  {place}" for place in summary.looked_in)
         warn(f"No history found in:{places}")

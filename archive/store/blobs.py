@@ -244,26 +244,6 @@ def sound_piece(root: Path, piece: Range) -> bytes | None:
     return data if sha256(data).digest() == piece.hash else None
 
 
-def is_sound(root: Path, blob: str) -> bool:
-    """Whether the file is there, and its plain bytes have the hash that it is named by."""
-    digest = sha256()
-    try:
-        with blob_path(root, blob).open("rb") as file:
-            reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-            while block := reader.read(1 << 20):
-                digest.update(block)
-    except (FileNotFoundError, zstandard.ZstdError):
-        return False
-    return digest.hexdigest() == blob
-
-
-def is_whole(root: Path, db: sqlite3.Connection, blob: str) -> bool:
-    """Whether it is sound, and each of its pieces is where source.db says."""
-    if not is_sound(root, blob):
-        return False
-    return all(sound_piece(root, piece) is not None for piece in live_pieces(db, blob))
-
-
 def read_version(
     root: Path, db: sqlite3.Connection, version: int, start: int = 0, end: int | None = None
 ) -> Iterator[bytes]:

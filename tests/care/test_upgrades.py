@@ -194,7 +194,7 @@ def test_every_command_refuses_a_newer_archive(root, tier, monkeypatch):
     run_sql(root / f"{tier}.db", "PRAGMA user_version = 99")
     before = {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
     context, refused = click.Context(cli), set()
-    for name in set(cli.list_commands(context)) - {"demo", "agents"}:  # These need no archive of the user's.
+    for name in set(cli.list_commands(context)) - {"demo", "agents", "key"}:  # These need no archive of the user's.
         for words in words_for(cli.get_command(context, name)):
             # Wrong usage is refused too, before the archive is touched.
             with pytest.raises((ThreadkeepError, click.UsageError)) as refusal:
