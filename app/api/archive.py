@@ -61,6 +61,7 @@ if TYPE_CHECKING:
         TagCount,
     )
     from ...schemas.answers import Blame, Profile, Report, Resume, Tree
+    from ...schemas.digest import Digest
     from ...schemas.evidence import Evidence
     from ...schemas.export import ContextPack, Handoff, SecretsInSession, SimilarSession
     from ...schemas.memory import Fix
@@ -483,12 +484,12 @@ class Archive:
         limit: int | None = None,
         **filters: Unpack[Filters],
     ) -> "Report":
-        """Make a report. `name` is cost, sessions, cache, tools, mcp, commands, files or activity.
+        """Make a report: cost, sessions, turns, limits, waste, commits, pull_requests, skills, subagents, cache,
+        tools, mcp, commands, files or activity.
 
-        `by` is one or more of day, week, month, weekday, hour, project, branch, origin, host, tag,
-        session and logical_session; and where the report has them model, tool, server, command,
-        command_line, file and author. `limit` keeps the top rows, or the latest days, weeks or
-        months.
+        `by` is one or more of day, week, month, weekday, hour, project, branch, origin, host, tag, session and
+        logical_session, and the report's own groups, such as model or tool. `limit` keeps the top rows, or the
+        latest days, weeks, months or windows.
         """
         (report,) = self.reports([(name, by, limit)], timezone=timezone, **filters)
         return report
@@ -513,6 +514,13 @@ class Archive:
             filters,
         )
         return [Report(**fields) for fields in found]
+
+    def digest(self, *, timezone: str | None = None, **filters: Unpack[Filters]) -> "Digest":
+        """What was worked on and committed, what it cost and what went wrong: by default, in the last seven days."""
+        from ...archive.analytics.digest import digest
+        from ...schemas.digest import Digest
+
+        return Digest(**self._sql.call(digest, timezone, filters))
 
     def profile(self, session: str) -> "Profile":
         """A session's times, counts, cost, suggested tags and summary."""

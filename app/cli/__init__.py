@@ -38,6 +38,8 @@ COMMANDS = {
     "secrets": "secrets",
     "sql": "sql",
     "report": "report",
+    "digest": "digest",
+    "statusline": "statusline",
     "tree": "tree",
     "blame": "blame",
     "resume": "resume",

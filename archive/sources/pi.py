@@ -45,6 +45,7 @@ class State(Struct):
     reply: str = ""  # The last reply's key. Some providers number their tool calls afresh in each reply.
     model: str | None = None  # The model in use, which also writes the summaries.
     provider: str | None = None
+    effort: str | None = None
 
 
 def claims(path: PurePosixPath) -> bool:
@@ -92,6 +93,8 @@ def parse_entry(line: dict[str, Any], file_name: str, state: State) -> Iterator[
     if kind == "model_change":
         state.model = as_name(line.get("modelId"))
         state.provider = as_name(line.get("provider"))
+    elif kind == "thinking_level_change":
+        state.effort = as_name(line.get("thinkingLevel"))
     elif kind == "usage":
         counts = msgspec.json.encode(line.get("usage"), order="sorted")
         key = common.fingerprint(at or session, line.get("kind"), line.get("model"), counts)
@@ -171,7 +174,9 @@ def _message(body: dict[str, Any], message: r.Message, state: State) -> Iterator
         reason = as_name(body.get("stopReason")) or "error"
         yield r.Event(session, reason, message.at, as_text(body["errorMessage"]))
     model, provider = _billed_model(body, state)
-    yield from _usage(body, session, message.key, message.at, model, provider)
+    for usage in _usage(body, session, message.key, message.at, model, provider):
+        usage.effort = state.effort
+        yield usage
 
 
 def _prompt(message: r.Message) -> Iterator[r.Item]:

@@ -25,6 +25,8 @@ DELETE FROM results WHERE message IN (SELECT id FROM going_copies);
 DELETE FROM attachments WHERE message IN (SELECT id FROM going_copies);
 DELETE FROM spills WHERE message IN (SELECT id FROM going_copies);
 DELETE FROM edits WHERE call IN (SELECT id FROM calls WHERE session IN going);
+DELETE FROM parsed_commands WHERE call IN (SELECT id FROM calls WHERE session IN going);
+DELETE FROM failures WHERE call IN (SELECT id FROM calls WHERE session IN going);
 DELETE FROM sessions WHERE id IN going;
 DELETE FROM assets WHERE id IN going;
 DELETE FROM leaf_titles WHERE message IN going;

@@ -226,6 +226,7 @@ def test_maintenance_backs_up_and_overlapping_runs_do_not_pile_up(served, tmp_pa
     assert sorted(outcome(served.api, run_id) for run_id in runs) == ["CANCELLED", "CANCELLED", "COMPLETED"]
     assert [row["step"] for row in table(served.api, "maintenance")] == ["backup", "gc", "prune history", "checkpoint"]
     assert list((tmp_path / "backup").rglob("source.db"))
+    assert [row["of"] for row in table(served.api, "digest")][:8] == ["prompts"] * 8  # The week, then each day.
 
 
 def test_a_second_up_is_refused(served):
