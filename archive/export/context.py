@@ -10,8 +10,8 @@ from ...schemas.export import ContextPack, Excerpt, ExcerptRole, LeftOut
 from ...schemas.results import Hit
 from ..annotations.citations import citations_of
 from ..errors import UsageError
+from ..normalizer import searchable
 from ..search.concepts import Concept
-from ..search.normalizer import searchable
 from ..search.snippets import Snippets
 from ..store.generations import Connection
 from . import endings

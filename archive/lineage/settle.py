@@ -139,7 +139,7 @@ class _Settler:
         key = {"session": session}
         is_document = given.get("relation") == "document"
         sums = findings.totals
-        [(old_hash, old_parent)] = db.execute(SQL["before"], key).fetchall()
+        [(old_hash, old_parent, old_title)] = db.execute(SQL["before"], key).fetchall()
         project = self.projects.of(session, given.get("cwd"))
         parent = given.get("parent", findings.inherits_from)
         last_at = sums.last_at
@@ -167,6 +167,8 @@ class _Settler:
         }
         db.execute(SQL["settle"], row | {name: given.get(name) for name in _COPIED_ATTRIBUTES})
 
+        if findings.title != old_title:
+            titles.index_words(db, session, old_title, findings.title)
         if old_hash is None or parent != old_parent:
             self.links_changed = True
         if is_document:

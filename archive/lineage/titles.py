@@ -3,6 +3,7 @@
 import re
 from enum import IntEnum
 
+from ..normalizer import tokens_of
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
 
@@ -53,6 +54,12 @@ def title_of(db: Connection, session: int, relation: str | None, is_merged: bool
     if len(prompt) > TITLE_LENGTH:
         return prompt[: TITLE_LENGTH - 1].rstrip() + "…"
     return prompt or None
+
+
+def index_words(db: Connection, session: int, old_title: str | None, title: str | None) -> None:
+    """Replace the words by which search finds the session's title."""
+    db.executemany(SQL["remove_word"], [(word, session) for word in tokens_of(old_title or "")])
+    db.executemany(SQL["add_word"], [(word, session) for word in tokens_of(title or "")])
 
 
 def given_title(db: Connection, session: int) -> tuple[str, int] | None:

@@ -25,3 +25,9 @@ ORDER BY c.session != :session, iif(:is_merged, e.at, 0), e.position, e.at, e.id
 
 -- name: opening_text
 SELECT substr(text, 1, 2000) FROM prose WHERE doc = :doc;
+
+-- name: remove_word
+DELETE FROM title_words WHERE word = ? AND session = ?;
+
+-- name: add_word
+INSERT OR IGNORE INTO title_words (word, session) VALUES (?, ?);

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ...schemas.settings import Settings
-from .. import sources
+from .. import normalizer, sources
 from ..errors import OutdatedError
 from ..insights import stage as insights
-from ..search import normalizer
 from ..store import catalog, generations, tombstones
 
 READING_VERSION = 3  # Raise it when framing, row building, lineage or the index's DDL changes.

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..normalizer import searchable, tokens_of
 from ..texts import inert
-from .normalizer import searchable, tokens_of
 
 _MOST_LINES = 5
 _MOST_WORDS = 60

@@ -9,11 +9,11 @@ import apsw
 
 from ..annotations.marks import NoteRow
 from ..errors import UsageError
+from ..normalizer import searchable
 from ..store.generations import Connection
 from ..store.statements import ddl, statements
 from ..transcripts.filters import Filters, Where, where
 from .fields import FIELDS, Field
-from .normalizer import searchable
 from .postings import within_field
 from .query import Query
 

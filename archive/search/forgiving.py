@@ -160,27 +160,16 @@ class _Search:
 
     def _sessions(self, with_candidates: set[int], own_labels: dict[int, str] | None) -> dict[int, SessionFacts]:
         """Read what is known of the sessions that have a candidate, and of those whose title holds the whole query."""
-        titles = Titles(self._query, self.concepts)
-        wanted = with_candidates
+        titled = {}
         if own_labels is not None:
-            wanted = wanted | self._likely_titled(titles, own_labels)
+            titled = Titles(self._db, self._query, self.concepts, own_labels).held(with_candidates)
+        wanted = with_candidates | {session for session, held in titled.items() if all(held)}
         untitled = [False] * len(self.concepts)
-        found = {}
-        for session, messages, is_automated, title in self._db.execute(SQL["sessions"], (json.dumps(list(wanted)),)):
-            titled = untitled if own_labels is None else titles.held_by(f"{title} {own_labels.get(session, '')}")
-            if session in with_candidates or all(titled):
-                found[session] = SessionFacts(messages, is_automated, titled)
-        return found
-
-    def _likely_titled(self, titles: Titles, own_labels: dict[int, str]) -> set[int]:
-        """Find the sessions whose title may hold the whole query: it has the rarest word, or the user wrote one."""
-        if self._query.may_be_loosened:
-            terms = min(self.concepts, key=lambda concept: len(concept.docs)).every_term
-        else:
-            terms = self._query.wanted
-        starts = json.dumps([term.tokens[0] for term in terms])
-        found = {session for (session,) in self._db.execute(SQL["titled"], {"starts": starts})}
-        return found | {session for session, text in own_labels.items() if any(titles.held_by(text))}
+        rows = self._db.execute(SQL["sessions"], {"sessions": json.dumps(list(wanted))})
+        return {
+            session: SessionFacts(messages, is_automated, titled.get(session, untitled))
+            for session, messages, is_automated in rows
+        }
 
     def _first_messages(self, sessions: list[int]) -> dict[int, Match]:
         """A hit in a title stands at its session's first message that the filters let through."""

@@ -25,13 +25,8 @@ SELECT count(*) FROM sessions;
 -- name: sessions
 SELECT id, messages,
        relation IS 'subagent' OR (prompts = 0 AND relation IS NOT 'document')
-           OR EXISTS (SELECT 1 FROM attributes WHERE session = sessions.id AND name = 'run_by' AND value = 'program'),
-       -- Without its ellipsis a cut title is mostly ASCII, which is much quicker to fold.
-       coalesce(rtrim(title, '…'), '')
-FROM sessions WHERE id IN (SELECT value FROM json_each(?));
-
--- name: titled
-SELECT s.id FROM json_each(:starts) AS start, sessions AS s WHERE instr(lower(title), start.value);
+           OR EXISTS (SELECT 1 FROM attributes WHERE session = sessions.id AND name = 'run_by' AND value = 'program')
+FROM sessions WHERE id IN (SELECT value FROM json_each(:sessions));
 
 -- name: first_messages
 -- With one min(), SQLite takes the other columns from that row.

@@ -6,12 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from ..normalizer import SEPARATORS_TO_SPACES, searchable_bytes
 from ..store import generations
 from ..store.generations import Connection, scalar
 from ..store.pages import Bodies
 from ..store.statements import statements
 from .documents import fields_of
-from .normalizer import SEPARATORS_TO_SPACES, searchable_bytes
 from .postings import Postings
 from .vocabulary import MAX_WORD
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ..errors import UsageError
-from .normalizer import tokens_of
+from ..normalizer import tokens_of
 
 MAX_CHARACTERS = 20_000
 MAX_TERMS = 200

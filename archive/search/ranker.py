@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from .. import times
 from ..annotations import marks
 from ..ids import public
+from ..normalizer import searchable
 from ..store import generations
 from ..store.generations import Connection
 from ..store.statements import statements
@@ -15,7 +16,6 @@ from ..transcripts.filters import Filters, check_window
 from . import forgiving
 from .exact import Match, matches
 from .fields import FIELDS, Field
-from .normalizer import searchable
 from .postings import Postings
 from .query import Term, parse_query
 from .snippets import Snippets

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 from unicodedata import normalize
 
-from .normalizer import PLUS_PLUS, SHARP, fold
+from ..normalizer import PLUS_PLUS, SHARP, fold
 from .query import Term
 
 WIDTH = 180

@@ -28,7 +28,7 @@ Tier = Literal["index", "search"]
 Pointer = Literal["current", "next", "kept"]
 # Any change to the DDL makes the next pass rebuild. Raise a number too when readers cannot use the
 # old tier meanwhile.
-SCHEMA_VERSIONS: dict[Tier, int] = {"index": 4, "search": 2}
+SCHEMA_VERSIONS: dict[Tier, int] = {"index": 5, "search": 2}
 _OTHER_SOURCE = "was built from another source.db, or from a later state of this one"
 MOST_WAL_BYTES = 128 << 20
 _BUSY_MS = 60_000

@@ -36,6 +36,9 @@ CREATE INDEX sessions_by_native_id ON sessions (native_id);
 CREATE INDEX sessions_by_parent ON sessions (claimed_parent) WHERE claimed_parent IS NOT NULL;
 CREATE INDEX sessions_by_call ON sessions (spawned_by) WHERE spawned_by IS NOT NULL;
 
+-- The words of each title, as search knows them, so that a search reads only the titles that may match.
+CREATE TABLE title_words (word TEXT, session INTEGER, PRIMARY KEY (word, session)) WITHOUT ROWID;
+
 CREATE TABLE attributes (
     session INTEGER, name TEXT, weight INTEGER NOT NULL, revision INTEGER NOT NULL, place INTEGER NOT NULL, value TEXT,
     PRIMARY KEY (session, name)

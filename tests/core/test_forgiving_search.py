@@ -268,6 +268,21 @@ def test_kinds_of_slip(home, archive, typed, meant):
     assert archive.search(typed)[0].corrections == {typed: meant}
 
 
+def test_a_title_that_no_message_repeats_is_searched(home, archive):
+    chat = Claude()
+    chat.exchange("Hello")
+    chat.records.append({"type": "custom-title", "customTitle": "Łódź 数据库 migrations", "sessionId": chat.id})
+    chat.save(home)
+    archive.sync()
+    for query in ("lodz", "数据", "migr*", "lodz migrations", "absent OR lodz"):
+        assert [hit.author for hit in archive.search(query)] == ["title"]
+    assert archive.search("lodz NOT migrations") == archive.search('"migrations lodz"') == []
+    chat.records.append({"type": "custom-title", "customTitle": "Ledger", "sessionId": chat.id})
+    chat.save(home)
+    archive.sync()
+    assert (archive.search("lodz"), sessions(archive.search("ledger"))) == ([], [chat.id])
+
+
 def test_a_misspelt_word_is_found_when_it_is_common_and_only_in_tool_text(home, archive, monkeypatch):
     monkeypatch.setattr(forgiving, "COMMON", 5)
     chat = Claude()
