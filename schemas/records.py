@@ -114,6 +114,7 @@ class Link(Struct, gc=False):
     parent: str | None = None
     at: int | None = None
     glued: bool = True
+    depth: int = 0  # As a Message's.
 
 
 class Event(Struct, gc=False):

@@ -10,7 +10,7 @@ from unicodedata import normalize
 from ..store import durable_db, generations
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
-from . import families, projects, rekeyed, resuming, threads, titles, totals, typed_prompts
+from . import families, projects, rekeyed, remainders, resuming, threads, titles, totals, typed_prompts
 from .resuming import Findings
 
 logger = logging.getLogger(__name__)
@@ -85,6 +85,7 @@ class _Settler:
             shares_messages = len(family) > 1
             inherits_from = families.assign_owners(self.db, family) if shares_messages else {}
             for member in family:
+                remainders.bill(self.db, member, family)
                 self._settle_whole(member, inherits_from.get(member), shares_messages)
         self.done.update(family)
 
@@ -103,6 +104,7 @@ class _Settler:
                 return False
             before[session] = (given, findings)
         for session, (given, findings) in before.items():
+            remainders.bill(db, session, family)
             more = totals.of_append(db, session)
             given_title = titles.given_title(db, session)
             may_change = more.messages and not (findings.totals.prompts and titles.is_request(findings.title))

@@ -196,7 +196,7 @@ class Rows:
         return entry
 
     def _link(self, link: r.Link) -> None:
-        self._enter(self._declare(link.session), link.key, link.parent, link.at, link.glued, depth=0)
+        self._enter(self._declare(link.session), link.key, link.parent, link.at, link.glued, link.depth)
 
     def _message(self, said: r.Message) -> None:
         session = self._declare(said.session)

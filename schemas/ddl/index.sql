@@ -141,6 +141,7 @@ CREATE TABLE facts (
     kind TEXT, key TEXT, session INTEGER, at INTEGER, revision INTEGER NOT NULL, data TEXT,
     PRIMARY KEY (kind, key)
 );
+CREATE INDEX usage_totals_by_session ON facts (session) WHERE kind = 'usage_totals';
 
 CREATE TABLE problems (version INTEGER, offset INTEGER, kind TEXT, detail TEXT, UNIQUE (version, offset, kind, detail));
 
