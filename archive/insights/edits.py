@@ -42,20 +42,20 @@ class _StoredCall(NamedTuple):
     has_old_edits: bool
 
 
-def record(db: Connection, bodies: Bodies, session: int, place: Place, version: str) -> list[str]:
+def record(db: Connection, bodies: Bodies, bounds: dict[str, int], place: Place, version: str) -> list[str]:
     """Store the edits of the session's new or changed calls. Return the path of each edit that did not fail."""
     basis = digest63(repr((version, *place)).encode())  # Edits that were stored on another basis are stale.
-    _record_commands(db, session, place, basis)
-    found = db.execute(SQL["new_calls"], {"session": session, "basis": basis})
+    _record_commands(db, bounds, place, basis)
+    found = db.execute(SQL["new_calls"], bounds | {"basis": basis})
     calls = [_StoredCall(*row) for row in found]
     db.executemany(SQL["clear"], [{"call": call.id} for call in calls if call.has_old_edits])
     db.executemany(SQL["add"], (row for call in calls for row in _rows(bodies, call, place, basis)))
-    return [path for (path,) in db.execute(SQL["paths"], {"session": session})]
+    return [path for (path,) in db.execute(SQL["paths"], bounds)]
 
 
-def _record_commands(db: Connection, session: int, place: Place, basis: int) -> None:
+def _record_commands(db: Connection, bounds: dict[str, int], place: Place, basis: int) -> None:
     """Store the edits that new shell commands make."""
-    found = db.execute(SQL["new_commands"], {"session": session, "basis": basis}).fetchall()
+    found = db.execute(SQL["new_commands"], bounds | {"basis": basis}).fetchall()
     for call, richness, command, arguments in found:
         key = {"call": call, "richness": richness, "basis": basis}
         workdir = _WORKDIR.search(arguments or "")

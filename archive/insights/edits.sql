@@ -5,7 +5,7 @@ SELECT k.id, k.richness, s.origin, c.page, c.slot,
 FROM sessions AS s
 JOIN calls AS k ON k.session = s.id
 JOIN copies AS c ON c.doc = (SELECT doc FROM copies WHERE id = k.message AND richness = k.richness ORDER BY hash DESC)
-WHERE s.id = :session
+WHERE s.id = :session AND k.rowid > :after_call
   AND (lower(k.name) IN (
            'apply_diff', 'apply_patch', 'applypatch', 'create', 'create_file', 'create_new_file', 'delete',
            'delete_file', 'edit', 'edit_existing_file', 'edit_file', 'edit_file_v2', 'editnotebook', 'editor',
@@ -21,7 +21,7 @@ ORDER BY c.doc;
 -- name: new_commands
 -- The session's shell commands that may write a file, and are yet to be parsed.
 SELECT id, richness, command, input FROM calls AS k
-WHERE session = :session AND command NOTNULL
+WHERE session = :session AND rowid > :after_call AND command NOTNULL
   AND (instr(command, '>') AND instr(replace(replace(command, '>&', ''), '>/dev/null', ''), '>')
        OR instr(command, 'tee ') OR command GLOB '*sed -*i*' AND instr(command, ' -i') OR instr(command, 'perl -'))
   AND NOT instr(command, '*** Begin Patch')

@@ -57,9 +57,9 @@ class Verdict(NamedTuple):
     culprit: str | None = None  # The simple command that failed.
 
 
-def record(db: Connection, bodies: Bodies, session: int, version: str) -> None:
+def record(db: Connection, bodies: Bodies, bounds: dict[str, int], version: str) -> None:
     """Store a verdict on each of the session's failed calls that has none, or a stale one."""
-    found = db.execute(SQL["new_failures"], {"session": session, "version": version}).fetchall()
+    found = db.execute(SQL["new_failures"], bounds | {"version": version}).fetchall()
     for call, basis, origin, command, exit_code, refused, page, slot in found:
         results = [block for block in bodies.blocks(page, slot, None) if type(block) is ToolResult]
         if len(results) > 1:

@@ -6,7 +6,7 @@ FROM sessions AS s
 CROSS JOIN calls AS k ON k.session = s.id
 CROSS JOIN results AS r INDEXED BY failed_results ON r.id = k.id AND r.is_error
 JOIN copies AS c ON c.doc = (SELECT doc FROM copies WHERE id = r.message AND richness = r.richness ORDER BY hash DESC)
-WHERE s.id = :session AND new_basis IS NOT (SELECT basis FROM failures WHERE call = k.id)
+WHERE s.id = :session AND k.rowid > :after_call AND new_basis IS NOT (SELECT basis FROM failures WHERE call = k.id)
 ORDER BY c.doc;
 
 -- name: add

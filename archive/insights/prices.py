@@ -1,10 +1,9 @@
 """Built-in prices, from genai-prices' bundled data, laid out as rows that SQL can join."""
 
 import importlib.util
-import json
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 from itertools import pairwise, product
@@ -57,11 +56,6 @@ _FREE = Rate(0, 0, 0, 0, 0)
 def pending(db: Connection) -> int:
     """Count the models that have not been looked up in the installed price list."""
     return int(scalar(db, SQL["count_unpriced"], {"edition": _edition()}))
-
-
-def note_models(db: Connection, sessions: Iterable[int]) -> None:
-    """Add each model, provider and tier that these sessions used to those that need a price."""
-    db.execute(SQL["note_models"], {"sessions": json.dumps(list(sessions))})
 
 
 def price_models(db: Connection) -> None:

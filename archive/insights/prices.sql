@@ -1,8 +1,3 @@
--- name: note_models
-INSERT OR IGNORE INTO models (name, provider, tier)
-SELECT DISTINCT model, coalesce(provider, ''), coalesce(tier, '') FROM usage
-WHERE session IN (SELECT value FROM json_each(:sessions)) AND model NOTNULL;
-
 -- name: count_unpriced
 SELECT count(*) FROM models WHERE priced_by IS NOT :edition;
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
-from .figures import Figures
+from .progress import Progress
 
 SQL = statements(__file__)
 _EXCERPT_LENGTH = 200
@@ -48,14 +48,14 @@ _LANGUAGES = {
 }
 
 
-def record(db: Connection, session: int, figures: Figures, edited_paths: list[str]) -> None:
-    """Store the session's profile and suggested tags."""
+def record(db: Connection, session: int, done: Progress, edited_paths: list[str]) -> None:
+    """Store the session's profile and suggested tags, and bring the prompt and the answer in `done` up to date."""
     key = {"session": session}
     title = scalar(db, SQL["title"], key) or ""
-    prompt = scalar(db, SQL["first_prompt"], key) or ""
-    answer = scalar(db, SQL["last_answer"], key | {"since": figures.last_replies_since or 0}) or ""
+    prompt = done.prompt = done.prompt or scalar(db, SQL["first_prompt"], done.bounds(session)) or ""
+    answer = done.answer = scalar(db, SQL["last_answer"], done.bounds(session)) or done.answer
     summary = " → ".join(filter(None, (_opening(prompt or title), _opening(answer))))
-    db.execute(SQL["store_profile"], figures._asdict() | key | {"summary": summary or None})
+    db.execute(SQL["store_profile"], done.figures.columns() | key | {"summary": summary or None})
 
     tags = _topics(f"{title} {prompt[:_TOPIC_LENGTH]}") | _languages(edited_paths)
     db.execute(SQL["clear_tags"], key)

@@ -5,16 +5,15 @@ SELECT title FROM sessions WHERE id = :session;
 -- A bare command such as /clear says nothing of the session.
 SELECT substr(p.text, 1, 1000)
 FROM copies AS c CROSS JOIN entries AS e ON e.session = c.session AND e.id = c.id JOIN prose AS p USING (doc)
-WHERE c.session = :session AND c.author = 'human' AND c.current AND NOT (p.text GLOB '/*' AND NOT p.text GLOB '* *')
+WHERE c.session = :session AND c.doc > :after_doc AND c.author = 'human' AND c.current AND NOT (p.text GLOB '/*' AND NOT p.text GLOB '* *')
   AND NOT EXISTS (SELECT 1 FROM side_entries WHERE session = :session AND id = c.id)
 ORDER BY e.position, e.at, e.id LIMIT 1;
 
 -- name: last_answer
--- Looking only at the last replies keeps this quick in a long session.
 SELECT substr(text, 1, 1000) FROM prose WHERE doc = (
     SELECT c.doc
     FROM copies AS c CROSS JOIN prose USING (doc) CROSS JOIN entries AS e ON e.session = c.session AND e.id = c.id
-    WHERE c.session = :session AND c.author = 'assistant' AND c.current AND (c.at ISNULL OR c.at >= :since)
+    WHERE c.session = :session AND c.author = 'assistant' AND c.current AND c.doc > :after_doc
       AND NOT EXISTS (SELECT 1 FROM side_entries WHERE session = :session AND id = c.id)
     ORDER BY e.position DESC, e.at DESC, e.id LIMIT 1
 );

@@ -52,13 +52,14 @@ class Finder:
         self._texts: list[_Text] = []
         self._characters = 0
 
-    def read(self, session: int) -> None:
-        """Replace the session's references. Some of them are stored only by `flush`."""
-        key = {"session": session}
-        self._db.execute(SQL["clear"], key)
-        for message, at, text in self._db.execute(SQL["words"], key):
+    def read(self, bounds: dict[str, int]) -> None:
+        """Add the references in what a session has within these bounds. Some of them are stored only by `flush`."""
+        session = bounds["session"]
+        if not bounds["after_doc"]:
+            self._db.execute(SQL["clear"], bounds)
+        for message, at, text in self._db.execute(SQL["words"], bounds):
             self._add(_Text(session, message, at, "words", text))
-        for call, origin, message, at, page, slot, ran_git, ran_gh in self._db.execute(SQL["outputs"], key):
+        for call, origin, message, at, page, slot, ran_git, ran_gh in self._db.execute(SQL["outputs"], bounds):
             for block in self._bodies.blocks(page, slot, None):
                 if type(block) is not ToolResult or identity(origin, "call", block.key) != call:
                     continue

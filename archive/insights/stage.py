@@ -7,12 +7,15 @@ import json
 import logging
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..store import generations
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
 from . import prices
+
+if TYPE_CHECKING:
+    from .progress import Progress
 
 logger = logging.getLogger(__name__)
 SQL = statements(__file__)
@@ -48,9 +51,6 @@ def converge(generation: Path, skip: frozenset[int] = frozenset()) -> Converged:
         waiting = [_Session(*row) for row in rows]
         batch = _first_batch(waiting)
 
-        if prices.pending(db):  # A new model gets its price at once, even in a session that is still being written.
-            prices.note_models(db, skip)
-        prices.note_models(db, [session.id for session in batch])
         prices.price_models(db)
 
         failed = _work_out_isolating_bugs(db, batch) if batch else {}
@@ -86,17 +86,33 @@ def _work_out_isolating_bugs(db: Connection, sessions: list[_Session]) -> dict[i
 def _work_out(db: Connection, sessions: list[_Session]) -> None:
     # A sync with nothing new, and `status`, start faster without these.
     from ..store.pages import Bodies
-    from . import edits, failures, figures, profiles, refs
+    from . import edits, failures, profiles, progress, refs
 
-    messages = sum(session.messages for session in sessions)
-    figures_by_session = figures.figures_of(db, [session.id for session in sessions], messages)
     bodies = Bodies(db)
     finder = refs.Finder(db, bodies)
-    for session in sessions:
+    for session, done in _with_figures(db, sessions):
+        bounds = done.bounds(session.id)
         place = edits.Place(session.cwd, session.worktree)
-        edited_paths = edits.record(db, bodies, session.id, place, VERSION)
-        profiles.record(db, session.id, figures_by_session[session.id], edited_paths)
-        failures.record(db, bodies, session.id, VERSION)
-        finder.read(session.id)
+        edited_paths = edits.record(db, bodies, bounds, place, VERSION)
+        profiles.record(db, session.id, done, edited_paths)
+        failures.record(db, bodies, bounds, VERSION)
+        finder.read(bounds)
+        progress.save(db, session.id, done)
         db.execute(SQL["receipt"], {"session": session.id, "input_hash": session.input_hash, "version": VERSION})
     finder.flush()
+
+
+def _with_figures(db: Connection, sessions: list[_Session]) -> list[tuple[_Session, "Progress"]]:
+    """Give each session its figures as of now, and how much of the rest is done already."""
+    from . import figures, progress
+
+    bases = {session.id: repr((VERSION, session.cwd, session.worktree)) for session in sessions}
+    found = {}
+    for session in sessions:
+        done = progress.load(db, session.id, bases[session.id])
+        if done and figures.add_appended(db, session.id, done.figures, done.after_doc):
+            found[session.id] = done
+    whole = [session for session in sessions if session.id not in found]
+    fresh = figures.figures_of(db, [session.id for session in whole], sum(session.messages for session in whole))
+    found |= {session.id: progress.Progress(bases[session.id], fresh[session.id]) for session in whole}
+    return [(session, found[session.id]) for session in sessions]

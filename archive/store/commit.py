@@ -52,7 +52,7 @@ def _apply(db: Connection, package: dict[str, Columns]) -> None:
         return tables[table][name] if table in tables else []
 
     if "entries" in tables:
-        _note_appends(db, tables["entries"])
+        _note_appends(db, tables["entries"], column("calls", "id"), column("results", "id"))
     if "copies" in tables:
         _add_copies(db, tables["copies"], column("pages", "data"))
     # A receipt brings its version's counts from the first byte on.
@@ -67,12 +67,14 @@ def _apply(db: Connection, package: dict[str, Columns]) -> None:
     db.execute(SQL["touch"], {"sessions": json.dumps(list(touched))})
 
 
-def _note_appends(db: Connection, entries: NamedColumns) -> None:
+def _note_appends(db: Connection, entries: NamedColumns, calls: list[int], results: list[int]) -> None:
     """List what long sessions gain. One that is told again of an older entry or message loses its resume point."""
     sessions = json.dumps(list(set(entries["session"])))
     for (session,) in db.execute(SQL["resumable"], {"sessions": sessions}).fetchall():
         ids = [entry for holder, entry in zip(entries["session"], entries["id"], strict=True) if holder == session]
         db.execute(SQL["note_appended"], {"session": session, "entries": json.dumps(ids)}).fetchall()
+        values = {"session": session, "calls": json.dumps(calls), "results": json.dumps(results)}
+        db.execute(SQL["note_answered"], values).fetchall()
 
 
 def _merge(db: Connection, table: str, columns: Sequence[Sequence[Any]]) -> None:

@@ -194,6 +194,19 @@ WHERE session = :session AND EXISTS (
        OR EXISTS (SELECT 1 FROM entries WHERE session = :session AND id = j.value AND position < point.entries)
 );
 
+-- name: note_answered
+-- Insights go back to a call whose result has come. They start again if a call or a result is given anew.
+UPDATE resume_insights SET after_call = min(after_call, ifnull((
+    SELECT min(k.rowid) - 1 FROM json_each(:results) AS j CROSS JOIN calls AS k ON k.id = j.value WHERE k.session = :session
+), after_call))
+WHERE session = :session;
+DELETE FROM resume_insights
+WHERE session = :session AND EXISTS (
+    SELECT 1 FROM calls AS k
+    WHERE k.id IN (SELECT value FROM json_each(:calls) UNION SELECT results.id FROM json_each(:results) CROSS JOIN results ON results.id = value)
+      AND +k.session = :session
+);
+
 -- name: events
 INSERT INTO events (id, session, kind, at, detail, unknown, source)
 VALUES (?, ?, ?, ?, ?, ?, ?)

@@ -27,6 +27,9 @@ DELETE FROM spills WHERE message IN (SELECT id FROM going_copies);
 DELETE FROM edits WHERE call IN (SELECT id FROM calls WHERE session IN going);
 DELETE FROM parsed_commands WHERE call IN (SELECT id FROM calls WHERE session IN going);
 DELETE FROM failures WHERE call IN (SELECT id FROM calls WHERE session IN going);
+-- These note rows by numbers that the copy may give out again.
+DELETE FROM resume_insights;
+UPDATE resume_points SET last_doc = min(last_doc, (SELECT ifnull(max(doc), 0) FROM copies WHERE session NOT IN going));
 DELETE FROM sessions WHERE id IN going;
 DELETE FROM assets WHERE id IN going;
 DELETE FROM leaf_titles WHERE message IN going;

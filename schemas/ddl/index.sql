@@ -67,7 +67,7 @@ CREATE TABLE resume_points (
 );
 CREATE TABLE resume_entries (session INTEGER, id INTEGER, PRIMARY KEY (session, id)) WITHOUT ROWID;
 -- Likewise for insights. It holds for as long as lineage has only gone on from its own point.
-CREATE TABLE resume_insights (session INTEGER PRIMARY KEY, last_doc INTEGER NOT NULL, state BLOB NOT NULL);
+CREATE TABLE resume_insights (session INTEGER PRIMARY KEY, after_call INTEGER NOT NULL, state BLOB NOT NULL);
 
 -- Pairs of sessions that hold a message in common, both ways round. Connected sessions are a family.
 CREATE TABLE overlaps (session INTEGER, other INTEGER, PRIMARY KEY (session, other)) WITHOUT ROWID;

@@ -28,7 +28,7 @@ CREATE TABLE refs (
     session INTEGER NOT NULL, message INTEGER, at INTEGER, kind TEXT NOT NULL, ref TEXT NOT NULL, repository TEXT,
     url TEXT, created INTEGER NOT NULL
 );
-CREATE INDEX refs_by_session ON refs (session);
+CREATE INDEX refs_by_session ON refs (session, message);
 
 -- The models in `usage`. An empty `provider` is unknown, and an empty `tier` is the standard one.
 -- `priced_by` is the edition of the price list that its rates came from.

@@ -259,7 +259,7 @@ def test_a_reader_leaves_a_newer_index_alone(archive, session):
 
 
 def test_a_query_sees_one_commit_of_the_index(archive, home):
-    talk("plan the menu").save(home)
+    talk(*"abcdefghij").save(home)
     archive.sync()
 
     def sync_meanwhile(count: int) -> int:
@@ -269,8 +269,9 @@ def test_a_query_sees_one_commit_of_the_index(archive, home):
 
     query = """
         WITH early AS MATERIALIZED (SELECT sync_meanwhile(count(id)) AS seen FROM tk_index.sessions)
-        SELECT max(seen), count(DISTINCT session) FROM tk_index.copies LEFT JOIN early ON doc > -seen
+        SELECT max(seen), count(DISTINCT session) FROM tk_index.copies LEFT JOIN early ON current <= seen
     """
     with engine.connect(archive.root, query) as db:
+        db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")  # So that `early` is read first.
         db.create_function("sync_meanwhile", sync_meanwhile, side_effects=True)
         assert db.execute(query).fetchall() == [(1, 1)]
