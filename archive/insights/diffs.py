@@ -25,6 +25,7 @@ _PATH = ("TargetFile", "target_notebook", "filePath", "filepath", "file_path", "
 _REPLACEMENTS = ("edits", "edit", "replacements", "ReplacementChunks")
 _PATCH = ("input", "patch", "patchText", "patch_text")
 _DELETING_TOOLS = ("delete", "delete_file")
+_INSERTING_TOOLS = ("insert_content", "fs_append")
 _READING_COMMANDS = ("view", "undo_edit")
 
 _PATCH_START = "*** Begin Patch"
@@ -37,6 +38,10 @@ _FILE_HEADING = re.compile(
     r"^\*\*\* (?P<verb>Add|Update|Delete) File: (?P<path>.+)\n?(?:\*\*\* Move to: (?P<moved_to>.+)\n?)?", re.M
 )
 _OPERATIONS = {"Add": "write", "Update": "edit", "Delete": "delete"}
+# A replacement as Aider, Cline and Roo write one. Roo adds lines that say where it applies.
+_SEARCH_START = re.compile(r"^[<-]{3,} SEARCH>? *\n(?::(?:start|end)_line:.*\n)*(?:-------\n)?", re.M)
+_SEARCH_END = re.compile(r"^={3,} *\n", re.M)
+_REPLACE_END = re.compile(r"^[>+]{3,} REPLACE", re.M)
 _CONTEXT_LINES = 3
 _MOST_COMPARED = 250_000  # Pairs of lines. Matching them takes quadratic time, or worse.
 
@@ -104,6 +109,8 @@ def _field_changes(fields: dict[str, Any], path: str | None, tool: str) -> Itera
     content = _first_text(fields, _WHOLE_FILE)
     if tool.lower() in _DELETING_TOOLS:
         yield Change(path, "delete", [])
+    elif content is not None and (tool in _INSERTING_TOOLS or fields.get("command") == "insert"):
+        yield Change(path, "edit", _hunk([], _split_lines(content)))
     elif content is not None:
         yield whole_file(path, content)
     else:
@@ -155,8 +162,19 @@ def _replacement_diff(fields: dict[str, Any]) -> list[str]:
     old_text = _first_text(fields, _OLD_TEXT)
     new_text = _first_text(fields, _NEW_TEXT)
     if old_text is None and new_text is None:
-        return []
+        return _marked_replacements_diff(_first_text(fields, ("diff",)) or "")
     return _hunk(_split_lines(old_text or ""), _split_lines(new_text or ""))
+
+
+def _marked_replacements_diff(text: str) -> list[str]:
+    """Diff each SEARCH block in the text against its REPLACE block."""
+    lines = []
+    for block in _SEARCH_START.split(text)[1:]:
+        replacement, *closed = _REPLACE_END.split(block, maxsplit=1)
+        old_text, *new_text = _SEARCH_END.split(replacement, maxsplit=1)
+        if closed and new_text:
+            lines += _hunk(_split_lines(old_text), _split_lines(new_text[0]))
+    return lines
 
 
 def _hunk(old: list[str], new: list[str]) -> list[str]:

@@ -46,7 +46,11 @@ def in_order(entries: list[Entry]) -> list[Entry]:
     followers: dict[int | None, list[_Step]] = defaultdict(list)
     for entry in entries:
         before = entry.parent if entry.depth and entry.parent is not None else entry.previous
-        followers[before if before in known else None].append((entry.at or 0, entry.position, entry))
+        if before not in known:
+            # A summary with no time, which took the place of a file's start, waits for all that can go.
+            is_summary = entry.depth and entry.glued and entry.parent is None and not entry.at
+            before = -entry.id if is_summary else None
+        followers[before].append((entry.at or 0, entry.position, entry))
 
     ready = sorted(followers.pop(None, []))
     ordered: dict[int, Entry] = {}
