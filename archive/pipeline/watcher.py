@@ -18,6 +18,7 @@ from .run import Observer, begin
 QUIET_SECONDS = 30.0  # A session's insights wait until it has not grown for this long.
 # For changes that raise no event, as on a network drive, and sessions that are never quiet.
 WHOLE_PASS_SECONDS = 600.0
+NEW_PLACES_SECONDS = 20.0  # An editor makes a folder of chats for each workspace that it opens.
 RETRY_SECONDS = (2.0, 10.0, 60.0)
 
 
@@ -70,7 +71,9 @@ class Watcher:
     def _follow(self) -> None:
         settings = load_settings(self._root)
         with durable_db.connect(self._root, "source") as source:
-            places = walker.places(self._paths, settings, scanner.local_host(source, settings))
+            host = scanner.local_host(source, settings)
+        places = walker.places(self._paths, settings, host)
+        places_due = time.monotonic() + NEW_PLACES_SECONDS
         whole_pass_due = 0.0
         try:
             for changed in file_events.changes(self._root, places, self._stop):
@@ -82,6 +85,10 @@ class Watcher:
                 else:
                     self._narrow_pass(changed, now)
                 self._show_sign()
+                if now >= places_due:
+                    places_due = now + NEW_PLACES_SECONDS
+                    if walker.places(self._paths, settings, host) != places:
+                        return
         except file_events.Unwatchable as error:
             self._whole_pass()
             raise ThreadkeepError(f"Changes are not being announced: {error}") from error

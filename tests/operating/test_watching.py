@@ -124,6 +124,20 @@ def test_it_passes_over_what_a_whole_pass_would_and_names_files_as_one_would(hom
     assert "acquire" not in [stage.stage for stage in archive.sync(tmp_path / "link").stages]
 
 
+def test_an_editor_s_new_workspace_is_followed(home, archive, monkeypatch):
+    monkeypatch.setattr(watcher, "NEW_PLACES_SECONDS", 0.0)
+    chat_about(home, "first")
+    request = {"requestId": "request_1", "message": {"text": "quokka"}}
+    chat = {"sessionId": "new", "initialLocation": "panel", "requests": [request]}
+    with watched(archive) as watch:
+        folder = home / "staged/Code/User/workspaceStorage/a/chatSessions"
+        folder.mkdir(parents=True)
+        (folder / "new.json").write_text(json.dumps(chat), "utf-8")
+        (home / "staged").rename(home / ".config")
+        watch.next_pass()
+        assert found(archive, "quokka") == ["new"]
+
+
 def test_a_single_file_can_be_watched(home, archive):
     chat = chat_about(home, "first")
     with watched(archive, chat.path(home)):
