@@ -34,7 +34,7 @@ def messages(text: str) -> Iterator[tuple[str, list[Part]]]:
         if prompt or role == "user":
             prompt += f"{role}:\n{body}" if prompt else body
             # A prompt may quote a transcript.
-            if prompt.count("<user_query>") > prompt.count("</user_query>"):
+            if prompt.rfind("<user_query>") > prompt.rfind("</user_query>"):
                 continue
             yield "user", [{"type": "text", "text": prompt.strip()}]
             prompt = ""

@@ -18,6 +18,7 @@ from .chain import Chain
 
 VERSION = 1
 
+_END_OF_OLDER_TASK = "Warning: this is a legacy conversation, "
 _TYPED = r"(?s)<(user_input|user_command)\b[^>]*>(.*)</\1>"
 
 
@@ -41,7 +42,7 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
         facts.relation = "subagent"
         facts.agent = chat["agent"]
     chain = Chain()
-    for said in chat["messages"]:
+    for said in _without_older_task(chat["messages"]):
         message = _message(session, said, chain)
         if facts.parent and message.author == "human":
             message.author = "injected"
@@ -63,6 +64,20 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
     yield chain.end(session)
 
 
+def _without_older_task(messages: list[Any]) -> list[Any]:
+    """Leave out the copy of an older task that was resumed as a session. The task's own files have the same id."""
+    for place, said in enumerate(messages):
+        if _is_end_of_older_task(said):
+            return messages[place:]
+    return messages
+
+
+def _is_end_of_older_task(said: dict[str, Any]) -> bool:
+    content = said["content"]
+    texts = [as_dict(part).get("text") for part in content] if isinstance(content, list) else [content]
+    return said["role"] == "user" and any(as_text(text).startswith(_END_OF_OLDER_TASK) for text in texts)
+
+
 def _message(session: str, said: dict[str, Any], chain: Chain) -> r.Message:
     role = as_text(said["role"])
     content = said["content"]
@@ -73,8 +88,9 @@ def _message(session: str, said: dict[str, Any], chain: Chain) -> r.Message:
     for result in turns.results_in(blocks)[:1]:
         if result.key in chain.calls:  # The id of a result's message grows each time that the session is loaded.
             key = f"{chain.calls[result.key]}/result"
-    is_harness_text = role == "user" and as_dict(said.get("metadata")).get("kind")
-    author = "injected" if is_harness_text else turns.author_of(role)
+    metadata = as_dict(said.get("metadata"))
+    is_harness_text = metadata.get("displayRole") == "system" or (role == "user" and metadata.get("kind"))
+    author = "injected" if is_harness_text or _is_end_of_older_task(said) else turns.author_of(role)
     model = as_name(as_dict(said.get("modelInfo")).get("id"))
     return r.Message(session, key, role, author, blocks, from_millis(said.get("ts")), model)
 

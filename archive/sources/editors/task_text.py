@@ -24,7 +24,8 @@ _OTHER_TOOLS = (
     "|search_and_replace|search_files|summarize_task|switch_mode|update_todo_list|use_mcp_tool|use_skill"
     "|web_fetch|web_search|write_to_file"
 )
-_OPENING = rf"<(thinking|{'|'.join(SPEAKING_TOOLS)}|{_OTHER_TOOLS})>"
+# A tool's name with no element after it is only spoken of.
+_OPENING = rf"<(thinking|(?:{'|'.join(SPEAKING_TOOLS)}|{_OTHER_TOOLS})(?=>\s*<))>"
 _RESULT_HEADER = r"(?s)\[(?P<tool>[a-z_]+)(?:\]| .{0,4000}?\]) Result:\s*"
 _PROMPT_TAGS = ("task", "user_message", "feedback", "answer")
 _HARNESS_START = r"\s*(?:<environment_details>|\[ERROR\]|\[TASK RESUMPTION\]|# (?:task_progress|TODO LIST|Todo List))"
@@ -40,13 +41,17 @@ def reply_blocks(text: str) -> list[r.Block]:
     """Split a reply into prose, thinking and calls. A call's key is left empty."""
     blocks: list[r.Block] = []
     opening = re.compile(_OPENING)
+    never_closed = set()
     at = 0
-    while found := opening.search(text, at):
+    for found in opening.finditer(text):
         name = found[1]
+        if found.start() < at or name in never_closed:
+            continue
         closing = f"</{name}>"
         end = text.find(closing, found.end())
-        if end < 0:  # The reply was cut short, or only speaks of the tool.
-            break
+        if end < 0:
+            never_closed.add(name)
+            continue
         blocks += prose(text[at : found.start()].strip())
         inside = text[found.end() : end]
         if name == "thinking":
@@ -77,7 +82,12 @@ def call_blocks(key: str, name: str, arguments: Any) -> list[r.Block]:
     if name in SPEAKING_TOOLS:
         return prose(as_dict(arguments).get(SPEAKING_TOOLS[name]) or arguments)
     call = common.tool_call(key, name, arguments)
-    paths = re.findall(r"<path>([^<]+)</path>", as_text(as_dict(arguments).get("args")))
+    # Roo's tools may take several files, each with its own arguments.
+    listed = as_text(as_dict(arguments).get("args"))
+    files = re.findall(r"(?s)<path>([^<]+)</path>(.*?)(?:</file>|\Z)", listed)
+    if name == "apply_diff" and files:
+        call.input = {"edits": [{"path": path, "diff": diff} for path, diff in files]}
+    paths = [path for path, _ in files]
     paths += [common.path_in(file) for file in common.as_list(as_dict(arguments).get("files"))]
     if len(paths) == 1:
         call.path = call.path or paths[0]

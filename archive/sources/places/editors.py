@@ -41,6 +41,7 @@ _OTHER_DATA_FOLDERS = (
 )
 # macOS asks the user before a program may look into some of these, and the others hold no projects.
 _NOT_SEARCHED = {"AppData", "Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures"}
+_MOST_PROJECTS = 500  # A folder with more entries holds something else, and would slow every pass.
 
 
 def _names_in(folder: Path) -> list[str]:
@@ -154,7 +155,11 @@ def aider(home: Path, environment: Environment) -> list[Path]:
     if os.path.isdir(home / ".aider"):
         name = chosen if chosen and not os.path.isabs(chosen) else AIDER_FILE
         tops = [home / top for top in _names_in(home) if not top.startswith(".") and top not in _NOT_SEARCHED]
-        projects = [*tops, *(top / inner for top in tops for inner in _names_in(top))]
+        projects = list(tops)
+        for top in tops:
+            names = _names_in(top)
+            if len(names) <= _MOST_PROJECTS:
+                projects += [top / inner for inner in names]
         found += _existing([project / name for project in projects])
     return found
 
