@@ -12,62 +12,77 @@ import click
 from ...archive.errors import ThreadkeepError, UsageError
 from .common import global_options, warn
 
-# Each command, in the order of --help, and the module of this package that defines it.
-COMMANDS = {
-    "setup": "setup",
-    "ingest": "ingest",
-    "sync": "ingest",
-    "rebuild": "ingest",
-    "backfill": "backfill",
-    "demo": "demo",
-    "sources": "sources",
-    "search": "search",
-    "fix": "fix",
-    "meaning": "meaning",
-    "similar": "similar",
-    "list": "sessions",
-    "show": "show",
-    "handoff": "handoff",
-    "raw": "raw",
-    "attachment": "raw",
-    "serve": "serve",
-    "mcp": "mcp",
-    "agents": "agents",
-    "recent": "agents",
-    "export": "export",
-    "secrets": "secrets",
-    "sql": "sql",
-    "report": "report",
-    "digest": "digest",
-    "statusline": "statusline",
-    "tree": "tree",
-    "blame": "blame",
-    "resume": "resume",
-    "revive": "revive",
-    "evidence": "evidence",
-    "price": "price",
-    "tag": "marks",
-    "note": "notes",
-    "star": "marks",
-    "rename": "marks",
-    "correct": "marks",
-    "cite": "citations",
-    "query": "queries",
-    "collection": "collections",
-    "labels": "labels",
-    "service": "service",
-    "up": "orchestrate",
-    "env": "orchestrate",
-    "runs": "orchestrate",
-    "status": "status",
-    "doctor": "doctor",
-    "backup": "backup",
-    "restore": "backup",
-    "merge": "merge",
-    "key": "key",
-    "forget": "forget",
-    "gc": "doctor",
+# The commands of each job, in the order of --help, each with the module of this package that defines it.
+JOBS = {
+    "Every day": {
+        "search": "search",
+        "list": "sessions",
+        "show": "show",
+        "serve": "serve",
+        "report": "report",
+        "digest": "digest",
+        "fix": "fix",
+        "resume": "resume",
+        "handoff": "handoff",
+        "revive": "revive",
+    },
+    "Set up and archive": {
+        "setup": "setup",
+        "sync": "ingest",
+        "ingest": "ingest",
+        "backfill": "backfill",
+        "sources": "sources",
+        "status": "status",
+        "service": "service",
+        "demo": "demo",
+    },
+    "Ask more": {
+        "sql": "sql",
+        "tree": "tree",
+        "blame": "blame",
+        "evidence": "evidence",
+        "similar": "similar",
+        "meaning": "meaning",
+        "price": "price",
+        "raw": "raw",
+        "attachment": "raw",
+    },
+    "Share, and work with agents": {
+        "export": "export",
+        "secrets": "secrets",
+        "mcp": "mcp",
+        "agents": "agents",
+        "recent": "agents",
+        "statusline": "statusline",
+    },
+    "Your own notes": {
+        "tag": "marks",
+        "note": "notes",
+        "star": "marks",
+        "rename": "marks",
+        "correct": "marks",
+        "cite": "citations",
+        "query": "queries",
+        "collection": "collections",
+        "labels": "labels",
+    },
+    "Keep it safe": {
+        "backup": "backup",
+        "restore": "backup",
+        "merge": "merge",
+        "key": "key",
+        "doctor": "doctor",
+        "forget": "forget",
+        "gc": "doctor",
+        "rebuild": "ingest",
+    },
+    "Prefect": {
+        "up": "orchestrate",
+        "env": "orchestrate",
+        "runs": "orchestrate",
+    },
 }
+COMMANDS = {name: module for commands in JOBS.values() for name, module in commands.items()}
 
 
 class _LazyGroup(click.Group):
@@ -82,6 +97,14 @@ class _LazyGroup(click.Group):
         module = importlib.import_module(f".{COMMANDS[cmd_name]}", __name__)
         commands = (value for value in vars(module).values() if isinstance(value, click.Command))
         return next(command for command in commands if command.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for job, names in JOBS.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            rows = [(name.ljust(width), command.short_help or "") for name, command in commands.items() if command]
+            with formatter.section(job):
+                formatter.write_dl(rows)
 
 
 @click.group(

@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import stat
+import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3", ".vscdb")
 # A larger database is compared row by row only this often. In between, its indexes say what changed.
 SMALL_DATABASE_BYTES = 16 << 20
 DATABASE_CHECK_SECONDS = 3600
+_DAY_SECONDS = 86_400
 NEVER_ENTERED = {".git", "node_modules", "__pycache__"}
 # A browser gives a download that is not finished another ending, such as .part or .crdownload.
 _EXPORT_SUFFIXES = (".zip", ".dms", ".json", ".jsonl", ".html")
@@ -78,6 +80,8 @@ def _absolute(path: Path) -> Path:
 def signature(path: str, status: os.stat_result) -> str:
     # The change time catches a rewrite that keeps the size and restores the modification time.
     marks = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    if sys.platform == "win32":  # It gives no change time, so there each file is compared again once a day.
+        marks += f":{time.time() // _DAY_SECONDS:.0f}"
     if path.endswith(DATABASE_SUFFIXES):  # A live database's latest commits are in its WAL.
         changed_at = max(status.st_mtime, status.st_ctime)
         with suppress(OSError):

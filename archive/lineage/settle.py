@@ -99,7 +99,7 @@ class _Settler:
             findings = resuming.findings_before_append(db, session, family)
             if findings is None or given.keys() & {"leaf", "base"}:
                 return False
-            [(_, old_parent)] = db.execute(SQL["before"], {"session": session}).fetchall()
+            [(_, old_parent, _)] = db.execute(SQL["before"], {"session": session}).fetchall()
             if given.get("parent", findings.inherits_from) != old_parent:  # It has a say in who owns what.
                 return False
             before[session] = (given, findings)

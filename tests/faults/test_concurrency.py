@@ -259,17 +259,19 @@ def test_a_reader_leaves_a_newer_index_alone(archive, session):
 
 
 def test_a_query_sees_one_commit_of_the_index(archive, home):
-    talk(*"abcdefghij").save(home)
+    chat = talk("plan the menu")
+    chat.save(home)
     archive.sync()
 
     def sync_meanwhile(count: int) -> int:
-        talk("buy leeks").save(home)
+        chat.exchange("buy leeks")
+        chat.save(home)
         threadkeep("sync")
         return count
 
     query = """
-        WITH early AS MATERIALIZED (SELECT sync_meanwhile(count(id)) AS seen FROM tk_index.sessions)
-        SELECT max(seen), count(DISTINCT session) FROM tk_index.copies LEFT JOIN early ON current <= seen
+        WITH early AS MATERIALIZED (SELECT sync_meanwhile(max(prompts)) AS seen FROM tk_index.sessions)
+        SELECT max(seen), max(prompts) FROM tk_index.sessions LEFT JOIN early ON prompts <= seen
     """
     with engine.connect(archive.root, query) as db:
         db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")  # So that `early` is read first.
