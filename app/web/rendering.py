@@ -25,6 +25,7 @@ _ORIGINS = {
     "copilot-cli": "Copilot CLI",
     "gemini-cli": "Gemini CLI",
     "opencode": "OpenCode",
+    "vscode-copilot": "Copilot Chat",
 }
 
 

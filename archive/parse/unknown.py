@@ -38,6 +38,9 @@ FOLDERS = (
     TranscriptFolder("copilot-cli", r"\.copilot", r"session-state/[^/]+(?:/[^/]+)?"),
     TranscriptFolder("cursor", r"\.cursor", r"projects/[^/]+/agent-transcripts/.+"),
     TranscriptFolder("opencode", r"opencode", r"storage/message/.+"),
+    TranscriptFolder("continue", r"\.continue", r"sessions/(?!sessions\.json)[^/]+"),
+    TranscriptFolder("droid", r"\.factory", r"sessions/.+"),
+    TranscriptFolder("vscode-copilot", r"(?:workspace|global)Storage", r"(?:[^/]+/c|emptyWindowC)hatSessions/[^/]+"),
 )
 _NAME_ENDS = ("-unknown-json", "-unknown-text")
 _DUMPED_ROW = re.compile(rb'\{"source":"[^"]*","table":"((?:[^"\\]|\\.)*)","(row|not_copied)":')
