@@ -59,8 +59,8 @@ def test_history_that_is_copied_or_summed_twice_counts_once(archive, home):
     install(home, *TOOLS)
     archive.sync()
     query = "SELECT origin, sum(u.output_tokens)::INT FROM usage AS u JOIN sessions USING (session_id) GROUP BY ALL"
-    # Each has one request of 20. The rest are those of a thrown-away reply, an old chat, a fork or a compaction.
-    extra = {"qwen-code": 7 + 2, "mistral-vibe": 2, "deepseek-harness": 7}
+    # Each has one request of 20. The rest are those of a thrown-away reply, another chat, a fork or a compaction.
+    extra = {"qwen-code": 7 + 2, "mistral-vibe": 2 + 3, "deepseek-harness": 7}
     assert dict(rows(archive, query)) == {name: 20 + extra.get(name, 0) for name in TOOLS}
     assert one(archive, "SELECT count(*) FROM messages WHERE author = 'human' AND text LIKE 'Weigh%'") == len(TOOLS)
 

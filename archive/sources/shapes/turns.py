@@ -55,6 +55,13 @@ def results_in(blocks: list[r.Block]) -> list[r.ToolResult]:
     return [block for block in blocks if isinstance(block, r.ToolResult)]
 
 
+def set_exit_code(result: r.ToolResult, code: Any) -> None:
+    """Set a command's exit code, if `code` is one. Any but 0 is an error, though many tools call it a success."""
+    if type(code) is int and abs(code) < 1 << 32:
+        result.exit_code = code
+        result.is_error = bool(result.is_error or code)
+
+
 def unknown_block(kind: Any, block: Any) -> r.Context:
     """Keep a block of a type that we have not met searchable, as JSON."""
     return r.Context(as_text(block), common.as_name(kind))

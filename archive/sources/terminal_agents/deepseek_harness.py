@@ -142,8 +142,7 @@ def _result(key: str, outcome: Fields) -> list[r.Block]:
     failed = bool(outcome.get("isError"))
     blocks = turns.result(key, _blocks(outcome.get("content")), failed)
     for result in turns.results_in(blocks):
-        result.exit_code = common.exit_code_in(result.text, _EXIT_CODE)
-        result.is_error = failed or bool(result.exit_code)  # A command that fails is no error to the tool.
+        turns.set_exit_code(result, common.exit_code_in(result.text, _EXIT_CODE))
         result.refused = failed and "the user rejected " in result.text[:100]
     return blocks
 

@@ -191,9 +191,7 @@ def _result(call_id: str, update: Fields, failed: bool) -> list[r.Block]:
         shown = prose("\n".join(strings_in(output.get("output_for_prompt", rest))))
     blocks = turns.result(call_id, shown, failed)
     for result in turns.results_in(blocks):
-        if type(output.get("exit_code")) is int and abs(output["exit_code"]) < 1 << 32:
-            result.exit_code = output["exit_code"]
-        result.is_error = failed or bool(result.exit_code)
+        turns.set_exit_code(result, output.get("exit_code"))
         result.refused = failed and "User rejected the execution" in result.text[:200]
     return blocks
 

@@ -75,11 +75,8 @@ def _digest(message: r.Message) -> str:
 def _adjust(message: r.Message, body: Fields, state: State) -> None:
     if message.author == "assistant":
         state.last_words = _digest(message)
-    exit_code = as_dict(body.get("details")).get("exitCode")
-    if type(exit_code) is int and abs(exit_code) < 1 << 32:
-        for result in turns.results_in(message.blocks)[:1]:
-            result.exit_code = exit_code
-            result.is_error = bool(result.is_error or exit_code)
+    for result in turns.results_in(message.blocks)[:1]:  # Any others are of calls that this one made.
+        turns.set_exit_code(result, as_dict(body.get("details")).get("exitCode"))
     if message.author != "human":
         return
     blocks = [part for block in message.blocks for part in _without_preamble(block)]

@@ -141,9 +141,7 @@ def _add_outcome(result: r.ToolResult, outcome: Fields) -> None:
     result.is_error = _IS_ERROR.get(status, result.is_error)
     result.refused = status == "cancelled"
     if result.text.startswith("Command: "):
-        result.exit_code = common.exit_code_in(result.text, _EXIT_CODE)
-    if result.exit_code:  # A command that fails may still be a success to the tool.
-        result.is_error = True
+        turns.set_exit_code(result, common.exit_code_in(result.text, _EXIT_CODE))
 
 
 def _usage(counts: Fields, line: Fields, step: r.Link, model: str | None) -> list[r.Usage]:
