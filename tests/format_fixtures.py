@@ -26,6 +26,7 @@ from threadkeep.archive.parse.framing import Framer, shape_of
 from threadkeep.archive.parse.heads import excerpt_of, identify
 from threadkeep.archive.parse.records import parse_record
 from threadkeep.archive.sources.contract import Record
+from threadkeep.archive.store import blobs, durable_db
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NAMES = sorted(path.parent.name for path in FIXTURES.glob("*/input"))
@@ -71,6 +72,14 @@ def formats(archive, folder):
         name, *rest = Path(file.path).relative_to(folder).parts
         found[name]["/".join(rest)] = file.format
     return found
+
+
+def stored_bytes(archive):
+    """All that the archive has copied, uncompressed."""
+    with durable_db.connect(archive.root, "source") as db:
+        versions = [version for (version,) in db.execute("SELECT id FROM versions")]
+        pieces = [piece for version in versions for piece in blobs.ranges(db, version)]
+    return b"".join(blobs.sound_piece(archive.root, piece) for piece in pieces)
 
 
 def _line(values):

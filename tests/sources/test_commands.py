@@ -6,7 +6,7 @@ from pathlib import Path
 import format_fixtures as fixtures
 import pytest
 from builders import put, zipped
-from helpers import configure, threadkeep
+from helpers import configure, rows, threadkeep
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -78,10 +78,14 @@ def search_path(module):
     return os.pathsep.join(filter(None, [str(module.parent), os.environ.get("PYTHONPATH")]))
 
 
-def test_the_source_in_the_docs_works_through_its_entry_point(example):
+def test_the_source_in_the_docs_works_through_its_entry_point(example, archive):
     threadkeep("sync", PYTHONPATH=search_path(example))
     messages = json.loads(threadkeep("show", "c1", "--json").stdout)["messages"]
-    assert [(m["author"], m["text"]) for m in messages] == [("human", "Which way is home?"), ("assistant", "North.")]
+    said = [(m["author"], m["text"]) for m in messages if m["text"]]
+    assert said == [("human", "Which way is home?"), ("assistant", "North.")]
+    assert rows(archive, "SELECT command, is_error FROM tool_calls") == [("compass", False)]
+    assert rows(archive, "SELECT input_tokens, cache_read_tokens, output_tokens FROM usage") == [(30, 70, 9)]
+    assert len(example.read_text().splitlines()) < 60
 
 
 def test_a_source_that_cannot_be_loaded_is_named(example):

@@ -10,7 +10,6 @@ from builders import put
 from helpers import one, rows
 
 from threadkeep.archive.sources.places import terminal_agents as places
-from threadkeep.archive.store import blobs, durable_db
 
 # For each tool: its own folder, and the variable that moves that.
 TOOLS = {
@@ -29,23 +28,13 @@ def install(home, *names):
         shutil.copytree(fixtures.FIXTURES / name / "input", home, dirs_exist_ok=True)
 
 
-def stored_bytes(archive):
-    with durable_db.connect(archive.root, "source") as db:
-        versions = [version for (version,) in db.execute("SELECT id FROM versions")]
-        pieces = [piece for version in versions for piece in blobs.ranges(db, version)]
-    return b"".join(blobs.sound_piece(archive.root, piece) for piece in pieces)
-
-
 def main_sessions(archive):
     return dict(rows(archive, "SELECT origin, session_id FROM sessions WHERE title = 'Scales'"))
 
 
-def test_each_tool_is_found_and_gives_its_edits_and_a_handoff_but_no_secret(archive, home):
+def test_each_tool_is_found_and_gives_its_edits_and_a_handoff(archive, home):
     install(home, *TOOLS)
     archive.sync()
-    archive.sync(home)  # This also meets the files of settings and keys.
-    stored = stored_bytes(archive)
-    assert b"quillwort" in stored and b"invented-secret" not in stored
     query = "SELECT origin, path, lines_added, lines_removed FROM file_edits JOIN sessions USING (session_id)"
     assert sorted(rows(archive, query)) == [(name, "/work/depot/scale.py", 1, 1) for name in sorted(TOOLS)]
     sessions = main_sessions(archive)
@@ -87,13 +76,14 @@ def test_settings_and_other_variables_move_a_folder_too(home):
 def test_forget_leaves_no_word_of_a_session(archive, home):
     install(home, *TOOLS)
     archive.sync()
+    assert b"quillwort" in fixtures.stored_bytes(archive)
     forks = [session for (session,) in rows(archive, "SELECT session_id FROM sessions WHERE relation = 'fork'")]
     for session in [*forks, *main_sessions(archive).values()]:
         archive.forget(session, dry_run=False)
     for path in [path for path in home.rglob("*") if path.is_file()]:
         path.touch()
     archive.sync()
-    stored = stored_bytes(archive)
+    stored = fixtures.stored_bytes(archive)
     words = [b"quillwort", b"Scales", b"grams", b"Find the parcel", b"on the shelf", b"In pounds", b"PNG"]
     assert [word for word in words if word in stored] == []
     assert b"An old parcel" in stored
@@ -102,12 +92,12 @@ def test_forget_leaves_no_word_of_a_session(archive, home):
 def test_a_change_to_the_settings_in_a_side_file_stores_nothing(archive, home):
     install(home, "mistral-vibe")
     archive.sync()
-    before = stored_bytes(archive)
+    before = fixtures.stored_bytes(archive)
     path = next(home.rglob("*_feed0000/meta.json"))
     meta = json.loads(path.read_bytes())
     path.write_text(json.dumps(meta | {"system_prompt": "Be brief."}))
     archive.sync()
-    assert stored_bytes(archive) == before
+    assert fixtures.stored_bytes(archive) == before
     path.write_text(json.dumps(meta | {"title": "Weights"}))
     archive.sync()
     assert one(archive, "SELECT title FROM sessions WHERE native_id = 'feed0000'") == "Weights"
