@@ -227,3 +227,38 @@ def test_a_copilot_log_read_at_every_line_and_then_as_a_document_counts_nothing_
     calls = rows(archive, "SELECT tool_name, exit_code FROM tool_calls ORDER BY ALL")
     assert calls == [("replace_string_in_file", None), ("run_in_terminal", 1)]
     assert one(archive, "SELECT sum(total_tokens) FROM usage") == 920
+
+
+def test_a_copilot_reply_with_no_rounds_has_each_call_once(archive, tmp_path):
+    def shown(tool, **fields):
+        return {"kind": "toolInvocationSerialized", "toolId": tool, **fields}
+
+    terminal = {"commandLine": {"original": "make"}, "terminalCommandState": {"exitCode": 2}}
+    response = [
+        shown("Run Shell Command", toolSpecificData=terminal),
+        shown("vscode_get_terminal_confirmation", toolSpecificData=terminal),
+        shown("copilot_replaceString"),
+        {"kind": "textEditGroup", "uri": {"path": "/c:/post/a.py"}, "edits": [[{"text": "new"}]]},
+    ]
+    request = {"requestId": "r", "message": {"text": "Go."}, "modelState": {"value": 1}, "response": response}
+    archive.sync(put(tmp_path / "chat.json", json.dumps({"initialLocation": "panel", "requests": [request]}).encode()))
+    calls = rows(archive, "SELECT tool_name, path, exit_code FROM tool_calls ORDER BY ALL")
+    assert calls == [("Run Shell Command", None, 2), ("copilot_replaceString", "c:/post/a.py", None)]
+
+
+def test_a_cline_task_that_is_resumed_as_a_session_counts_once(home, archive):
+    install(home, "cline/input/globalStorage")
+    archive.sync()
+    session = one(archive, "SELECT session_id FROM sessions")
+    before = thread(archive, session)
+    messages = [
+        {"id": "a", "role": "user", "content": "Seal the parcel."},
+        {"id": "b", "role": "assistant", "content": "It is open.", "metrics": {"outputTokens": 60}},
+        {"id": "c", "role": "user", "content": "Warning: this is a legacy conversation, so take care."},
+        {"id": "d", "role": "user", "content": "Now close it.", "ts": 1772359600000},
+    ]
+    chat = {"version": 1, "updated_at": "", "agent": "lead", "sessionId": "1772355600001", "messages": messages}
+    put(home / ".cline/data/sessions/1772355600001/1772355600001.messages.json", json.dumps(chat).encode())
+    archive.sync()
+    assert thread(archive, session) == [*before, "Now close it."]
+    assert one(archive, "SELECT sum(output_tokens) FROM usage") == 60

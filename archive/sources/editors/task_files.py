@@ -124,14 +124,23 @@ def _request(parts: list[dict[str, Any]], state: State) -> list[r.Block]:
         elif written_result:
             tool, output = written_result
             output = output or as_text(next(remaining, {}).get("text"))  # Older versions give it a part of its own.
-            call = next((call for call, name in state.awaited if name == tool), "")
-            state.awaited = [awaited for awaited in state.awaited if awaited != (call, tool)]
-            blocks += _answer(call, tool, output, is_error=False)
+            blocks += _answer(_take_awaited(tool, state), tool, output, is_error=False)
         elif part.get("type") == "text":
             blocks += task_text.prompt_blocks(text, may_be_bare=not state.depth and not blocks)
         else:
             blocks += anthropic.blocks([part])
     return blocks
+
+
+def _take_awaited(tool: str, state: State) -> str:
+    """Return the id of the call that a result of this tool answers, or "" if there is none."""
+    matching = [(call, name) for call, name in state.awaited if name == tool]
+    if not matching and len(state.awaited) == 1:  # A few tools go by another name in their results.
+        matching = state.awaited
+    for call, name in matching[:1]:
+        state.awaited.remove((call, name))
+        return "" if name in task_text.SPEAKING_TOOLS else call
+    return ""
 
 
 def _answer(call: str, tool: str, output: str, is_error: bool) -> list[r.Block]:

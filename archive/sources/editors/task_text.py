@@ -22,7 +22,7 @@ _OTHER_TOOLS = (
     "|execute_command|fetch_instructions|generate_image|insert_content|list_code_definition_names|list_files"
     "|load_mcp_documentation|new_rule|new_task|read_file|replace_in_file|report_bug|run_slash_command"
     "|search_and_replace|search_files|summarize_task|switch_mode|update_todo_list|use_mcp_tool|use_skill"
-    "|web_fetch|web_search|write_to_file"
+    "|use_subagents|web_fetch|web_search|write_to_file"
 )
 # A tool's name with no element after it is only spoken of.
 _OPENING = rf"<(thinking|(?:{'|'.join(SPEAKING_TOOLS)}|{_OTHER_TOOLS})(?=>\s*<))>"
@@ -89,6 +89,7 @@ def call_blocks(key: str, name: str, arguments: Any) -> list[r.Block]:
         call.input = {"edits": [{"path": path, "diff": diff} for path, diff in files]}
     paths = [path for path, _ in files]
     paths += [common.path_in(file) for file in common.as_list(as_dict(arguments).get("files"))]
+    call.path = call.path or common.as_name(as_dict(arguments).get("absolutePath"))
     if len(paths) == 1:
         call.path = call.path or paths[0]
     return [call]

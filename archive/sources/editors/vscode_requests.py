@@ -20,9 +20,23 @@ Fields = dict[str, Any]
 # Revisions of a reply. Both forms number their messages and calls alike, so the later takes the earlier's place.
 _UNDER_WAY = 1
 _OVER = 2
+# The editor's numbers for the state of a reply, for why a call was not confirmed, and for a piece of a prompt.
+_COMPLETE = 1
+_FAILED = 3
 _DENIED = 0
 _SKIPPED = 5
 _TEXT_NODE = 2
+# These are shown as calls, but are steps of another call.
+_INNER_TOOLS = ("vscode_get_terminal_confirmation", "vscode_fetchWebPage_internal", "vscode_editFile_internal")
+_EDITING_TOOLS = (
+    "Create File",
+    "Edit File",
+    "copilot_applyPatch",
+    "copilot_createFile",
+    "copilot_insertEdit",
+    "copilot_multiReplaceString",
+    "copilot_replaceString",
+)
 
 
 def items(session: str, request: Fields, chain: Chain) -> Iterator[r.Item]:
@@ -39,7 +53,9 @@ def items(session: str, request: Fields, chain: Chain) -> Iterator[r.Item]:
     metadata = as_dict(result.get("metadata"))
     provider, model = _model_of(request, metadata)
     parts = [as_dict(part) for part in as_list(request.get("response"))]
-    rounds = list(_rounds(metadata, parts)) or [_shown(parts, is_over=bool(result))]
+    is_over = bool(result) or as_dict(request.get("modelState")).get("value") in (_COMPLETE, _FAILED)
+    revision = _OVER if is_over else _UNDER_WAY
+    rounds = list(_rounds(metadata, parts)) or [_shown(parts, is_over)]
     ended_at = _end_of(request, at)
     numbers = count()
     for number, (blocks, results) in enumerate(rounds):
@@ -51,7 +67,7 @@ def items(session: str, request: Fields, chain: Chain) -> Iterator[r.Item]:
                 block.key = call_keys[block.key]
         reply = r.Message(session, f"{key}/{number}", "assistant", "assistant", blocks, model=model)
         reply.at = ended_at if number == len(rounds) - 1 else None
-        reply.revision = _OVER if result else _UNDER_WAY
+        reply.revision = revision
         yield from chain.link(reply)
         if results:
             yield from chain.link(r.Message(session, f"{reply.key}/results", "tool", "tool", results))
@@ -67,7 +83,7 @@ def items(session: str, request: Fields, chain: Chain) -> Iterator[r.Item]:
         model=model,
         provider=provider,
         final=len(rounds) == 1,  # The prompt's count is that of the last round alone.
-        revision=_OVER if result else _UNDER_WAY,
+        revision=revision,
     )
 
 
@@ -180,6 +196,7 @@ def _shown(parts: list[Fields], is_over: bool) -> tuple[list[r.Block], list[r.Bl
     """Read a reply from the parts that were shown. Outcomes wait until it is over, since the rounds may yet come."""
     blocks: list[r.Block] = []
     results: list[r.Block] = []
+    editing: list[r.ToolCall] = []
     words = ""
     for place, part in enumerate(parts):
         kind = part.get("kind")
@@ -190,14 +207,15 @@ def _shown(parts: list[Fields], is_over: bool) -> tuple[list[r.Block], list[r.Bl
             words += f"`{_name_of(part)}`"
         elif kind == "thinking":
             found = _thinking(part.get("value"))
-        elif kind == "toolInvocationSerialized" and not (part.get("subAgentInvocationId") or part.get("fromSubAgent")):
-            message = part.get("invocationMessage")
-            description = as_dict(message).get("value") or message
-            found = [r.ToolCall(str(place), as_text(part.get("toolId")), description, _command_of(part))]
+        elif kind == "toolInvocationSerialized" and _is_call_of_model(part):
+            call = _shown_call(str(place), part)
+            found = [call]
+            if call.name in _EDITING_TOOLS:
+                editing.append(call)
             if is_over:
-                results.append(_result(str(place), part, ""))
+                results.append(_result(call.key, part, ""))
         elif kind == "textEditGroup" and is_over:
-            found = [_edit(str(place), part)]
+            found = _edit(str(place), part, editing)
         if found:
             blocks += prose(words.strip()) + found
             words = ""
@@ -210,9 +228,33 @@ def _name_of(reference: Fields) -> str:
     return as_text(reference.get("name") or target.get("name")) or path.rpartition("/")[2]
 
 
-def _edit(key: str, group: Fields) -> r.ToolCall:
-    """Make a call of the edits to one file. They have the new text and its place, but not the old text."""
+def _is_call_of_model(shown: Fields) -> bool:
+    is_from_subagent = shown.get("subAgentInvocationId") or shown.get("fromSubAgent")
+    return not is_from_subagent and shown.get("toolId") not in _INNER_TOOLS
+
+
+def _shown_call(key: str, shown: Fields) -> r.ToolCall:
+    """Make a call of how it was shown, which is a description in place of its arguments."""
+    message = shown.get("invocationMessage")
+    uris = as_dict(as_dict(message).get("uris")) or as_dict(as_dict(shown.get("pastTenseMessage")).get("uris"))
+    files = [path_of(uri) for uri in uris if not uri.startswith("http")]
+    description = as_dict(message).get("value") or message
+    path = files[0] if len(files) == 1 else None
+    return r.ToolCall(key, as_text(shown.get("toolId")), description, _command_of(shown), path)
+
+
+def _edit(key: str, group: Fields, editing: list[r.ToolCall]) -> list[r.Block]:
+    """Give the edits to one file to the call in `editing` that made them, or else return a call of their own.
+
+    They have the new text and its place, but not the old text.
+    """
     path = path_of(group.get("uri"))
     edits = [as_dict(edit) for batch in as_list(group.get("edits")) for edit in as_list(batch)]
-    code = "\n".join(as_text(edit.get("text")) for edit in edits)
-    return r.ToolCall(key, "edit_file", {"path": path, "code": code}, path=path)
+    arguments = {"path": path, "code": "\n".join(as_text(edit.get("text")) for edit in edits)}
+    for call in reversed(editing):
+        if call.path in (None, path):
+            call.path = path
+            call.input = arguments
+            editing.remove(call)
+            return []
+    return [r.ToolCall(key, "edit_file", arguments, path=path)]
