@@ -1,14 +1,22 @@
 """Public ids: 63-bit hashes of an origin and the provider's identity, shown as 16 hex digits."""
 
-from hashlib import sha256
+from functools import cache
 from struct import Struct
+from typing import Any
 
 SHORT_ID_LENGTH = 10
 _first_64_bits = Struct(">Q").unpack_from
 
 
+@cache
+def _sha256() -> Any:
+    from hashlib import sha256  # It loads OpenSSL, and a search only prints ids.
+
+    return sha256
+
+
 def digest63(data: bytes) -> int:
-    bits: int = _first_64_bits(sha256(data).digest())[0]
+    bits: int = _first_64_bits(_sha256()(data).digest())[0]
     return bits >> 1
 
 

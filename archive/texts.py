@@ -2,18 +2,27 @@
 
 import json
 import re
+from functools import cache
 from typing import Any
 
 MAX_NESTING = 64
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\r(?=\n)")
-CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+
+
+@cache
+def control_character() -> re.Pattern[str]:
+    """Return the pattern of what a terminal would act on. It is slow to compile, and a search does without."""
+    return re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 
 
 def inert(text: object) -> str:
     """The text without what could move a terminal's cursor, retitle its window or reorder what is
     shown.
     """
-    return CONTROL_CHARACTER.sub("\ufffd", _ESCAPE_SEQUENCE.sub("", str(text)).replace("\r", "\n"))
+    shown = str(text)
+    if shown.isprintable():
+        return shown
+    return control_character().sub("\ufffd", _ESCAPE_SEQUENCE.sub("", shown).replace("\r", "\n"))
 
 
 def is_approved_plan(text: str | None) -> bool:

@@ -7,10 +7,12 @@ import importlib
 import io
 import sys
 
-import click
+gc.set_threshold(200_000)  # Imports make many objects, and none are garbage.
 
-from ...archive.errors import ThreadkeepError, UsageError
-from .common import global_options, warn
+import click  # noqa: E402
+
+from ...archive.errors import ThreadkeepError, UsageError  # noqa: E402
+from .common import global_options, warn  # noqa: E402
 
 # The commands of each job, in the order of --help, each with the module of this package that defines it.
 JOBS = {
@@ -120,7 +122,6 @@ def cli() -> None:
 
 def main() -> None:
     """Run the command line, and turn each failure that a user can act on into a message."""
-    gc.set_threshold(200_000)  # Imports make many objects, and none are garbage.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace", newline="")

@@ -11,7 +11,7 @@ import click
 
 from ...archive.admin.upgrade import open_root, with_index
 from ...archive.ids import SHORT_ID_LENGTH
-from ...archive.texts import CONTROL_CHARACTER
+from ...archive.texts import control_character
 from ...archive.texts import counted as counted
 from ...archive.texts import inert as inert
 from ...archive.zones import chosen_zone
@@ -224,7 +224,7 @@ def print_json(value: Any) -> None:
     encoder = msgspec.json.Encoder(enc_hook=_encodable, decimal_format="number")
     text = encoder.encode(value).decode()
     # JSON may hold these characters as they are, but a terminal would act on them.
-    click.echo(CONTROL_CHARACTER.sub(_json_escape, text))
+    click.echo(control_character().sub(_json_escape, text))
 
 
 def _encodable(value: Any) -> Any:

@@ -13,7 +13,7 @@ from platformdirs import user_data_path
 from ...schemas.setup import Job
 from .. import sources
 from ..errors import ThreadkeepError, UsageError
-from ..texts import CONTROL_CHARACTER
+from ..texts import control_character
 
 MARK = "Written by `threadkeep service install`, which replaces any edit."
 _DESCRIPTIONS = {"watch": "Threadkeep watcher", "up": "Threadkeep nightly pass and weekly backup"}
@@ -68,7 +68,7 @@ def define(root: Path, job: Job) -> Service:
             arguments += ["--port", "0"]  # The usual port is the usual archive's.
     service = Service(job, name, _DESCRIPTIONS[job], arguments, carried_variables())
     for text in (*service.command, *service.environment.values()):
-        if CONTROL_CHARACTER.search(text) or not text.isprintable():
+        if control_character().search(text) or not text.isprintable():
             raise UsageError(f"{text!a} holds a character that a service's file cannot.")
     return service
 

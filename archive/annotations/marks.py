@@ -96,18 +96,32 @@ def titles(root: Path) -> dict[int, str]:
 
 
 def notes(root: Path) -> dict[int, NoteRow]:
-    return {note: NoteRow(*rest) for note, *rest in read(root, SQL["notes"])}
+    with durable_db.connect(root, "user") as db:
+        return _notes(db)
 
 
 def listed(root: Path) -> tuple[dict[int, str], dict[int, list[str]], set[int]]:
     """Return the titles, tags and stars of all sessions."""
-    tags: dict[int, list[str]] = {}
     with durable_db.connect(root, "user") as db:
-        for session, tag in db.execute(SQL["tags"]):
-            tags.setdefault(session, []).append(tag)
-        own_titles = dict(db.execute(SQL["titles"]))
         starred = {session for (session,) in db.execute(SQL["with_starred"])}
-    return own_titles, tags, starred
+        return dict(db.execute(SQL["titles"])), _tags(db), starred
+
+
+def written(root: Path) -> tuple[dict[int, NoteRow], dict[int, str], dict[int, list[str]]]:
+    """Return the notes, titles and tags of all sessions."""
+    with durable_db.connect(root, "user") as db:
+        return _notes(db), dict(db.execute(SQL["titles"])), _tags(db)
+
+
+def _notes(db: sqlite3.Connection) -> dict[int, NoteRow]:
+    return {note: NoteRow(*rest) for note, *rest in db.execute(SQL["notes"])}
+
+
+def _tags(db: sqlite3.Connection) -> dict[int, list[str]]:
+    tags: dict[int, list[str]] = {}
+    for session, tag in db.execute(SQL["tags"]):
+        tags.setdefault(session, []).append(tag)
+    return tags
 
 
 def sessions_with(root: Path, filter_name: str, value: Any) -> set[int]:

@@ -43,8 +43,7 @@ class OwnWords(NamedTuple):
 
 
 def own_words(root: Path) -> OwnWords:
-    titles, tags, _ = marks.listed(root)
-    return OwnWords(marks.notes(root), titles, tags)
+    return OwnWords(*marks.written(root))
 
 
 def rank(db: Connection, own: OwnWords, query: Query, wanted: int, field: Field | None, filters: Filters) -> Ranking:

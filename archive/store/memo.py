@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from xxhash import xxh3_128_hexdigest
-
 from .files import private
 
 
 def stamp_of(paths: Iterable[str | Path]) -> str:
     """Return a digest that changes when any of these files or folders does."""
+    from xxhash import xxh3_128_hexdigest  # Every command loads this module, and a search needs no stamp.
+
     marks = []
     for path in paths:
         with suppress(OSError):

@@ -13,7 +13,6 @@ from ..store.generations import Connection, scalar
 from ..store.lookup import find_session, root_of
 from ..store.statements import statements
 from ..zones import chosen_zone
-from .outline import outline
 
 SQL = statements(__file__)
 _AGO = re.compile(r"(\d{1,5})([hdw])")
@@ -106,6 +105,8 @@ def _projects_named(db: Connection, name: str) -> str:
 
 def _uncopied_history(db: Connection, sessions: str) -> set[int]:
     """The messages of those forks whose files only point at the history that they continue."""
+    from .outline import outline  # A search without such a filter starts sooner without it.
+
     found: set[int] = set()
     for (fork,) in db.execute(SQL["continuations"], (sessions,)).fetchall():
         found.update(outline(db, fork).order)
