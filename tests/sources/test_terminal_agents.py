@@ -10,6 +10,7 @@ from builders import put
 from helpers import one, rows
 
 from threadkeep.archive.sources.places import terminal_agents as places
+from threadkeep.archive.sources.terminal_agents import kimi_code
 
 # For each tool: its own folder, and the variable that moves that.
 TOOLS = {
@@ -87,6 +88,15 @@ def test_forget_leaves_no_word_of_a_session(archive, home):
     words = [b"quillwort", b"Scales", b"grams", b"Find the parcel", b"on the shelf", b"In pounds", b"PNG"]
     assert [word for word in words if word in stored] == []
     assert b"An old parcel" in stored
+
+
+def test_only_a_subagents_report_names_a_child():
+    def child(output):
+        (result,) = kimi_code._result({"toolCallId": "c", "result": {"output": output}}, "s")
+        return result.child
+
+    assert child("agent_id: agent-0\nactual_subagent_type: explore\nstatus: completed") == "s\x1fagent-0"
+    assert child("agent_id: a-line-of-some-file") is None
 
 
 def test_a_change_to_the_settings_in_a_side_file_stores_nothing(archive, home):

@@ -20,7 +20,7 @@ from ..shapes import turns
 
 Fields = dict[str, Any]
 
-VERSION = 1
+VERSION = 2
 PASSED_OVER = {
     "repeat": "It is a piece of a stream, a queued message or a call, and a whole message has the same.",
     "pruned": "It is a shortened form of an earlier result, made to save room in the model's context.",
@@ -49,7 +49,9 @@ def claims(path: PurePosixPath) -> bool:
 
 
 def detect(head: Head) -> bool:
-    header = {"type", "version", "id", "createdAt", "delegationDepth"}
+    header = {"type", "version", "id", "createdAt"}
+    if not head.path.name.startswith("session.jsonl"):
+        header.add("delegationDepth")  # Early releases left it out.
     return any(line.get("type") == "session" and line.keys() >= header for line in head.records)
 
 

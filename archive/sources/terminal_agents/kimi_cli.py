@@ -22,7 +22,7 @@ from ..shapes import openai, turns
 
 Fields = dict[str, Any]
 
-VERSION = 1
+VERSION = 2
 PASSED_OVER = {
     "bookkeeping": "It marks a step of the tool's own work, and holds nothing that was said.",
     "subagent": "The subagent's own log has the same line.",
@@ -46,7 +46,7 @@ _ASIDES: dict[str, tuple[r.Author, str]] = {
     "PlanDisplay": ("injected", "content"),
 }
 _EXIT_CODE = r"Command failed with exit code: (-?\d{1,9})"
-_CHILD = re.compile(r"(?m)^agent_id: ([\w-]+)$")
+_CHILD = re.compile(r"(?ms)^agent_id: ([\w-]+)$.*^actual_subagent_type: ")
 _CONTEXT_MARKS = ("_checkpoint", "_usage", "_system_prompt")
 
 
@@ -152,7 +152,7 @@ def _result(payload: Fields, session: str) -> list[r.Block]:
     for result in turns.results_in(blocks):
         result.exit_code = common.exit_code_in(note, _EXIT_CODE)
         result.refused = note.startswith("The tool call is rejected by the user.")
-        child = _CHILD.search(result.text[:300])
+        child = _CHILD.search(result.text[:600])
         result.child = r.scoped(session, child[1]) if child else None
     return blocks
 

@@ -23,7 +23,7 @@ from .undo import Turns
 
 Fields = dict[str, Any]
 
-VERSION = 1
+VERSION = 2
 PASSED_OVER = {
     "repeat": "Another line has the same prompt, or the same token counts.",
     "bookkeeping": "It holds the tool's own state: its list of tools, its settings, or the size of its context.",
@@ -36,7 +36,7 @@ _EVENT = re.compile(r"(?:\w+_mode|\w+_compaction|permission|goal|cron|task|plan|
 _EXIT_CODE = r"Command failed with exit code: (-?\d{1,9})"
 _REFUSAL = re.compile(r'Tool "[^"]*" was not run because the (?:user|approval)')
 _SPILL = re.compile(r"Tool output exceeded .{0,500}?^output_path: [^\n]*[/\\]([^/\\\n]+)$", re.S | re.M)
-_CHILD = re.compile(r"(?m)^agent_id: ([\w-]+)$")
+_CHILD = re.compile(r"(?ms)^agent_id: ([\w-]+)$.*^actual_subagent_type: ")
 _STATE_FIELDS = ("createdAt", "title", "workDir", "cwd", "forkedFrom")
 
 
@@ -191,7 +191,7 @@ def _result(event: Fields, session: str) -> list[r.Block]:
         result.refused = failed and bool(_REFUSAL.match(result.text))
         spill = _SPILL.match(result.text)
         result.spill = spill[1] if spill else None
-        child = _CHILD.search(result.text[:300])
+        child = _CHILD.search(result.text[:600])
         if child:
             root, _, _ = session.partition(r.SCOPE_SEPARATOR)
             result.child = r.scoped(root, child[1])
