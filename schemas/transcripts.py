@@ -12,7 +12,7 @@ class Branch(Result):
     """
 
     branch_id: str
-    # The message of the main path that it forks off from; None at the very start.
+    # The message that it forks off from; None at the very start.
     after: str | None
     messages: int
     holds_target: bool
