@@ -23,7 +23,10 @@ _ORIGINS = {
     "chatgpt": "ChatGPT",
     "claude-ai": "Claude.ai",
     "copilot-cli": "Copilot CLI",
+    "deepseek-harness": "DeepSeek Harness",
     "gemini-cli": "Gemini CLI",
+    "kimi-cli": "Kimi CLI",
+    "openclaw": "OpenClaw",
     "opencode": "OpenCode",
     "vscode-copilot": "Copilot Chat",
 }
