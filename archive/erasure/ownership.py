@@ -143,6 +143,8 @@ class Survey:
                 self._records.append(Element(start, end, False, exact=False))
             else:
                 self._judge_frame(source, Record(data, start, portable(content.path)), state, end)
+                if source.layout == "marked" and start == end:  # What is appended may go on with this record.
+                    self.unfinished_from = start
                 if source.name in _NAMED_BY_FILE:
                     opening.update(data.strip())
                     self.openings.append(identity(source.origin, "opening", opening.hexdigest()))

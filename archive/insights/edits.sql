@@ -14,7 +14,9 @@ WHERE s.id = :session AND k.rowid > :after_call
            'patch', 'replace', 'replace_file_content', 'replace_in_file', 'replace_string_in_file', 'search_replace',
            'single_find_and_replace', 'str_replace', 'str_replace_based_edit_tool', 'str_replace_editor',
            'strreplace', 'strreplacefile', 'text_editor', 'write', 'write_file', 'write_to_file', 'writefile',
-           'fs_append', 'insert_content', 'search_and_replace'
+           'fs_append', 'insert_content', 'search_and_replace', 'edit_notebook_file', 'create file', 'edit file',
+           'copilot_applypatch', 'copilot_createfile', 'copilot_insertedit', 'copilot_multireplacestring',
+           'copilot_replacestring'
        ) OR instr(k.command, '*** Begin Patch'))
   AND NOT EXISTS (SELECT 1 FROM edits WHERE call = k.id AND richness = k.richness AND basis = :basis)
 ORDER BY c.doc;

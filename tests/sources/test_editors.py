@@ -244,6 +244,7 @@ def test_a_copilot_reply_with_no_rounds_has_each_call_once(archive, tmp_path):
     archive.sync(put(tmp_path / "chat.json", json.dumps({"initialLocation": "panel", "requests": [request]}).encode()))
     calls = rows(archive, "SELECT tool_name, path, exit_code FROM tool_calls ORDER BY ALL")
     assert calls == [("Run Shell Command", None, 2), ("copilot_replaceString", "c:/post/a.py", None)]
+    assert one(archive, "SELECT count(*) FROM file_edits") == 1
 
 
 def test_a_cline_task_that_is_resumed_as_a_session_counts_once(home, archive):
@@ -262,3 +263,14 @@ def test_a_cline_task_that_is_resumed_as_a_session_counts_once(home, archive):
     archive.sync()
     assert thread(archive, session) == [*before, "Now close it."]
     assert one(archive, "SELECT sum(output_tokens) FROM usage") == 60
+
+
+def test_aider_s_file_is_read_on_after_one_of_its_runs_is_forgotten(home, archive):
+    install(home, "aider")
+    archive.sync()
+    archive.forget(one(archive, "SELECT session_id FROM sessions WHERE title LIKE 'Write%'"), dry_run=False)
+    with next(home.rglob(editors.AIDER_FILE)).open("ab") as history:
+        history.write(b"\n#### Quokka.  \n\n# aider chat started at 2026-03-03 10:00:00\n\n> aider  \n\n#### Next.  \n")
+    archive.sync()
+    assert rows(archive, "SELECT title FROM sessions ORDER BY started_at") == [("/code Price the parcel.",), ("Next.",)]
+    assert b"Quokka" not in raw_bytes(archive)
