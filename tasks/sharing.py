@@ -16,4 +16,4 @@ def exchange(root: Path) -> str:
         result = sharing.exchange(root)
         if result.failed:
             raise ThreadkeepError(" ".join(result.failed))
-        return " ".join([sharing.summary(result), *result.notes])
+        return sharing.summary(result)

@@ -33,7 +33,7 @@ from ..store import accounts, blobs, catalog, durable_db, generations
 from ..store.generations import scalar
 from ..store.lock import pipeline_lock
 from ..store.statements import ddl, statements
-from . import forget, retention
+from . import forget, retention, sharing
 
 SQL = statements(__file__)
 Finding = tuple[str, str]  # A state, and the words for it.
@@ -79,8 +79,17 @@ def examine(root: Path) -> Checkup:
             passes_check("record types", partial(_record_types, root, report))
             passes_check("understood", partial(_understood, root, source, report))
         passes_check("backups", partial(_backups, source, report))
+        if _has_shared_folder(root):
+            passes_check("shared folder", partial(sharing.checkup, root))
         report.checks += retention.checks(root, source)
     return report
+
+
+def _has_shared_folder(root: Path) -> bool:
+    try:
+        return load_settings(root).shared_folder is not None
+    except UsageError:  # The check of the sources reports that.
+        return False
 
 
 def _durable(root: Path, tier: durable_db.Tier, report: Checkup) -> Finding:

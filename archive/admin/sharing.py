@@ -1,22 +1,24 @@
 """The shared folder: publish this machine's part there, and take in those of the others."""
 
+import json
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...schemas.admin import Merged
-from .. import stalls
+from .. import stalls, times
 from ..acquire.walker import printable
 from ..config import load_settings
+from ..erasure import cleanup
 from ..errors import NotFoundError, StalledError, ThreadkeepError, UsageError
 from ..merge import folders, publishing
 from ..pipeline import run
 from ..pipeline.retry_policy import STORAGE_ERRORS
 from ..store import durable_db, encryption
-from ..store.files import outside_archive
+from ..store.files import outside_archive, write_durably
 from ..store.lock import pipeline_lock
 from ..texts import counted
 from . import merge
@@ -25,10 +27,24 @@ if TYPE_CHECKING:
     from ...schemas.tallies import Tally
 
 WATCHER_SECONDS = 600.0  # The least time between two of the watcher's exchanges.
+_OUTCOME = "pipeline.exchange"  # A file that says how the last exchange ended.
+_STALE_DAYS = 2
 
 
 def exchange(root: Path, also_forget: bool = False, observer: run.Observer | None = None) -> Merged:
     """Take in the other machines' parts of `shared_folder`, and bring ours up to date."""
+    try:
+        result = _exchange(root, also_forget, observer)
+    except UsageError:
+        raise
+    except (ThreadkeepError, *STORAGE_ERRORS) as error:
+        _note_outcome(root, [printable(str(error))])
+        raise
+    _note_outcome(root, _needs_attention(result))
+    return result
+
+
+def _exchange(root: Path, also_forget: bool, observer: run.Observer | None) -> Merged:
     folder = _reachable_folder(root)
     encryption.key_in_use()
     durable_db.create(root)
@@ -66,6 +82,11 @@ def _reachable_folder(root: Path) -> Path:
 
 
 def _publish(root: Path, folder: Path, observer: run.Observer | None) -> publishing.Published:
+    with durable_db.connect(root, "source") as source:
+        is_forgetting = cleanup.pending(root, source) is not None
+    if is_forgetting:  # A `forget` was interrupted, and what it left must not be published.
+        with run.begin(root, "merge", None, observer) as current:
+            current.run()
     with pipeline_lock(root, observer.note if observer else None), durable_db.connect(root, "source") as source:
         return publishing.publish(root, source, folder)
 
@@ -84,14 +105,41 @@ def after_forget(root: Path, observer: run.Observer | None) -> None:
 
 def summary(result: Merged) -> str:
     """Say in one line what an exchange did. It has no text of any session."""
-    line = (
+    return " ".join([_figures(result), *_needs_attention(result)])
+
+
+def _figures(result: Merged) -> str:
+    return (
         f"From {counted(len(result.merged), 'other machine')}: {counted(result.new_sessions, 'new session')}, "
         f"{counted(result.edits, 'edit')}. Published {counted(result.published_bytes, 'byte')}."
     )
+
+
+def _needs_attention(result: Merged) -> list[str]:
+    lines = [*result.failed, *result.notes]
     if result.awaiting_yes:
         sessions = counted(len(result.awaiting_yes), "session")
-        line += f" Forgotten on another machine and still here: {sessions}. See `threadkeep merge`."
-    return line
+        lines.append(f"Forgotten on another machine and still here: {sessions}. See `threadkeep merge`.")
+    return lines
+
+
+def _note_outcome(root: Path, warnings: list[str]) -> None:
+    """Leave word for `doctor`, as nobody watches an exchange that runs in the background."""
+    with suppress(OSError):
+        write_durably(root / _OUTCOME, [json.dumps({"at": times.now(), "warnings": warnings}).encode()])
+
+
+def checkup(root: Path) -> tuple[str, str]:
+    """Return the state of the last exchange, which is ok or warning, and the words for it."""
+    try:
+        outcome = json.loads((root / _OUTCOME).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return "warning", "Nothing was exchanged yet. Run `threadkeep merge`."
+    at = times.EPOCH + outcome["at"] * times.MICROSECOND
+    warnings = outcome["warnings"]
+    if ((times.now() - outcome["at"]) * times.MICROSECOND).days >= _STALE_DAYS:
+        warnings.append("Run `threadkeep merge` to catch up.")
+    return "warning" if warnings else "ok", " ".join([f"The last exchange was on {at:%Y-%m-%d}.", *warnings])
 
 
 def now_and_then(
@@ -123,5 +171,5 @@ def _exchange_quietly(root: Path) -> list[str]:
         result = exchange(root)
     except (ThreadkeepError, *STORAGE_ERRORS) as error:
         return [f"The shared folder is left for later. {error}"]
-    has_news = result.new_sessions or result.edits or result.awaiting_yes
-    return [*([summary(result)] if has_news else []), *result.failed, *result.notes]
+    news = [_figures(result)] if result.new_sessions or result.edits else []
+    return news + _needs_attention(result)

@@ -165,8 +165,8 @@ class _Copier:
             self._source.execute(catalog.SQL["add_range"], piece._asdict() | {"version": version, "offset": size})
             size += piece.size
         self._source.execute(catalog.SQL["resize"], {"version": version, "size": size, "now": theirs.acquired_at})
-        if self._side.is_shared and (extended is None or was_received(self._source, version, extended.size)):
-            catalog.note(self._source, f"received {version}", size)
+        if self._side.is_shared and (extended is None or received_from(self._source, version, extended.size)):
+            catalog.note(self._source, f"received {version}", f"{size} {Path(self._side.name).name}")
         self.brought.files.add(theirs.key)
         self.brought.bytes += size - (extended.size if extended else 0)
 
@@ -178,9 +178,10 @@ class _Copier:
         return int(version)
 
 
-def was_received(source: sqlite3.Connection, version: int, size: int) -> bool:
-    """Whether all of the version came through the shared folder, so that it is another machine's to publish."""
-    return catalog.noted(source, f"received {version}") == str(size)
+def received_from(source: sqlite3.Connection, version: int, size: int) -> str | None:
+    """Name the part of a shared folder that all of this version came from, if it did."""
+    noted_size, _, part = (catalog.noted(source, f"received {version}") or "").partition(" ")
+    return part if noted_size == str(size) else None
 
 
 def _start_of_addition(ours: Stored, theirs: Stored) -> int:

@@ -20,7 +20,7 @@ from ..store.blobs import Range
 from ..store.files import write_durably
 from ..store.statements import statements
 from . import folders, parts
-from .files import was_received
+from .files import received_from
 from .parts import Catalog, Frame, Pack
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,10 @@ def own_part(source: sqlite3.Connection, folder: Path) -> Path | None:
         return None
     part: Path = folder / noted["name"]
     latest = folders.catalog_files(part)[:1]
-    return part if all(path.name in noted["catalogs"] for path in latest) else None
+    known = noted["catalogs"]
+    # One that is older than any we remember is ours too: the folder's drive was away, or an older copy was put back.
+    is_ours = all(path.name in known or path.name < min(known, default="") for path in latest)
+    return part if is_ours else None
 
 
 def has_published(source: sqlite3.Connection) -> bool:
@@ -55,14 +58,14 @@ def has_published(source: sqlite3.Connection) -> bool:
 
 
 def publish(root: Path, source: sqlite3.Connection, folder: Path) -> Published:
-    """Make our part hold what the archive holds now, but for the files that came from the other parts."""
+    """Make our part hold what the archive holds now, but for the files that came from a part which is still there."""
     key = encryption.key_in_use()
     part = own_part(source, folder)
     if part is None:
         part = folder / f"{folders.PART_PREFIX}{os.urandom(8).hex()}"
         catalog.note(source, _OWN_PART, json.dumps({"name": part.name, "catalogs": []}))
     last = _last_catalog(part, key)
-    source_snapshot, wanted = _source_snapshot(source)
+    source_snapshot, wanted = _source_snapshot(source, {other.name for other in folders.parts_in(folder)})
     with durable_db.connect(root, "user") as user, closing(_copy_of(user)) as copy:
         copy.execute(SQL["strip_user"])
         user_snapshot = _serialized(copy)
@@ -105,12 +108,12 @@ def _serialized(copy: sqlite3.Connection) -> bytes:
     return copy.serialize()
 
 
-def _source_snapshot(source: sqlite3.Connection) -> tuple[bytes, dict[bytes, Range]]:
+def _source_snapshot(source: sqlite3.Connection, present_parts: set[str]) -> tuple[bytes, dict[bytes, Range]]:
     """Copy what others need of source.db. Returns the copy, and the pieces of its versions by their hashes."""
     wanted = {}
     with closing(_copy_of(source)) as copy:
         for version in catalog.versions(source):
-            if was_received(source, version.id, version.size):
+            if received_from(source, version.id, version.size) in present_parts:
                 copy.execute(SQL["drop_version"], {"version": version.id})
             else:
                 wanted.update({piece.hash: piece for piece in blobs.ranges(source, version.id)})
@@ -156,10 +159,9 @@ def _write_pack(part: Path, stored: bytes, frames: list[Frame], key: str) -> Pac
 def _write_catalog(source: sqlite3.Connection, part: Path, current: Catalog, key: str) -> int:
     """Write the next catalog, and return its size. Its name is noted first, so that we know it after a crash."""
     earlier = json.loads(catalog.noted(source, _OWN_PART) or "{}")["catalogs"]
-    present = [path.name for path in folders.catalog_files(part)[:1]]
     serial = max((int(name.split("-")[1]) for name in earlier), default=0) + 1
     name = f"catalog-{serial:010}-{os.urandom(8).hex()}.age"
-    known = list(dict.fromkeys([name, *present, *earlier]))[:_CATALOGS_REMEMBERED]
+    known = [name, *earlier][:_CATALOGS_REMEMBERED]
     catalog.note(source, _OWN_PART, json.dumps({"name": part.name, "catalogs": known}))
     encrypted = parts.encode(current, key)
     write_durably(part / name, [encrypted])

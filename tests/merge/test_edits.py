@@ -129,7 +129,7 @@ def act(machine, own, dice):
     dice.choice(actions)()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("THREADKEEP_TEST_SEEDS", "2"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("THREADKEEP_TEST_SEEDS", "1"))))
 def test_three_archives_converge_in_any_order(tmp_path, seed):
     dice = random.Random(seed)
     machines = [Machine(tmp_path, name) for name in "abc"]

@@ -9,12 +9,13 @@ from contextlib import closing
 from itertools import count
 from pathlib import Path
 
+import format_fixtures as fixtures
 import pytest
 from builders import Claude, Codex, chatgpt, jsonl, put
 from care.looking import blob_files, failures, flip, holders, run_sql
 from care.test_upgrades import assert_whole
 from faults.test_crashes import at_each_write, killed_at
-from helpers import found, thread, threadkeep
+from helpers import found, thread, threadkeep, views
 from merge.machines import Machine, listing, note_texts, raw_files, state
 
 from threadkeep import Archive, ThreadkeepError
@@ -81,6 +82,22 @@ def test_every_version_of_a_rewritten_file_arrives_in_order(desk, laptop):
         laptop.sync(export)
         desk.merge(laptop.root)
     assert len(raw_files(desk)) == 3 and state(desk) == state(laptop)
+
+
+def test_a_database_that_is_stored_a_change_at_a_time_arrives_as_it_changes(desk, laptop):
+    path = next(fixtures.lay_out(laptop.home, ["hermes"]).rglob("state.db"))
+    add = "INSERT INTO messages (session_id, role, timestamp, content) VALUES ('{}', 'user', 1772355700, '{}')"
+    changes = [
+        add.format("3child_feed0000", "one"),
+        add.format("1traced_feed0000", "two"),
+        add.format("3child_feed0000", "three"),
+        "UPDATE messages SET active = 0 WHERE content = 'The parcel is lost'",
+    ]
+    for change in changes:
+        run_sql(path, change)
+        laptop.sync(path)
+        desk.merge(laptop.root)
+    assert state(desk) == state(laptop) and views(desk) == views(laptop) and len(raw_files(desk)) > 2
 
 
 def test_two_machines_with_one_name_and_path_lose_nothing(desk, tmp_path):
@@ -165,7 +182,7 @@ def test_a_killed_merge_is_simply_run_again(desk, laptop, tmp_path):
     laptop.forget(laptop.talk("a secret").id, dry_run=False)
     calm = Archive(shutil.copytree(desk.root, tmp_path / "calm"))
     calm.merge(laptop.root)
-    for boundary in count(0, 5):
+    for boundary in count(0, 9):
         copy = Archive(shutil.copytree(desk.root, tmp_path / f"killed-{boundary}"))
         if not killed_at(boundary, lambda copy=copy: copy.merge(laptop.root)):
             break
