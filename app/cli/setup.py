@@ -106,8 +106,8 @@ def _ingest(dialogue: Dialogue, root: Path, name: str = "ingest") -> Summary | N
     with closing(Display()) as display:
         tally = catch_up.sync(root, observer=display)
     counts = f"{tally.new:,} new, {tally.updated:,} updated, {tally.unchanged:,} unchanged"
-    outcome = "done" if tally.new or tally.updated else "unchanged"
-    dialogue.report(name, outcome, f"archive your sessions in {root}: {counts}.")
+    has_news = tally.new or tally.updated
+    dialogue.report(name, "done" if has_news else "unchanged", f"archive your sessions in {root}: {counts}.")
     for failure in tally.failed:
         dialogue.report(name, "failed", f"could not read {failure.path}: {failure.error}")
     return Summary(**vars(tally))

@@ -52,6 +52,7 @@ def known_clients() -> list[Client]:
     copilot = moved("COPILOT_HOME", home / ".copilot")
     qwen = moved("QWEN_HOME", home / ".qwen")
     kiro = moved("KIRO_HOME", home / ".kiro")
+    droid = moved("FACTORY_HOME_OVERRIDE", home) / ".factory"
     opencode = moved("XDG_CONFIG_HOME", home / ".config") / "opencode"
     return [
         Client("claude-code", claude, moved("CLAUDE_CONFIG_DIR", home) / ".claude.json", entry=_stdio),
@@ -61,7 +62,7 @@ def known_clients() -> list[Client]:
         Client("cursor", home / ".cursor", home / ".cursor" / "mcp.json"),
         Client("opencode", opencode, opencode / "opencode.json", table="mcp", entry=_opencode),
         Client("qwen-code", qwen, qwen / "settings.json"),
-        Client("droid", home / ".factory", home / ".factory" / "mcp.json", entry=_stdio),
+        Client("droid", droid, droid / "mcp.json", entry=_stdio),
         Client("kiro", kiro, kiro / "settings" / "mcp.json"),
     ]
 

@@ -117,7 +117,7 @@ def plan(db: Connection, store: Store, layout: Layout, session: Subject) -> Plan
     for file in files:
         if PurePosixPath(file.inside).name in layout.needs:
             file = file._replace(is_essential=True)
-        fault = _fault_of(store, file)
+        fault = _fault_of(db, store, file)
         if fault and file.is_essential:
             raise NotFoundError(f"Its file {file.inside!r} {fault}.")
         if fault:
@@ -173,11 +173,11 @@ def _ancestors(store: Store, layout: Layout, transcripts: list[PlannedFile]) -> 
     return files[len(transcripts) :]
 
 
-def _fault_of(store: Store, file: PlannedFile) -> str | None:
+def _fault_of(db: Connection, store: Store, file: PlannedFile) -> str | None:
     if not tool_files.is_plain_path(file.inside):
         return "has a name that is not safe to write"
-    if store.is_dump(file.version):
-        return "is archived as rows, and not byte for byte"
+    if store.is_dump(file.version) or tool_files.is_excerpt(db, file.version.id):
+        return "is archived only in part"
     if store.has_blanks(file.version):
         return "has blanks where something was forgotten or lost"
     return None

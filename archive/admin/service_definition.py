@@ -95,8 +95,7 @@ def carried_variables() -> dict[str, str]:
     """Return those of our variables that move a source or a file of ours. A service reads no shell profile."""
     names = set(_OTHER_VARIABLES)
     # A variable that is set can keep a finder from looking at the next.
-    for values in (os.environ, {}):
-        lookups = _Lookups(values)
+    for lookups in (_Lookups(os.environ), _Lookups({})):
         _source_folders(lookups)
         names |= lookups.names
     return {name: _anchored(name) for name in sorted(names) if os.environ.get(name)}

@@ -18,7 +18,7 @@ _STILL_RUNNING = '"267009"'  # As a task's last result. Its state is given in th
 # The scheduler does not restart a program that fails. So the task is also due every five minutes, unless it runs.
 _TASK = """\
 <?xml version="1.0" encoding="UTF-16"?>
-<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
+<Task version="1.3" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
   <RegistrationInfo>
     <Description>{description}. {mark}</Description>
   </RegistrationInfo>

@@ -80,6 +80,12 @@ def _holds_others(db: Connection, version: int, session: Subject) -> bool:
     return bool(db.execute(SQL["holds_others"], {"version": version, "session": session.id}).fetchall())
 
 
+def is_excerpt(db: Connection, version: int) -> bool:
+    """Whether only a part of the file was stored, since the rest holds settings or keys."""
+    names = [name for (name,) in db.execute(SQL["source"], {"version": version}).fetchall()]
+    return any(known.excerpt for name, known in sources.registry().items() if name in names)
+
+
 def folders_of(origin: str) -> list[Path]:
     """List where a tool keeps its history on this machine."""
     formats = [known for known in sources.registry().values() if known.origin == origin]

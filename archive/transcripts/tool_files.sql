@@ -10,6 +10,9 @@ WHERE f.session = :session ORDER BY f.version DESC;
 SELECT 1 FROM session_files AS f JOIN sessions AS s ON s.id = f.session
 WHERE f.version = :version AND s.id != :session AND coalesce(s.relation, '') NOT IN ('subagent', 'compaction');
 
+-- name: source
+SELECT source FROM receipts WHERE version = :version;
+
 -- name: subagents
 WITH RECURSIVE below(id) AS (
     SELECT :session
