@@ -30,7 +30,7 @@ def service() -> None:
 def install(jobs: "tuple[Job, ...]", dry_run: bool, as_json: bool) -> None:
     """Start the services, now and at each login.
 
-    By default the watcher, and `up` too if a backup folder or a shared folder is set. They get the
+    By default the watcher, and `up` too if a backup folder is set. They get the
     variables that move your sources, so install them again when you change one.
     """
     root = archive_root()

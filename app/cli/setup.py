@@ -31,6 +31,7 @@ _JOB_PURPOSES = {
 @click.option("--downloads/--no-downloads", default=None, help="Whether to archive chat exports as you download them.")
 @click.option("--downloads-folder", metavar="DIR", help="Where they land. By default, your downloads folder.")
 @click.option("--backup-folder", metavar="DIR", help="Back up to this folder, now and each week.")
+@click.option("--encrypt-backup", is_flag=True, help="Encrypt that backup with your key.")
 @click.option("--shared-folder", metavar="DIR", help="Exchange with your other machines through this folder.")
 @click.option("--key", metavar="KEY", help="The shared folder's key, a file that holds it, or - for standard input.")
 @json_option
@@ -42,6 +43,7 @@ def setup(
     downloads: bool | None,
     downloads_folder: str | None,
     backup_folder: str | None,
+    encrypt_backup: bool,
     shared_folder: str | None,
     key: str | None,
     as_json: bool,
@@ -64,18 +66,19 @@ def setup(
         report.ingested = _ingest(dialogue, root)
     with dialogue.step("downloads"):
         _watch_downloads(dialogue, root, downloads_path, downloads)
+    key_keeping = setup_sharing.KeyKeeping(dialogue)
+    if given_key:
+        with dialogue.step("key"):
+            key_keeping.use(given_key)
     with dialogue.step("shared folder"):
-        if given_key:
-            setup_sharing.use_key(dialogue, given_key)
-        setup_sharing.share(dialogue, root, shared_path, has_given_key=given_key is not None)
+        setup_sharing.share(dialogue, root, shared_path, key_keeping)
     with dialogue.step("backup"):
-        _back_up(dialogue, root, backup_path)
+        _back_up(dialogue, root, backup_path, key_keeping if encrypt_backup else None)
     for client in mcp_registration.clients_here():
         with dialogue.step(f"mcp: {client.name}"):
             _register(dialogue, root, client, mcp)
     # They start last, so that they find the settings as they will stay.
-    plans_folder = dry_run and (backup_path or shared_path)
-    for job in services.JOBS if plans_folder else services.needed_jobs(root):
+    for job in services.JOBS if dry_run and backup_path else services.needed_jobs(root):
         with dialogue.step(f"service: {job}"):
             _install(dialogue, root, job, service)
 
@@ -99,7 +102,7 @@ def _show_tools(dialogue: Dialogue, tools: list[FoundTool]) -> None:
     dialogue.say("")
 
 
-def _ingest(dialogue: Dialogue, root: Path, name: str = "ingest") -> Summary | None:
+def _ingest(dialogue: Dialogue, root: Path, name: str = "ingest", what: str = "your sessions") -> Summary | None:
     if dialogue.dry_run:
         dialogue.report(name, "planned", f"archive what is new, in {root}.")
         return None
@@ -107,7 +110,7 @@ def _ingest(dialogue: Dialogue, root: Path, name: str = "ingest") -> Summary | N
         tally = catch_up.sync(root, observer=display)
     counts = f"{tally.new:,} new, {tally.updated:,} updated, {tally.unchanged:,} unchanged"
     has_news = tally.new or tally.updated
-    dialogue.report(name, "done" if has_news else "unchanged", f"archive your sessions in {root}: {counts}.")
+    dialogue.report(name, "done" if has_news else "unchanged", f"archive {what} in {root}: {counts}.")
     for failure in tally.failed:
         dialogue.report(name, "failed", f"could not read {failure.path}: {failure.error}")
     return Summary(**vars(tally))
@@ -131,22 +134,27 @@ def _watch_downloads(dialogue: Dialogue, root: Path, named: Path | None, chosen:
         return
     dialogue.carry_out("downloads", detail, partial(first_setup.set_folder, root, "downloads_folder", folder))
     if not dialogue.dry_run:
-        _ingest(dialogue, root, "ingest: downloads")
+        _ingest(dialogue, root, "ingest: downloads", "what you downloaded before")
 
 
-def _back_up(dialogue: Dialogue, root: Path, named: Path | None) -> None:
+def _back_up(dialogue: Dialogue, root: Path, named: Path | None, key_keeping: setup_sharing.KeyKeeping | None) -> None:
+    """Make the first backup. With `key_keeping`, it is encrypted."""
     present = first_setup.folder_setting(root, "backup_folder")
     folder = named or present or _checked(root, dialogue.text("A folder for backups, on another disk (Enter for none)"))
     if folder is None:
         dialogue.report("backup", "skipped", "no backup folder. To name one: --backup-folder DIR.")
         return
-    detail = f"back up to {folder}."
-    if folder == present and (dialogue.dry_run or first_setup.has_backup_in(root, folder)):
+    encrypt = key_keeping is not None
+    detail = f"back up to {folder}, encrypted." if encrypt else f"back up to {folder}."
+    if folder == present and first_setup.has_backup_in(folder, encrypted=encrypt):
         dialogue.report("backup", "unchanged", detail)
         return
+    if key_keeping:
+        key_keeping.settle()
 
     def back_up() -> None:
-        open_archive().backup(folder, observer=Display())  # First, so that a folder which it refuses is not set.
+        # The backup comes first, so that a folder which it refuses is not set.
+        open_archive().backup(folder, encrypt=encrypt, observer=Display())
         first_setup.set_folder(root, "backup_folder", folder)
 
     dialogue.carry_out("backup", detail, back_up)

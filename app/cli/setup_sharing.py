@@ -1,39 +1,84 @@
-"""The step of `setup` that names a shared folder, and sees to its key."""
+"""The steps of `setup` that see to the key, and to the shared folder."""
 
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 
 from ...archive.admin import first_setup
 from ...archive.errors import UsageError
-from ...archive.merge import keys
+from ...archive.merge import folders, keys
 from ...archive.store.files import make_folder
-from .common import warn
+from .common import counted, open_archive, warn
+from .progress import Display
 from .setup_dialogue import Dialogue
 
 _CHECKED_CHARACTERS = 6
 _TRIES = 3
+_WHY_SAVE = "Your other machines need it, and without it nobody can read what it encrypts."
 
 
 def given_key(option: str) -> str:
-    """Read --key: a key, a file that holds one, or "-" for standard input."""
-    if option == "-":
-        return keys.parse_key(sys.stdin.read())
+    """Read a key, a file of keys, or with "-" standard input. Returns the text, once it is known to hold a key."""
+    text = option
     path = os.path.expanduser(option)
-    return keys.parse_key(Path(path).read_text("utf-8-sig", "replace") if os.path.isfile(path) else option)
+    if option == "-":
+        text = sys.stdin.read()
+    elif os.path.isfile(path):
+        text = Path(path).read_text("utf-8-sig", "replace")
+    keys.parse_key(text)
+    return text
 
 
-def use_key(dialogue: Dialogue, key: str) -> None:
-    detail = f"keep your key in {keys.key_file()}."
-    if keys.read_key() == key:
-        dialogue.report("key", "unchanged", detail)
-    else:
-        dialogue.carry_out("key", detail, lambda: keys.store_key(key))
+class KeyKeeping:
+    """Sees that this machine has a key before anything is encrypted, and that the user has a copy."""
+
+    def __init__(self, dialogue: Dialogue) -> None:
+        self._dialogue = dialogue
+        self._is_settled = False
+
+    def use(self, text: str) -> None:
+        detail = f"keep your key in {keys.key_file()}."
+        if keys.read_key() == keys.parse_key(text):
+            self._dialogue.report("key", "unchanged", detail)
+        else:
+            self._dialogue.carry_out("key", detail, lambda: keys.store_key(text))
+        self._is_settled = True
+
+    def settle(self, used_in: Path | None = None) -> None:
+        """Take the key of the user's other machines; or else make one, unless one is `used_in` a folder already."""
+        if self._is_settled:
+            return
+        if keys.read_key() is None:
+            entered = self._dialogue.text("Your key from another machine (Enter if you have none)", is_secret=True)
+            if entered:
+                self.use(given_key(entered))
+                return
+            if used_in:
+                raise UsageError(
+                    f"Another machine already writes to {used_in}, and a new key would not open its files. "
+                    "Give --key the key that `threadkeep key show` prints there."
+                )
+            self._dialogue.carry_out("key", f"make a key, in {keys.key_file()}.", keys.make_key)
+        if not self._dialogue.dry_run:
+            self._have_it_saved(keys.make_key())
+        self._is_settled = True
+
+    def _have_it_saved(self, key: str) -> None:
+        if not self._dialogue.asks:  # A script's output ends up in logs, so the key itself is not shown.
+            warn(f"Save your key now: copy {keys.key_file()} to a password manager or another device. {_WHY_SAVE}")
+            return
+        warn(f"\nSave this key now, in a password manager or on paper. {_WHY_SAVE}\n\n  {key}\n")
+        for _ in range(_TRIES):
+            typed = self._dialogue.text(f"Type its last {_CHECKED_CHARACTERS} characters, from your saved copy") or ""
+            if typed.upper().endswith(key[-_CHECKED_CHARACTERS:]):
+                return
+        raise UsageError("The key was not confirmed as saved, so it is not used yet. Run `threadkeep setup` again.")
 
 
-def share(dialogue: Dialogue, root: Path, chosen: Path | None, *, has_given_key: bool) -> None:
+def share(dialogue: Dialogue, root: Path, named: Path | None, key_keeping: KeyKeeping) -> None:
     present = first_setup.folder_setting(root, "shared_folder")
-    folder = chosen or present
+    folder = named or present
     if folder is None:
         answer = dialogue.text("A folder that your machines share, such as one in Dropbox (Enter for none)")
         if not answer:
@@ -43,12 +88,13 @@ def share(dialogue: Dialogue, root: Path, chosen: Path | None, *, has_given_key:
     detail = f"exchange with your other machines through {folder}, encrypted."
     if folder == present and keys.read_key():
         dialogue.report("shared folder", "unchanged", detail)
-        return
-    if not folder.parent.is_dir():
+    elif not folder.parent.is_dir():
         raise UsageError(f"There is no {folder.parent}. Is its name right, and its drive mounted?")
-    if not has_given_key:
-        _settle_key(dialogue, folder)
-    dialogue.carry_out("shared folder", detail, lambda: _start_sharing(root, folder))
+    else:
+        key_keeping.settle(used_in=folder if folders.parts_in(folder) else None)
+        dialogue.carry_out("shared folder", detail, lambda: _start_sharing(root, folder))
+    if not dialogue.dry_run:
+        _exchange(dialogue)
 
 
 def _start_sharing(root: Path, folder: Path) -> None:
@@ -56,31 +102,13 @@ def _start_sharing(root: Path, folder: Path) -> None:
     first_setup.set_folder(root, "shared_folder", folder)
 
 
-def _settle_key(dialogue: Dialogue, folder: Path) -> None:
-    """Take the key of the user's other machines; or else make one, and have the user save it."""
-    if keys.read_key() is None:
-        entered = dialogue.text("The key from your other machine (Enter if this is the first)", is_secret=True)
-        if entered:
-            use_key(dialogue, given_key(entered))
-            return
-        if first_setup.is_shared_already(folder):
-            raise UsageError(
-                f"Another machine already writes to {folder}, and a new key would not open its files. "
-                "Give the key that you saved there, with --key."
-            )
-        dialogue.carry_out("key", f"make a key, in {keys.key_file()}.", keys.make_key)
-    if not dialogue.dry_run:
-        _have_it_saved(dialogue, keys.make_key())
-
-
-def _have_it_saved(dialogue: Dialogue, key: str) -> None:
-    why = "Your other machines need it, and without it nobody can read the shared folder."
-    if not dialogue.asks:  # A script's output ends up in logs, so the key itself is not shown.
-        warn(f"Save your key now: copy {keys.key_file()} to a password manager or another device. {why}")
-        return
-    warn(f"\nSave this key now, in a password manager or on paper. {why}\n\n  {key}\n")
-    for _ in range(_TRIES):
-        typed = dialogue.text(f"Type its last {_CHECKED_CHARACTERS} characters, from your saved copy") or ""
-        if typed.upper().endswith(key[-_CHECKED_CHARACTERS:]):
-            return
-    raise UsageError("The key was not confirmed as saved, so nothing is shared yet. Run `threadkeep setup` again.")
+def _exchange(dialogue: Dialogue) -> None:
+    with closing(Display()) as display:
+        result = open_archive().merge(observer=display)
+    has_news = result.files or result.edits or result.published_bytes
+    came = f"{counted(result.new_sessions, 'new session')} from {counted(len(result.merged), 'other machine')}"
+    dialogue.report("exchange", "done" if has_news else "unchanged", f"publish this archive there, and take in {came}.")
+    for failure in result.failed:
+        dialogue.report("exchange", "failed", failure)
+    if result.awaiting_yes:
+        warn("Another machine forgot sessions that are still here. See `threadkeep merge`.")

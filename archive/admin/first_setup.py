@@ -11,8 +11,8 @@ from ..acquire import walker
 from ..acquire.exclusions import Exclusions
 from ..config import load_settings
 from ..errors import UsageError
+from ..merge import folders
 from ..repair import backup_manifest
-from ..store import durable_db
 from ..transcripts.tool_files import folders_of
 from . import retention
 from .config_files import edit_file
@@ -59,14 +59,6 @@ def set_folder(root: Path, name: str, folder: Path) -> None:
         edit_file(root / "settings.toml", lambda settings: settings.update({name: str(folder)}))
 
 
-def has_backup_in(root: Path, folder: Path) -> bool:
-    if not (root / "source.db").exists():
-        return False
-    with durable_db.connect(root, "source") as source:
-        return folder.resolve() in backup_manifest.backup_folders(source, finished_only=True)
-
-
-def is_shared_already(folder: Path) -> bool:
-    """Whether some machine has put encrypted files in the folder."""
-    patterns = ("*/*.age", "*/*/*.age", "*/*/*/*.age")
-    return any(any(folder.glob(pattern)) for pattern in patterns)
+def has_backup_in(folder: Path, *, encrypted: bool) -> bool:
+    """Whether the folder holds a whole backup; with `encrypted`, an encrypted one."""
+    return folders.is_backup(folder) and (not encrypted or backup_manifest.read(folder).key_id is not None)

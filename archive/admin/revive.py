@@ -28,17 +28,18 @@ def revive(root: Path, session: str, cwd: Path | None = None, dry_run: bool = Fa
     """Write the files that are missing. If the session cannot come back whole, nothing is written."""
     named_folder = None if cwd is None else _existing_folder(cwd)
     with open_index(root) as db, durable_db.connect(root, "source") as source:
-        subject = tool_files.subject(db, answers.resumable(db, find_session(db, session)))
-        folder = named_folder or tool_files.folder_here(subject.cwd)
+        named = find_session(db, session)
         store = Store(root, source)
         try:
+            subject = tool_files.subject(db, answers.resumable(db, named))
             top = tool_files.top_folder(subject.origin)
             if top is None:
                 raise NotFoundError(f"Threadkeep cannot put a session of {subject.origin} back into its tool.")
             plan = revive_plan.plan(db, store, LAYOUTS[subject.origin], subject)
         except NotFoundError as reason:
-            handoff = f"threadkeep handoff {public(subject.id)[:SHORT_ID_LENGTH]}"
+            handoff = f"threadkeep handoff {public(named)[:SHORT_ID_LENGTH]}"
             raise NotFoundError(f"{reason} `{handoff}` writes a brief from which any agent can go on.") from None
+        folder = named_folder or tool_files.folder_here(subject.cwd)
         base, boundary = _destination(subject, top, plan, folder, is_named=named_folder is not None)
         notes = list(plan.notes)
         missing = [file for file in plan.files if _is_missing(store, file, base / file.inside, boundary, notes)]

@@ -112,10 +112,11 @@ def plan(db: Connection, store: Store, layout: Layout, session: Subject) -> Plan
         others += [file for file in found if layout.filed_under or file.base in bases]
     files = [*transcripts, *_ancestors(store, layout, transcripts), *_chosen(store, others, is_essential=False)]
 
+    needed = {name.format(id=session.native_id) for name in layout.needs}
     kept: dict[str, PlannedFile] = {}
     left_out = set()
     for file in files:
-        if PurePosixPath(file.inside).name in layout.needs:
+        if file.inside in needed:
             file = file._replace(is_essential=True)
         fault = _fault_of(db, store, file)
         if fault and file.is_essential:
@@ -124,9 +125,9 @@ def plan(db: Connection, store: Store, layout: Layout, session: Subject) -> Plan
             left_out.add(f"{file.inside!r} is left out: it {fault}.")
         else:
             kept.setdefault(file.inside, file)
-    lacking = set(layout.needs) - {PurePosixPath(inside).name for inside in kept}
+    lacking = needed - kept.keys()
     if lacking:
-        raise NotFoundError(f"Its tool needs {min(lacking)}, which the archive does not hold.")
+        raise NotFoundError(f"Its tool needs {min(lacking)!r}, which the archive does not hold.")
     recorded_base = next(file.base for file in own if file.version == transcripts[0].version.id)
     return Plan(list(kept.values()), recorded_base, sorted(left_out))
 

@@ -24,9 +24,8 @@ def this_platforms_manager() -> Manager:
 
 
 def needed_jobs(root: Path) -> list[Job]:
-    """List the watcher, and `up` if there is a backup or an exchange for it to make."""
-    settings = load_settings(root)
-    return ["watch", "up"] if settings.backup_folder or settings.shared_folder else ["watch"]
+    """List the watcher, and `up` if there are backups for it to make."""
+    return ["watch", "up"] if load_settings(root).backup_folder else ["watch"]
 
 
 def state(root: Path, job: Job) -> ServiceState:

@@ -20,14 +20,16 @@ _RESUME_COMMANDS = {
     "codex": "codex resume",
     "gemini-cli": "gemini --resume",
     "copilot-cli": "copilot --resume",
+    "droid": "droid --resume",
     "grok-build": "grok --resume",
+    "hermes": "hermes --resume",
     "kimi-cli": "kimi --session",
     "kimi-code": "kimi --session",
+    "kiro": "kiro-cli chat --resume-id",
     "mistral-vibe": "vibe --resume",
-    "qwen-code": "qwen --resume",
-    "hermes": "hermes --resume",
     "opencode": "opencode --session",
     "pi": "pi --session",
+    "qwen-code": "qwen --resume",
 }
 _ADDRESSES = {"chatgpt": "https://chatgpt.com/c/", "claude-ai": "https://claude.ai/chat/"}
 _PLAIN_ID = re.compile(r"\w[\w.:-]*", re.A)  # So it is never read as an option, or as more than one word.
@@ -104,7 +106,7 @@ def resume(db: Connection, session: int) -> Resume:
     native_id = subject.native_id
     short_id = public(subject.id)[:SHORT_ID_LENGTH]
     if origin not in _RESUME_COMMANDS and origin not in _ADDRESSES:
-        advice = _advice(short_id, can_revive=tool_files.top_folder(origin) is not None)
+        advice = _advice(short_id, can_revive=False)
         raise NotFoundError(f"No command is known that resumes a session of {origin}. {advice}")
     answer = Resume(session_id=public(subject.id), origin=origin, native_id=native_id, cwd=subject.cwd)
     if origin in _ADDRESSES:

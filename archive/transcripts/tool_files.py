@@ -96,7 +96,9 @@ def top_folder(origin: str) -> Path | None:
     """Return the folder in which the tool keeps its sessions here. None if they cannot be put back."""
     if origin not in LAYOUTS:
         return None
-    return next((folder for folder in folders_of(origin) if folder.name == LAYOUTS[origin].top), None)
+    layout = LAYOUTS[origin]
+    tops = [folder for folder in folders_of(origin) if folder.name == layout.top]
+    return next(reversed(tops) if layout.last_top_wins else iter(tops), None)
 
 
 def usual_folder_around(origin: str, path: PurePosixPath) -> Path | None:

@@ -2,8 +2,9 @@
 
 import json
 import re
+import sys
 from collections.abc import Callable
-from hashlib import sha256
+from hashlib import md5, sha256
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ class Layout(NamedTuple):
     subagent: str | None = None  # A regex, with the subagent's id. By default, as `transcript`.
     # How the paths of its other files start. Nothing that sessions share may start so.
     companions: tuple[str, ...] = ()
-    needs: tuple[str, ...] = ()  # The names of files without which the tool cannot resume it.
+    needs: tuple[str, ...] = ()  # The files without which the tool cannot resume it.
     project: Callable[[str], str] | None = None  # Names a project's folder, given the working folder.
     # For a tool that keeps a list of its projects: looks that name up, given `top` and the working folder.
     listed_project: Callable[[Path, str], str | None] | None = None
@@ -33,6 +34,7 @@ class Layout(NamedTuple):
     # Given a file's first line, returns a regex for the name of the file whose history it continues.
     ancestor: Callable[[bytes], str | None] | None = None
     note: str | None = None
+    last_top_wins: bool = False  # Of several folders named `top`, the tool writes to the last, and not the first.
 
 
 def _utf16_units(text: str) -> list[int]:
@@ -95,7 +97,21 @@ def _pi_project(cwd: str) -> str:
     return f"--{inner}--"
 
 
+def _qwen_project(cwd: str) -> str:
+    return _dashed(cwd.lower() if sys.platform == "win32" else cwd)
+
+
+def _kimi_project(cwd: str) -> str:
+    return md5(cwd.encode("utf-8", "replace"), usedforsecurity=False).hexdigest()
+
+
+def _droid_project(cwd: str) -> str:
+    return re.sub(r"[/\\:]+", "-", cwd)
+
+
 _ROLLOUT = r"rollout-\d\d\d\d-\d\d-\d\dT"
+# Left out on purpose are the tools that find a session through a database or an index that sessions share (Cline, Roo,
+# Continue, Cursor, OpenClaw), and those of whose files the archive keeps only a part (Kimi Code, Grok Build, Vibe).
 LAYOUTS = {
     "claude-code": Layout(
         top="projects",
@@ -132,5 +148,33 @@ LAYOUTS = {
         transcript=r"[^/]*_{id}\.jsonl",
         project=_pi_project,
         usual_name="{time}-000Z_{id}.jsonl",
+    ),
+    "qwen-code": Layout(
+        top="projects",
+        transcript=r"chats/{id}\.jsonl",
+        companions=("subagents/{id}/",),
+        project=_qwen_project,
+        usual_name="chats/{id}.jsonl",
+        last_top_wins=True,
+    ),
+    "kimi-cli": Layout(
+        top="sessions",
+        transcript=r"{id}/wire\.jsonl",
+        companions=("{id}/",),
+        needs=("{id}/context.jsonl",),
+        project=_kimi_project,
+        note="Kimi CLI looks only in folders that it knows. If it has never run in this one, start it once first.",
+    ),
+    "droid": Layout(
+        top="sessions",
+        transcript=r"{id}\.jsonl",
+        companions=("{id}.settings.json",),
+        project=_droid_project,
+    ),
+    "kiro": Layout(
+        top="sessions",
+        transcript=r"cli/{id}\.jsonl",
+        companions=("cli/{id}.json",),
+        needs=("cli/{id}.json",),
     ),
 }

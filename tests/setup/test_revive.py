@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import zstandard
@@ -197,3 +198,19 @@ def test_gemini_gets_its_chat_in_the_folder_that_it_lists_for_the_project(archiv
 def test_a_long_folder_is_named_as_claude_code_names_it():
     # The expected ending is what the Claude Agent SDK gives for this path.
     assert LAYOUTS["claude-code"].project("/work/" + "é" * 250) == "-work" + "-" * 195 + "-fo3mfj"
+
+
+def test_each_fixture_comes_back_byte_for_byte_or_is_offered_a_handoff(archive, home):
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    folders = [folder for folder in fixtures.iterdir() if folder.name.startswith((*LAYOUTS, "cline", "aider", "kimi"))]
+    archive.sync(*folders)
+    originals = {data for folder in folders for data in files_in(folder).values()}
+    revived = set()
+    for session in {session.origin: session for session in archive.sessions(limit=1000)}.values():
+        try:
+            revive(archive.root, session.session_id, home)
+            revived.add(session.origin)
+        except NotFoundError as refusal:
+            assert "threadkeep handoff" in str(refusal)
+    assert revived >= {"qwen-code", "droid"} and revived <= LAYOUTS.keys()
+    assert set(files_in(home).values()) <= originals

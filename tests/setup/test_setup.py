@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from faults.scenes import talk
 from helpers import configure
 
+from threadkeep import Archive
 from threadkeep.app.cli import cli
 from threadkeep.archive import times
 from threadkeep.archive.admin import mcp_registration, retention
@@ -44,7 +45,7 @@ def machine(home, manager):
 
 
 def test_one_command_sets_all_up_and_a_second_changes_nothing(archive, machine, manager, tmp_path):
-    options = ("--backup-folder", tmp_path / "backup", "--shared-folder", tmp_path / "shared")
+    options = ("--backup-folder", tmp_path / "backup", "--encrypt-backup", "--shared-folder", tmp_path / "shared")
     before = snapshot(tmp_path)
     planned = setup("--dry-run", *options)
     assert set(planned.values()) == {"planned"} and snapshot(tmp_path) == before and not manager.changes
@@ -172,3 +173,14 @@ def test_an_idle_watcher_does_not_look_stale(archive, home):
         watcher.join()
     (archive.root / "watcher.current").touch()  # As one that was killed leaves it.
     assert not archive.status().is_watched
+
+
+def test_a_second_machine_makes_no_key_of_its_own(archive, machine, tmp_path, monkeypatch):
+    options = ("--yes", "--shared-folder", tmp_path / "shared")
+    setup(*options)
+    saved = keys.key_file()
+    for name in ("HOME", "USERPROFILE", "THREADKEEP_ARCHIVE"):
+        monkeypatch.setenv(name, str(tmp_path / f"second-{name.replace('USERPROFILE', 'HOME')}"))
+    assert setup(*options, status=1)["shared folder"] == "failed" and keys.read_key() is None
+    assert setup(*options, "--key", saved)["exchange"] == "done"
+    assert Archive().search("leeks")
