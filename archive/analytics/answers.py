@@ -105,7 +105,9 @@ def resume(db: Connection, session: int) -> Resume:
     origin = subject.origin
     native_id = subject.native_id
     short_id = public(subject.id)[:SHORT_ID_LENGTH]
-    if origin not in _RESUME_COMMANDS and origin not in _ADDRESSES:
+    # Kiro's command knows only the sessions of its terminal agent.
+    is_of_editor = origin == "kiro" and not tool_files.whereabouts(db, subject).can_revive
+    if is_of_editor or (origin not in _RESUME_COMMANDS and origin not in _ADDRESSES):
         advice = _advice(short_id, can_revive=False)
         raise NotFoundError(f"No command is known that resumes a session of {origin}. {advice}")
     answer = Resume(session_id=public(subject.id), origin=origin, native_id=native_id, cwd=subject.cwd)

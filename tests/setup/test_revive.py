@@ -206,11 +206,11 @@ def test_each_fixture_comes_back_byte_for_byte_or_is_offered_a_handoff(archive, 
     archive.sync(*folders)
     originals = {data for folder in folders for data in files_in(folder).values()}
     revived = set()
-    for session in {session.origin: session for session in archive.sessions(limit=1000)}.values():
+    for session in archive.sessions(limit=1000):
         try:
             revive(archive.root, session.session_id, home)
             revived.add(session.origin)
         except NotFoundError as refusal:
             assert "threadkeep handoff" in str(refusal)
-    assert revived >= {"qwen-code", "droid"} and revived <= LAYOUTS.keys()
+    assert revived >= {"qwen-code", "droid", "kiro", "pi", "copilot-cli"} and revived <= LAYOUTS.keys()
     assert set(files_in(home).values()) <= originals
