@@ -134,7 +134,7 @@ def _watch_downloads(dialogue: Dialogue, root: Path, named: Path | None, chosen:
         return
     dialogue.carry_out("downloads", detail, partial(first_setup.set_folder, root, "downloads_folder", folder))
     if not dialogue.dry_run:
-        _ingest(dialogue, root, "ingest: downloads", "what you downloaded before")
+        _ingest(dialogue, root, "ingest: downloads", "the exports that are there already,")
 
 
 def _back_up(dialogue: Dialogue, root: Path, named: Path | None, key_keeping: setup_sharing.KeyKeeping | None) -> None:

@@ -106,8 +106,11 @@ def _exchange(dialogue: Dialogue) -> None:
     with closing(Display()) as display:
         result = open_archive().merge(observer=display)
     has_news = result.files or result.edits or result.published_bytes
-    came = f"{counted(result.new_sessions, 'new session')} from {counted(len(result.merged), 'other machine')}"
-    dialogue.report("exchange", "done" if has_news else "unchanged", f"publish this archive there, and take in {came}.")
+    detail = "publish this archive there."
+    if result.merged:
+        came = f"{counted(result.new_sessions, 'new session')} from {counted(len(result.merged), 'other machine')}"
+        detail = f"publish this archive there, and take in {came}."
+    dialogue.report("exchange", "done" if has_news else "unchanged", detail)
     for failure in result.failed:
         dialogue.report("exchange", "failed", failure)
     if result.awaiting_yes:
