@@ -13,6 +13,7 @@ from helpers import configure, found
 from prefect_helpers import THREADKEEP, Family, chat_about, eventually, failing_search, prefect_rows, run, script, up
 
 from threadkeep import Archive
+from threadkeep.archive.merge import keys
 from threadkeep.archive.store.lock import pipeline_lock
 
 PREFECT = (sys.executable, "-m", "prefect", "--no-prompt")
@@ -91,15 +92,23 @@ def test_only_the_password_opens_the_server_and_no_web_page_can(served):
     assert api.get("/admin/settings").json()["server"]["analytics_enabled"] is False
 
 
-def test_the_nightly_deployment_runs_from_the_prefect_command(served):
+def test_the_nightly_deployment_runs_from_the_prefect_command(served, tmp_path, monkeypatch):
     chat = chat_about(served.home, "nightjar")
+    shared = tmp_path / "shared"
+    shared.mkdir()
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(served.home))
+    keys.make_key()
+    configure(served.archive, f"shared_folder = {json.dumps(str(shared))}")
     run(*PREFECT, "deployment", "run", "ingest/nightly", "--watch", **served.settings)
+    configure(served.archive, "")
     assert found(served.archive, "nightjar") == [chat.id]
     latest = served.archive.runs()[0]
     (busy,) = (stage.busy_seconds for stage in latest.stages if stage.stage == "parse")
     assert task(served.api, latest.flow_run_id, "parse")["state_type"] == "COMPLETED"
     assert [row["busy s"] for row in table(served.api, "stage-timings") if row["stage"] == "parse"] == [round(busy, 3)]
     assert table(served.api, "sessions")[0]["new sessions"] == 1
+    assert len(list(shared.glob("*/*.age"))) == 2  # A pack and the catalog.
 
 
 def test_a_schedule_starts_a_run(served):
