@@ -24,7 +24,7 @@ SQL = statements(__file__)
 HITS_PER_SESSION = 3
 # These bound the work. Of a COMMON word only the prose is weighed, and past the budget only its place beside others.
 BUDGET = 8000
-ENOUGH = 1500  # Once rarer words give so many candidates, a common word adds none.
+ENOUGH = 1000  # Once rarer words give so many candidates, a common word adds none.
 BEST_EXACT = 300  # How many messages are weighed of a query that is common as a whole.
 
 
