@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from ..sources.codex.content import without_header
 from ..transcripts.calls import error_text, failure_label, gist
-from ..transcripts.reruns import reruns, steps_of
 from ..transcripts.turns import QUESTION_TOOLS, Call, Turn
+from .handoff_failures import unfinished
 
 _SHORTEST_GOAL = 12  # Bytes. "hi" and "continue" do not say what a session is for.
 _LONGEST_REPLY = 24  # Bytes. "yes please" and "2" mean something only beside their question.
@@ -28,10 +28,6 @@ _COMMITS = re.compile(r"\bgit\b[^\n;&|]{0,300}\b(?:commit|cherry-pick|revert)\b"
 _QUIET_COMMIT = re.compile(r"(?:^|&& |; )(git commit\b(?![^\n]*--(?:dry-run|help)).*)", re.S)
 _COMMIT_LINE = re.compile(r"^\[(?:detached HEAD|[^\s\]]+)(?: \(root-commit\))? [0-9a-f]{7,40}\] .*", re.M)
 _PULL_REQUEST_LINE = re.compile(r"^https?://\S+/pull/\d+", re.M)
-# A search that finds nothing, or a look at a file that is not there, leaves no work undone.
-_LOOKUP = re.compile(r"(?:ls|cat|head|tail|find|grep|rg|which|wc|nl|sed -n|echo|pwd|cd)(?: |\Z)")
-_GIT_ACTION = re.compile(r"\b(?:git (commit|merge|rebase|push|pull)|gh (pr create))(?![\w-])")
-_FILTER = re.compile(r"\| *(?:grep|rg) ")
 _LISTS_OF_STEPS = {"TodoWrite": ("todos", "content"), "update_plan": ("plan", "step")}
 
 
@@ -188,45 +184,15 @@ def commits(calls: Sequence[Call]) -> Iterator[Item]:
 
 
 def still_failing(turns: Sequence[Turn], cwd: str | None) -> Iterator[Item]:
-    """Yield each command whose last run failed, with its error."""
+    """Yield each failed command that is work left undone, with its error."""
     calls = [call for turn in turns for call in turn.calls]
     places = {call.block.call_id: place for place, call in enumerate(calls)}
     last_edit = max((place for place, call in enumerate(calls) if call.files), default=-1)
-    for call in reversed(reruns(calls, cwd).still_failing):
-        if _found_nothing(call) or all(_is_lookup(step.command) for step in steps_of(call, cwd)):
-            continue
-        if _was_done_another_way(call, calls[places[call.block.call_id] + 1 :], cwd):
-            continue
+    for call in unfinished(calls, cwd):
         label = f"{failure_label(call.block.refused, call.block.exit_code)} in turn {call.turn} of {len(turns)}"
         if places[call.block.call_id] < last_edit:
             label += ", before later edits"
         yield Item(call.message_id, label, gist(call.block, cwd), error_text(call.output))
-
-
-def _was_done_another_way(call: Call, later: Sequence[Call], cwd: str | None) -> bool:
-    """A commit or a push that fails is seldom run again word for word, so any later one that passed will do."""
-    actions = _git_actions(call)
-    if not actions or not gist(call.block, cwd).startswith(("git ", "gh ")):
-        return False
-    done = {action for other in later if other.block.is_error is False for action in _git_actions(other)}
-    if "commit" in done:
-        done.add("merge")  # A commit ends a merge that had conflicts.
-    return actions <= done
-
-
-def _git_actions(call: Call) -> set[str]:
-    return {git or gh for git, gh in _GIT_ACTION.findall(call.block.command or "")}
-
-
-def _found_nothing(call: Call) -> bool:
-    is_silent = call.block.exit_code == 1 and not error_text(call.output).strip()
-    return is_silent and bool(_FILTER.search(call.block.command or ""))
-
-
-def _is_lookup(command: str) -> bool:
-    unquoted = re.sub(r"""'[^']*'|"[^"]*\"""", "''", command)
-    parts = re.split(r"\|+|&&|;", unquoted)
-    return all(_LOOKUP.match(part.strip()) for part in parts)
 
 
 def open_steps(calls: Sequence[Call]) -> Iterator[Item]:

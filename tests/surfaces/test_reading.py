@@ -181,6 +181,16 @@ def test_a_subagent_hands_off_its_task(archive, work):
         ([("lint && make", None), ("make", "ok"), ("lint", "ok")], []),
         ([("git commit -m a", None), ("git commit -m b", "ok")], []),
         ([("rg 'a|b' src", None), ("ls gone", None)], []),
+        ([("pytest -x tests/test_a.py", None), ("uv run pytest -q", "ok")], []),
+        ([("pytest", None), ("pytest tests/test_a.py", "ok")], ["pytest"]),
+        ([("pytest test_a.py", None), ("pytest test_b.py", "ok"), ("ruff check", "ok")], ["pytest test_a.py"]),
+        ([("go test -run TestA ./cart", None), ("npm run test:ci", "ok")], []),
+        ([("npm run test:e2e", None), ("npm test", "ok")], ["npm run test:e2e"]),
+        ([("pytest test_a.py", None), ("pytest -v test_a.py", None)], ["pytest -v test_a.py"]),
+        ([("curl -s host/a | jq .b", None), ("curl -s host/a", "ok")], []),
+        ([("./deploy.sh", None), ("cat log", "ok"), ("git status", "ok"), ("ls", "ok")], ["./deploy.sh"]),
+        ([("./probe.sh", None), ("make", "ok"), ("pytest", "ok"), ("git commit -m a", "ok")], []),
+        ([("git push", None), ("make", "ok"), ("pytest", "ok"), ("git commit -m a", "ok")], ["git push"]),
     ],
 )
 def test_what_still_fails_is_a_command_whose_last_run_failed(archive, home, runs, failing):
