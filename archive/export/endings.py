@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
 
+from ..lineage.titles import is_setup_command
 from ..store.generations import Connection
 from ..store.statements import statements
 from ..transcripts.outline import outline
@@ -38,7 +39,7 @@ def turns_of(db: Connection, session: int) -> list[Turn]:
     edited = dict(db.execute(SQL["edits"], {"session": session}).fetchall())
     turns = [Turn()]
     for message, author, text in db.execute(SQL["prose"], {"messages": json.dumps(outline(db, session).of(None))}):
-        if author == "human":
+        if author == "human" and not is_setup_command((text or "").strip()):
             turns.append(Turn(prompt=text or ""))
         turn = turns[-1]
         turn.messages.add(message)

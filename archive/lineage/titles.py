@@ -19,7 +19,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 _SETUP_COMMANDS = re.compile(
     r"add-dir|agents|approvals|auth|cd|clear|color|compact|compress|config|context|cost|effort|exit|export|fast"
     r"|help|ide|login|logout|mcp|memory|model|new|permissions|plugins?|quit|rename|resume|sandbox|settings"
-    r"|stats|status|theme|usage"
+    r"|bashes|doctor|hooks|release-notes|skills|stats|status|tasks|theme|todos|usage"
 )
 _SMALL_TALK = re.compile(
     r"[a-z]|again|ahead|and|carry|continue|do|go|hello|hey|hi|it|no|ok|okay|on|please|proceed|resume|retry|sure"
@@ -89,10 +89,16 @@ def _as_one_line(prompt: str) -> str:
     return " ".join(_PASTE_MARKERS.sub(" ", prompt).split())
 
 
+def is_setup_command(prompt: str) -> bool:
+    """Whether the prompt is a command such as /model, which the tool acts on by itself."""
+    command = _SLASH_COMMAND.fullmatch(prompt)
+    return bool(command and _SETUP_COMMANDS.fullmatch(command["name"]))
+
+
 def _kind_of(words: str) -> _Kind:
-    command = _SLASH_COMMAND.fullmatch(words)
-    if command and _SETUP_COMMANDS.fullmatch(command["name"]):
+    if is_setup_command(words):
         return _Kind.SETUP_COMMAND
+    command = _SLASH_COMMAND.fullmatch(words)
     if command and not command["arguments"]:
         return _Kind.BARE_COMMAND
     if _SHELL_COMMAND.match(words):

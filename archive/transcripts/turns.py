@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ...schemas.results import SessionInfo, TranscriptBlock, TranscriptMessage
+from ..lineage.titles import is_setup_command
 from ..store.generations import Connection
 from ..store.statements import statements
 from . import harness
@@ -65,16 +66,19 @@ def read_turns(db: Connection, session: SessionInfo, *, branches: bool = False) 
     classifier = harness.Classifier(session)
     turns: list[Turn] = []
     calls: dict[str, Call] = {}
+    turn: Turn | None = None  # The one that the agent is working on.
     for offset, message in enumerate(_messages(db, session, branches)):
         purpose = classifier.purpose(message)
         is_prompt = message.author == "human" or purpose in harness.TASKS
         if not turns and not is_prompt and purpose == "harness" and not _has_call(message):
             continue
-        if is_prompt or not turns:
+        if is_prompt or turn is None:
             turns.append(Turn(len(turns) + 1, offset, message.message_id, message.occurred_at, message.inherited))
-        turn = turns[-1]
+            # A command such as /model may be typed while the agent works, which goes on with the prompt before it.
+            if turn is None or not is_setup_command(message.text.strip()):
+                turn = turns[-1]
         if is_prompt:
-            _set_prompt(turn, message, purpose)
+            _set_prompt(turns[-1], message, purpose)
         elif purpose == "compaction":
             turn.summaries.append(Said(message.message_id, message.text))
         elif purpose == "interruption":

@@ -164,6 +164,21 @@ def test_a_handoff_quotes_and_cites_each_part(archive, work):
     assert archive.message(cited).text == "Never push to main"
 
 
+def test_a_command_typed_in_the_middle_of_a_turn_is_not_credited_with_its_work(archive, home):
+    session = Claude()
+    session.exchange("Round the totals", "I will look.")
+    session.user("<command-name>/model</command-name>")
+    edit(session, "cart.py")
+    session.assistant("They are rounded.")
+    session.exchange("<command-name>/review</command-name>", "It looks right.")
+    turns = archive.outline(stored(archive, home, session)).turns
+    assert [(turn.prompt, turn.answer, turn.files) for turn in turns] == [
+        ("Round the totals", "They are rounded.", ["cart.py"]),
+        ("/model", None, []),
+        ("/review", "It looks right.", []),
+    ]
+
+
 def test_a_subagent_hands_off_its_task(archive, work):
     (helper,) = [session for session in archive.sessions(subagents=True) if session.relation == "subagent"]
     assert "Update the docs" in section(archive.handoff(helper.session_id).text, "Goal")
