@@ -37,7 +37,7 @@ _PLAIN_TOOLS = {
 # How other programs' failures read, by a pattern for the command.
 _SIGNS = {
     r"git add\b": r"^fatal: pathspec|^The following paths are ignored",
-    r"git commit\b": r"pre-commit|commit-msg|nothing (?:added )?to commit|no changes added to commit",
+    r"git commit\b": r"pre-commit|commit-msg|nothing (?:added )?to commit|failed to write commit object",
     r"git push\b": r"^error: failed to push|has no upstream branch",
     r"git (?:merge|rebase|cherry-pick|pull|stash pop)\b": r"^CONFLICT |^error: could not apply",
     r"go test\b": r"^(?:--- )?FAIL\b",
@@ -97,6 +97,8 @@ def _culprit(commands: list[Command], output: str, exit_code: int | None) -> Com
     if complaints and (exit_code == _NOT_FOUND_STATUS or output.rstrip().endswith(complaints[-1])):
         named = set(re.split(r"[:\s]+", complaints[-1]))
         return _only([command for command in suspects if command.words and command.words[0] in named])
+    if any(command.program in ("exit", "return") for command in suspects):  # It passes on another's status.
+        return None
     if len(suspects) == 1:
         return suspects[0]
     accused = [command for command in suspects if _is_accused(command, output)]

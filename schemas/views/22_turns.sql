@@ -16,14 +16,17 @@ SELECT session_id, message_id, occurred_at,
 FROM tool_calls
 WHERE lower(tool_name) IN ('skill', 'slashcommand', 'activate_skill', 'use_skill', 'skill_view') AND is_error IS NOT true;
 
--- Heuristic: whether a prompt tells the agent, in English, that it did or understood something wrong.
+-- Heuristic: whether a prompt, in English, rejects or sets right what the agent has just done, said or proposed.
 CREATE OR REPLACE MACRO corrects_agent(prompt) AS regexp_matches(replace(lower(prompt[:200]), '’', ''''),
-    '^\W*(?:(?:hmm+|ah|oh|ok|sorry|wait|actually)\W+)*'
-    || '(?:(?:no|nope)[,.!]+ +(?:i |we |you |it |that|this|the |not |don|just )|no no\b|wrong\b|stop\b[,.!]|undo\b|revert (?:that|this|it)\b)'
-    || '|\b(?:that|this|it)(?:''s| is|s) (?:wrong|incorrect|not (?:right|correct|true|what))\b'
-    || '|\bi (?:meant|said|told you|asked (?:you|for)|didn''?t (?:ask|say|mean|want))\b'
-    || '|\byou (?:forgot|missed|broke|misunderstood|ignored|didn''?t|did not|shouldn''?t have|were supposed)\b'
-    || '|\bwhy (?:did|are|would) you\b');
+    '^\W*(?:(?:hmm+|ah|oh|ok|sorry|wait|actually|again)\W+)*(?:'
+    -- A bare "no" may only answer a question, so it counts by what follows it.
+    || 'no\W+(?:no|wait|not|don''?t|do not|revert|remove|undo|stop|it should|i (?:meant|said|did not|didn''?t))\b'
+    || '|i (?:also )?meant\b|my point is\b|wrong\b|stop\b\W*$|(?:undo|revert) (?:that|this|it|those)\b'
+    || '|still not (?:quite )?(?:right|correct)\b)'
+    || '|\b(?:that|this|you)(?:''s|''re| is| are) (?:wrong|incorrect|not (?:right|correct|true|what i))\b'
+    || '|\bi (?:didn''?t|did not|never) (?:ask|say|tell you)\b'
+    || '|\byou (?:forgot|missed|broke|misunderstood|ignored|shouldn''?t have|were supposed)\b'
+    || '|\bcan you (?:revert|undo) (?:that|this)\b');
 
 -- For each session, the one that it works for: itself, or the nearest above it that is no subagent. A subagent's
 -- `dispatched_at` is when that session set it, or the subagent above it, to work.
