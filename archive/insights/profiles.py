@@ -10,16 +10,21 @@ from .progress import Progress
 SQL = statements(__file__)
 _EXCERPT_LENGTH = 200
 _SHORT_SENTENCE = 40  # Characters.
-_TOPIC_LENGTH = 400  # Only the start of a prompt is read for its topics.
+_TOPIC_LENGTH = 100  # Only the start of a prompt is read for its topics.
 _MARKUP = re.compile(r"```.*?(?:```|\Z)|^[ \t]*#+ |\*\*|`", re.S | re.M)
 _SENTENCE_END = re.compile(r"[.!?](?= )|[。！？]")
+# A word such as "error" or "test" comes up in any kind of work, so most topics need the verb that asks for them.
 _TOPICS = re.compile(
-    r"\b(?:(?P<debugging>fix(?:es|ing)?|bugs?|debug\w*|crash\w*|traceback|broken|fail(?:s|ed|ing|ures?)|errors?)"
-    r"|(?P<testing>tests?|testing|pytest|coverage)|(?P<refactoring>refactor\w*|clean ?up|simplify)"
-    r"|(?P<docs>readme|docs|documentation|docstrings?|changelog)|(?P<review>review\w*|audit)"
-    r"|(?P<performance>slow|performance|optimi[sz]\w+|benchmark\w*)|(?P<security>security|vulnerab\w+|xss|csrf)"
-    r"|(?P<deployment>deploy\w*|docker\w*|kubernetes|terraform)|(?P<database>database|postgres\w*|sqlite|mysql))\b"
+    r"\b(?:(?P<debugging>fix(?:ing)?\b(?! merge)|debug(?:ging)? (?:the|this|why|a)|crash(?:es|ing)?|traceback)"
+    r"|(?P<testing>(?:add|write|fix)(?: \w+){0,2} tests?|tests? (?:are |is )?(?:fail\w*|flaky)|test coverage)"
+    r"|(?P<refactoring>refactor(?:ing)?)"
+    r"|(?P<docs>(?:update|write|improve|generate)(?: \w+){0,2} (?:readme|docs|documentation|docstrings?|changelog))"
+    r"|(?P<review>(?<![\w-] )review(?:ing)?|(?:you|are|please|code|security) review(?:ing)?)"
+    r"|(?P<performance>slow|optimi[sz]e|speed up)|(?P<security>security|vulnerab\w+|xss|csrf)"
+    r"|(?P<deployment>deploy(?:ing|ment)?|dockerfile|kubernetes|terraform)"
+    r"|(?P<database>database|postgres\w*|sqlite|mysql))\b"
 )
+_MANUAL = re.compile(r"(?:^|/)(?:docs?/(?!.*\b(?:plans|requirements|reviews?)/)|readme|changelog)", re.I)
 _LANGUAGES = {
     "py": "python",
     "ipynb": "python",
@@ -57,7 +62,7 @@ def record(db: Connection, session: int, done: Progress, edited_paths: list[str]
     summary = " → ".join(filter(None, (_opening(prompt or title), _opening(answer))))
     db.execute(SQL["store_profile"], done.figures.columns() | key | {"summary": summary or None})
 
-    tags = _topics(f"{title} {prompt[:_TOPIC_LENGTH]}") | _languages(edited_paths)
+    tags = _topics(f"{title}\n{prompt[:_TOPIC_LENGTH]}") | _languages(edited_paths)
     db.execute(SQL["clear_tags"], key)
     db.executemany(SQL["add_tag"], [key | {"tag": tag} for tag in tags])
 
@@ -79,6 +84,11 @@ def _topics(request: str) -> set[str]:
 
 def _languages(edited_paths: list[str]) -> set[str]:
     """Name each language that has at least a quarter of the edits."""
-    extensions = (path.rpartition(".")[2].lower() for path in edited_paths)
-    edits = Counter(_LANGUAGES[extension] for extension in extensions if extension in _LANGUAGES)
-    return {language for language, count in edits.items() if count * 4 >= len(edited_paths)}
+    edits = Counter(map(_language_of, edited_paths))
+    return {language for language, count in edits.items() if language and count * 4 >= len(edited_paths)}
+
+
+def _language_of(path: str) -> str | None:
+    language = _LANGUAGES.get(path.rpartition(".")[2].lower())
+    # Agents also write their plans and reviews in Markdown.
+    return None if language == "docs" and not _MANUAL.search(path) else language
