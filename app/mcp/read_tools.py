@@ -24,6 +24,7 @@ Origin = Annotated[
 
 MOST_SQL_ROWS = 10_000
 SQL_SECONDS = 20
+_MOST_DIGEST_ITEMS = 10
 _HIT_FIELDS = {
     "session_id",
     "message_id",
@@ -294,6 +295,16 @@ class ReadTools:
         about = pick(report, {"timezone", "columns", "total", "caveats"})
         about["row_count"] = len(report.rows)
         return self._answers().page("rows", rows, offset, limit, about)
+
+    def digest(self, project: str | None = None, since: When = None, until: When = None, offset: Offset = 0) -> str:
+        """The last 7 days by project: top sessions, commits, cost, and what went wrong."""
+        about = self._archive.digest(project=project, since=since, until=until).model_dump(exclude={"days"})
+        projects = about.pop("projects")[offset:]
+        for found in projects:
+            for name in ("sessions", "made"):
+                found[f"{name}_count"] = len(found[name])
+                found[name] = found[name][:_MOST_DIGEST_ITEMS]
+        return self._answers().page("projects", projects, offset, _MOST_DIGEST_ITEMS, about)
 
     def file_history(self, path: str, limit: Limit = 20, offset: Offset = 0) -> str:
         """The sessions that edited a file, or the files in a folder, latest first. Give a whole path or its end."""

@@ -1,6 +1,6 @@
 -- name: report
 -- The total is worked out apart, as a session can be in several groups. It sorts first.
-WITH kept AS (SELECT {columns} FROM ({rows}) WHERE {conditions})
+WITH kept AS MATERIALIZED (SELECT {columns} FROM ({rows}) WHERE {conditions})
 SELECT * FROM (
     SELECT {dimensions}, false AS is_overall, {measures} FROM kept AS f {joins} GROUP BY ALL
     UNION ALL BY NAME SELECT true AS is_overall, {measures} FROM kept AS f

@@ -32,11 +32,14 @@ CREATE OR REPLACE MACRO corrects_agent(prompt) AS regexp_matches(replace(lower(p
 -- `dispatched_at` is when that session set it, or the subagent above it, to work.
 CREATE OR REPLACE MACRO employers() AS TABLE
 SELECT t.session_id, t.works_for[-1] AS employer_id,
-       CASE WHEN len(t.works_for) > 1 THEN coalesce(make_timestamp(k.at), make_timestamp(s.started_at)) END
+       CASE WHEN len(t.works_for) > 1 THEN make_timestamp(coalesce(k.at, named.at, s.started_at)) END
            AS dispatched_at
 FROM session_tree AS t
 LEFT JOIN tk_index.sessions AS s ON public_id(s.id) = t.works_for[-2]
-LEFT JOIN tk_index.calls AS k ON k.id = s.spawned_by;
+LEFT JOIN tk_index.calls AS k ON k.id = s.spawned_by
+LEFT JOIN (
+    SELECT child, min(calls.at) AS "at" FROM tk_index.children JOIN tk_index.calls ON calls.id = children.call GROUP BY child
+) AS named ON named.child = s.id;
 
 -- One number that orders a session's steps: by time, and then by their place in the file.
 CREATE OR REPLACE MACRO step_order(moment, line) AS

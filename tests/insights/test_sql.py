@@ -40,7 +40,9 @@ def filled(archive, home):
 
 
 def test_each_query_in_the_manual_finds_something(filled):
-    queries = re.findall(r"```sql\n(.*?)```", (Path(__file__).parents[2] / "docs/sql.md").read_text("utf-8"), re.S)
+    manual = (Path(__file__).parents[2] / "docs/sql.md").read_text("utf-8")
+    _, _, others = manual.partition("## Other useful queries")  # test_spending.py has those before.
+    queries = re.findall(r"```sql\n(.*?)```", others, re.S)
     assert len(queries) >= 12
     for query in queries:
         assert rows(filled, query), query

@@ -87,7 +87,7 @@ def world(tmp_path_factory, pytestconfig):
 
 def test_by_default_the_tools_only_read(world):
     tools = world.ask.tools()
-    assert len(tools) == 12 and all(tool.annotations.read_only_hint for tool in tools)
+    assert len(tools) == 13 and all(tool.annotations.read_only_hint for tool in tools)
     world.ask.raw("add_note", fails=True, session=world.work.id, text="No")
     world.ask("context_pack", topic="checkout")
     assert rows(world.archive, "FROM context_receipts") == []
@@ -99,6 +99,12 @@ def test_a_hit_can_be_read_in_its_window(world):
         window = world.ask("read_session", session=hit["session_id"], around=hit["message_id"], limit=limit)["messages"]
         assert window[len(window) // 2]["message_id"] == hit["message_id"]
         assert window[len(window) // 2 - 1]["blocks"] == [{"kind": "text", "text": "Question 31 on pelicans"}]
+
+
+def test_the_digest_and_the_plans_windows_are_served(world):
+    digest = world.ask("digest", since="2026-01-01", until="2026-12-31")
+    assert digest["prompts"] == sum(project["prompts"] for project in digest["projects"]) > 0
+    assert "peak_percent" in world.ask("report", name="limits")["columns"]
 
 
 def test_the_tool_schemas_are_small(world):
