@@ -80,10 +80,28 @@ def resume(archive: TheArchive, session: str) -> Resume:
 
 
 @router.get("/sessions/{session}/export", response_class=Response)
-def export(archive: TheArchive, session: str, format: Format = "markdown") -> Response:
-    """A session as a document, with its secrets masked."""
+def export(
+    archive: TheArchive,
+    session: str,
+    format: Format = "markdown",
+    tools: bool = False,
+    thinking: bool = False,
+    injected: bool = False,
+    branches: bool = False,
+) -> Response:
+    """A session as a document, with its secrets masked. It holds the prompts and answers, and what is asked for."""
     name = archive.session(session).session_id + SUFFIXES[format]
-    return _download("".join(archive.export(session, format=format)).encode(), name)
+    pieces = archive.export(
+        session, format=format, tools=tools, thinking=thinking, injected=injected, branches=branches
+    )
+    return _download("".join(pieces).encode(), name)
+
+
+@router.get("/sessions/{session}/handoff", response_class=Response)
+def handoff(archive: TheArchive, session: str) -> Response:
+    """A brief from which another agent can go on with the work, with its secrets masked."""
+    brief = archive.handoff(session)
+    return _download(brief.text.encode(), f"{brief.session_id}-handoff.md")
 
 
 @router.get("/sessions/{session}/annotations")

@@ -50,6 +50,7 @@ class Column(NamedTuple):
 class Columns(NamedTuple):
     unit: Unit
     series: list[Series]
+    others: list[Series]  # What the last series stands for, if there were too many.
     ticks: list[Tick]
     columns: list[Column]
     left_out: float  # The cost that has no date, or is older than the first column.
@@ -65,6 +66,9 @@ def cost_columns(rows: list[Row], split: str) -> Columns | None:
     unit = _unit_for(whole)
     periods = _periods(whole, unit)
     series = _series(priced, split)
+    others = series[MOST_SERIES - 1 :] if len(series) > MOST_SERIES else []
+    if others:
+        series = [*series[: MOST_SERIES - 1], Series(_OTHERS, sum(one.cost for one in others))]
 
     series_numbers = {one.name: number for number, one in enumerate(series)}
     stacks = {period.first: [0.0] * len(series) for period in periods}
@@ -81,7 +85,7 @@ def cost_columns(rows: list[Row], split: str) -> Columns | None:
     digits = 0 if step >= 1 else 2
     ticks = [Tick(100 - 100 * n / steps, f"${n * step:,.{digits}f}") for n in range(steps + 1)]
     columns = [_column(period, unit, stacks[period.first], series, step * steps) for period in periods]
-    return Columns(unit, series, ticks, columns, left_out)
+    return Columns(unit, series, others, ticks, columns, left_out)
 
 
 def _unit_for(whole: Period) -> Unit:
@@ -121,19 +125,12 @@ def _series_name(row: Row, split: str) -> str:
 
 
 def _series(rows: list[Row], split: str) -> list[Series]:
-    """Total each series, the costliest first.
-
-    If there are too many, the last stands for the rest.
-    """
+    """Total each series, the costliest first."""
     totals: dict[str, float] = defaultdict(float)
     for row in rows:
         totals[_series_name(row, split)] += row["cost_usd"]
     series = [Series(name, cost) for name, cost in totals.items()]
-    series.sort(key=lambda one: one.cost, reverse=True)
-    if len(series) <= MOST_SERIES:
-        return series
-    named = MOST_SERIES - 1
-    return [*series[:named], Series(_OTHERS, sum(one.cost for one in series[named:]))]
+    return sorted(series, key=lambda one: one.cost, reverse=True)
 
 
 def _scale(highest: float) -> tuple[float, int]:

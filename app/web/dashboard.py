@@ -1,17 +1,29 @@
-"""What the dashboard shows. Each figure is one of `threadkeep report`'s."""
+"""What the dashboard shows, and the pages that lead from a figure to its cause.
 
-from typing import Any, Literal
+Each figure is one of `threadkeep report`'s.
+"""
+
+from collections import defaultdict
+from operator import itemgetter
+from typing import Any, Literal, NamedTuple
 
 from ...archive.transcripts.filters import Filters
 from ..api import Archive
 from . import charts, heatmaps
 
 Split = Literal["model", "project", "origin"]
+Row = dict[str, Any]
+Values = dict[str, Any]  # For a template.
 RANKED_ROWS = 6
 
 
-def dashboard(archive: Archive, split: Split, filters: Filters) -> dict[str, Any]:
-    """Gather the values for the dashboard's template."""
+class FailingCommand(NamedTuple):
+    name: str
+    calls: list[Row]
+
+
+def overview(archive: Archive, split: Split, filters: Filters) -> Values:
+    """Gather what is drawn first. The slower reports follow, from `plan_and_waste`."""
     cost, days, hours, tools, sessions = archive.reports(
         [
             ("cost", f"day,{split}", None),
@@ -25,6 +37,7 @@ def dashboard(archive: Archive, split: Split, filters: Filters) -> dict[str, Any
     failing = [row for row in tools.rows if row["failures"]]
     failing.sort(key=lambda row: row["failures"], reverse=True)
     return {
+        "is_empty": not (cost.rows or days.rows or tools.rows),
         "cost": cost,
         "activity": days,
         "tools": tools,
@@ -35,3 +48,46 @@ def dashboard(archive: Archive, split: Split, filters: Filters) -> dict[str, Any
         "costliest": [row for row in sessions.rows if row["cost_usd"]],
         "runs": archive.runs(RANKED_ROWS),
     }
+
+
+def plan_and_waste(archive: Archive, filters: Filters) -> Values:
+    """Gather the plan's current, fullest and latest windows, and the causes of waste."""
+    limits, waste = archive.reports([("limits", None, None), ("waste", None, None)], **filters)
+    ranked = sorted(limits.rows, key=itemgetter("is_current", "is_peak", "started_at"), reverse=True)
+    return {"limits": limits, "windows": ranked[:RANKED_ROWS], "waste": waste}
+
+
+def windows(archive: Archive, filters: Filters) -> Values:
+    """Gather every window of the plan, the latest first."""
+    limits = archive.report("limits", **filters)
+    return {"report": limits, "rows": limits.rows[::-1]}
+
+
+def sessions(archive: Archive, filters: Filters) -> Values:
+    """Gather the sessions that made a period's cost, each with its part of it."""
+    report = archive.report("sessions", **filters)
+    return {"report": report, "rows": report.rows}
+
+
+def failures(archive: Archive, tool: str | None, filters: Filters) -> Values:
+    """Gather a tool's failed calls, under the program to blame or else under what the call was given."""
+    filters = filters | {"tool": tool, "failed": True}
+    calls, by_session = archive.reports([("tools", "day,command,call", None), ("tools", "session", None)], **filters)
+    grouped = defaultdict(list)
+    for call in reversed(calls.rows):
+        if call["failures"]:
+            grouped[call["command"] or call["detail"]].append(call)
+    commands = [FailingCommand(name, failed) for name, failed in grouped.items()]
+    commands.sort(key=lambda command: len(command.calls), reverse=True)
+    return {"report": calls, "rows": commands, "titles": _titles(by_session.rows)}
+
+
+def waste(archive: Archive, cause: str | None, filters: Filters) -> Values:
+    """Gather the cases of one cause of waste, the costliest first."""
+    cases, by_session = archive.reports([("waste", "cause,case", None), ("waste", "session", None)], **filters)
+    rows = [case for case in cases.rows if cause in (None, case["cause"])]
+    return {"report": cases, "rows": rows, "titles": _titles(by_session.rows)}
+
+
+def _titles(sessions: list[Row]) -> dict[str, str | None]:
+    return {row["session_id"]: row["title"] for row in sessions}

@@ -78,7 +78,8 @@ class Guard:
         if not (request.state.has_token or _PUBLIC.fullmatch(request.scope["path"])):
             return _refuse(
                 401,
-                "This needs the token from the address that `threadkeep serve` printed.",
+                "Open the address that `threadkeep serve` printed last. It holds the token, "
+                "and each restart changes that, unless `THREADKEEP_TOKEN` sets one.",
             )
         if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > MOST_BODY_BYTES:
             return _refuse(413, "A request must state its length, of 1 MiB at most.")

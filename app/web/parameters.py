@@ -4,7 +4,7 @@ from typing import Annotated, Literal, cast
 
 from fastapi import Depends, Query, Request
 
-from ...archive.errors import UsageError
+from ...archive.errors import NotFoundError, UsageError
 from ...archive.transcripts.filters import Filters
 from ..api import Archive
 
@@ -30,6 +30,13 @@ def _filters(
 ) -> Filters:
     """Collect the filters that a request sets. FastAPI reads their names from this signature."""
     return cast(Filters, {name: value for name, value in locals().items() if value})
+
+
+def is_empty(archive: Archive) -> bool:
+    try:
+        return not archive.sessions(limit=1)
+    except NotFoundError:
+        return True
 
 
 def refuse_unknown(request: Request) -> None:

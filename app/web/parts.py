@@ -4,17 +4,20 @@ from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, PlainTextResponse
 
+from ...archive.analytics.turn_costs import turn_costs
 from ...archive.errors import NotFoundError, ThreadkeepError
 from ...archive.search.documents import Field
+from ...archive.store.change_stamp import change_stamp
+from ...archive.store.keepers import keeper
 from ...archive.zones import chosen_zone
 from ...schemas.transcripts import Page
 from ..api import Archive
-from .dashboard import Split, dashboard
-from .parameters import Filtered, Limit, Offset, TheArchive
+from . import dashboard_parts
+from .parameters import Filtered, Limit, Offset, TheArchive, is_empty
 from .rendering import ZONE, render
-from .turns import turns
+from .turns import turns, with_citations
 
 
 async def _use_archive_zone(archive: TheArchive) -> None:
@@ -30,15 +33,24 @@ router = APIRouter(
     include_in_schema=False,
     dependencies=[Depends(_use_archive_zone)],
 )
+router.include_router(dashboard_parts.router)
 LIST_LENGTH = 50
 PAGE_LENGTH = 120
 
 
-def _is_empty(archive: Archive) -> bool:
-    try:
-        return not archive.sessions(limit=1)
-    except NotFoundError:
-        return True
+def pulse_of(archive: Archive) -> str:
+    """Return a text that changes when the archive does, or when its watcher starts or stops."""
+    return f"{change_stamp(archive.root)} {keeper(archive.root)}"
+
+
+@router.get("/pulse")
+def pulse(archive: TheArchive) -> PlainTextResponse:
+    return PlainTextResponse(pulse_of(archive))
+
+
+@router.get("/health")
+def health(archive: TheArchive) -> HTMLResponse:
+    return render("health", status=archive.status())
 
 
 @router.get("/list")
@@ -48,55 +60,46 @@ def listing(
     q: str = "",
     field: Field | None = None,
     offset: Offset = 0,
+    limit: Limit = LIST_LENGTH,
     after: str = "",
 ) -> HTMLResponse:
     """List hits if there is a query, else sessions. `after` is the last heading already on show."""
-    is_empty = _is_empty(archive)
+    has_nothing = is_empty(archive)
     found: list[Any] = []
-    starred = []
     unindexed = 0
-    if q.strip() and not is_empty:
+    if q.strip() and not has_nothing:
         found = archive.search(
             q,
-            limit=LIST_LENGTH + 1,
+            limit=limit + 1,
             offset=offset,
             field=field,
             **filters,
         )
         if offset == 0:
             unindexed = archive.unindexed()
-    elif not is_empty:
-        found = archive.sessions(limit=LIST_LENGTH + 1, offset=offset, **filters)
-        starred = archive.sessions(limit=offset + LIST_LENGTH, **(filters | {"starred": True}))
+    elif not has_nothing:
+        found = archive.sessions(limit=limit + 1, offset=offset, **filters)
     return render(
         "list",
-        found=found[:LIST_LENGTH],
-        has_more=len(found) > LIST_LENGTH,
+        found=found[:limit],
+        has_more=len(found) > limit,
         q=q,
         field=field,
         filters=filters,
         unindexed=unindexed,
         offset=offset,
         after=after,
-        is_empty=is_empty,
-        starred={session.session_id for session in starred},
+        is_empty=has_nothing,
     )
 
 
 @router.get("/filters")
 def filter_choices(archive: TheArchive) -> HTMLResponse:
-    if _is_empty(archive):
+    if is_empty(archive):
         return HTMLResponse("")
     tags = [count.tag for count in archive.tags()]
     collections = [found.name for found in archive.collections()]
     return render("filters", facets=archive.facets(), tags=tags, collections=collections)
-
-
-@router.get("/dashboard")
-def charts(archive: TheArchive, filters: Filtered, by: Split = "model") -> HTMLResponse:
-    if _is_empty(archive):
-        return render("welcome")
-    return render("dashboard", by=by, filters=filters, **dashboard(archive, by, filters))
 
 
 def _read_page(
@@ -123,30 +126,57 @@ def _read_page(
     return page
 
 
-@router.get("/sessions/{session}")
-def reader(
+def _page_at(
     archive: TheArchive,
     session: str,
     m: str | None = None,
+    at: str | None = None,
     end: bool = False,
-) -> HTMLResponse:
-    """Show a session from its start, from its `end`, or around the message `m`."""
+) -> Page:
+    """Read the page that an address names: around the place `at`, around the message `m`, or at an end."""
+    if at:
+        with suppress(NotFoundError):  # The place is older than the archive's view of the session.
+            return archive.page(session, limit=PAGE_LENGTH, around=at).model_copy(update={"target": m})
     offset = -PAGE_LENGTH if end else 0
-    page = _read_page(archive, session, offset, PAGE_LENGTH, around=m, branch=None)
+    return _read_page(archive, session, offset, PAGE_LENGTH, around=m, branch=None)
+
+
+AddressedPage = Annotated[Page, Depends(_page_at)]
+
+
+def _render_page(template: str, page: Page, **values: Any) -> HTMLResponse:
+    usual = {"branch": None, "edges": ("earlier", "later"), "opens_target": True}
+    return render(template, page=page, turns=list(turns(page)), size=PAGE_LENGTH, **(usual | values))
+
+
+@router.get("/sessions/{session}")
+def reader(archive: TheArchive, page: AddressedPage, at: str | None = None) -> HTMLResponse:
+    """Show a session, with its heading and its side panel."""
+    session = page.session
     parent = None
-    if page.session.parent_session_id:
+    if session.parent_session_id:
         with suppress(NotFoundError):
-            parent = archive.session(page.session.parent_session_id)
-    return render(
+            parent = archive.session(session.parent_session_id)
+    return _render_page(
         "session",
-        page=page,
-        turns=turns(page),
-        branch=None,
-        edges=("earlier", "later"),
-        size=PAGE_LENGTH,
-        marks=archive.annotations(page.session.session_id),
+        page,
+        opens_target=not at,
+        marks=archive.annotations(session.session_id),
         parent=parent,
+        starting_message=archive.starting_message(session.session_id) if parent else None,
     )
+
+
+@router.get("/sessions/{session}/thread")
+def thread(page: AddressedPage, at: str | None = None) -> HTMLResponse:
+    """Show the messages of `reader` alone. At a kept place, the address says what is open."""
+    return _render_page("messages", page, opens_target=not at)
+
+
+@router.get("/sessions/{session}/tail")
+def tail(archive: TheArchive, session: str, offset: Offset, limit: Limit) -> HTMLResponse:
+    """Show the messages from `offset` on, and the session's title and length as they are now."""
+    return _render_page("tail", archive.page(session, offset=offset, limit=limit), edges=["later"])
 
 
 @router.get("/sessions/{session}/messages")
@@ -162,14 +192,7 @@ def messages(
     """Show more messages. `edge` says whether they come earlier or later than those on show."""
     page = _read_page(archive, session, offset, limit, m, branch)
     edges = [edge] if edge else ["earlier", "later"]
-    return render(
-        "messages",
-        page=page,
-        turns=turns(page),
-        branch=branch,
-        edges=edges,
-        size=PAGE_LENGTH,
-    )
+    return _render_page("messages", page, branch=branch, edges=edges)
 
 
 @router.get("/sessions/{session}/figures")
@@ -186,9 +209,15 @@ def family(archive: TheArchive, session: str) -> HTMLResponse:
     return render("family", tree=archive.tree(session))
 
 
-@router.get("/sessions/{session}/prompts")
-def prompts(archive: TheArchive, session: str) -> HTMLResponse:
-    return render("prompts", prompts=archive.prompts(session), session=session)
+@router.get("/sessions/{session}/outline")
+def outline(archive: TheArchive, session: str, priced: bool = False) -> HTMLResponse:
+    """Show each turn with its failures. The keys need it at once, so the costs come with a second request."""
+    landmarks = archive.landmarks(session)
+    costs = {}
+    for cost in turn_costs(archive.arrow, session) if priced and landmarks else ():
+        message_id = landmarks[0].message_id if cost.number == 0 else cost.message_id
+        costs[message_id] = cost
+    return render("outline", landmarks=landmarks, costs=costs, session=session)
 
 
 @router.get("/sessions/{session}/marks")
@@ -218,4 +247,5 @@ def block(
         result=result,
         whole=whole,
         prose=prose,
+        text=with_citations(message, number),
     )

@@ -98,6 +98,12 @@ def marked(hit: Hit) -> Markup:
     return Markup(inert(html))
 
 
+def with_code(sentence: str) -> Markup:
+    """Return one of our own sentences as HTML, with what it has in backticks as code."""
+    pieces = inert(sentence).split("`")
+    return Markup().join(Markup("<code>{}</code>").format(piece) if n % 2 else piece for n, piece in enumerate(pieces))
+
+
 def address(path: str, **query: Any) -> str:
     given = {name: value for name, value in query.items() if value is not None}
     return f"{path}?{urlencode(given)}"
@@ -136,6 +142,7 @@ _TEXT_FILTERS = (
     day_of_month,
     clock,
     marked,
+    with_code,
 )
 _HTML_FILTERS = (markup.markdown, markup.code, markup.tool_input)
 _templates.filters |= {function.__name__: function for function in _TEXT_FILTERS}

@@ -1,7 +1,8 @@
 """The web application, and the server that runs it."""
 
 import socket
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from threading import Thread
@@ -16,10 +17,11 @@ from starlette.types import ASGIApp
 
 from ...archive.errors import NotFoundError, UsageError
 from ...archive.transcripts.markup import highlight_css
+from ...archive.zones import chosen_zone
 from ..api import Archive
-from . import api, metrics, parts
+from . import api, dashboard_parts, metrics, parts
 from .guard import Guard
-from .rendering import render
+from .rendering import ZONE, render
 
 _ERROR_STATUS: dict[type, int] = {NotFoundError: 404, UsageError: 400}
 _frame = APIRouter(include_in_schema=False)
@@ -32,7 +34,10 @@ def frame(request: Request) -> HTMLResponse:
     """Serve the empty frame, even without the token: a reload cannot send it, but the frame's
     script can.
     """
-    return render("frame", 200 if request.state.has_token else 401)
+    has_token = request.state.has_token
+    # Without a pulse to compare with, the page looks once for what changed while it loaded.
+    pulse = parts.pulse_of(request.app.state.archive) if has_token else None
+    return render("frame", 200 if has_token else 401, has_token=has_token, pulse=pulse)
 
 
 @_frame.get("/static/highlight.css")
@@ -78,7 +83,25 @@ def create_app(archive: Archive, token: str) -> ASGIApp:
 
 def run(archive: Archive, listener: socket.socket, token: str) -> None:
     """Serve on `listener` until interrupted."""
-    Thread(target=_start_sql, args=(archive,), daemon=True).start()
+    with suppress(KeyboardInterrupt):
+        _server(archive, token).run([listener])
+
+
+@contextmanager
+def running(archive: Archive, listener: socket.socket, token: str) -> Iterator[None]:
+    """Serve on `listener` in a thread, until the block ends."""
+    server = _server(archive, token)
+    thread = Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def _server(archive: Archive, token: str) -> uvicorn.Server:
+    Thread(target=_draw_dashboard, args=(archive,), daemon=True).start()
     # No access log: addresses hold the token and what was searched for.
     config = uvicorn.Config(
         create_app(archive, token),
@@ -90,11 +113,11 @@ def run(archive: Archive, listener: socket.socket, token: str) -> None:
         server_header=False,
         timeout_graceful_shutdown=2,
     )
-    with suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run([listener])
+    return uvicorn.Server(config)
 
 
-def _start_sql(archive: Archive) -> None:
-    """Start the SQL process now, so that the first page does not wait for DuckDB to load."""
+def _draw_dashboard(archive: Archive) -> None:
+    """Start the SQL process and draw the first page now, while the browser is still opening."""
     with suppress(Exception):  # Stopping the server may cut it off anywhere.
-        archive.arrow("SELECT 1")
+        ZONE.set(chosen_zone(archive.root))
+        dashboard_parts.page(archive, {})

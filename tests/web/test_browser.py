@@ -64,7 +64,7 @@ def test_filters_narrow_the_list_and_the_dashboard_alike(demo, archive, page, vi
     expect(page.locator(".totals dd").first).to_have_text(cost)
     page.get_by_role("link", name="Project", exact=True).click()
     expect(page.locator(".columns + .legend li")).to_have_text([f"infra{cost}"])
-    page.locator(".columns g[data-do]").first.hover()
+    page.locator(".columns a[href]").first.hover()
     expect(page.locator("#tip")).to_contain_text("infra: $")
 
 
@@ -74,7 +74,8 @@ def test_a_transcript_shows_its_figures_diffs_code_and_subagent(demo, archive, p
     expect(page.locator(".figures")).to_contain_text(f"{cost} with 1 subagent")
     expect(page.locator(".figures b").first).to_have_text("claude-opus-4-6")
     page.locator(".figures .command").click()
-    assert clipboard(page) == archive.resume(demo).command
+    expect(page.locator(".figures")).to_contain_text("Claude Code no longer has this transcript")
+    assert clipboard(page) == archive.resume(demo).revive_command
     expect(page.locator(".prose .tk").first).to_have_text("for")
     page.locator(".call", has_text="Edit").locator("summary").click()
     expect(page.locator(".diff del")).to_have_text("- for item in basket.items:")
@@ -104,9 +105,7 @@ def test_the_keyboard_moves_opens_links_and_switches_the_theme(demo, page, visit
 
 def test_tags_notes_stars_and_titles_are_saved(demo, archive, page, visit):
     visit(f"/s/{demo}")
-    page.get_by_label("Add a note").fill("A draft")
-    page.once("dialog", lambda dialog: dialog.dismiss())
-    page.get_by_label("Dashboard").click()
+    page.get_by_label("Add a note", exact=True).fill("A draft")
     page.get_by_label("Add a tag").fill("locks, c++")
     page.keyboard.press("Enter")
     page.get_by_label("Remove the tag c++").click()
@@ -212,8 +211,8 @@ def test_a_narrow_screen_shows_one_pane_at_a_time_and_nothing_overflows(demo, pa
     expect(page.locator(".figures .command")).to_be_visible()
     expect(page.locator("#list")).to_be_hidden()
     assert page.evaluate(overflow) == 0
-    page.get_by_label("Prompts, tags and notes").click()
-    expect(page.get_by_label("Add a note")).to_be_in_viewport()
+    page.get_by_label("Outline, tags and notes").click()
+    expect(page.get_by_label("Add a note", exact=True)).to_be_in_viewport()
     page.get_by_label("Dashboard").click()
     expect(page.locator(".columns")).to_be_visible()
     assert page.evaluate(overflow) == 0

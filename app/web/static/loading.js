@@ -1,14 +1,14 @@
 // Requests, and putting what they return in place.
 
+import { amend, parameter } from "./address.js";
+
 export const $ = (selector, within = document) => within.querySelector(selector);
 export const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
+export const sessionId = () => $(".session")?.dataset.session;
 
-const given = new URL(location);
-if (given.searchParams.has("token")) {
-  localStorage.token = given.searchParams.get("token");
-  given.searchParams.delete("token");
-  history.replaceState(null, "", given);
-}
+// The tabs share the stored token, so an old link must not replace one that works.
+if (parameter("token") && "authorised" in document.body.dataset) localStorage.token = parameter("token");
+amend({ token: "" });
 
 const TITLES = { 400: "That cannot be done", 401: "This page needs its token", 404: "Not found", 503: "The archive needs attention" };
 
@@ -31,57 +31,82 @@ export function toast(text) {
   box.timer = setTimeout(() => (box.className = ""), 1500 + 40 * text.length);
 }
 
+export const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+
 function failure(error) {
   const notice = $("#failure").content.cloneNode(true);
   $("h2", notice).textContent = error.cause ?? "Something went wrong";
-  const coded = (text, n) => (n % 2 ? Object.assign(document.createElement("code"), { textContent: text }) : text);
+  const coded = (text, n) => (n % 2 ? element("code", { textContent: text }) : text);
   $("p", notice).append(...error.message.split("`").map(coded));
   return notice;
 }
 
-async function part(url, signal) {
-  const template = document.createElement("template");
-  template.innerHTML = await (await request(url, { signal })).text();
-  return template.content;
-}
+const fetchHtml = async (url, signal) => (await request(url, { signal })).text();
+const parsed = (html) => element("template", { innerHTML: html }).content;
+export const part = async (url) => parsed(await fetchHtml(url));
 
 /** Replaces what `box` holds. False if that failed, or a later call for the same box took over. */
-export async function fill(box, url) {
+export function fill(box, url) {
   box.pending?.abort();
-  const { signal } = (box.pending = new AbortController());
+  box.pending = new AbortController();
   box.ariaBusy = "true";
-  let loaded = true;
-  const content = await part(url, signal).catch((error) => ((loaded = false), failure(error)));
+  box.filling = fillUnlessAborted(box, url, box.pending.signal);
+  return box.filling;
+}
+
+async function fillUnlessAborted(box, url, signal) {
+  const answer = await fetchHtml(url, signal).catch((error) => error);
   if (signal.aborted) return false;
-  box.replaceChildren(content);
+  const loaded = typeof answer === "string";
+  box.source = answer;
+  box.replaceChildren(loaded ? parsed(answer) : failure(answer));
   box.ariaBusy = null;
   wake(box);
   return loaded;
 }
 
+/** Brings `box` up to date, and touches nothing if it is. `around` is given the change to make. */
+export async function refill(box, url, around = (change) => change()) {
+  await box.filling;
+  const { pending } = box;
+  const html = await fetchHtml(url);
+  if (html === box.source || pending !== box.pending) return;
+  const focused = box.contains(document.activeElement) && document.activeElement.getAttribute("href");
+  box.source = html;
+  around(() => box.replaceChildren(parsed(html)));
+  $$("a", box).find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
+  wake(box);
+}
+
+/** Waits until all that is being fetched inside `box` is there. */
+export async function settled(box) {
+  while ($("[aria-busy]", box)) await Promise.all($$("[aria-busy]", box).map((busy) => busy.filling));
+}
+
 /** Fetches what a folded step or a late panel holds, once. */
-export function load(element) {
-  const box = element.matches("details") ? $(".inside", element) : element;
-  return (element.loading ??= fill(box, element.dataset.load).then((loaded) => loaded || (element.loading = null)));
+function load(holder) {
+  const box = holder.matches("details") ? $(".inside", holder) : holder;
+  holder.loading ??= fill(box, holder.dataset.load).then((loaded) => loaded || (holder.loading = null));
 }
 
 /** Swaps a "more" button for what it stands for, without moving what is being read. */
-export async function extend(button) {
-  if (button.disabled) return;
-  button.disabled = true;
-  try {
-    const content = await part(button.dataset.more);
-    if (!button.isConnected) return;
-    const box = button.parentElement;
-    const anchor = button.matches(".earlier") && button.nextElementSibling;
-    const top = anchor && anchor.getBoundingClientRect().top;
-    button.replaceWith(content);
-    if (anchor) $("#scroll").scrollTop += anchor.getBoundingClientRect().top - top;
-    wake(box);
-  } catch (error) {
+export function extend(button) {
+  button.extending ??= swap(button).catch((error) => {
     toast(error.message);
-    button.disabled = false;
-  }
+    button.extending = null;
+  });
+  return button.extending;
+}
+
+async function swap(button) {
+  const content = await part(button.dataset.more);
+  if (!button.isConnected) return;
+  const box = button.parentElement;
+  const anchor = button.matches(".earlier") && button.nextElementSibling;
+  const top = anchor && anchor.getBoundingClientRect().top;
+  button.replaceWith(content);
+  if (anchor) $("#scroll").scrollTop += anchor.getBoundingClientRect().top - top;
+  wake(box);
 }
 
 // As a data address, an image has no origin: even opened in a tab of its own, an SVG cannot reach the token.
@@ -104,10 +129,12 @@ const nearing = new IntersectionObserver(
   { scrollMargin: "600px" },
 );
 
-function wake(box) {
+/** Sets to work what has just come into `box`. Other modules do their part on the event `arrived`. */
+export function wake(box) {
+  document.dispatchEvent(new CustomEvent("arrived", { detail: box }));
   // Inside a subagent or a side branch, more comes only on a click, or the reader could never scroll past it.
-  for (const element of $$("[data-more]:not(.inside *), [data-image]:not([src])", box)) nearing.observe(element);
-  for (const element of $$("div[data-load]", box)) load(element);
+  for (const lazy of $$("[data-more]:not(.inside *), [data-image]:not([src])", box)) nearing.observe(lazy);
+  for (const holder of $$("div[data-load], details[open][data-load]", box)) load(holder);
   for (const link of $$(".prose a[href]", box)) link.target = "_blank";
 }
 

@@ -1,47 +1,30 @@
-// Addresses, clicks and keys.
+// Clicks and keys.
 
-import { $, extend, fill, toast } from "./loading.js";
-import { clearFilters, filtersNow, markCurrent, openNeighbour, refreshList, setFilters, toggleFilters } from "./finder.js";
-import { copy, download, edits, focusedStep, hasDraft, move, saves, sessionId, showTarget, toggleCalls } from "./transcript.js";
+import { copy, download, edits, save } from "./additions.js";
+import { parameter } from "./address.js";
+import { clearFilters, openNeighbour, setFilters, toggleFilters } from "./finder.js";
+import { stopFollowing, watchArchive } from "./live.js";
+import { $, $$, extend, sessionId, toast } from "./loading.js";
+import { stepMatch } from "./matches.js";
+import { go, goToLandmark, show } from "./navigation.js";
+import { showWhole, toggleCalls } from "./place.js";
+import { focusOutline, focusedStep, landmark, move } from "./transcript.js";
 
-const main = $("#main");
-
-async function show() {
-  const session = location.pathname.match(/^\/s\/(.+)/)?.[1];
-  const query = new URLSearchParams(location.search);
-  document.body.dataset.view = session ? "session" : location.pathname === "/" ? "list" : "dashboard";
-  await fill(main, session ? `/parts/sessions/${session}?${query}` : `/parts/dashboard?${filtersNow()}&${query}`);
-  if (main.ariaBusy) return; // Another address took over.
-  document.title = [$(".session")?.dataset.title, "Threadkeep"].filter(Boolean).join(" · ");
-  markCurrent();
-  if (!sessionId()) return;
-  $("#scroll").focus();
-  if (query.has("end")) $("#scroll").scrollTop = $("#scroll").scrollHeight;
-  await showTarget();
-}
-
-/** Within the open session, only the messages are replaced, so the side panel stays as it is. */
-async function jump(url) {
-  history.pushState(null, "", url);
-  $("#rail").classList.remove("shown");
-  document.body.dataset.view = "session";
-  await fill($("#scroll > .thread"), `/parts/sessions/${sessionId()}/messages${url.search}`);
-  markCurrent();
-  await showTarget();
-}
-
-function go(address) {
-  const url = new URL(address, location);
-  if (url.pathname === `/s/${sessionId()}` && url.searchParams.has("m")) return jump(url);
-  if (hasDraft() && !confirm("Leave without saving your note?")) return;
-  history.pushState(null, "", url);
-  return show();
-}
-
-function search() {
+/** Puts the cursor in the search box, for one session or with none for all. */
+function search(session) {
+  const filtering = (parameter("session") ?? "") !== session && setFilters({ session });
   if (!$("#q").checkVisibility()) document.body.dataset.view = "list";
   $("#q").select();
+  return filtering;
 }
+
+async function jump(selector, noun, direction) {
+  const link = await landmark(selector, direction);
+  if (link) await goToLandmark(link);
+  else if (sessionId()) toast(`No ${direction > 0 ? "later" : "earlier"} ${noun}`);
+}
+
+const goWithin = (query) => sessionId() && go(`/s/${sessionId()}${query}`);
 
 const actions = {
   ...edits,
@@ -52,10 +35,15 @@ const actions = {
     if (sessionId() && !$("#side").checkVisibility()) document.body.dataset.view = "list";
     return setFilters(name ? { [name]: value } : { since, until });
   },
-  searchHere: () => sessionId() && (search(), setFilters({ session: sessionId() })),
+  searchHere: () => sessionId() && search(sessionId()),
   copy: ({ dataset }) => copy(dataset.text, "the command"),
   link: (link) => link && copy(link.href, "a link to this message"),
-  whole: (button) => fill(button.closest(".inside, .said"), button.dataset.url),
+  whole: showWhole,
+  landmark: goToLandmark,
+  nextError: () => jump(".failure", "error", 1),
+  nextMatch: () => stepMatch(1) || openNeighbour(1),
+  previousMatch: () => stepMatch(-1) || openNeighbour(-1),
+  follow: () => (parameter("follow") ? stopFollowing() : goWithin("?follow=true")),
   zoom: (image) => image.classList.toggle("zoomed"),
   rail: () => $("#rail").classList.toggle("shown"),
   help: () => $("#help").showModal(),
@@ -65,26 +53,49 @@ const actions = {
   },
 };
 
-const PROMPT = ".prompt > .step:first-of-type";
 const keys = {
-  "/": search,
+  "/": () => search(""),
   "?": actions.help,
   "[": () => openNeighbour(-1),
   "]": () => openNeighbour(1),
+  a: () => edits.noteOn(focusedStep()),
   d: () => go("/dashboard"),
   e: toggleCalls,
   f: actions.searchHere,
-  g: () => sessionId() && go(`/s/${sessionId()}`),
-  G: () => sessionId() && go(`/s/${sessionId()}?end=true`),
+  F: actions.follow,
+  g: () => goWithin(""),
+  G: () => goWithin("?end=true"),
   j: () => move(1),
   k: () => move(-1),
-  n: () => move(1, PROMPT),
-  p: () => move(-1, PROMPT),
+  m: actions.nextMatch,
+  M: actions.previousMatch,
+  n: () => jump(".turn.prompted", "prompt", 1),
+  p: () => jump(".turn.prompted", "prompt", -1),
   o: () => focusedStep()?.matches("details") && focusedStep().toggleAttribute("open"),
-  s: edits.star,
+  O: focusOutline,
+  s: () => edits.star(),
   t: actions.theme,
+  x: actions.nextError,
+  X: () => jump(".failure", "error", -1),
   y: () => actions.link(focusedStep()?.closest(".message")?.querySelector(".permalink")),
 };
+
+const STARTS_TYPING = "/fa";
+let lastPress = Promise.resolve();
+
+/** A key waits for the one before it, which may be fetching the place that it acts on. */
+function press(key) {
+  if (STARTS_TYPING.includes(key)) return keys[key]();
+  lastPress = lastPress.then(keys[key], keys[key]);
+  return lastPress;
+}
+
+/** The stop that an arrow key leads to, in the list or in the outline. */
+function neighbour({ key, target }) {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[key];
+  const stops = step ? $$(target.closest("#outline") ? "#outline .turn" : "#q, #list .item") : [];
+  return stops.includes(target) ? stops[stops.indexOf(target) + step] : null;
+}
 
 async function attempt(event, action) {
   event.preventDefault();
@@ -98,24 +109,24 @@ async function attempt(event, action) {
 document.addEventListener("click", (event) => {
   const target = event.target.closest("[data-do], [data-more], a[href^='/']");
   if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  const action = actions[target.dataset.do] ?? (target.dataset.more ? extend : (link) => go(link.href));
+  const action = actions[target.dataset.do] ?? (target.dataset.more ? extend : (link) => go(link.getAttribute("href")));
   attempt(event, () => action(target));
 });
 
-document.addEventListener("submit", (event) => {
-  const form = event.target;
-  if (form.dataset.save) attempt(event, () => saves[form.dataset.save](Object.fromEntries(new FormData(form)), form));
-});
+document.addEventListener("submit", (event) => event.target.dataset.save && attempt(event, () => save(event.target)));
 
 document.addEventListener("keydown", (event) => {
-  const field = event.target.closest("input, textarea, select");
-  if (field && event.key === "Escape") {
-    if (field.closest(".rename")) edits.rename();
-    ($("#scroll") ?? main).focus();
+  const field = event.target.closest("input:not([type=checkbox]), textarea, select");
+  if (event.key === "Escape" && (field || event.target.closest("#rail"))) {
+    if (field?.closest(".rename")) edits.rename();
+    $("#rail")?.classList.remove("shown");
+    ($("#scroll") ?? $("#main")).focus();
+  } else if (neighbour(event)) {
+    attempt(event, () => neighbour(event).focus());
   } else if (field && event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
     field.form.requestSubmit();
   } else if (!field && !event.metaKey && event.ctrlKey === event.altKey && !$("#help").open && keys[event.key]) {
-    attempt(event, keys[event.key]); // Control with Alt is AltGr, which many keyboards need for brackets.
+    attempt(event, () => press(event.key)); // Control with Alt is AltGr, which many keyboards need for brackets.
   }
 });
 
@@ -129,8 +140,4 @@ document.addEventListener("pointermove", ({ target, clientX, clientY }) => {
   tip.style.top = `${Math.min(clientY + 14, innerHeight - tip.offsetHeight - 8)}px`;
 });
 
-document.addEventListener("filtered", () => sessionId() || show());
-addEventListener("popstate", show);
-addEventListener("beforeunload", (event) => hasDraft() && event.preventDefault());
-refreshList();
-show();
+show().finally(() => watchArchive(show));
