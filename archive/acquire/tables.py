@@ -9,8 +9,8 @@ import logging
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from itertools import takewhile
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, groupby, takewhile
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -44,6 +44,10 @@ class Selection(NamedTuple):
     has_rowid: bool
     is_listed: bool = True
 
+    def sql_of(self, column: str) -> str:
+        subquery = dict(self.table.added).get(column)
+        return f"({subquery}) AS {_quoted(column)}" if subquery else _quoted(column)
+
     @property
     def session(self) -> str | None:
         """The SQL for a row's session."""
@@ -64,6 +68,13 @@ class Selection(NamedTuple):
             after = prefix[:-1] + chr(ord(prefix[-1]) + 1)
             return f"{column} >= {_literal(prefix)} AND {column} < {_literal(after)}"
         return "1" if self.is_listed else f"{self.session} IS NOT NULL"
+
+
+class _ReadRow(NamedTuple):
+    key: SortKey
+    session: SessionId
+    table: Table
+    row: Row
 
 
 class CopiedRow(NamedTuple):
@@ -130,7 +141,7 @@ class Tables:
         stamps: dict[SessionId, list[object]] = defaultdict(list)
         newest: set[SessionId] = set()
         for selection in self._copied:
-            if selection.session is None or selection.table.last:
+            if selection.session is None:
                 continue
             last_rowids = {}
             for session, last_rowid, *marks in self._db.execute(_stamp_query(selection)):
@@ -165,9 +176,16 @@ class Tables:
 
     def _merged(self, selections: list[Selection], sessions: Collection[SessionId] | None) -> Iterator[CopiedRow]:
         streams = [_rows(self._db, selection, sessions) for selection in selections]
-        for _, session, table, row in heapq.merge(*streams, key=itemgetter(0)):
-            for prepared in table.prepare(row) if table.prepare else (row,):
-                yield CopiedRow(session, table, prepared, line_of(self.source, table.name, "row", prepared))
+        merged = heapq.merge(*streams, key=itemgetter(0))
+        # Each run is of one session, and of one table or of some keys of it.
+        for (session, _), run in groupby(merged, key=lambda found: (found.session, found.table.name)):
+            first = next(run)
+            table = first.table
+            rows: Iterable[Row] = (found.row for found in chain([first], run))
+            if table.prepare:
+                rows = chain.from_iterable(map(table.prepare, rows))
+            for row in table.arrange(list(rows)) if table.arrange else rows:
+                yield CopiedRow(session, table, row, line_of(self.source, table.name, "row", row))
 
     def _add_new(self, name: str) -> None:
         columns = _columns(self._db, name)
@@ -206,8 +224,12 @@ def _literal(text: str) -> str:
 
 
 def _has_rowid(db: sqlite3.Connection, table: str) -> bool:
+    return _can_select(db, "_rowid_", table)
+
+
+def _can_select(db: sqlite3.Connection, expression: str, table: str) -> bool:
     try:
-        db.execute(f"SELECT _rowid_ FROM {_quoted(table)} LIMIT 0")
+        db.execute(f"SELECT {expression} FROM {_quoted(table)} LIMIT 0")
     except sqlite3.OperationalError:
         return False
     return True
@@ -223,6 +245,7 @@ def _is_readable(db: sqlite3.Connection, table: str) -> bool:
 
 def _listed(db: sqlite3.Connection, table: Table) -> Selection | None:
     columns = _columns(db, table.name)
+    columns += [name for name, subquery in table.added if _can_select(db, f"({subquery})", table.name)]
     order = tuple(takewhile(columns.__contains__, table.order))
     # Without its keys, the chats in a table cannot be told from the rest.
     if not columns or (table.key_prefix and not order):
@@ -257,9 +280,7 @@ def _stamp_query(selection: Selection) -> str:
     return f"SELECT {selection.session}, {', '.join(marks)} FROM {table} WHERE {selection.condition} GROUP BY 1"
 
 
-def _rows(
-    db: sqlite3.Connection, selection: Selection, sessions: Collection[SessionId] | None
-) -> Iterator[tuple[SortKey, SessionId, Table, Row]]:
+def _rows(db: sqlite3.Connection, selection: Selection, sessions: Collection[SessionId] | None) -> Iterator[_ReadRow]:
     table = selection.table
     condition = selection.condition
     wanted: list[SessionId] = []
@@ -270,7 +291,7 @@ def _rows(
     if selection.has_rowid and selection.order != table.order:
         order.append("_rowid_")
     query = f"""
-        SELECT {", ".join(map(_quoted, selection.columns))}, {selection.session or "NULL"}
+        SELECT {", ".join(map(selection.sql_of, selection.columns))}, {selection.session or "NULL"}
         FROM {_quoted(table.name)} WHERE {condition} ORDER BY {", ".join(order) or "1"}
     """
     for *values, session in db.execute(query, wanted):
@@ -278,13 +299,13 @@ def _rows(
             continue
         row = dict(zip(selection.columns, values, strict=True))
         # An unknown table's rows come after the session's others, which a parser expects to follow one another.
-        if table.last or not selection.is_listed:
+        if not selection.is_listed:
             key = [_sortable(session), _AFTER_EVERY_VALUE]
         elif table.key_prefix:
             key = [_sortable(session)]
         else:
             key = [_sortable(row[name]) for name in selection.order]
-        yield key, session, table, row
+        yield _ReadRow(key, session, table, row)
 
 
 def _sortable(value: Any) -> tuple[int, Any]:

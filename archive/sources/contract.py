@@ -61,9 +61,11 @@ class Table(Struct, frozen=True):
     needs: tuple[str, ...] = ()  # The database is this tool's only if the table has these columns.
     # For a table of keys and values: only keys that start so are copied. The session's id follows, up to any colon.
     key_prefix: str | None = None
-    last: bool = False  # Its rows come after all the others of their session.
+    added: tuple[tuple[str, str], ...] = ()  # Further columns: the name of each, and a subquery that gives it.
     # Returns what is stored for a row: without login data, decompressed, or as one row for each message.
     prepare: Callable[[Row], Iterable[Row]] | None = None
+    # Given all of a session's prepared rows, returns them in their order, where no column gives that.
+    arrange: Callable[[list[Row]], Iterable[Row]] | None = None
 
     # The rest is for a source whose state is a RowState.
     # Short columns that change with the row, such as an update time. They are read whenever the database changes.

@@ -15,7 +15,7 @@ from .contract import Head, Record, Row, RowState
 
 SAVE = "save"
 REWIND = "rewind"
-PASSED_OVER = {"mark": "Threadkeep's own mark in the log of a session's rows."}
+PASSED_OVER = dict.fromkeys((SAVE, REWIND), "Threadkeep's own mark in the log of a session's rows.")
 State = TypeVar("State", bound=RowState)
 
 
@@ -41,9 +41,10 @@ def row_parser(
         if line["mark"] == SAVE:
             state.checkpoint = b""
             state.checkpoint = msgspec.msgpack.encode(state)
-        elif state.checkpoint:
+            return [r.PassedOver(SAVE)]
+        if state.checkpoint:
             _rewind(state)
-        return [r.PassedOver("mark")]
+        return [r.PassedOver(REWIND)]
 
     return parse
 

@@ -13,8 +13,9 @@ def running_totals(totals: list[r.Usage]) -> list[r.Fact]:
     if not used:
         return []
     session = used[0].session
-    # Totals only grow, so an older copy of the database loses.
-    return [r.Fact(KIND, session, msgspec.to_builtins(used), session, revision=sum(map(_tokens, used)))]
+    # Totals only grow, so an older copy of the database loses. Of two equal ones, that which names more models wins.
+    revision = sum(map(_tokens, used)) * 64 + sum(total.model is not None for total in used)
+    return [r.Fact(KIND, session, msgspec.to_builtins(used), session, revision=revision)]
 
 
 def _tokens(usage: r.Usage) -> int:

@@ -73,7 +73,8 @@ def test_rows_that_the_tool_deletes_stay_and_a_later_undo_becomes_a_side_branch(
 def test_each_form_of_a_hermes_session_gives_the_figures_of_all_three(archive, tmp_path, pattern):
     archive.sync(*fixtures.lay_out(tmp_path / "input", ["hermes"]).rglob(pattern))
     mine = "JOIN sessions USING (session_id) WHERE native_id = '1traced_feed0000'"
-    assert one(archive, f"SELECT input_tokens, cache_read_tokens, output_tokens FROM usage {mine}") == (140, 60, 30)
+    sums = "sum(input_tokens), sum(cache_read_tokens), sum(output_tokens)"
+    assert one(archive, f"SELECT {sums} FROM usage {mine}") == (140, 60, 30)
     assert one(archive, f"SELECT command, exit_code FROM tool_calls {mine}") == ("./locate", 7)
     assert thread(archive, "1traced_feed0000") == ["Locate the parcel", "Looking for the parcel", "The parcel is lost"]
 

@@ -81,7 +81,7 @@ def test_only_what_the_person_typed_is_theirs(archive, home):
 
 @pytest.mark.parametrize(
     ("days", "is_whole", "expected"),
-    [([0, 0, 1], True, [(1, 20), (2, 10)]), ([0], True, [(1, 30)]), ([0, 1], False, [(1, 30)])],
+    [([0, 1, 1], True, [(1, 10), (2, 20)]), ([0, 1], True, [(1, 20), (2, 10)]), ([2], False, [(1, 20), (3, 10)])],
 )
 def test_a_trace_dates_the_databases_total_and_a_partial_one_takes_nothing_from_it(
     archive, tmp_path, days, is_whole, expected
@@ -96,7 +96,7 @@ def test_a_trace_dates_the_databases_total_and_a_partial_one_takes_nothing_from_
     shared = {"atof_version": "0.1", "uuid": "u", "metadata": {"session_id": "chat", "model": "gpt-5"}}
     (tmp_path / "in/trace.jsonl").write_text("".join(json.dumps(shared | line) + "\n" for line in lines))
     archive.sync(tmp_path / "in")
-    assert rows(archive, "SELECT day(occurred_at), input_tokens FROM usage ORDER BY 1") == expected
+    assert rows(archive, "SELECT day(occurred_at), sum(input_tokens) FROM usage GROUP BY 1 ORDER BY 1") == expected
 
 
 def test_the_usual_folder_on_windows_is_read(archive, home, monkeypatch):

@@ -90,7 +90,7 @@ def message_v2(db, session, at, kind, **data):
 
 def exchange_v2(db, session, at, prompt):
     message_v2(db, session, at, "user", text=prompt)
-    reply = message_v2(db, session, at + 1, "assistant", tokens={"input": 10, "output": 5})
+    reply = message_v2(db, session, at + 1, "assistant", tokens={"input": 10, "output": at // 2})
     part = json.dumps({"type": "text", "text": f"Did {prompt}"})
     db.execute("INSERT INTO session_part VALUES (?, ?, 0, ?)", (reply, session, part))
 
@@ -212,3 +212,46 @@ def test_a_prompt_that_still_waits_is_an_event(archive, db):
     db.execute("INSERT INTO session_inbox VALUES ('msg_1', 'ses_1', ?)", (json.dumps({"text": "Later"}),))
     archive.sync()
     assert rows(archive, "SELECT kind, detail FROM events") == [("queued", '{"text": "Later"}')]
+
+
+def test_a_revert_of_part_of_a_message_in_the_older_files_leaves_the_rest(archive, home):
+    save_exchange(home, 10, "one")
+    save(home, "part/msg_11/prt_12", {"type": "text", "text": "And more"})
+    save_exchange(home, 20, "two")
+    save_session(home, 25, revert={"messageID": "msg_11", "partID": "prt_12"})
+    archive.sync()
+    assert thread(archive, "ses_1") == ["one", "Did one"]
+    save_session(home, 26)
+    archive.sync()
+    assert thread(archive, "ses_1") == ["one", "Did one", "And more", "two", "Did two"]
+
+
+def test_requests_that_are_only_in_the_totals_count_once_also_after_a_revert_and_a_fork(archive, db):
+    db.executescript(NEW_TABLES)
+    begin_v2(db, "ses_1", 0)
+    begin_v2(db, "ses_2", 15, original="ses_1")
+    for session, at in (("ses_1", 10), ("ses_1", 20), ("ses_2", 10), ("ses_2", 30)):
+        exchange_v2(db, session, at, f"at {at}")
+    db.executescript("""
+        ALTER TABLE session_v2 ADD tokens_input;
+        UPDATE session_v2 SET tokens_input = iif(id = 'ses_1', 23, 14);
+    """)
+    query = "SELECT native_id, sum(input_tokens) FROM usage JOIN sessions USING (session_id) GROUP BY 1 ORDER BY 1"
+    archive.sync()
+    assert rows(archive, query) == [("ses_1", 23), ("ses_2", 14)]
+    db.execute("DELETE FROM session_message WHERE session_id = 'ses_1' AND seq >= 20")
+    db.execute("DELETE FROM session_part WHERE message_id NOT IN (SELECT id FROM session_message)")
+    archive.sync()
+    assert rows(archive, query) == [("ses_1", 23), ("ses_2", 14)]
+
+
+def test_an_attached_file_in_the_table_of_blobs_is_kept(archive, db):
+    db.executescript(
+        f"{NEW_TABLES} CREATE TABLE blob (hash, data); CREATE TABLE blob_ref (session_id, message_id, hash)"
+    )
+    begin_v2(db, "ses_1", 0)
+    prompt = message_v2(db, "ses_1", 10, "user", text="See", files=[{"uri": "blob:abc1", "mime": "image/png"}])
+    db.execute("INSERT INTO blob VALUES ('abc1', x'00ff01')")
+    db.execute("INSERT INTO blob_ref VALUES ('ses_1', ?, 'abc1')", (prompt,))
+    archive.sync()
+    assert archive.attachment(one(archive, "SELECT attachment_id FROM attachments")).data == b"\0\xff\1"

@@ -1,5 +1,5 @@
 """The agents that keep their history in SQLite."""
 
-from ..contract import Source
+from . import cursor_editor, goose, kilo, kiro, openclaw, warp, zed
 
-SOURCES: tuple[Source, ...] = ()
+SOURCES = (cursor_editor.SOURCE, *goose.SOURCES, kilo.SOURCE, kiro.SOURCE, openclaw.SOURCE, warp.SOURCE, zed.SOURCE)

@@ -19,7 +19,7 @@ from ..rows import row_parser, stands_alone
 from . import turns
 from . import usage as hermes_usage
 
-VERSION = 5
+VERSION = 6
 
 _OWN_ID = re.compile(r"\d{8}_\d{6}_")
 # The columns of `sessions` that bear on how its messages are read.

@@ -14,7 +14,7 @@ from ..contract import Head, NoState, Record, Source
 from . import turns
 from .turns import Tokens
 
-VERSION = 2
+VERSION = 3
 
 _SCOPES = {"agent", "function", "retriever", "embedder", "reranker", "guardrail", "evaluator", "custom"}
 _PASSED_OVER = {
@@ -22,23 +22,11 @@ _PASSED_OVER = {
     "empty reply": "The end of a request, with no words and no token counts.",
     "scope": "The start or end of a step of the agent's own code.",
 }
-_DAY = 86_400_000_000
-
-
-class Total(Struct):
-    """One model's requests in a session, up to the end of the day on which it began."""
-
-    at: int | None
-    tokens: Tokens = Tokens()
-    cost: float = 0
-    later_requests: int = 0
 
 
 class State(Struct):
     seen: dict[str, int] = field(default_factory=dict)
-    totals: dict[str, dict[str, Total]] = field(default_factory=dict)  # By session and model.
     children: dict[str, bool] = field(default_factory=dict)
-    from_start: dict[str, bool] = field(default_factory=dict)  # Whether the trace has a session's first turn.
 
 
 def _placed(messages: Iterable[r.Message], at: int | None, model: str | None, state: State) -> Iterator[r.Item]:
@@ -70,30 +58,11 @@ def _request(session: str, place: str, model: str | None, at: int | None, tokens
     return usage
 
 
-def _hermes_usage(
-    session: str, model: str | None, at: int | None, tokens: Tokens, cost: float | None, state: State
-) -> list[r.Usage]:
-    """Returns the rows that a request changes.
-
-    A model's requests add up under the key of the database's total, so that the fuller of the two counts. That total
-    has one date. So once a whole trace runs into another day, it replaces the total, and each request is a row.
-    """
-    totals = state.totals.pop(session, {})
-    state.totals[session] = totals  # As the newest entry, it is the last to be trimmed.
-    common.trim(state.totals)
-    total = totals.setdefault(model or "", Total(at))
-    place = list(totals).index(model or "")
-    is_later_day = at and total.at and at // _DAY > total.at // _DAY
-    rows = []
-    if is_later_day and state.from_start.get(session, True):
-        total.later_requests += 1
-        rows.append(_costed(_request(session, f"{place}/{total.later_requests}", model, at, tokens), cost))
-    else:
-        total.tokens = total.tokens.plus(tokens)
-        total.cost += cost or 0
-    first_day = _costed(turns.total(session, place, model, total.at, total.tokens), total.cost)
-    first_day.revision = 1 if total.later_requests else 0
-    return [first_day, *rows]
+def _hermes_request(session: str, model: str | None, at: int | None, tokens: Tokens, state: State) -> r.Usage:
+    """Returns a request under the key that it has in both kinds of trace, which share neither its id nor its time."""
+    prompt = tokens.input_tokens + tokens.cache_read_tokens + tokens.cache_write_tokens
+    place = common.numbered(state.seen, session, prompt, tokens.output_tokens)
+    return _request(session, place, model, at, tokens)
 
 
 def _mark(session: str, data: dict[str, Any], at: int | None, state: State) -> Iterator[r.Item]:
@@ -103,8 +72,6 @@ def _mark(session: str, data: dict[str, Any], at: int | None, state: State) -> I
         common.trim(state.children)
         yield r.Session(child, agent=as_name(data.get("child_role")), parent=session, relation="subagent")
     elif "user_message" in data and "assistant_response" not in data:
-        state.from_start.setdefault(session, data.get("is_first_turn") is not False)
-        common.trim(state.from_start)
         automatic = session in state.children or data.get("platform") in ("subagent", "cron")
         messages = turns.said(session, "user", data["user_message"], automatic=automatic)
         yield from _placed(messages, at, None, state)
@@ -162,8 +129,8 @@ def _trajectory(trajectory: dict[str, Any], parent: str | None, is_hermes: bool,
             tokens = _tokens({**as_dict(metrics.get("extra")), **metrics})
             cost = common.as_cost(metrics.get("cost_usd"))
             if any(tokens) and is_hermes:
-                yield from _hermes_usage(session, model, at, tokens, cost, state)
-            elif any(tokens):  # With no totals to agree with, each request is a row.
+                yield _costed(_hermes_request(session, model, at, tokens, state), cost)
+            elif any(tokens):
                 yield _costed(_request(session, common.fingerprint(step), model, at, tokens), cost)
     for child in as_list(trajectory.get("subagent_trajectories")):
         yield from _trajectory(child, session, is_hermes, state)
@@ -235,9 +202,9 @@ def _reply(session: str, data: dict[str, Any], about: dict[str, Any], at: int | 
         yield r.Event(session, "error", at, as_text(data["error"]))
     tokens = _tokens(as_dict(data.get("usage")))
     if any(tokens):
-        for usage in _hermes_usage(session, _model(about), at, tokens, None, state):
-            usage.provider = as_name(about.get("provider"))
-            yield usage
+        usage = _hermes_request(session, _model(about), at, tokens, state)
+        usage.provider = as_name(about.get("provider"))
+        yield usage
 
 
 ATIF = Source("atif", "hermes", VERSION, detect_atif, parse_atif)

@@ -1,7 +1,7 @@
 """What Hermes's database and its two kinds of trace have in common, so that a session in all three counts once.
 
 They share no message ids. Words are known by their content and by how often it has come up; a tool call by its id;
-and usage by the session and the order in which it took up each model, as the database has only totals.
+and a request by its counts. The database has only totals, from which lineage takes the requests of any trace.
 
 `said`, `called` and `answered` give a message a provisional key, "<kind> <content>", which `placed` makes unique.
 """
@@ -53,9 +53,6 @@ class Tokens(NamedTuple):
     cache_write_tokens: int = 0
     output_tokens: int = 0
     reasoning_tokens: int = 0
-
-    def plus(self, other: "Tokens") -> "Tokens":
-        return Tokens(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
 
     def minus(self, other: "Tokens") -> "Tokens":
         return Tokens(*(max(ours - theirs, 0) for ours, theirs in zip(self, other, strict=True)))

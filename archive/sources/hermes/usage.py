@@ -7,6 +7,7 @@ from ....schemas import records as r
 from ...times import from_seconds
 from .. import common
 from ..common import as_count, as_name, as_text
+from ..totals import running_totals
 from .turns import Tokens, total
 
 Row = dict[str, Any]
@@ -17,7 +18,7 @@ class Group(NamedTuple):
     model: str
 
 
-def totals(session: str, session_row: Row, model_rows: list[Row]) -> Iterator[r.Usage]:
+def totals(session: str, session_row: Row, model_rows: list[Row]) -> Iterator[r.Usage | r.Fact]:
     """Yields the session's totals, split by model. Side tasks, such as writing a title, are outside those totals."""
     groups: dict[Group, list[Row]] = {}
     for row in sorted(model_rows, key=lambda row: from_seconds(row.get("first_seen")) or 0):
@@ -29,6 +30,7 @@ def totals(session: str, session_row: Row, model_rows: list[Row]) -> Iterator[r.
     tokens = {group: _sum(rows) for group, rows in groups.items()}
     # The first model has what the others leave, as a session may be older than the table of models.
     tokens[first] = _sum([session_row]).minus(_sum([row for group in later for row in groups[group]]))
+    of_conversation = []
     for group, rows in groups.items():
         if not any(tokens[group]):
             continue
@@ -40,7 +42,12 @@ def totals(session: str, session_row: Row, model_rows: list[Row]) -> Iterator[r.
             usage.provider = providers.pop()
         for row in rows:
             _add_cost(usage, row)
-        yield usage
+        if group.task:
+            yield usage
+        else:
+            of_conversation.append(usage)
+    # A trace of the session has some or all of these requests, each with its time.
+    yield from running_totals(sorted(of_conversation, key=lambda usage: usage.key))
 
 
 def _sum(rows: list[Row]) -> Tokens:

@@ -38,10 +38,11 @@ class Current(Struct):
     is_summary: bool = False
     seen: dict[str, int] = field(default_factory=dict)
     usage_key: str | None = None
-    # Where it is set, the parts hang from the message's own link and this is the last of them. The next message
-    # then follows that link, so it need not know of these parts.
+    # Where it is set, the parts hang from a link of the message's own and this is the last of them. The next message
+    # then follows a link too, so it need not know of these parts.
     last_part: str | None = None
     before: str | None = None  # For a message in a file of its own, the link that it follows.
+    parts: int = 0  # How many it has had, if it is such a file.
 
 
 class State(RowState):
@@ -100,7 +101,8 @@ def chained(message: r.Message, state: State) -> r.Message:
     message.depth = state.depth
     if current.last_part is not None:
         message.parent = current.last_part
-        message.glued = True
+        if state.last is not None:  # In a file, a part can be undone without those before it.
+            message.glued = True
         current.last_part = message.key
     elif state.last is not None:
         message.parent = state.last
@@ -146,6 +148,10 @@ def usage(session: str, data: dict[str, Any], state: State, step: bool = False) 
     if tokens.get("total") != fresh + read + written + output:
         output += reasoning
     if not (fresh or read or written or output):
+        is_streaming = message.role == "assistant" and not as_dict(data.get("time")).get("completed")
+        if is_streaming and not step and state.last is not None:
+            # It holds the place of the request's link, so that the parts have their final positions from the start.
+            yield r.Link(session, r.scoped(session, f"request {message.id}"), state.last, message.at)
         return
     key = common.fingerprint(message.scope, message.model, fresh, read, written, output)
     if step:

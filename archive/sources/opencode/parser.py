@@ -9,7 +9,7 @@ import msgspec
 
 from ....schemas import records as r
 from ... import jsontext
-from .. import common, rows
+from .. import common, rows, totals
 from ..common import as_count, as_dict, as_name, as_text
 from ..contract import Head, NoState, Record, Row, Source
 from ..places import agents
@@ -17,9 +17,9 @@ from ..rows import row_parser
 from . import tables
 from . import v1 as opencode_v1
 from . import v2 as opencode_v2
-from .entries import Current, State, created, message_link
+from .entries import Current, State, created
 
-VERSION = 2
+VERSION = 3
 
 _READERS = {
     "message": opencode_v1.message,
@@ -29,6 +29,7 @@ _READERS = {
 }
 _SIDE_TABLES = {
     "todo": "The to-do list, which repeats the last call that wrote it.",
+    "blob_ref": "Which attached files a message has. They are stored with it.",
     "session_input": "Prompts as they were queued. Each becomes a message.",
     "schedule": "A prompt that is sent on a timer. Each run becomes a message.",
     "job": "A background task. Its result becomes a message.",
@@ -129,6 +130,20 @@ def _session_row(fields: dict[str, Any], is_version_2: bool, state: State) -> It
     state.revert = _revert(fields)
     state.revision = session.revision
     yield session
+    yield from totals.running_totals([_total(session, fields)])
+
+
+def _total(session: r.Session, fields: dict[str, Any]) -> r.Usage:
+    """Reads a session's totals. Some requests, such as the one for its title, are nowhere else, and name no model."""
+    total = r.Usage(session.session, r.scoped(session.session, "total"), None, None, session.started_at)
+    total.input = as_count(fields.get("tokens_input"))
+    total.cache_read = as_count(fields.get("tokens_cache_read"))
+    total.cache_write = as_count(fields.get("tokens_cache_write"))
+    total.reasoning = as_count(fields.get("tokens_reasoning"))
+    total.output = as_count(fields.get("tokens_output")) + total.reasoning
+    total.reported_cost = common.as_cost(fields.get("cost"))
+    total.cost_source = "opencode:estimated"
+    return total
 
 
 def _session_file(row: dict[str, Any], state: State) -> Iterator[r.Item]:
@@ -148,10 +163,8 @@ def _end_of_main_path(session: r.Session, fields: dict[str, Any]) -> r.Session:
     message_id, part_id = _revert(fields)
     if message_id is None:
         leaf = r.scoped(session.session, "end")
-    elif part_id is None:
-        leaf = opencode_v1.link_before(session.session, message_id)
-    else:  # Only the end of that message was undone.
-        leaf = message_link(session.session, message_id)
+    else:
+        leaf = opencode_v1.link_before(session.session, part_id or message_id)
     # If the session has since moved to the database, that knows better.
     return r.Session(session.session, leaf=leaf, weight=-1, revision=session.revision)
 

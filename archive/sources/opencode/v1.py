@@ -24,9 +24,9 @@ _REFUSAL = "user rejected permission"
 _FEEDBACK = "with the following feedback: "
 
 
-def link_before(session: str, message_id: str) -> str:
-    """Returns the key at which the main path ends if the user undoes a message that is a file of its own."""
-    return r.scoped(session, f"before {message_id}")
+def link_before(session: str, file_id: str) -> str:
+    """Returns the key at which the main path ends if the user undoes a message or part that is a file of its own."""
+    return r.scoped(session, f"before {file_id}")
 
 
 def message(session: str, row: dict[str, Any], data: dict[str, Any], state: State) -> Iterator[r.Item]:
@@ -63,6 +63,9 @@ def part(session: str, row: dict[str, Any], data: dict[str, Any], state: State) 
     # The row of a fork's copy has the time of the fork.
     started = entries.created({} if has_message else row, as_dict(data.get("state")) or data)
     at = entries.advance_clock(current, started)
+    is_file = state.last is None and bool(current.role)
+    if is_file:
+        yield from _links_before_part(session, as_text(row["id"]), current)
     if kind in _CONTENT:
         yield from _content(session, key, data, as_count(row.get("time_updated")), state)
     elif kind == "step-finish":
@@ -74,6 +77,9 @@ def part(session: str, row: dict[str, Any], data: dict[str, Any], state: State) 
             state.repeats_prompt = bool(data.get("overflow"))
         detail = as_text(data.get("files") or data.get("prompt"))
         yield r.Event(session, kind, at, detail or None, unknown=kind not in _EVENTS)
+    if is_file:  # The next message follows this link. Each part moves it on, as the deeper copy wins.
+        end = entries.message_link(session, current.id)
+        yield r.Link(session, end, current.last_part, _just_before(current), glued=False, depth=current.parts)
 
 
 def _content(session: str, key: str, data: dict[str, Any], revision: int, state: State) -> Iterator[r.Item]:
@@ -84,8 +90,6 @@ def _content(session: str, key: str, data: dict[str, Any], revision: int, state:
         return
     call = as_dict(data.get("state"))
     result = _result(key, call) if data["type"] == "tool" else None
-    if state.last is None and current.role and current.last_part is None:
-        yield from _file_links(session, current)
     author = _author(session, data, state)
     entry = r.Message(session, key, current.role, author, blocks, current.at, current.model, revision=revision)
     yield entries.chained(entry, state)
@@ -97,14 +101,21 @@ def _content(session: str, key: str, data: dict[str, Any], revision: int, state:
         state.old_messages[str(current.created)] = state.last
 
 
-def _file_links(session: str, current: entries.Current) -> Iterator[r.Link]:
-    """Yields the links by which a message that is a file follows the file before it."""
-    # They come just before its parts. Where the database holds those too, the session then still ends with them.
-    at = current.created and current.created - 1
-    before = link_before(session, current.id)
-    current.last_part = entries.message_link(session, current.id)
-    yield r.Link(session, before, current.before, at)
-    yield r.Link(session, current.last_part, before, at, glued=False)
+def _links_before_part(session: str, part_id: str, current: entries.Current) -> Iterator[r.Link]:
+    """Yields the links by which a part that is a file follows the file before it."""
+    at = _just_before(current)
+    if current.last_part is None:
+        current.last_part = link_before(session, current.id)
+        yield r.Link(session, current.last_part, current.before, at)
+    link = r.Link(session, link_before(session, part_id), current.last_part, at, depth=1)
+    current.last_part = link.key
+    current.parts += 1
+    yield link
+
+
+def _just_before(current: entries.Current) -> int | None:
+    """Returns the time for a file's links. Where the database has its parts too, the session still ends with them."""
+    return current.created and current.created - 1
 
 
 def _blocks(key: str, data: dict[str, Any]) -> list[r.Block]:

@@ -46,7 +46,7 @@ def message(session: str, row: dict[str, Any], data: dict[str, Any], state: Stat
     if kind == "assistant":
         yield from _reply(session, data, revision, state)
     elif kind == "user":
-        yield from _prompt(session, data, revision, state)
+        yield from _prompt(session, data, as_dict(row.get("blobs")), revision, state)
     elif kind == "shell":
         yield entries.chained(_user_command(session, data, revision, current), state)
     elif kind in _WORDS_FIELD:
@@ -72,7 +72,7 @@ def _entry(session: str, key: str, author: r.Author, blocks: list[r.Block], revi
     return entries.chained(entry, state)
 
 
-def _prompt(session: str, data: dict[str, Any], revision: int, state: State) -> Iterator[r.Item]:
+def _prompt(session: str, data: dict[str, Any], blobs: dict[str, Any], revision: int, state: State) -> Iterator[r.Item]:
     current = state.message
     is_scheduled = "schedule" in as_dict(data.get("metadata"))
     author: r.Author = "injected" if is_scheduled or entries.is_subagent(session, state) else "human"
@@ -84,6 +84,7 @@ def _prompt(session: str, data: dict[str, Any], revision: int, state: State) -> 
         if file.get("data"):
             url = f"data:{file.get('mime')};base64,{file['data']}"
         attachment = entries.attachment(url, file.get("name"), file.get("mime"))
+        attachment.data = attachment.data or next((as_text(blobs[key]) for key in blobs if key in url), None)
         yield _entry(session, entries.part_key(current, "file", url), author, [attachment], revision, state)
     for skill in as_list(data.get("skills")):
         if text := as_text(skill.get("text")).strip():
@@ -116,7 +117,7 @@ def _reply(session: str, data: dict[str, Any], revision: int, state: State) -> I
 
 
 def part(session: str, row: dict[str, Any], data: dict[str, Any], state: State) -> Iterator[r.Item]:
-    """Reads a row of `session_part`. These come after all of their session's messages."""
+    """Reads a row of `session_part`. It follows its message, or in an older dump, all of the session's."""
     message_id = as_text(row["message_id"])
     reply = state.replies.get(message_id, entries.Reply(entries.created(row, {}), None))
     if reply is None:
