@@ -14,7 +14,9 @@ WHERE s.id = :session AND k.rowid > :after_call
            'patch', 'replace', 'replace_file_content', 'replace_in_file', 'replace_string_in_file', 'search_replace',
            'single_find_and_replace', 'str_replace', 'str_replace_based_edit_tool', 'str_replace_editor',
            'strreplace', 'strreplacefile', 'text_editor', 'write', 'write_file', 'write_to_file', 'writefile',
-           'fs_append', 'insert_content', 'search_and_replace', 'edit_notebook_file', 'create file', 'edit file',
+           'fs_append', 'insert_content', 'search_and_replace', 'apply_file_diffs',
+           'developer__edit', 'developer__text_editor', 'developer__write',
+           'edit_notebook_file', 'create file', 'edit file',
            'copilot_applypatch', 'copilot_createfile', 'copilot_insertedit', 'copilot_multireplacestring',
            'copilot_replacestring'
        ) OR instr(k.command, '*** Begin Patch'))

@@ -14,6 +14,7 @@ from ...schemas import records as r
 from ...schemas.arrow import PACKAGE
 from ..ids import digest63, identity
 from ..sources.contract import Record, Source
+from ..sources.rows import REWIND, SAVE
 from ..store import pages
 from ..store.tombstones import Tombstones
 from ..texts import flattened
@@ -78,7 +79,7 @@ class Rows:
             r.Problem: self._problem,
             r.FormerKey: self._former_key,
             r.Replay: self._replay,
-            r.PassedOver: lambda _: None,
+            r.PassedOver: self._passed_over,
         }
 
     def size(self) -> int:
@@ -194,6 +195,19 @@ class Rows:
         tails[session] = (entry, position + 1, at if at and at > clock else clock)
         self._entries.append((session, entry, parent_id, previous, position, at, glued, depth))
         return entry
+
+    def _passed_over(self, item: r.PassedOver) -> None:
+        """Follow the marks in the log of a database's session, so that rows which come again keep their positions.
+
+        A saved tail is kept among the others, under the negative of its session's id.
+        """
+        if item.kind not in (SAVE, REWIND) or not self._source.tables:
+            return
+        sign = 1 if item.kind == SAVE else -1
+        kept = {abs(session): tail for session, tail in self._tails.items() if session * sign > 0}
+        self._tails.clear()
+        self._tails |= {-session: tail for session, tail in kept.items()} | kept
+        self._last_session = 0
 
     def _link(self, link: r.Link) -> None:
         self._enter(self._declare(link.session), link.key, link.parent, link.at, link.glued, link.depth)
