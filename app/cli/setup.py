@@ -9,6 +9,7 @@ import click
 
 from ...archive.admin import first_setup, mcp_registration, services
 from ...archive.config import locate
+from ...archive.errors import ThreadkeepError
 from ...archive.pipeline import catch_up
 from ...schemas.results import Summary
 from ...schemas.setup import FoundTool, Job, SetupReport
@@ -183,7 +184,14 @@ def _install(dialogue: Dialogue, root: Path, job: Job, chosen: bool | None) -> N
     if services.is_in_order(state):
         dialogue.report(name, "unchanged", detail)
         return
-    services.check(root, job)
+    try:
+        services.check(root, job)
+    except ThreadkeepError as obstacle:  # As in a container, or where the user has a service of their own.
+        if chosen:
+            raise
+        dialogue.report(name, "skipped", f"{purpose}. {obstacle}")
+        warn(f"Warning: the {job} service was not installed.")
+        return
     if dialogue.agrees(f"Have {state.manager} {purpose}? This writes {state.file}.", chosen):
         dialogue.carry_out(name, detail, partial(services.install, root, job))
         return

@@ -172,7 +172,7 @@ def whereabouts(db: Connection, session: Subject) -> Whereabouts:
     bases = find_here(session.origin, files)
     cwd = folder_here(session.cwd)
     if bases and layout.project:  # It may have been revived for another folder.
-        guesses = [guess for guess in (cwd, _working_folder()) if guess]
+        guesses = [guess for guess in (cwd, _working_folder()) if guess and is_folder_here(guess)]
         names = {base.name for base in bases}
         cwd = next((guess for guess in guesses if project_name(layout, top, guess) in names), session.cwd)
     return Whereabouts(is_gone=not bases, can_revive=True, cwd=cwd)

@@ -51,13 +51,16 @@ def test_a_deleted_session_comes_back_whole_and_alone(archive, home):
     assert revive(archive.root, session.id).written == []
 
 
-def test_a_session_of_another_machine_goes_on_here_and_counts_once(archive, home, tmp_path):
+def test_a_session_of_another_machine_goes_on_here_and_counts_once(archive, home, tmp_path, monkeypatch):
     session = with_side_files(tmp_path / "laptop")
     archive.sync(tmp_path / "laptop")
     before = one(archive, "SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM usage)")
     project = home / "my work"
     project.mkdir()
+    revive(archive.root, session.id)
     revived = revive(archive.root, session.id, project)
+    monkeypatch.chdir(project)
+    assert archive.resume(session.id).command == revived.command
     session.cwd = str(project)
     assert revived.paths[0] == str(session.path(home)) and str(project) in revived.command
 

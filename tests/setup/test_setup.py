@@ -77,6 +77,12 @@ def test_a_step_that_fails_leaves_the_others_done(archive, machine, manager):
     assert broken.read_bytes() == b'{"projects": {} // mine'
 
 
+def test_with_no_service_manager_only_a_service_that_was_asked_for_fails(archive, machine, manager):
+    manager.is_there = False
+    assert setup("--yes")["service: watch"] == "skipped"
+    assert setup("--yes", "--service", status=1)["service: watch"] == "failed"
+
+
 def test_sharing_starts_only_once_the_key_is_saved(archive, home, tmp_path):
     options = ("--shared-folder", tmp_path / "shared", "--no-service")
     assert setup(*options, answers="\nwrong\n", status=1)["shared folder"] == "failed"
