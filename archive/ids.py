@@ -5,6 +5,8 @@ from struct import Struct
 from typing import Any
 
 SHORT_ID_LENGTH = 10
+# Format 1 took these tools for the ones that they imitate. Notes and forgetting may still use those ids.
+FORMER_ORIGINS = {"openclaw": "pi", "qwen-code": "claude-code", "kilo": "opencode"}
 _first_64_bits = Struct(">Q").unpack_from
 
 

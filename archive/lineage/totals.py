@@ -52,8 +52,8 @@ def of_append(db: Connection, session: int) -> Totals:
 def _over(db: Connection, session: int, entries: str, copies: str) -> Totals:
     key = {"session": session}
     [(entry_count, order_checksum)] = db.execute(SQL["layout"].format(entries=entries), key).fetchall()
-    [(*counts_and_times, time_checksum)] = db.execute(SQL["span"].format(copies=copies), key).fetchall()
-    messages, prompts, first_at, last_at = counts_and_times
+    [span] = db.execute(SQL["span"].format(copies=copies), key).fetchall()
+    messages, prompts, first_at, last_at, time_checksum = span
     # A message's id and hash both come from SHA-256, and a sum of their products needs no order.
     digest = _sum(starmap(mul, db.execute(SQL["messages"].format(copies=copies), key)))
     return Totals(entry_count, messages, prompts, first_at, last_at, order_checksum + time_checksum, digest, digest)

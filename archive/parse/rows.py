@@ -12,7 +12,7 @@ import msgspec
 
 from ...schemas import records as r
 from ...schemas.arrow import PACKAGE
-from ..ids import digest63, identity
+from ..ids import FORMER_ORIGINS, digest63, identity
 from ..sources.contract import Record, Source
 from ..sources.rows import REWIND, SAVE
 from ..store import pages
@@ -147,6 +147,7 @@ class Rows:
 
     def _switch_origin(self, origin: r.Origin) -> None:
         self._origin = origin.name
+        self._former_origin = FORMER_ORIGINS.get(origin.name)
         self._session_ids = _Ids(self._meet_session)
         self._message_ids = _Ids(partial(identity, origin.name, "message"))
         self._call_ids = _Ids(partial(identity, origin.name, "call"))
@@ -177,6 +178,8 @@ class Rows:
             self.tables["sessions"].append((session, self._origin, native_id))
             self.tables["session_files"].append((session, self._version.id))
             self._declared.add(session)
+            if self._former_origin:
+                self.tables["former_ids"].append((identity(self._former_origin, "session", key), session))
         return session
 
     def _enter(self, session: int, key: str, parent: str | None, at: int | None, glued: bool, depth: int) -> int:
@@ -215,6 +218,8 @@ class Rows:
     def _message(self, said: r.Message) -> None:
         session = self._declare(said.session)
         message = self._enter(session, said.key, said.parent, said.at, said.glued, said.depth)
+        if self._former_origin:
+            self.tables["former_ids"].append((identity(self._former_origin, "message", said.key), message))
         for block in said.blocks:
             if type(block) is r.Attachment:
                 self._attachment(message, block)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ...schemas import records as r
 from .. import times
-from ..ids import digest63, identity, public
+from ..ids import FORMER_ORIGINS, digest63, identity, public
 from . import catalog, durable_db
 from .statements import statements
 
@@ -72,8 +72,9 @@ class Tombstones:
 
     def covering(self, origin: str, key: str) -> int | None:
         """Return the forgotten session that this one is, or works for. A subagent's key is scoped by its parent's."""
-        for name in {key, key.partition(r.SCOPE_SEPARATOR)[0]}:
-            session = identity(origin, "session", name)
+        names = {key, key.partition(r.SCOPE_SEPARATOR)[0]}
+        origins = {origin, FORMER_ORIGINS.get(origin, origin)}
+        for session in (identity(each, "session", name) for each in origins for name in names):
             if session in self.sessions:
                 return session
             if session in self.messages:

@@ -1,12 +1,16 @@
 """Citations and notes that an earlier release made hold where a parser now reads the same bytes otherwise."""
 
 import json
+import shutil
+from dataclasses import replace
 
 import pytest
 from builders import Claude, jsonl, put
+from format_fixtures import lay_out
 from helpers import one, rows
 from sources.test_hermes import database, exchanges, typed
 
+from threadkeep.archive import sources
 from threadkeep.archive.annotations.citations import reference
 from threadkeep.archive.errors import NotFoundError
 from threadkeep.archive.ids import identity, public
@@ -134,3 +138,18 @@ def test_a_result_is_cited_as_the_bare_outcome_or_the_prose_that_it_was(archive,
     archive.sync(s.save(home))
     for former in (r.ToolResult("call"), r.Text("Built it")):
         assert archive.resolve_citation(citation("claude-code", line["uuid"], former)).text == "Built it"
+
+
+def test_what_was_forgotten_or_tagged_under_an_imitated_tools_name_holds(archive, home, tmp_path, monkeypatch):
+    folder = lay_out(tmp_path / "input", ["openclaw"])
+    with monkeypatch.context() as before:
+        taken_for_pi = replace(sources.registry()["openclaw"], origin="pi", version=0)
+        registry = {"openclaw": taken_for_pi}
+        before.setattr(sources, "registry", lambda: registry)
+        archive.sync(folder)
+        gone, kept, *_ = archive.sessions()
+        archive.tag(kept.session_id, "claws")
+        archive.forget(gone.session_id, dry_run=False)
+    archive.sync(shutil.copytree(folder, tmp_path / "again"))
+    assert gone.native_id not in [session.native_id for session in archive.sessions()]
+    assert [(s.origin, s.native_id) for s in archive.sessions(tag="claws")] == [("openclaw", kept.native_id)]
