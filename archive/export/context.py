@@ -12,6 +12,7 @@ from ..annotations.citations import citations_of
 from ..errors import UsageError
 from ..normalizer import searchable
 from ..search.concepts import Concept
+from ..search.error_lines import looks_like_error
 from ..search.snippets import Snippets
 from ..store.generations import Connection
 from . import endings
@@ -111,7 +112,10 @@ class _Excerpts:
         lead = next((hit for hit in hits if hit.author in ("human", "assistant")), hits[0])
         lead_message = int(lead.message_id, 16)
         # A weaker hit in tool text is often a file that was read for other work.
-        anchors = {lead_message, *(int(hit.message_id, 16) for hit in hits[:3] if hit.author == "human")}
+        anchors = {int(hit.message_id, 16) for hit in hits[:3] if hit.author == "human"}
+        is_matter = self._is_matter(lead)
+        if is_matter:
+            anchors.add(lead_message)
         matter = endings.turns_on(self._turns(int(lead.session_id, 16)), anchors, self._is_on_topic)
         last_word = next((turn.answer for turn in reversed(matter) if turn.answer), None)
         if lead_message != last_word:
@@ -124,7 +128,16 @@ class _Excerpts:
             calls = [cited for edit in edits for cited in citations_of(self._db, edit) if cited.kind == "tool_call"]
             if calls:
                 yield self._excerpt(lead, "fix", max(calls, key=lambda cited: self._words_in(cited.text)))
-        yield from self._answer_to(lead)
+        if is_matter:
+            yield from self._answer_to(lead)
+
+    def _is_matter(self, hit: Hit) -> bool:
+        """Whether the hit's turn dealt with the topic. A file that was read, or harness text, may only mention it."""
+        if hit.author not in ("tool", "injected") or hit.outcome == "failed" or looks_like_error(hit.snippet):
+            return True
+        turns = self._turns(int(hit.session_id, 16))
+        prose = [text for turn in turns if int(hit.message_id, 16) in turn.messages for text in turn.prose]
+        return 2 * self._words_in("\n".join(prose)) >= len(self._words)
 
     def _answer_to(self, hit: Hit) -> Iterator[Excerpt]:
         """Give the last thing said in the hit's turn, which need not repeat the topic's words."""

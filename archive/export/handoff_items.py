@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
 from ..sources.codex.content import without_header
@@ -12,6 +13,10 @@ from .handoff_failures import unfinished
 _SHORTEST_GOAL = 12  # Bytes. "hi" and "continue" do not say what a session is for.
 _LONGEST_REPLY = 24  # Bytes. "yes please" and "2" mean something only beside their question.
 _REPLY = re.compile(r"(?i)(?:y|yes|yeah|yep|no|nope|ok|okay|sure|both|go|do it|option|\d+)\b|[a-e]\Z")
+# It only makes sure that the agent can do what the next prompt asks.
+_PRELIMINARY = re.compile(r"(?i)(?:do you have access|can you (?:see|access|hear)|are you (?:there|able))\b.{0,40}\Z")
+_RESENT = 0.85  # How alike a prompt and the next must be for the next to replace it.
+_LONGEST_COMPARED = 500  # Characters.
 _TOOL_COMMAND = re.compile(r"/[\w:.-]+(?:\s|\Z)|!")
 _CORRECTION = re.compile(
     r"(?i)^(?:no|nope|wait|stop|actually)\b|\b(?:don['’]?t|do not|never|always|must|instead|wrong|revert|undo)\b"
@@ -62,6 +67,8 @@ def goal_turn(turns: Sequence[Turn]) -> Turn | None:
 
 
 def _is_telling(prompt: str) -> bool:
+    if _PRELIMINARY.match(prompt):
+        return False
     return len(prompt.encode("utf-8", "replace")) >= _SHORTEST_GOAL or prompt.startswith("/")
 
 
@@ -74,18 +81,33 @@ def last_turns(turns: Sequence[Turn]) -> list[Turn]:
     return [by_number[number] for number in sorted(by_number)]
 
 
+def _turn_before(turn: Turn, turns: Sequence[Turn]) -> Turn | None:
+    """Return the turn before this one, passing over commands such as /model."""
+    earlier = (turns[place] for place in reversed(range(turn.number - 1)))
+    return next((other for other in earlier if other.has_reply or _is_request(other)), None)
+
+
+def _was_resent(turn: Turn, turns: Sequence[Turn]) -> bool:
+    """Whether the person stopped this prompt before it was answered, and sent it again in much the same words."""
+    if turn.answers or turn.number == len(turns):
+        return False
+    first, second = ((each.prompt or "")[:_LONGEST_COMPARED] for each in (turn, turns[turn.number]))
+    return SequenceMatcher(None, first, second).ratio() >= _RESENT and not any(call.files for call in turn.calls)
+
+
 def _question_before(turn: Turn, turns: Sequence[Turn]) -> str | None:
     """Return what the agent had asked, if this turn's prompt is only a short reply to it."""
     reply = turn.prompt or ""
     is_short = len(reply.encode("utf-8", "replace")) <= _LONGEST_REPLY
-    if not is_short or turn.number == 1 or not _REPLY.match(reply):
+    if not is_short or not _REPLY.match(reply):
         return None
-    answers = turns[turn.number - 2].answers
+    before = _turn_before(turn, turns)
+    answers = before.answers if before else []
     lines = answers[-1].text.strip().splitlines() if answers else []
     ending = lines[-8:]
     asked = [place for place, line in enumerate(ending) if "?" in line]
-    if not asked:
-        return None
+    if not asked:  # A bare "yes" may take up an offer that was not put as a question.
+        return lines[-1] if lines and not _is_telling(reply) else None
     if reply.isalnum():  # It may name one of several options.
         option = re.compile(rf"(?i)\W*(?:option )?{reply}[.):]")
         chosen = [line for line in lines if option.match(line)]
@@ -99,9 +121,9 @@ def instructions(turns: Sequence[Turn], quoted: set[str]) -> Iterator[Item]:
     for turn in turns:
         if turn.kind != "prompt" or not turn.prompt or turn.message_id in quoted:
             continue
-        if not _is_request(turn) or _question_before(turn, turns):
+        if not _is_request(turn) or _question_before(turn, turns) or _was_resent(turn, turns):
             continue
-        before = turns[turn.number - 2] if turn.number > 1 else None
+        before = _turn_before(turn, turns)
         stopped = before and (before.interrupted or any(call.block.refused for call in before.calls[-1:]))
         label = "after stopping the agent" if stopped else ""
         yield Item(turn.message_id, label, turn.prompt, rank=_rank_of(turn.prompt, bool(stopped)))

@@ -14,6 +14,7 @@ from .writer import json_line
 # Markdown would make a tag, a link or an image of these.
 _ACTIVE = re.compile(r"<[A-Za-z/!?]|\][(:\[]")
 _INVISIBLE = re.compile("[\U000e0000-\U000e007f]")
+_CUT_WORD = re.compile(r"\A\S{0,30}\s")
 _GAP = "\n[…]\n"
 _LEAST_WIDTH = 40
 
@@ -71,7 +72,8 @@ class Quote(Entry):
         text = self.text
         if len(text) > width + len(_GAP):
             ending = width // 4 if width > 4 * _LEAST_WIDTH else 0
-            text = (text[: width - ending] + _GAP + text[len(text) - ending :]).rstrip()
+            end = _CUT_WORD.sub("", text[len(text) - ending :])
+            text = (text[: width - ending] + _GAP + end).rstrip()
         return f"{self.item.label} [{self.item.message_id}]:\n{fenced(text)}\n"
 
 

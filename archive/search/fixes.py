@@ -22,6 +22,7 @@ _MOST_SESSIONS = 100  # Of those that met a common error, only the latest are co
 _MOST_CALLS_TO_PASS = 150  # A command that passes later than this owes it to other work.
 _MOST_STEPS = 8
 _MOST_UNPROVEN_STEPS = 3
+_MOST_CALLS_TO_REACT = 6  # Later, an edit is taken for a remedy only if the error names its file.
 # These tools give the output of a command that was started earlier.
 _OUTPUT_TOOLS = ("BashOutput", "TaskOutput", "write_stdin")
 _LINE_WIDTH = 300
@@ -152,10 +153,18 @@ class _Session:
                 passed = call
                 break
         if not passed:
-            steps = steps[:_MOST_UNPROVEN_STEPS]
+            steps = self._first_reactions(position, line, steps)
         elif passed.command and commands.main_parts(passed.command) != commands.main_parts(failed.command or ""):
             steps.append(passed)  # As in `npm install && npm test`, the fix may be a part of the run that passed.
         return _Meeting(self._session, failed.result_message, failed.at, line, failed, steps, passed)
+
+    def _first_reactions(self, position: int, line: str, steps: list[_Call]) -> list[_Call]:
+        """With no run that passed to vouch for the steps, keep those that can hardly be other work."""
+        end = scalar(self._db, SQL["next_prompt_at"], {"session": self._session, "after": self._calls[position].at})
+        soon = self._calls[position + 1 : position + 1 + _MOST_CALLS_TO_REACT]
+        reactions = [call for call in soon if not (end and call.at and call.at >= end)]
+        named = [call for call in steps if call.path and PureWindowsPath(call.path).name in line]
+        return [call for call in steps if call in reactions or call in named][:_MOST_UNPROVEN_STEPS]
 
     def _has_passed(self, call: _Call) -> bool:
         if call.is_error is None or call.is_error:

@@ -3,7 +3,6 @@
 from .query import Piece
 
 _SHORTEST_SENTENCE = 5  # Words.
-_LEAST_SUBJECT = 2  # Words.
 _STOP_WORDS = """
     a about after again all also although am an and any are as at back be because been before being both but by can
     could did do does doing done during each ever for from get gets getting got had happen happened happens has have
@@ -30,7 +29,7 @@ def telling(pieces: list[Piece]) -> list[Piece]:
     """Pick the pieces that name the subject. A query of stop words alone is taken whole."""
     kept = [piece for piece in pieces if not is_stop_word(piece)] or pieces
     subject = [piece for piece in kept if piece.is_strict or " ".join(piece.term.tokens) not in FRAMING_WORDS]
-    return subject if len(pieces) >= _SHORTEST_SENTENCE and len(subject) >= _LEAST_SUBJECT else kept
+    return subject if len(pieces) >= _SHORTEST_SENTENCE and subject else kept
 
 
 def is_stop_word(piece: Piece) -> bool:

@@ -37,6 +37,20 @@ def test_a_later_return_to_the_topic_is_its_last_word(archive, home):
     assert ("outcome", "Moved it there.") in told(archive.context_pack("invoices rounded"))
 
 
+def test_a_file_that_mentions_the_topic_does_not_make_its_turns_answer_the_outcome(archive, home):
+    session = Claude()
+    session.user("Tidy the folder")
+    session.bash("cat notes.md", "Undo has a keyboard shortcut.")
+    session.assistant("The folder is tidy.")
+    session.user("Build it")
+    session.bash("make", "linker: quokka symbol is undefined")
+    session.assistant("A library was left out.")
+    session.save(home)
+    archive.sync()
+    assert told(archive.context_pack("keyboard shortcut")) == [("match", "Undo has a keyboard shortcut.")]
+    assert ("outcome", "A library was left out.") in told(archive.context_pack("quokka symbol"))
+
+
 def test_a_topic_that_was_never_discussed_gets_nothing_and_says_so(archive, home):
     topic = "why is the kafka consumer failing to rebalance"
     session = diagnosed()

@@ -103,6 +103,18 @@ def test_echoes_and_files_that_were_read_do_not_count_but_a_pasted_error_does(ar
     assert (fix.native_id, fix.command, [step.text for step in fix.steps]) == (pasted.id, None, ["a.ts"])
 
 
+def test_other_work_is_no_remedy_for_an_error_that_was_not_seen_to_pass(archive, home):
+    session = Claude()
+    session.user("Build it")
+    session.bash("npm run build", ERROR, failed=True)
+    edit(session, "tsconfig.json")
+    session.user("Now the docs")
+    edit(session, "README.md")
+    stored(archive, home, session)
+    (fix,) = archive.fix(ERROR)
+    assert (fix.outcome, [step.text for step in fix.steps]) == ("unknown", ["tsconfig.json"])
+
+
 def test_codex_runs_count_and_every_text_goes_through_the_mask(archive, home):
     session = Codex()
     session.ask("Build it")

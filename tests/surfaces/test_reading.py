@@ -179,6 +179,22 @@ def test_a_command_typed_in_the_middle_of_a_turn_is_not_credited_with_its_work(a
     ]
 
 
+def test_a_handoff_passes_over_preliminaries_and_prompts_that_were_sent_again(archive, home):
+    session = Claude()
+    session.exchange("Do you have access to the tracker?", "Yes.")
+    session.exchange("Fix the rounding of totals", "I can use Decimal if you like.")
+    session.user("<command-name>/model</command-name>")
+    session.exchange("yes please")
+    session.user("Also log a todo for the taxes")
+    session.exchange("Also log a short todo for the taxes")
+    session.exchange("Now ship it")
+    brief = archive.handoff(stored(archive, home, session)).text
+    assert "Fix the rounding of totals" in section(brief, "Goal")
+    assert section(brief, "Decided") == ["- (the person replied) yes please", "  ↳ I can use Decimal if you like."]
+    instructions = "\n".join(section(brief, "Instructions and corrections"))
+    assert instructions.count("todo for the taxes") == instructions.count("a short todo") == 1
+
+
 def test_a_subagent_hands_off_its_task(archive, work):
     (helper,) = [session for session in archive.sessions(subagents=True) if session.relation == "subagent"]
     assert "Update the docs" in section(archive.handoff(helper.session_id).text, "Goal")
