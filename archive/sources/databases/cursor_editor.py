@@ -59,7 +59,7 @@ def _in_order(found: list[Row]) -> Iterator[Row]:
     if kind == "composerData":
         del by_key[chat["key"]]
         headers = as_list(as_dict(decoded(chat["value"])).get("fullConversationHeadersOnly"))
-        listed = []
+        listed: list[Row] = []
         previous = ""
         for header in headers:
             bubble_id = as_text(as_dict(header).get("bubbleId"))

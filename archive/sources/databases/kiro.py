@@ -68,7 +68,7 @@ def parse(_: str, row: Row, __: Record, state: Chain) -> Iterator[r.Item]:
         yield r.Message(session, key, "user", "injected", prose(text), at, parent=r.ROOT, glued=True, depth=1)
 
 
-def _exchange(exchange: Any, state: Chain) -> Iterator[r.Message]:
+def _exchange(exchange: Any, state: Chain) -> Iterator[r.Item]:
     if isinstance(exchange, list):  # The first releases saved a pair.
         exchange = dict(zip(("user", "assistant"), exchange, strict=True))
     user = as_dict(exchange.get("user"))
