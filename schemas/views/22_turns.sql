@@ -3,7 +3,8 @@ CREATE OR REPLACE VIEW interruptions AS
 SELECT session_id, message_id, occurred_at FROM messages
 WHERE author = 'injected' AND starts_with(text, '[Request interrupted by user')
 UNION ALL
-SELECT session_id, NULL, occurred_at FROM events WHERE kind = 'abort' OR kind = 'turn_aborted' AND detail = 'interrupted';
+SELECT session_id, NULL, occurred_at FROM events
+WHERE kind IN ('abort', 'aborted') OR kind = 'turn_aborted' AND detail = 'interrupted';
 
 -- Each skill or slash command that was used. `invoked_by` is `person` for a prompt that starts with `/name`, and
 -- `agent` for a call to its skill tool.
@@ -53,34 +54,45 @@ WITH steps AS (
     UNION ALL BY NAME
     SELECT 'request' AS kind, public_id(session) AS session_id, public_id(anchor) AS message_id,
            make_timestamp("at") AS occurred_at, public_id(id) AS request_id, cost_usd, prompt + output AS tokens,
-           if(anchor = 0, NULL, prompt) AS context_tokens, final = 0 AS is_lower_bound
+           if(anchor = 0, NULL, prompt) AS context_tokens, anchor = 0 AS is_total, final = 0 AS is_lower_bound
     FROM priced_requests()
     UNION ALL BY NAME SELECT 'call' AS kind, session_id, message_id, occurred_at, failure_kind FROM tool_calls
     UNION ALL BY NAME SELECT 'edit' AS kind, session_id, message_id, occurred_at, path FROM file_edits
     UNION ALL BY NAME SELECT 'interruption' AS kind, * FROM interruptions
     UNION ALL BY NAME
     SELECT 'compaction' AS kind, session_id, occurred_at FROM events
-    WHERE kind IN ('compact_boundary', 'compacted', 'compaction', 'session.compaction_complete')
+    WHERE kind IN ('compact_boundary', 'compacted', 'compaction', 'session.compaction_complete', 'full_compaction.complete')
 ),
 placed AS MATERIALIZED (
     SELECT s.*, s.author IS NOT DISTINCT FROM 'human' AS is_prompt,
            if(is_prompt, s.session_id, coalesce(w.employer_id, s.session_id)) AS turn_session_id,
            turn_session_id = s.session_id AS is_own,
-           if(is_own, step_order(s.occurred_at, e.position), step_order(w.dispatched_at, NULL)) AS place
+           CASE WHEN NOT is_own THEN step_order(w.dispatched_at, NULL)
+                WHEN s.is_total THEN step_order(TIMESTAMP '9999-01-01', NULL)
+                ELSE step_order(coalesce(s.occurred_at, e.latest_time), e.position) END AS place
     FROM steps AS s
     LEFT JOIN employers() AS w ON w.session_id = s.session_id
-    LEFT JOIN tk_index.entries AS e ON public_id(e.session) = s.session_id AND public_id(e.id) = s.message_id
+    LEFT JOIN (
+        -- Some tools give a time only to prompts.
+        SELECT session, id, position, make_timestamp(max("at") OVER (PARTITION BY session ORDER BY position)) AS latest_time
+        FROM tk_index.entries
+    ) AS e ON public_id(e.session) = s.session_id AND public_id(e.id) = s.message_id
+),
+prompts AS (
+    -- Unless an answer comes before it, the first prompt also takes what precedes it, such as a request for a title.
+    SELECT session_id, message_id, if(place = min(place) OVER (PARTITION BY session_id), -1, place) AS place
+    FROM placed WHERE is_own AND author IN ('human', 'assistant') QUALIFY is_prompt
 )
 SELECT s.*, if(s.is_prompt, s.message_id, p.message_id) AS turn_id
 FROM placed AS s
-ASOF LEFT JOIN (
-    SELECT session_id, place, max(message_id) AS message_id FROM placed WHERE is_prompt GROUP BY ALL
-) AS p ON p.session_id = s.turn_session_id AND s.place >= p.place;
+ASOF LEFT JOIN (SELECT session_id, place, max(message_id) AS message_id FROM prompts GROUP BY ALL) AS p
+  ON p.session_id = s.turn_session_id AND s.place >= p.place;
 
 -- One row for each prompt, with all that followed until the next, and all that the subagents it started did. Each
 -- request is in exactly one turn, so the costs add up to those of `usage`. Work before a session's first prompt, as
 -- on an approved plan, is turn 0, under the session's first message. `seconds` runs to the last answer or result.
 -- `peak_context_tokens` leaves out subagents. `is_correction` is heuristic: the prompt says that the agent erred.
+-- Where a source gives only a total for the session, its last turn has that, and `has_session_total`.
 CREATE OR REPLACE VIEW turns AS
 WITH totals AS (
     SELECT turn_session_id AS session_id, turn_id,
@@ -92,6 +104,7 @@ WITH totals AS (
            sum(cost_usd) FILTER (NOT is_own) AS subagent_cost_usd,
            coalesce(sum(tokens) FILTER (cost_usd IS NULL), 0)::BIGINT AS unpriced_tokens,
            coalesce(bool_or(is_lower_bound), false) AS is_lower_bound,
+           coalesce(bool_or(is_total), false) AS has_session_total,
            count(*) FILTER (kind = 'call') AS tool_call_count,
            count(*) FILTER (failure_kind IN ('failure', 'timeout')) AS failed_call_count,
            count(DISTINCT path) AS files_changed, count(DISTINCT session_id) FILTER (NOT is_own) AS subagent_count,
@@ -104,11 +117,13 @@ WITH totals AS (
 SELECT t.session_id, t.message_id,
        count(t.turn_id) OVER (PARTITION BY t.session_id ORDER BY t.first_place, t.message_id) AS number,
        t.started_at, t.ended_at, epoch(t.ended_at - t.started_at) AS seconds,
-       -- A prompt that got no answer cost nothing, but where a source counts no tokens the cost is unknown.
-       if(t.requests = 0 AND sum(t.requests) OVER (PARTITION BY t.session_id) > 0, 0, t.priced_usd) AS cost_usd,
+       -- A prompt that got no answer cost nothing, but that is known only where the source counts each request.
+       if(t.requests = 0 AND sum(t.requests) OVER whole > 0 AND NOT bool_or(t.has_session_total) OVER whole,
+          0, t.priced_usd) AS cost_usd,
        t.* EXCLUDE (session_id, turn_id, message_id, first_place, started_at, ended_at, priced_usd),
        m.on_main_path, number > 0 AND corrects_agent(m.text) AS is_correction, m.text AS prompt
-FROM totals AS t LEFT JOIN messages AS m ON m.message_id = t.message_id;
+FROM totals AS t LEFT JOIN messages AS m ON m.message_id = t.message_id
+WINDOW whole AS (PARTITION BY t.session_id);
 
 -- The skill or slash command that each request served: the last one that was used before it in its turn.
 CREATE OR REPLACE VIEW request_skills AS

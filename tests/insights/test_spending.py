@@ -131,6 +131,15 @@ def test_a_turn_has_its_subagents_and_the_turns_add_up(history):
     assert one(history, "SELECT sum(cost_usd) FROM turns") == approx(one(history, "SELECT sum(cost_usd) FROM usage"))
 
 
+def test_answers_with_no_time_stay_in_their_turn(archive, home):
+    chat = Claude()
+    for prompt in ("First", "Second"):
+        chat.exchange(prompt)["timestamp"] = None
+    chat.save(home)
+    archive.sync()
+    assert rows(archive, "SELECT number, prompt, requests FROM turns ORDER BY 1") == [(1, "First", 1), (2, "Second", 1)]
+
+
 def test_each_dollar_of_waste_is_under_one_cause(history):
     assert table(history.report("waste"), "cause", "cases", "cost_usd") == [
         ("cache_rewrite", 1, approx(11_200 * (11 - 1) / 1e6)),
