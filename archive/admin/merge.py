@@ -39,6 +39,8 @@ def merge(root: Path, folder: Path, also_forget: bool, observer: run.Observer | 
             others = [stack.enter_context(sides.of_archive(folder))]
         elif folders.parts_in(folder):
             others = open_parts(stack, folders.parts_in(folder), result)
+            if result.failed and not others:
+                raise ThreadkeepError(result.failed[0])
         else:
             raise UsageError(
                 f"{name} is not an archive, a backup or a shared folder. "

@@ -117,6 +117,11 @@ def _figures(result: Merged) -> str:
 
 def _needs_attention(result: Merged) -> list[str]:
     lines = [*result.failed, *result.notes]
+    if result.not_arrived:
+        lines.append(
+            f"Not yet whole in the shared folder: {counted(len(result.not_arrived), 'file')}. If that lasts, "
+            "delete the other machine's part there, and run `threadkeep merge` on that machine."
+        )
     if result.awaiting_yes:
         sessions = counted(len(result.awaiting_yes), "session")
         lines.append(f"Forgotten on another machine and still here: {sessions}. See `threadkeep merge`.")

@@ -187,6 +187,8 @@ def received_from(source: sqlite3.Connection, version: int, size: int) -> str | 
 def _start_of_addition(ours: Stored, theirs: Stored) -> int:
     """Choose where their pieces take over. If both are cut alike from there, later merges need compare no bytes."""
     start = versions.shared_start(ours, theirs)
-    if ours.is_blanked or theirs.is_blanked or ours.size - start > _RECUT_BYTES:
+    if start == ours.size or ours.size - start > _RECUT_BYTES:
         return ours.size
-    return start
+    # They differ where either side has blanked something, and then ours must stay as they are.
+    is_same = ours.between(start, ours.size) == theirs.between(start, ours.size)
+    return start if is_same else ours.size

@@ -56,6 +56,14 @@ class State(NamedTuple):
         return self.edited_at, self.row is None, repr(self.row)
 
 
+class _Member(NamedTuple):
+    collection: str
+    position: int
+    session: int
+    message: int | None
+    first_position: int
+
+
 class Changes(NamedTuple):
     rows: int
     conflicts: int  # Texts that are now kept as a further note.
@@ -172,7 +180,7 @@ def _store(db: sqlite3.Connection, kind: Kind, before: dict[Key, State], after: 
     old_rows = {key: state.row for key, state in before.items()}
     changed = [key for key, state in after.items() if state.row != old_rows.get(key)]
     if kind is MEMBERS:
-        _store_members(db, {collection for collection, _, _ in changed}, after)
+        _store_members(db, [state.row for state in after.values() if state.row])
         return len(changed)
     condition = " AND ".join(f"{column} IS ?" for column in kind.key)
     for key in changed:
@@ -184,16 +192,18 @@ def _store(db: sqlite3.Connection, kind: Kind, before: dict[Key, State], after: 
     return len(changed)
 
 
-def _store_members(db: sqlite3.Connection, collections: set[str], states: dict[Key, State]) -> None:
-    """Write these collections anew. Members that were given one position in two archives move down."""
-    db.executemany(SQL["empty_collection"], [{"collection": name} for name in collections])
-    members = [state.row for state in states.values() if state.row and state.row["collection"] in collections]
+def _store_members(db: sqlite3.Connection, members: list[Row]) -> None:
+    """Store the members of all collections. Those that were given one position in two archives move down."""
     members.sort(key=lambda member: (member["first_position"], member["session"], member["message"] or 0))
     last_position: dict[str, int] = defaultdict(int)
+    wanted = set()
     for member in members:
         position = max(member["first_position"], last_position[member["collection"]] + 1)
         last_position[member["collection"]] = position
-        db.execute(SQL["add_member"], member | {"position": position})
+        wanted.add(_Member(position=position, **member))
+    held = {_Member(**row) for row in _rows(db, SQL["placed_members"])}
+    db.executemany(SQL["remove_member"], [member._asdict() for member in held - wanted])
+    db.executemany(SQL["add_member"], [member._asdict() for member in wanted - held])
 
 
 class _Schema(NamedTuple):

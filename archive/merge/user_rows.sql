@@ -10,8 +10,11 @@ INSERT INTO edits (kind, key, owner, edited_at) VALUES (:kind, :key, :owner, :at
 -- name: members
 SELECT collection, session, message, coalesce(first_position, position) AS first_position FROM collection_members;
 
--- name: empty_collection
-DELETE FROM collection_members WHERE collection = :collection;
+-- name: placed_members
+SELECT collection, position, session, message, coalesce(first_position, position) AS first_position FROM collection_members;
+
+-- name: remove_member
+DELETE FROM collection_members WHERE collection = :collection AND position = :position;
 
 -- name: add_member
 INSERT INTO collection_members (collection, position, session, message, first_position)

@@ -111,13 +111,14 @@ def shared_start(ours: Stored, theirs: Stored) -> int:
 def _agree(ours: Stored, theirs: Stored) -> bool:
     """Whether the shorter is the start of the longer. Bytes are read only where the two were cut differently."""
     end = min(ours.size, theirs.size)
-    has_blanks = ours.is_blanked or theirs.is_blanked
+    # Blanks that reach a file's end leave no sign in the catalog, but such a version keeps its number.
+    may_have_blanks = ours.is_blanked or theirs.is_blanked or ours.number == theirs.number
     our_hashes = {(piece.offset, piece.size): _source_hash(piece) for piece in ours.pieces}
     for piece in theirs.pieces:
         our_hash = our_hashes.get((piece.offset, piece.size))
         if piece.offset >= end or our_hash == _source_hash(piece):
             continue
-        if our_hash and not has_blanks:
+        if our_hash and not may_have_blanks:
             return False
         stop = min(piece.offset + piece.size, end)
         their_bytes = theirs.between(piece.offset, stop)
@@ -125,7 +126,7 @@ def _agree(ours: Stored, theirs: Stored) -> bool:
             our_bytes = ours.between(piece.offset, stop)
         except DamagedError:  # Theirs is then stored as a version of its own.
             return False
-        if our_bytes != their_bytes and not (has_blanks and _equal_but_for_blanks(our_bytes, their_bytes)):
+        if our_bytes != their_bytes and not (may_have_blanks and _equal_but_for_blanks(our_bytes, their_bytes)):
             return False
     return True
 

@@ -59,7 +59,12 @@ def user_rows(archive):
     with durable_db.connect(archive.root, "user") as db:
         tables = [name for (name,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")]
         tables = [name for name in tables if name not in _BOOKKEEPING and not name.startswith("forgotten")]
-        return {name: sorted(db.execute(f"SELECT * FROM {name}"), key=repr) for name in tables}
+        found = {name: sorted(db.execute(f"SELECT * FROM {name}"), key=repr) for name in tables}
+        # A removal leaves a gap in the positions, so only their order counts.
+        members = db.execute(
+            "SELECT collection, session, message FROM collection_members ORDER BY collection, position"
+        )
+        return found | {"collection_members": members.fetchall()}
 
 
 def state(archive):

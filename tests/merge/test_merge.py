@@ -11,14 +11,16 @@ from pathlib import Path
 
 import format_fixtures as fixtures
 import pytest
-from builders import Claude, Codex, chatgpt, jsonl, put
+from builders import Claude, Codex, append, chatgpt, jsonl, put
 from care.looking import blob_files, failures, flip, holders, run_sql
+from care.test_forget import by_reference
 from care.test_upgrades import assert_whole
 from faults.test_crashes import at_each_write, killed_at
 from helpers import found, thread, threadkeep, views
 from merge.machines import Machine, listing, note_texts, raw_files, state
 
 from threadkeep import Archive, ThreadkeepError
+from threadkeep.archive.erasure import cleanup
 from threadkeep.archive.merge import versions
 from threadkeep.archive.store import blobs
 
@@ -282,3 +284,37 @@ def test_a_fork_keeps_here_what_it_inherited_there(desk, laptop, kind):
     laptop.forget(parent.id, dry_run=False)
     desk.merge(laptop.root)
     assert thread(desk, fork.id)[::2] == ["the opening", "onward"] and state(desk) == state(laptop)
+
+
+@pytest.mark.parametrize("had_the_parent", [False, True])
+def test_a_fork_that_only_points_at_its_forgotten_parent_keeps_its_history(desk, laptop, had_the_parent):
+    parent = laptop.talk(session=by_reference("the opening", "the quokka secret"))
+    if had_the_parent:
+        desk.merge(laptop.root)
+    fork = laptop.talk(session=by_reference("onward", parent=parent, cut=8))
+    laptop.forget(parent.id, dry_run=False)
+    desk.merge(laptop.root, forget=True)
+    assert thread(desk, fork.id)[::2] == ["the opening", "onward"] and holders(desk.root, "quokka") == []
+    assert state(desk) == state(laptop) and laptop.merge(desk.root).awaiting_yes == []
+
+
+def test_nothing_comes_of_a_session_whose_forgetting_was_interrupted_there(desk, laptop, monkeypatch):
+    secret = with_shared_files(laptop)
+    with monkeypatch.context() as patch:
+        patch.setattr(cleanup, "finish", lambda *_: None)
+        laptop.forget(secret.id, dry_run=False)
+        assert holders(laptop.root / "blobs", "quokka")
+        desk.merge(laptop.root)  # With no cleanup here either, whatever was written stays.
+    assert holders(desk.root, "quokka") == [] and found(desk, "wombat")
+
+
+def test_a_shared_file_that_grows_there_does_not_undo_our_blanks(desk, laptop):
+    secret = with_shared_files(laptop)
+    desk.merge(laptop.root)
+    desk.forget(secret.id, dry_run=False)
+    line = {"display": "the quokka again", "timestamp": 1772355609000, "project": "/p", "sessionId": secret.id}
+    append(laptop.home / ".claude/history.jsonl", jsonl(line, line | {"display": "a potoroo", "sessionId": "other"}))
+    laptop.sync(laptop.home)
+    assert desk.merge(laptop.root).files == 1 and holders(desk.root, "quokka") == []
+    (history,) = [data for _, path, _, data in raw_files(desk) if path.endswith("history.jsonl")]
+    assert b"a potoroo" in history
