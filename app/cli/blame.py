@@ -25,7 +25,7 @@ def blame(path: str, as_json: bool) -> None:
     """
     found = open_archive().blame(path)
     if not found and not as_json:
-        warn(f"No edit call in the archive changed {path}.")
+        warn(f"No session in the archive is known to have changed {path}.")
         return
     print_items(
         found,

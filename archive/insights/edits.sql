@@ -27,7 +27,9 @@ ORDER BY c.doc;
 -- The session's shell commands that may write a file, and are yet to be parsed.
 SELECT id, richness, command, input FROM calls AS k
 WHERE session = :session AND rowid > :after_call AND command NOTNULL
-  AND (instr(command, '>') AND instr(replace(replace(command, '>&', ''), '>/dev/null', ''), '>')
+  AND (instr(command, '>') AND instr(
+           -- These write no file. The last ends the address in a commit's trailer.
+           replace(replace(replace(replace(command, '>&', ''), '>/dev/null', ''), '=>', ''), '.com>', ''), '>')
        OR instr(command, 'tee ') OR command GLOB '*sed -*i*' AND instr(command, ' -i') OR instr(command, 'perl -'))
   AND NOT instr(command, '*** Begin Patch')
   AND NOT EXISTS (SELECT 1 FROM parsed_commands WHERE call = k.id AND richness = k.richness AND basis = :basis);

@@ -24,6 +24,7 @@ _DENIED = re.compile(r"Permission to use \S+ .*has been denied|Permission for th
 _TIMED_OUT = re.compile(
     r"^(?:<tool_use_error>|Error: )?(?:[Cc]ommand|Request|\w+ search) timed out|^TimeoutError", re.M
 )
+_JOINS_COMMANDS = re.compile(r"[;|\n]|&&")
 _SHELL_ERROR = re.compile(r"^(?:\(eval\)|(?:/\S*/)?(?:ba|z|da)?sh):.*", re.M)
 
 # These answer "no" with the status 1.
@@ -60,12 +61,18 @@ class Verdict(NamedTuple):
 def record(db: Connection, bodies: Bodies, bounds: dict[str, int], version: str) -> None:
     """Store a verdict on each of the session's failed calls that has none, or a stale one."""
     found = db.execute(SQL["new_failures"], bounds | {"version": version}).fetchall()
-    for call, basis, origin, command, exit_code, refused, page, slot in found:
-        results = [block for block in bodies.blocks(page, slot, None) if type(block) is ToolResult]
-        if len(results) > 1:
-            results = [block for block in results if identity(origin, "call", block.key) == call]
-        verdict = judge(command, results[0].text if results else "", exit_code, bool(refused))
+    for call, basis, origin, command, exit_code, refused, preview, page, slot in found:
+        output = preview or ""
+        if len(output) >= _NOTICE_LENGTH and not refused and _needs_whole_output(command, exit_code):
+            results = [block for block in bodies.blocks(page, slot, None) if type(block) is ToolResult]
+            output = next((block.text for block in results if identity(origin, "call", block.key) == call), output)
+        verdict = judge(command, output, exit_code, bool(refused))
         db.execute(SQL["add"], {"call": call, "basis": basis, **verdict._asdict()})
+
+
+def _needs_whole_output(script: str | None, exit_code: int | None) -> bool:
+    """Unpacking an output is slow, and its start is enough for a single command that failed in the usual way."""
+    return bool(script and (exit_code != 1 or _JOINS_COMMANDS.search(script)))
 
 
 def judge(script: str | None, output: str, exit_code: int | None, refused: bool) -> Verdict:

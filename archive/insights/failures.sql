@@ -1,7 +1,7 @@
 -- name: new_failures
 -- The session's failed calls whose verdict is missing or stale, in the order in which their outputs are stored.
 SELECT k.id, printf('%s/%d/%d/%d', :version, k.richness, r.richness, r.exit_code) AS new_basis, s.origin, k.command,
-       r.exit_code, r.refused, c.page, c.slot
+       r.exit_code, r.refused, r.preview, c.page, c.slot
 FROM sessions AS s
 CROSS JOIN calls AS k ON k.session = s.id
 CROSS JOIN results AS r INDEXED BY failed_results ON r.id = k.id AND r.is_error
