@@ -128,7 +128,7 @@ class _Search:
         return [match._replace(score=0.0) for match in best if match.message not in listed]
 
     def _docs_to_weigh(self, pasted: set[int]) -> set[int]:
-        docs = self._best_of(self.expression, self._exact)
+        docs = self._exact_to_weigh()
         docs |= self._best_of(within_field(self._field, str(self._query.pasted)), pasted)
         if not self._query.may_be_loosened:
             return docs
@@ -145,6 +145,14 @@ class _Search:
             together = " AND ".join(concept.expression for concept in self.concepts)
             docs = self._best_of(within_field(self._field, together), self._postings.docs(together))
         return docs
+
+    def _exact_to_weigh(self) -> set[int]:
+        """Where prose alone gives enough exact hits, that saves ranking all the tool text that has them."""
+        if len(self._exact) > COMMON and not self._conditions.sql:
+            prose = self._postings.docs(within_field("prose", self._query.expression))
+            if BEST_EXACT <= len(prose) <= BUDGET:
+                return prose
+        return self._best_of(self.expression, self._exact)
 
     def _best_of(self, expression: str, docs: set[int]) -> set[int]:
         """All the docs that match this expression if they are few, and else the best of them by BM25."""

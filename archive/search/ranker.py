@@ -50,6 +50,7 @@ def find(
     own = forgiving.own_words(root)
     generation = generations.pointed_at(root, "current") or generations.current(root)
     with generations.reading(generation, search=True) as db:
+        db.execute(SQL["small_caches"])
         if exact:
             found = matches(db, own.notes, query, offset + limit, field, filters)
         else:

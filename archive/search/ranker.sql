@@ -1,3 +1,7 @@
+-- name: small_caches
+-- A search reads most pages once. Using the same memory again is quicker than getting more from the system.
+PRAGMA cache_size = -640; PRAGMA search.cache_size = -640;
+
 -- name: session
 SELECT native_id, origin, title, project FROM sessions WHERE id = :session;
 

@@ -113,9 +113,10 @@ def test_a_pasted_error_may_hold_the_word_not(home, archive):
     assert sessions(archive.search(line))[0] == chat.id
 
 
-@pytest.mark.parametrize("common", [1000, 5], ids=["rare", "common"])
-def test_a_long_session_cannot_fill_the_page_and_no_exact_hit_is_lost(home, archive, monkeypatch, common):
+@pytest.mark.parametrize(("common", "best"), [(1000, 300), (5, 300), (5, 5)], ids=["rare", "common", "much prose"])
+def test_a_long_session_cannot_fill_the_page_and_no_exact_hit_is_lost(home, archive, monkeypatch, common, best):
     monkeypatch.setattr(forgiving, "COMMON", common)
+    monkeypatch.setattr(forgiving, "BEST_EXACT", best)
     talk(home, *[f"wombat {number}" for number in range(30)])
     for number in range(4):
         talk(home, f"a longer prompt, number {number}, about a wombat")
