@@ -139,6 +139,8 @@ class _Judge:
                 return _Verdict("No parser knows its tables. Rows that name a session are kept.", kept_unread=True)
             if rows.warning:
                 return _Verdict(rows.warning, kept_unread=True)
+            if not containers.magic(rows.file.open):
+                return _Verdict(f"It has the tables of {rows.source.origin}, but no chat is in them.")
             return _Verdict("Its transcript rows are read.", rows.source)
 
     def _content(self, path: str, file: Member) -> _Verdict:

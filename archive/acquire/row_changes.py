@@ -22,8 +22,9 @@ from ..store import catalog
 from ..store.catalog import DatabaseCheck, FileKey, SessionRows, Version
 from . import walker
 from .databases import reading_rows
+from .selections import SessionId
 from .session_logs import Log, Outline, digest_of, split_digests
-from .tables import CopiedRow, SessionId, Tables
+from .tables import CopiedRow, Tables
 
 logger = logging.getLogger(__name__)
 _MOST_LOGS = 64  # If more sessions than this changed, they are stored together.

@@ -131,14 +131,14 @@ def test_a_large_database_is_asked_for_few_rows_and_an_unmarked_edit_is_found_wi
     monkeypatch.setattr(walker, "SMALL_DATABASE_BYTES", 0)
     archive.sync()
     read = set()
-    all_rows = tables._rows
+    all_rows = tables.read_rows
 
     def noting_sessions(*arguments):
         for found_row in all_rows(*arguments):
             read.add(found_row.session)
             yield found_row
 
-    monkeypatch.setattr(tables, "_rows", noting_sessions)
+    monkeypatch.setattr(tables, "read_rows", noting_sessions)
     edit = "UPDATE part SET data = json_set(data, '$.text', ?) WHERE session_id = ?"
     opencode.say("ses_00000000", "a quokka")
     opencode.db.execute(edit, ("a numbat", "ses_00000011"))

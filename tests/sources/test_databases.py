@@ -34,13 +34,13 @@ def test_commits_that_are_only_in_the_log_are_read_and_an_open_transaction_is_no
 
 
 def test_a_dump_is_one_snapshot(home, live, monkeypatch):
-    read_table = tables._rows
+    read_table = tables.read_rows
 
     def writing_between_tables(db, selection, sessions):
         live.execute(ADD, ("3child_feed0000", f"before {selection.table.name}"))
         yield from read_table(db, selection, sessions)
 
-    monkeypatch.setattr(tables, "_rows", writing_between_tables)
+    monkeypatch.setattr(tables, "read_rows", writing_between_tables)
     path = str(home / ".hermes" / "state.db")
     with databases.dump(path, Disk(lambda _: False).member(path, 0)) as dump, dump.file.open() as text:
         data = text.read()

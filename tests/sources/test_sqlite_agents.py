@@ -8,6 +8,7 @@ from care.looking import holders
 from helpers import rows, thread
 
 from threadkeep import Archive
+from threadkeep.archive.acquire import tables, walker
 from threadkeep.archive.sources.places import databases as places
 
 NAMES = ["cursor-editor", "goose", "kilo-database", "kiro-database", "openclaw-database", "warp", "zed"]
@@ -55,7 +56,9 @@ def test_each_agents_session_can_be_handed_off_and_forgotten(archive, tmp_path):
     assert {session.origin for session in archive.sessions()} == {"cursor-editor", "goose", "kiro", "openclaw", "warp"}
 
 
-def test_a_prompt_that_is_edited_in_cursor_leaves_a_side_branch(archive, tmp_path):
+def test_a_prompt_that_is_edited_in_cursor_leaves_a_side_branch(archive, tmp_path, monkeypatch):
+    monkeypatch.setattr(walker, "SMALL_DATABASE_BYTES", 0)
+    monkeypatch.setattr(tables, "_NEWEST_SESSIONS", 0)  # So that only its stamp shows the change.
     path = (
         fixtures.lay_out(tmp_path / "input", ["cursor-editor"]) / "cursor-editor/Cursor/User/globalStorage/state.vscdb"
     )
