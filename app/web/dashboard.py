@@ -23,7 +23,7 @@ class FailingCommand(NamedTuple):
 
 
 def overview(archive: Archive, split: Split, filters: Filters) -> Values:
-    """Gather what is drawn first. The slower reports follow, from `plan_and_waste`."""
+    """Gather what is drawn first. The two slower cards follow."""
     cost, days, hours, tools, sessions = archive.reports(
         [
             ("cost", f"day,{split}", None),
@@ -50,11 +50,15 @@ def overview(archive: Archive, split: Split, filters: Filters) -> Values:
     }
 
 
-def plan_and_waste(archive: Archive, filters: Filters) -> Values:
-    """Gather the plan's current, fullest and latest windows, and the causes of waste."""
-    limits, waste = archive.reports([("limits", None, None), ("waste", None, None)], **filters)
+def limits_card(archive: Archive, filters: Filters) -> Values:
+    """Gather the plan's current, fullest and latest windows."""
+    limits = archive.report("limits", **filters)
     ranked = sorted(limits.rows, key=itemgetter("is_current", "is_peak", "started_at"), reverse=True)
-    return {"limits": limits, "windows": ranked[:RANKED_ROWS], "waste": waste}
+    return {"limits": limits, "windows": ranked[:RANKED_ROWS]}
+
+
+def waste_card(archive: Archive, filters: Filters) -> Values:
+    return {"waste": archive.report("waste", **filters)}
 
 
 def windows(archive: Archive, filters: Filters) -> Values:

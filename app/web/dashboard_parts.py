@@ -1,5 +1,6 @@
 """The dashboard's pieces of HTML. Each is drawn once for as long as the archive stays as it is."""
 
+import re
 import threading
 import time
 from functools import lru_cache
@@ -16,8 +17,9 @@ from .dashboard import Split
 from .parameters import Filtered, TheArchive, is_empty
 from .rendering import render
 
-Page = Literal["overview", "plan", "sessions", "failures", "waste", "windows"]
-_PAGES_OF_THE_MOMENT = ("plan", "windows")  # They show the pace of the current window.
+Page = Literal["overview", "limits_card", "waste_card", "sessions", "failures", "waste", "windows"]
+_PAGES_OF_THE_MOMENT = ("limits_card", "windows")  # They show the pace of the current window.
+_DATE = re.compile(r"\d{4}-")
 _CACHED_PAGES = 32
 
 router = APIRouter()
@@ -34,8 +36,9 @@ def page(
     of: str | None = None,
 ) -> HTMLResponse:
     """Show a page of the dashboard. `of` is the tool whose failures, or the cause whose waste, it lists."""
-    depends_on_time = show in _PAGES_OF_THE_MOMENT or filters.keys() & {"since", "until"}
-    minute = int(time.time() // 60) if depends_on_time else None
+    ends = (filters.get("since"), filters.get("until"))
+    has_moving_end = any(end and not _DATE.match(str(end)) for end in ends)  # Such as "7d" or "today".
+    minute = int(time.time() // 60) if has_moving_end or show in _PAGES_OF_THE_MOMENT else None
     with _drawing[show]:
         html = _drawn(archive, show, by, of, tuple(sorted(filters.items())), (change_stamp(archive.root), minute))
     return HTMLResponse(html)
@@ -57,8 +60,10 @@ def _drawn(
     match show:
         case "overview":
             values = dashboard.overview(archive, by, filters)
-        case "plan":
-            values = dashboard.plan_and_waste(archive, filters)
+        case "limits_card":
+            values = dashboard.limits_card(archive, filters)
+        case "waste_card":
+            values = dashboard.waste_card(archive, filters)
         case "sessions":
             values = dashboard.sessions(archive, filters)
         case "failures":

@@ -11,6 +11,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from ...archive.sources.codex.content import without_header
 from ...archive.texts import counted, inert
 from ...archive.transcripts import markup
 from ...schemas.results import Hit
@@ -143,6 +144,7 @@ _TEXT_FILTERS = (
     clock,
     marked,
     with_code,
+    without_header,
 )
 _HTML_FILTERS = (markup.markdown, markup.code, markup.tool_input)
 _templates.filters |= {function.__name__: function for function in _TEXT_FILTERS}

@@ -10,14 +10,16 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from ...archive.sources import citation_markers
+from ...archive.sources.codex.content import without_header
 from ...archive.texts import inert, strings_in
 from ...archive.transcripts import harness
 from ...archive.transcripts.markup import CITATION_TITLE
+from ...archive.transcripts.tool_inputs import TODO_FIELDS, Todo, todos_in
 from ...schemas.results import TranscriptBlock, TranscriptMessage
 from ...schemas.transcripts import Branch, Page
 
 _GIST_LENGTH = 200
-_GIST_ARGUMENTS = ("pattern", "query", "url", "description", "subject", "skill")
+_GIST_ARGUMENTS = ("pattern", "query", "url", "description", "subject", "skill", "title")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Update|Add|Delete) File: (.+)", re.MULTILINE)
 _WEB_ADDRESS = re.compile(r"https?://(?:www\.)?(?P<host>[\w.-]+)")
 _HEADINGS = {"human": "You", "assistant": "Assistant", "plan": "Approved plan", "task": "Task", "document": "Document"}
@@ -147,6 +149,8 @@ def _is_target(page: Page, message: TranscriptMessage, block: TranscriptBlock) -
 def _gist(block: TranscriptBlock, page: Page) -> str:
     """Sum up a block in the one line that shows while it is folded."""
     text = _call_gist(block, page.session.cwd) if block.kind == "tool_call" else block.text or ""
+    if block.kind == "tool_result":
+        text = without_header(text) or "Nothing yet"
     text = text[: _GIST_LENGTH * 4]
     if block.kind == "thinking":
         text = text.replace("**", "")
@@ -162,11 +166,22 @@ def _call_gist(call: TranscriptBlock, cwd: str | None) -> str:
     if call.command:
         return call.command.removeprefix(f"cd {cwd} && ")
     arguments = call.input if isinstance(call.input, dict) else {}
+    if call.name == "write_stdin" and not arguments.get("chars"):
+        return "Waits for more output"
+    todos = [todo for name in TODO_FIELDS for todo in todos_in(arguments.get(name))]
+    if todos:
+        return _progress(todos)
     for name in _GIST_ARGUMENTS:
         value = arguments.get(name)
         if value and isinstance(value, str):
             return value
     return _relative(call.path, cwd) if call.path else " ".join(strings_in(call.input)[:8])
+
+
+def _progress(todos: list[Todo]) -> str:
+    done = sum(1 for todo in todos if todo.status == "completed")
+    current = [todo.text for todo in todos if todo.status == "in_progress"]
+    return " · ".join([f"{done} of {len(todos)} done", *current])
 
 
 def _relative(path: str, cwd: str | None) -> str:

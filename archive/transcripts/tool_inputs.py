@@ -5,12 +5,13 @@ import re
 import time
 from collections.abc import Iterator
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..sources.common import command_in
 from ..texts import inert
 from .highlighting import code, diff, new_deadline, patch, plain
 
+TODO_FIELDS = ("todos", "plan")
 _LONGEST_SHORT_ARGUMENT = 160
 _COMMAND_FIELDS = ("command", "cmd")
 _FILE_FIELDS = ("content", "contents", "file_text", "CodeContent")
@@ -28,6 +29,28 @@ _PATCH_START = "*** Begin Patch"
 _PATCH_IN_SCRIPT = re.compile(r"(\*\*\* Begin Patch\r?\n.*?(?:\n\*\*\* End Patch|\Z))", re.DOTALL)
 # The tools whose whole input is a program.
 _TOOL_LANGUAGES = {"python": "python", "python_user_visible": "python", "exec": "javascript", "js_repl": "javascript"}
+_TICKS = {"completed": "☑", "in_progress": "▶"}
+
+
+class Todo(NamedTuple):
+    text: str
+    status: str
+
+
+def todos_in(argument: Any) -> list[Todo]:
+    """Read an argument that is an agent's list of things to do. Any other gives nothing."""
+    todos = []
+    for item in argument if isinstance(argument, list) else ():
+        match item:
+            case {"status": str(status), "content": str(text)} | {"status": str(status), "step": str(text)}:
+                todos.append(Todo(text, status))
+            case _:
+                return []
+    return todos
+
+
+def _checklist(todos: list[Todo]) -> str:
+    return "\n".join(f"{_TICKS.get(todo.status, '☐')} {todo.text}" for todo in todos)
 
 
 def tool_input(value: Any, path: str | None = None, tool: str | None = None) -> str:
@@ -44,6 +67,8 @@ def _arguments(arguments: dict[str, Any], path: str | None) -> Iterator[str]:
     for name, argument in rest.items():
         if name in _COMMAND_FIELDS and isinstance(argument, list):
             argument = _command_line(argument)
+        if name in TODO_FIELDS:
+            argument = _checklist(todos_in(argument)) or argument
         label = f'<span class="name">{escape(inert(str(name)))}</span>'
         language = _language_of(name, path)
         text = argument if isinstance(argument, str) else json.dumps(argument, ensure_ascii=False)

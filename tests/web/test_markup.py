@@ -126,6 +126,11 @@ def test_a_patch_sent_through_the_shell_is_a_diff(words):
     assert "<del>-it&#x27;s old\n</del><ins>+new\n</ins>" in html and "\\n" not in html
 
 
+def test_a_list_of_things_to_do_is_a_checklist():
+    todos = [{"content": "Read", "status": "completed"}, {"content": "Write", "status": "pending"}]
+    assert Parsed(markup.tool_input({"todos": todos})).text == "todos☑ Read\n☐ Write"
+
+
 def test_a_command_that_came_as_a_list_reads_as_it_would_be_typed():
     assert Parsed(markup.tool_input({"command": ["rg", "a b"]})).text == "commandrg 'a b'"
 

@@ -125,12 +125,18 @@ def test_an_attachment_is_never_served_as_a_page(archive, home, client, media_ty
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It sends a POSIX signal.")
-def test_serve_prints_an_address_that_works_and_stops_quietly(session):
-    command = [sys.executable, "-m", "threadkeep", "serve", "--port", "0"]
+@pytest.mark.parametrize("options", [[], ["--watch"]])
+def test_serve_prints_an_address_that_works_and_stops_quietly(session, home, archive, options):
+    command = [sys.executable, "-m", "threadkeep", "serve", "--port", "0", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
         try:
             address = httpx.URL(server.stdout.readline().strip())
             answer = httpx.get(address, trust_env=False, timeout=60)
+            if options:
+                made = Claude()
+                made.exchange("Written meanwhile")
+                made.save(home)
+                assert "1 new" in server.stdout.readline() and archive.session(made.id)
         finally:
             server.send_signal(signal.SIGINT)
         said = server.stderr.read()
@@ -154,8 +160,27 @@ def test_pages_render_with_odd_dates_and_with_filters_that_leave_nothing(archive
         made.exchange("heron", timestamp=when)
         made.save(home)
     archive.sync()
-    paths = [f"sessions/{s.session_id}{part}" for s in archive.sessions() for part in ("", "/figures", "/family")]
+    paths = [
+        f"sessions/{s.session_id}{part}"
+        for s in archive.sessions()
+        for part in ("", "/figures", "/family", "/outline?priced=true")
+    ]
     filters = ("", "project=none", "until=2000-01-01", "author=note", "tool=Bash&starred=true&tag=x")
     paths += [f"{part}{query}" for part in ("dashboard?", "list?", "list?q=heron&") for query in filters]
+    paths += [
+        f"dashboard?show={page}" for page in ("limits_card", "waste_card", "sessions", "failures", "waste", "windows")
+    ]
     statuses = {path: client.get(f"/parts/{path}").status_code for path in paths}
     assert statuses == dict.fromkeys(paths, 200)
+
+
+def test_the_dashboard_is_worked_out_again_only_when_the_archive_changes(session, archive, client, monkeypatch):
+    asked = []
+    reports = archive.reports
+    monkeypatch.setattr(archive, "reports", lambda *arguments: asked.append(arguments) or reports(*arguments))
+    first = client.get("/parts/dashboard").text
+    for part in ("list", "health", f"sessions/{session}", f"sessions/{session}/figures"):
+        assert client.get(f"/parts/{part}").is_success
+    assert client.get("/parts/dashboard").text == first and len(asked) == 1
+    archive.rename(session, "Renamed")
+    assert "Renamed" in client.get("/parts/dashboard").text

@@ -27,17 +27,16 @@ export function showTitle(title) {
 
 // What is typed but not saved is kept in the browser's storage, so that no way of leaving the page loses it.
 
-const draftKey = (form) => `draft ${form.closest(".session").dataset.session} ${form.dataset.note ?? form.dataset.save}`;
-
 function keepDraft(form) {
   const typed = $("textarea, [name=tag]", form);
-  if (typed.value === typed.defaultValue) localStorage.removeItem(draftKey(form));
-  else localStorage.setItem(draftKey(form), JSON.stringify(Object.fromEntries(new FormData(form))));
+  if (typed.value === typed.defaultValue) localStorage.removeItem(form.draftKey);
+  else localStorage.setItem(form.draftKey, JSON.stringify(Object.fromEntries(new FormData(form))));
 }
 
 function showAdditions() {
   for (const form of $$("#marks form")) {
-    const draft = JSON.parse(localStorage.getItem(draftKey(form))) ?? {};
+    form.draftKey = `draft ${sessionId()} ${form.dataset.note ?? form.dataset.save}`;
+    const draft = JSON.parse(localStorage.getItem(form.draftKey)) ?? {};
     for (const [name, value] of Object.entries(draft)) form.elements[name].value = value;
   }
   for (const old of $$(".margin-note")) old.remove();
@@ -51,7 +50,7 @@ const send = (method, path, body) => request(`/api/sessions/${sessionId()}/${pat
 
 /** Shows the tags and notes anew, also in the list, whose hits and filters may rest on them. */
 async function showSaved(form) {
-  if (form) localStorage.removeItem(draftKey(form));
+  if (form) localStorage.removeItem(form.draftKey);
   if (sessionId()) await fill($("#marks"), `/parts/sessions/${sessionId()}/marks`);
   await updateList();
 }

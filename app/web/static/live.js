@@ -8,6 +8,7 @@ import { messages, steadily } from "./place.js";
 
 const POLL_MS = 600;
 const PANELS_MS = 4000; // Figures and charts cost a query each, so they follow less closely.
+const REST_PER_WORK = 5; // So that an open dashboard does not keep a core busy.
 const RECHECKED = 60; // How many of the last messages may still change, as a call does when its result comes.
 const NEAR_END = 48; // Pixels.
 
@@ -51,9 +52,11 @@ async function updatePanels() {
     await pause(POLL_MS);
     if (!panelsAreStale) continue;
     panelsAreStale = false;
+    const started = performance.now();
     // The poll reports a failure, and tries again.
     await Promise.allSettled($$("[data-live]").map((box) => refill(box, box.dataset.live)));
-    await pause(PANELS_MS);
+    await settled($("#main"));
+    await pause(Math.max(PANELS_MS, (performance.now() - started) * REST_PER_WORK));
   }
 }
 

@@ -73,7 +73,12 @@ export async function refill(box, url, around = (change) => change()) {
   if (html === box.source || pending !== box.pending) return;
   const focused = box.contains(document.activeElement) && document.activeElement.getAttribute("href");
   box.source = html;
-  around(() => box.replaceChildren(parsed(html)));
+  const content = parsed(html);
+  // A panel that loads late shows what it had until then.
+  for (const late of $$("section[data-load]", box)) {
+    $$("section[data-load]", content).find((fresh) => fresh.dataset.load === late.dataset.load)?.append(...late.childNodes);
+  }
+  around(() => box.replaceChildren(content));
   $$("a", box).find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
   wake(box);
 }
@@ -134,7 +139,7 @@ export function wake(box) {
   document.dispatchEvent(new CustomEvent("arrived", { detail: box }));
   // Inside a subagent or a side branch, more comes only on a click, or the reader could never scroll past it.
   for (const lazy of $$("[data-more]:not(.inside *), [data-image]:not([src])", box)) nearing.observe(lazy);
-  for (const holder of $$("div[data-load], details[open][data-load]", box)) load(holder);
+  for (const holder of $$("[data-load]:not(details), details[open][data-load]", box)) load(holder);
   for (const link of $$(".prose a[href]", box)) link.target = "_blank";
 }
 

@@ -46,7 +46,7 @@ function drawDashboard() {
 function drawSession(session) {
   const query = picked(["m", "end"]);
   if (parameter("follow")) query.set("end", "true");
-  else if (placeId()) query.set("at", placeId());
+  if (placeId()) query.set("at", placeId());
   delete main.dataset.live;
   if (session !== sessionId() || main.ariaBusy) return fill(main, `/parts/sessions/${session}?${query}`);
   $("#rail").classList.remove("shown");
@@ -54,7 +54,7 @@ function drawSession(session) {
 }
 
 function showStart() {
-  $("#scroll").scrollTop = parameter("end") ? $("#scroll").scrollHeight : 0;
+  $("#scroll").scrollTop = parameter("end") || parameter("follow") ? $("#scroll").scrollHeight : 0;
   showTarget();
 }
 

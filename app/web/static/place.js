@@ -1,6 +1,6 @@
 // The place on a page, kept in the address: `at` is a message and the pixels past its top, and `open` is what is unfolded.
 
-import { amend, parameter } from "./address.js";
+import { amend, changed, parameter } from "./address.js";
 import { $, $$, extend, fill, settled } from "./loading.js";
 
 const EVERY_CALL = "calls";
@@ -16,7 +16,9 @@ let keptAt = 0;
 
 const topOf = (node) => node.getBoundingClientRect().top - $("#scroll").getBoundingClientRect().top;
 export const messages = () => $$("#scroll > .thread > .message");
-export const placeId = () => parameter("at")?.split("_")[0];
+// While the end is followed, that is the place.
+const place = () => (!parameter("follow") && parameter("at")?.split("_")) || [];
+export const placeId = () => place()[0];
 
 /** The message at the top of the view. */
 export const topMessage = () => messages().findLast((message) => topOf(message) <= 1) ?? messages()[0];
@@ -31,7 +33,7 @@ export function readPlace() {
 /** Scrolls to the address's place, if it has one, and from then on keeps the place. */
 export async function restorePlace() {
   const address = location.href;
-  const [id, past] = parameter("at")?.split("_") ?? [];
+  const [id, past] = place();
   await settled($("#scroll") ?? $("#main"));
   const message = messages().find((one) => one.dataset.id === id);
   if (message) await scrollTo(message, Number(past) || 0);
@@ -54,8 +56,7 @@ export function keepPlace() {
   const message = topMessage();
   const open = [...unfolded].slice(-LONGEST_OPEN).join("_");
   if (message) amend({ at: `${message.dataset.id}_${Math.round(-topOf(message))}`, open });
-  else history.replaceState({ ...history.state, scrolled: $("#main").scrollTop }, "");
-  if (!message) amend({ open });
+  else history.replaceState({ ...history.state, scrolled: $("#main").scrollTop }, "", changed({ open }));
   document.dispatchEvent(new Event("moved"));
 }
 
