@@ -39,6 +39,7 @@ export async function restorePlace() {
   if (message) await scrollTo(message, Number(past) || 0);
   else if (location.href === address) $("#main").scrollTop = history.state?.scrolled ?? 0;
   isKept = !$("#main").ariaBusy;
+  document.dispatchEvent(new Event("moved"));
 }
 
 async function scrollTo(message, past) {

@@ -62,8 +62,9 @@ export function retarget(id) {
   return true;
 }
 
-export function focusOutline() {
+export async function focusOutline() {
   if (!sessionId()) return;
+  await $("#outline").filling;
   $("#rail").classList.add("shown");
   ($("#outline .turn[aria-current]") ?? $("#outline .turn"))?.focus();
 }
