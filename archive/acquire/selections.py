@@ -142,7 +142,7 @@ def _condition_for(selection: Selection, sessions: Collection[SessionId] | None)
     column = quoted(selection.order[0])
     ranges = [f"({column} >= ? AND {column} < ?)" for _ in sessions]
     bounds: list[SessionId] = []
-    for session in sessions:
+    for session in map(str, sessions):
         bounds += [f"{prefix}{session}", _after(f"{prefix}{session}:")]
     return " OR ".join(ranges) or "0", bounds
 
