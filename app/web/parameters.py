@@ -1,8 +1,10 @@
 """Parameters that the routes share."""
 
+from collections.abc import AsyncIterator
+from http import HTTPStatus
 from typing import Annotated, Literal, cast
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, HTTPException, Query, Request
 
 from ...archive.errors import NotFoundError, UsageError
 from ...archive.transcripts.filters import Filters
@@ -37,6 +39,17 @@ def is_empty(archive: Archive) -> bool:
         return not archive.sessions(limit=1)
     except NotFoundError:
         return True
+
+
+async def wait_for_sql(request: Request) -> AsyncIterator[None]:
+    """Wait for a turn at the SQL process, and drop the request if its page was left meanwhile.
+
+    Otherwise stepping through sessions would queue a query for each of them before those of the last.
+    """
+    async with request.app.state.sql_turn:
+        if await request.is_disconnected():
+            raise HTTPException(HTTPStatus.REQUEST_TIMEOUT)
+        yield
 
 
 def refuse_unknown(request: Request) -> None:

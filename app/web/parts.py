@@ -15,7 +15,7 @@ from ...archive.zones import chosen_zone
 from ...schemas.transcripts import Page
 from ..api import Archive
 from . import dashboard_parts
-from .parameters import Filtered, Limit, Offset, TheArchive, is_empty
+from .parameters import Filtered, Limit, Offset, TheArchive, is_empty, wait_for_sql
 from .rendering import ZONE, render
 from .turns import turns, with_citations
 
@@ -36,6 +36,7 @@ router = APIRouter(
 router.include_router(dashboard_parts.router)
 LIST_LENGTH = 50
 PAGE_LENGTH = 120
+_USES_SQL = [Depends(wait_for_sql)]
 
 
 def pulse_of(archive: Archive) -> str:
@@ -195,7 +196,7 @@ def messages(
     return _render_page("messages", page, branch=branch, edges=edges)
 
 
-@router.get("/sessions/{session}/figures")
+@router.get("/sessions/{session}/figures", dependencies=_USES_SQL)
 def figures(archive: TheArchive, session: str) -> HTMLResponse:
     try:
         resume = archive.resume(session)
@@ -204,17 +205,22 @@ def figures(archive: TheArchive, session: str) -> HTMLResponse:
     return render("figures", profile=archive.profile(session), resume=resume)
 
 
-@router.get("/sessions/{session}/family")
+@router.get("/sessions/{session}/family", dependencies=_USES_SQL)
 def family(archive: TheArchive, session: str) -> HTMLResponse:
     return render("family", tree=archive.tree(session))
 
 
 @router.get("/sessions/{session}/outline")
-def outline(archive: TheArchive, session: str, priced: bool = False) -> HTMLResponse:
+def outline(archive: TheArchive, session: str) -> HTMLResponse:
     """Show each turn with its failures. The keys need it at once, so the costs come with a second request."""
+    return render("outline", landmarks=archive.landmarks(session), costs={}, session=session)
+
+
+@router.get("/sessions/{session}/priced-outline", dependencies=_USES_SQL)
+def priced_outline(archive: TheArchive, session: str) -> HTMLResponse:
     landmarks = archive.landmarks(session)
     costs = {}
-    for cost in turn_costs(archive.arrow, session) if priced and landmarks else ():
+    for cost in turn_costs(archive.arrow, archive.session(session).session_id) if landmarks else ():
         message_id = landmarks[0].message_id if cost.number == 0 else cost.message_id
         costs[message_id] = cost
     return render("outline", landmarks=landmarks, costs=costs, session=session)

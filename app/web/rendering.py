@@ -14,7 +14,8 @@ from markupsafe import Markup, escape
 from ...archive.sources.codex.content import without_header
 from ...archive.texts import counted, inert
 from ...archive.transcripts import markup
-from ...schemas.results import Hit
+from ...archive.transcripts.calls import error_text
+from ...schemas.results import Hit, TranscriptBlock
 
 _MINUTE = 60
 _HOUR = 60 * _MINUTE
@@ -99,6 +100,12 @@ def marked(hit: Hit) -> Markup:
     return Markup(inert(html))
 
 
+def output_text(block: TranscriptBlock) -> str:
+    """Return a block's text without what the harness put around a tool's output, unless that is all of it."""
+    text = block.text or ""
+    return (error_text(text) if block.is_error else without_header(text)) or text
+
+
 def with_code(sentence: str) -> Markup:
     """Return one of our own sentences as HTML, with what it has in backticks as code."""
     pieces = inert(sentence).split("`")
@@ -144,7 +151,7 @@ _TEXT_FILTERS = (
     clock,
     marked,
     with_code,
-    without_header,
+    output_text,
 )
 _HTML_FILTERS = (markup.markdown, markup.code, markup.tool_input)
 _templates.filters |= {function.__name__: function for function in _TEXT_FILTERS}

@@ -1,5 +1,6 @@
 """The web application, and the server that runs it."""
 
+import asyncio
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -73,6 +74,7 @@ def create_app(archive: Archive, token: str) -> ASGIApp:
     for failure in metrics.FAILURES:
         app.add_exception_handler(failure, _error_response)
     app.state.archive = archive
+    app.state.sql_turn = asyncio.Lock()
     # This only tells the OpenAPI description about the token. Guard checks it.
     app.include_router(api.router, dependencies=[Security(HTTPBearer(auto_error=False))])
     for router in (metrics.router, parts.router, _frame):

@@ -163,7 +163,7 @@ def test_pages_render_with_odd_dates_and_with_filters_that_leave_nothing(archive
     paths = [
         f"sessions/{s.session_id}{part}"
         for s in archive.sessions()
-        for part in ("", "/figures", "/family", "/outline?priced=true")
+        for part in ("", "/figures", "/family", "/priced-outline")
     ]
     filters = ("", "project=none", "until=2000-01-01", "author=note", "tool=Bash&starred=true&tag=x")
     paths += [f"{part}{query}" for part in ("dashboard?", "list?", "list?q=heron&") for query in filters]

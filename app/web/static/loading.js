@@ -47,7 +47,8 @@ export const part = async (url) => parsed(await fetchHtml(url));
 
 /** Replaces what `box` holds. False if that failed, or a later call for the same box took over. */
 export function fill(box, url) {
-  box.pending?.abort();
+  // A browser has few connections, so none is left to what is about to be replaced.
+  for (const replaced of [box, ...$$("[data-load]:not(details)", box)]) replaced.pending?.abort();
   box.pending = new AbortController();
   box.ariaBusy = "true";
   box.filling = fillUnlessAborted(box, url, box.pending.signal);
@@ -69,8 +70,10 @@ async function fillUnlessAborted(box, url, signal) {
 export async function refill(box, url, around = (change) => change()) {
   await box.filling;
   const { pending } = box;
-  const html = await fetchHtml(url);
-  if (html === box.source || pending !== box.pending) return;
+  const html = await fetchHtml(url, pending?.signal).catch((error) => {
+    if (!pending?.signal.aborted) throw error;
+  });
+  if (html === box.source || pending !== box.pending || pending?.signal.aborted) return;
   const focused = box.contains(document.activeElement) && document.activeElement.getAttribute("href");
   box.source = html;
   const content = parsed(html);
