@@ -19,11 +19,12 @@ export async function show() {
   document.body.dataset.view = session ? "session" : location.pathname === "/" ? "list" : "dashboard";
   readPlace();
   const listing = showList();
+  const typed = $("#q").value;
   await (session ? drawSession(session) : drawDashboard());
   if (isOvertaken()) return;
   showTitle(sessionId() && $(".heading h1").textContent);
   if (sessionId()) {
-    $("#scroll").focus();
+    if ($("#q").value === typed) $("#scroll").focus(); // Or the rest of a query would be taken for keys.
     await settled($("#scroll"));
     if (parameter("q")) await listing; // Its hit says which forms of the words were found.
     if (isOvertaken()) return;
