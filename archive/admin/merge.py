@@ -20,7 +20,10 @@ from ..repair import strays
 from ..store import catalog, durable_db, generations, tombstones
 from ..store.generations import Connection
 from ..store.lock import pipeline_lock
+from ..store.statements import statements
 from . import forget
+
+SQL = statements(__file__)
 
 
 def merge(root: Path, folder: Path, also_forget: bool, observer: run.Observer | None = None) -> Merged:
@@ -131,13 +134,13 @@ def _index(root: Path, result: Merged, observer: run.Observer | None) -> None:
 
 def _session_ids(root: Path) -> set[int]:
     with generations.reading(generations.current(root)) as index:
-        return {session for (session,) in index.execute(markers.SQL["sessions"])}
+        return {session for (session,) in index.execute(SQL["sessions"])}
 
 
 def _describe(index: Connection, item: markers.Held) -> ForgottenElsewhere:
     named = []
     for session in sorted(item.sessions, key=lambda session: (session != item.forgotten, session)):
-        for native_id, title, messages in index.execute(markers.SQL["describe"], {"session": session}):
+        for native_id, title, messages in index.execute(SQL["describe"], {"session": session}):
             named.append(SessionName(session_id=public(session), native_id=native_id, title=title, messages=messages))
     return ForgottenElsewhere(session_id=public(item.forgotten), sessions=named)
 

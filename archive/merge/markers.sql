@@ -37,9 +37,3 @@ INSERT OR IGNORE INTO forgotten_names VALUES (:session, :name);
 
 -- name: mark
 INSERT OR IGNORE INTO forgotten (session, forgotten_at) VALUES (:session, :at);
-
--- name: sessions
-SELECT id FROM sessions;
-
--- name: describe
-SELECT native_id, title, messages FROM sessions WHERE id = :session;

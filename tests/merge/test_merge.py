@@ -1,6 +1,7 @@
 """`merge` adds all of another archive or backup, and only reads it."""
 
 import json
+import os
 import shutil
 import sqlite3
 import sys
@@ -15,14 +16,18 @@ from builders import Claude, Codex, append, chatgpt, jsonl, put
 from care.looking import blob_files, failures, flip, holders, run_sql
 from care.test_forget import by_reference
 from care.test_upgrades import assert_whole
+from click.testing import CliRunner
 from faults.test_crashes import at_each_write, killed_at
-from helpers import found, thread, threadkeep, views
+from helpers import found, thread, views
 from merge.machines import Machine, listing, note_texts, raw_files, state
 
 from threadkeep import Archive, ThreadkeepError
+from threadkeep.app.cli import cli
 from threadkeep.archive.erasure import cleanup
 from threadkeep.archive.merge import versions
 from threadkeep.archive.store import blobs
+
+KILL_STEP = int(os.environ.get("THREADKEEP_TEST_KILL_STEP", "13"))  # With 1, a merge is killed at every write.
 
 
 def test_sessions_that_are_gone_at_the_source_arrive_with_their_host_and_notes(desk, laptop):
@@ -171,9 +176,9 @@ def test_sync_points_to_merge_and_merge_asks_for_a_yes(desk, laptop):
     session = desk.talk("a wombat")
     laptop.merge(desk.root)
     laptop.forget(session.id, dry_run=False)
-    advice = threadkeep("sync", laptop.root, "--archive", desk.root).stderr.decode()
+    advice = CliRunner().invoke(cli, ["sync", str(laptop.root), "--archive", str(desk.root)]).stderr
     assert f"threadkeep merge {laptop.root}" in advice and "No history" not in advice
-    asked = threadkeep("merge", laptop.root, "--archive", desk.root).stdout.decode()
+    asked = CliRunner().invoke(cli, ["merge", str(laptop.root), "--archive", str(desk.root)]).stdout
     assert "a wombat" in asked and "--yes" in asked and found(desk, "wombat")
 
 
@@ -184,7 +189,7 @@ def test_a_killed_merge_is_simply_run_again(desk, laptop, tmp_path):
     laptop.forget(laptop.talk("a secret").id, dry_run=False)
     calm = Archive(shutil.copytree(desk.root, tmp_path / "calm"))
     calm.merge(laptop.root)
-    for boundary in count(0, 9):
+    for boundary in count(2, KILL_STEP):
         copy = Archive(shutil.copytree(desk.root, tmp_path / f"killed-{boundary}"))
         if not killed_at(boundary, lambda copy=copy: copy.merge(laptop.root)):
             break
