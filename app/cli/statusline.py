@@ -8,6 +8,7 @@ import click
 
 from ...archive.analytics.status_line import Cost, Status, Window, status
 from ...archive.config import locate
+from ...archive.store import durable_db
 from ...archive.times import now
 from .common import command, dollars, dotted
 
@@ -23,6 +24,7 @@ def statusline(origin: str) -> None:
     """
     # This skips the upgrade that other commands start with, for which a status bar cannot wait.
     root = locate(click.get_current_context().meta.get("threadkeep.archive"))
+    durable_db.is_outdated(root)  # It refuses a newer archive.
     moment = now()
     click.echo(line(status(root, _told(), origin.lower(), moment), moment))
 
