@@ -1,12 +1,13 @@
 from datetime import date, timedelta
 
 import pytest
-from builders import Claude
+from builders import Claude, chatgpt, put, zipped
 from helpers import configure
 from hypothesis import given
 from hypothesis import strategies as st
 
 from threadkeep.app.web import charts
+from threadkeep.app.web.turns import with_citations
 
 
 def test_pages_cover_the_main_path_and_each_branch_hangs_where_it_forked(archive, home):
@@ -63,3 +64,21 @@ def test_times_are_shown_in_the_archives_zone(archive, home, client):
     archive.sync(made.save(home))
     configure(archive, "timezone = 'Pacific/Honolulu'")
     assert "28 Feb" in client.get("/parts/list", params={"until": "2026-02-28"}).text
+
+
+def test_a_slim_export_has_its_citations_in_order_and_a_plot_has_its_bytes(archive, home):
+    cited = "One.\ue200cite\ue202turn0a\ue201 Two.\ue200cite\ue202turn0b\ue201"
+    references = [{"url": "https://a.example"}, {"url": "javascript:x"}, {"type": "sources_footnote"}]
+    image = {"message_type": "image", "image_url": "file-service://file-a1b2c3d4e5"}
+    output = {"content_type": "execution_output", "text": "<<ImageDisplayed>>"}
+    chat = chatgpt(
+        ("a", "root", "assistant", cited, {"metadata": {"content_references": references}}),
+        ("b", "a", "tool", output, {"metadata": {"aggregate_result": {"messages": [image]}}}),
+        ("c", "b", "tool", output),
+    )
+    archive.sync(put(home / "export.zip", zipped({"conversations.json": [chat], "file-a1b2c3d4e5-p.png": b"pixels"})))
+    answer, plotted, lost = archive.transcript(chat["id"]).messages
+    assert answer.text == "One. Two."
+    assert with_citations(answer, 0) == 'One. [a.example](https://a.example "citation") Two.'
+    assert archive.attachment(plotted.blocks[-1].attachment_id).data == b"pixels"
+    assert (lost.blocks[-1].name, lost.blocks[-1].attachment_id) == ("Plot", None)
