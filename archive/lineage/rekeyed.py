@@ -1,7 +1,10 @@
 """History that a fork copied under new ids, which no key can match to the original."""
 
+from typing import Any
+
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
+from . import resuming
 
 SQL = statements(__file__)
 _COPYING_MICROSECONDS = 2_000_000  # A fork's copies have their own times, or that of the fork.
@@ -20,6 +23,19 @@ def set_aside_copies(db: Connection, session: int) -> None:
         db.execute(SQL["set_aside"].format_map(SQL), values).fetchall()
 
 
-def reopen_forks(db: Connection, session: int) -> bool:
-    """Have the forks of a session that has just arrived settled again. Returns whether it has any."""
-    return bool(db.execute(SQL["reopen_forks"], {"session": session}).fetchall())
+def may_still_copy(given: dict[str, Any], last_at: int | None) -> bool:
+    """Whether a session with these attributes is a fork that has not got past its first moment."""
+    if "parent" not in given or "started_at" not in given:
+        return False
+    return bool((last_at or 0) <= given["started_at"] + _COPYING_MICROSECONDS)
+
+
+def reopen_forks(db: Connection, session: int, known_until: int | None) -> bool:
+    """Have the forks settled again that may have copied what the session has just gained. Returns whether it has any.
+
+    `known_until` is where the session ended before.
+    """
+    forks = db.execute(SQL["reopen_forks"], {"session": session, "known_until": known_until or 0}).fetchall()
+    for (fork,) in forks:
+        resuming.drop(db, fork)
+    return bool(forks)

@@ -4,7 +4,8 @@ WHERE session = :session AND name = 'started_at'
   AND EXISTS (SELECT 1 FROM attributes WHERE session = :session AND name = 'parent');
 
 -- name: has_early_answer
-SELECT EXISTS (SELECT 1 FROM copies WHERE session = :session AND at <= :until AND author = 'assistant')
+-- It goes by role, as an answer that was set aside has another author.
+SELECT EXISTS (SELECT 1 FROM copies WHERE session = :session AND at <= :until AND role = 'assistant')
     OR EXISTS (SELECT 1 FROM usage WHERE session = :session AND at <= :until AND anchor != 0);
 
 -- name: ancestors
@@ -26,4 +27,6 @@ WHERE session = :session AND at <= :until AND anchor != 0
 
 -- name: reopen_forks
 UPDATE sessions SET changes = changes + 1
-WHERE claimed_parent = :session AND changes = settled AND relation = 'fork' RETURNING id;
+WHERE claimed_parent = :session AND relation = 'fork'
+  AND (SELECT CAST(value AS INTEGER) FROM attributes WHERE session = sessions.id AND name = 'started_at') >= :known_until
+RETURNING id;

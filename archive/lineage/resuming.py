@@ -41,7 +41,7 @@ class _Point(Struct, array_like=True):
 def save(db: Connection, session: int, findings: Findings) -> None:
     """Note where a session that was settled whole ends, if it is a long log."""
     key = {"session": session}
-    db.execute(SQL["drop"], key).fetchall()
+    drop(db, session)
     if findings.totals.entries < LONG_SESSION or not scalar(db, SQL["is_one_log"], key):
         return
     odd_links = db.execute(SQL["odd_links"], key).fetchall()
@@ -50,6 +50,10 @@ def save(db: Connection, session: int, findings: Findings) -> None:
         point = _Point(findings, open_end, [parent for parent, _ in odd_links])
         order = array("q", (message for (message,) in db.execute(SQL["messages_in_order"], key)))
         _store(db, session, point, order.tobytes())
+
+
+def drop(db: Connection, session: int) -> None:
+    db.execute(SQL["drop"], {"session": session}).fetchall()
 
 
 def findings_before_append(db: Connection, session: int, family: list[int]) -> Findings | None:

@@ -99,7 +99,9 @@ class _Settler:
             findings = resuming.findings_before_append(db, session, family)
             if findings is None or given.keys() & {"leaf", "base"}:
                 return False
-            [(_, old_parent, _)] = db.execute(SQL["before"], {"session": session}).fetchall()
+            if rekeyed.may_still_copy(given, findings.totals.last_at):
+                return False
+            [(_, old_parent, _, _)] = db.execute(SQL["before"], {"session": session}).fetchall()
             if given.get("parent", findings.inherits_from) != old_parent:  # It has a say in who owns what.
                 return False
             before[session] = (given, findings)
@@ -141,7 +143,7 @@ class _Settler:
         key = {"session": session}
         is_document = given.get("relation") == "document"
         sums = findings.totals
-        [(old_hash, old_parent, old_title)] = db.execute(SQL["before"], key).fetchall()
+        [(old_hash, old_parent, old_title, old_end)] = db.execute(SQL["before"], key).fetchall()
         project = self.projects.of(session, given.get("cwd"))
         parent = given.get("parent", findings.inherits_from)
         last_at = sums.last_at
@@ -173,13 +175,13 @@ class _Settler:
             titles.index_words(db, session, old_title, findings.title)
         if old_hash is None or parent != old_parent:
             self.links_changed = True
-        if is_document:
+        if is_document or content_hash == old_hash:
             return
         if old_hash is None:
             self.new.append(session)
-            self.has_reopened |= rekeyed.reopen_forks(db, session)
-        elif content_hash != old_hash:
+        else:
             self.updated.append(session)
+        self.has_reopened |= rekeyed.reopen_forks(db, session, old_end)
 
     def _attributes(self, session: int) -> dict[str, Any]:
         """Read what the parsers said of the session, by name."""

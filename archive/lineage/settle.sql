@@ -18,7 +18,7 @@ SELECT id FROM copies WHERE session = :session AND current ORDER BY revision DES
 SELECT changes != settled FROM sessions WHERE id = :session;
 
 -- name: before
-SELECT content_hash, claimed_parent, title FROM sessions WHERE id = :session;
+SELECT content_hash, claimed_parent, title, ended_at FROM sessions WHERE id = :session;
 
 -- name: is_merged
 -- Positions repeat where a shortened file was merged with the whole one. Then only time tells what came first.

@@ -1,10 +1,12 @@
 """A long session is settled from where it was left. That must give the rows of a rebuild, whatever is appended."""
 
+import copy
 import random
+from datetime import timedelta
 
 import pytest
-from builders import Claude, append, jsonl, new_id
-from helpers import assert_same_as_rebuilt
+from builders import Claude, Codex, append, jsonl, new_id, put
+from helpers import assert_same_as_rebuilt, one
 
 from threadkeep.archive.lineage import resuming
 
@@ -95,3 +97,31 @@ def test_any_appends_give_the_rows_of_a_rebuild(archive, home, settled_whole, mo
     monkeypatch.setattr(resuming, "LONG_SESSION", 1 << 30)
     assert_same_as_rebuilt(archive)
     assert pages(archive, chats) == resumed
+
+
+def fork_with_new_ids(parent):
+    fork = parent.fork()
+    fork.records = copy.deepcopy(fork.records)
+    for record in fork.records:
+        if "turn_id" in record["payload"]:
+            record["payload"]["turn_id"] = new_id()
+    fork.clock += timedelta(minutes=1)
+    fork.exchange("Its own")
+    return fork
+
+
+@pytest.mark.parametrize("late", ["parent", "fork"])
+def test_history_under_new_ids_counts_once_whichever_file_is_finished_last(archive, home, settled_whole, late):
+    parent = Codex()
+    for prompt in ("One", "Two", "Three", "Four"):
+        parent.exchange(prompt)
+    fork = fork_with_new_ids(parent)
+    parent.save(home)
+    fork.save(home)
+    unfinished = parent if late == "parent" else fork
+    put(unfinished.path(home), jsonl(*unfinished.records[:17]))
+    archive.sync()
+    unfinished.save(home)
+    archive.sync()
+    assert one(archive, "SELECT count(*) FROM messages WHERE author = 'human'") == 5
+    assert_same_as_rebuilt(archive)
