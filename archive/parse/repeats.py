@@ -1,5 +1,6 @@
 """What of a version only repeats earlier ones: an older copy of a file that was put back, or last month's chats."""
 
+import json
 import sqlite3
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -26,11 +27,33 @@ def repeated_bytes(root: Path, db: sqlite3.Connection, version: Version) -> int:
     return longest
 
 
-def known_pieces(db: sqlite3.Connection, version: Version) -> tuple[tuple[int, int], ...]:
-    """For an export of chats, list the start and end of each piece that an earlier export has too."""
-    if "conversations" not in version.path:
+def known_pieces(db: sqlite3.Connection, version: Version, damaged: Sequence[int] = ()) -> tuple[tuple[int, int], ...]:
+    """For an export of chats, list the start and end of each piece that an earlier, sound export has too."""
+    if not _may_be_export(version):
         return ()
-    return tuple(db.execute(SQL["known_pieces"], {"version": version.id}))
+    return tuple(db.execute(SQL["known_pieces"], {"version": version.id, "damaged": json.dumps(damaged)}))
+
+
+def damaged_exports(root: Path, db: sqlite3.Connection, unparsed: list[Version], *, more_to_come: bool) -> list[int]:
+    """List the exports among these whose parsing will stop at lost bytes. No later one can rely on them."""
+    exports = sorted(version.id for version in unparsed if _may_be_export(version))
+    newest = db.execute(SQL["newest_export"]).fetchone() if exports else None
+    is_sound: dict[bytes, bool] = {}
+    damaged = []
+    for export in exports:
+        if (export,) == newest and not more_to_come:
+            break
+        for piece in list(blobs.ranges(db, export)):
+            if piece.hash not in is_sound:
+                is_sound[piece.hash] = blobs.sound_piece(root, piece) is not None
+            if not is_sound[piece.hash]:
+                damaged.append(export)
+                break
+    return damaged
+
+
+def _may_be_export(version: Version) -> bool:
+    return "conversations" in version.path
 
 
 def is_within(pieces: Sequence[tuple[int, int]], record: Record) -> bool:
