@@ -44,6 +44,9 @@ def forget(root: Path, name: str, dry_run: bool, observer: run.Observer | None =
                 result = plan.describe(root, source)
                 if dry_run:
                     return result
+                for failure in current.outcome.unparsed:
+                    if failure.is_damaged:  # An earlier index is kept for such a file, and it holds the session too.
+                        raise _lost(failure.path)
                 _require_sound(root, source, plan.versions_to_parse())
                 plan.mark(root, source)
         with run.begin(root, "forget", None, observer) as current:
@@ -60,8 +63,12 @@ def _require_sound(root: Path, source: sqlite3.Connection, version_ids: set[int]
         return
     lost = blob_repair.heal(root, source).lost
     if lost:
-        advice = "Run `threadkeep doctor --repair`."
-        raise DamagedError(f"Part of {lost[0]} is lost, so the index cannot be built anew. {advice}")
+        raise _lost(lost[0])
+
+
+def _lost(path: str) -> DamagedError:
+    advice = "Run `threadkeep doctor --repair`."
+    return DamagedError(f"Part of {path} is lost, so the index cannot be built anew. {advice}")
 
 
 def inseparable(source: sqlite3.Connection) -> list[str]:

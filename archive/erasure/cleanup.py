@@ -115,6 +115,10 @@ def _erase_raw_bytes(root: Path, source: sqlite3.Connection, generation: Path, w
             tombstones.unmark_kept(root, source, known.is_kept)
         found = list(versions.redactions(root, source, known, work.suspects, work.named))
         names.remove_from_runs(root, [version.path for version, redaction in found if redaction.drops_file])
+        titles = [(title, version.id) for version, redaction in found for title in redaction.blanked_titles]
+        if titles:  # This comes first, as the blanked bytes will not tell.
+            with generations.writing(generation) as writer:
+                writer.executemany(SQL["unmention"], [{"id": title, "version": version} for title, version in titles])
         for version, redaction in found:
             versions.apply(root, source, version, redaction)
         compaction.repack(root, source, compaction.wasteful(source))

@@ -24,6 +24,15 @@ DELETE FROM receipt_files WHERE version NOT IN (SELECT value FROM json_each(:kep
 DELETE FROM receipt_pieces WHERE version NOT IN (SELECT value FROM json_each(:kept));
 DELETE FROM assets WHERE version NOT IN (SELECT value FROM json_each(:kept));
 DELETE FROM problems WHERE version NOT IN (SELECT value FROM json_each(:kept));
+DELETE FROM record_counts WHERE version NOT IN (SELECT value FROM json_each(:kept));
+DELETE FROM mentions WHERE version NOT IN (SELECT value FROM json_each(:kept));
+-- A title goes with the last file that gave it. The table is written afresh, so that its pages keep no scraps.
+CREATE TEMP TABLE kept_titles AS SELECT * FROM leaf_titles WHERE message IN (SELECT id FROM mentions);
+DELETE FROM leaf_titles;
+INSERT INTO leaf_titles SELECT * FROM kept_titles;
+
+-- name: unmention
+DELETE FROM mentions WHERE id = :id AND version = :version;
 
 -- name: newest
 SELECT coalesce(max(id), 0) FROM versions;

@@ -74,6 +74,7 @@ class Survey:
         self.echoes: list[Span] = []  # Strings, in records that stay, that repeat forgotten words or name their files.
         self.mentions: list[Span] = []  # Records that give no item, but name a forgotten session.
         self.titles: list[Span] = []  # Titles of other sessions, which a transcript may carry.
+        self.stray_titles: set[int] = set()  # The ids of messages that it gives a title for, and that no session has.
         self.damaged: list[Span] = []  # Stretches that cannot be read, and bear a forgotten id or title.
         self.inherited_until = 0
         self.unfinished_from = END  # Where a last record that cannot be read yet starts.
@@ -218,6 +219,8 @@ class Survey:
                 self.shared = True
             elif self._known.is_kept(identity(found.origin, "message", item.key)):
                 self.titles.append((record.offset, end))
+            else:
+                self.stray_titles.add(identity(found.origin, "message", item.key))
         if said:
             self._staying_assets |= traces.assets_in(source, found.origin, staying, b"" if going else record.data)
         if going:

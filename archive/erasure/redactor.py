@@ -26,6 +26,7 @@ class Redaction(NamedTuple):
     space: bytes = b" "
     open_from: int = END  # Where the first blank inside a record that is not finished starts.
     leaves_forgotten: bool = False  # Some records stay, as another session cannot be read without them.
+    blanked_titles: frozenset[int] = frozenset()  # Those of the survey's `stray_titles` that the blanks cover.
 
     def apply(self, piece: bytes, offset: int) -> tuple[bytes, bytes | None]:
         """Return the piece with its blanks and, if it has any, the hash of the source file's own bytes."""
@@ -76,7 +77,8 @@ def redaction_of(
         redaction = _blanking(content, choice, survey.unfinished_from)
         after = Survey(known, redaction.applied_to(content), cap, cursor)
         if after.survivors == survey.survivors:  # Otherwise another session would lose something.
-            return redaction._replace(leaves_forgotten=after.has_unwanted)
+            blanked_titles = frozenset(survey.stray_titles - after.stray_titles)
+            return redaction._replace(leaves_forgotten=after.has_unwanted, blanked_titles=blanked_titles)
     return Redaction(False, [], leaves_forgotten=True)
 
 
