@@ -18,7 +18,11 @@ def set_aside_copies(db: Connection, session: int) -> None:
     started_at = scalar(db, SQL["start_of_fork"], {"session": session})
     if started_at is None:
         return
-    values = {"session": session, "until": started_at + _COPYING_MICROSECONDS}
+    values = {
+        "session": session,
+        "since": started_at - _COPYING_MICROSECONDS,
+        "until": started_at + _COPYING_MICROSECONDS,
+    }
     if scalar(db, SQL["has_early_answer"], values):
         db.execute(SQL["set_aside"].format_map(SQL), values).fetchall()
 

@@ -1,7 +1,9 @@
 -- name: start_of_fork
+-- A fork that points at its history has copied none.
 SELECT CAST(value AS INTEGER) FROM attributes
 WHERE session = :session AND name = 'started_at'
-  AND EXISTS (SELECT 1 FROM attributes WHERE session = :session AND name = 'parent');
+  AND EXISTS (SELECT 1 FROM attributes WHERE session = :session AND name = 'parent')
+  AND NOT EXISTS (SELECT 1 FROM attributes WHERE session = :session AND name = 'base');
 
 -- name: has_early_answer
 -- It goes by role, as an answer that was set aside has another author.
@@ -18,11 +20,16 @@ SELECT id FROM ancestors WHERE id != :session
 -- name: set_aside
 UPDATE copies SET author = 'injected', model = NULL
 WHERE session = :session AND at <= :until AND author IN ('human', 'assistant')
-  AND hash IN (SELECT hash FROM copies WHERE session IN ({ancestors}));
+  AND iif(
+      at >= :since,
+      hash IN (SELECT hash FROM copies WHERE session IN ({ancestors})),
+      (hash, at) IN (SELECT hash, at FROM copies WHERE session IN ({ancestors}))
+  );
 DELETE FROM usage
 WHERE session = :session AND at <= :until AND anchor != 0
-  AND (input, cache_read, cache_write, output) IN (
-      SELECT input, cache_read, cache_write, output FROM usage WHERE session IN ({ancestors})
+  AND (input, cache_read, cache_write, output, iif(at >= :since, 0, at)) IN (
+      SELECT input, cache_read, cache_write, output, at FROM usage WHERE session IN ({ancestors})
+      UNION SELECT input, cache_read, cache_write, output, 0 FROM usage WHERE session IN ({ancestors})
   );
 
 -- name: reopen_forks
