@@ -30,6 +30,13 @@ _DEFINITION = re.compile(
     r"(?P<comment>(?:^--.*\n)*)^(?P<sql>CREATE OR REPLACE (?P<kind>VIEW|MACRO) (?P<name>\w+)(?s:.*?);)$",
     re.M,
 )
+_SETTINGS = (
+    # Threads would each scan through a connection of their own, and so might see different commits.
+    "sqlite_disable_multithreaded_scans = true",
+    # Inlining a CTE that is read twice copies its scans, and copying a scan of SQLite is an internal error.
+    "disabled_optimizers = 'cte_inlining'",
+    "TimeZone = 'UTC'",
+)
 _CHECKED = threading.Event()
 _CATALOG = re.compile(r"\b(?:show|information_schema|pragma|query|query_table)\b|\b(?:duckdb|pg|sqlite|pragma)_")
 
@@ -57,8 +64,7 @@ def _load() -> str:
     spec = importlib.util.find_spec("duckdb_extension_sqlite_scanner")
     package = Path((spec and spec.origin) or "").parent
     newest = max(package.glob("extensions/*/sqlite_scanner.duckdb_extension"))
-    # Threads would each scan through a connection of their own, and so might see different commits.
-    return f"LOAD {quoted(newest)};\nSET sqlite_disable_multithreaded_scans = true;\nSET TimeZone = 'UTC';\n"
+    return f"LOAD {quoted(newest)};\n" + "".join(f"SET {setting};\n" for setting in _SETTINGS)
 
 
 def _attach(name: str, path: Path) -> str:

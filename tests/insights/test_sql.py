@@ -177,3 +177,10 @@ def test_the_child_ends_when_its_parent_is_killed_in_mid_query(filled):
             child.kill()
             pytest.fail("The child outlived its parent.")
         time.sleep(0.05)
+
+
+@pytest.mark.parametrize("hint", ["", "NOT MATERIALIZED"])
+def test_a_query_may_read_its_own_cte_twice(filled, hint):
+    query = f"WITH found AS {hint} (SELECT origin FROM sessions) FROM found UNION ALL FROM found LIMIT 3"
+    assert rows(filled, query) == [("claude-code",)] * 3
+    assert filled.arrow(query, confined=True).num_rows == 3
