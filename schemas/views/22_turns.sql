@@ -17,17 +17,21 @@ SELECT session_id, message_id, occurred_at,
 FROM tool_calls
 WHERE lower(tool_name) IN ('skill', 'slashcommand', 'activate_skill', 'use_skill', 'skill_view') AND is_error IS NOT true;
 
--- Heuristic: whether a prompt, in English, rejects or sets right what the agent has just done, said or proposed.
+-- Heuristic: whether a prompt, in English, rejects or sets right what the agent has just done, said or proposed, or
+-- says that its fix did not work.
 CREATE OR REPLACE MACRO corrects_agent(prompt) AS regexp_matches(replace(lower(prompt[:200]), '’', ''''),
-    '^\W*(?:(?:hmm+|ah|oh|ok|sorry|wait|actually|again)\W+)*(?:'
+    '^\W*(?:(?:hm+|u[hm]+|ah|oh|ok|okay|sorry|wait|actually|again|please|but)\W+)*(?:'
     -- A bare "no" may only answer a question, so it counts by what follows it.
-    || 'no\W+(?:no|wait|not|don''?t|do not|revert|remove|undo|stop|it should|i (?:meant|said|did not|didn''?t))\b'
+    || 'no\W+(?:no|wait|not|don''?t|do not|revert|remove|undo|stop|sorry|it should|i (?:meant?|said|did not|didn''?t))\b'
     || '|i (?:also )?meant\b|my point is\b|wrong\b|stop\b\W*$|(?:undo|revert) (?:that|this|it|those)\b'
-    || '|still not (?:quite )?(?:right|correct)\b)'
-    || '|\b(?:that|this|you)(?:''s|''re| is| are) (?:wrong|incorrect|not (?:right|correct|true|what i))\b'
-    || '|\bi (?:didn''?t|did not|never) (?:ask|say|tell you)\b'
-    || '|\byou (?:forgot|missed|broke|misunderstood|ignored|shouldn''?t have|were supposed)\b'
-    || '|\bcan you (?:revert|undo) (?:that|this)\b');
+    || '|not (?:quite|as an?|like that|that one)\b|what are you doing\b|why (?:did|didn''?t|would) you\b'
+    || '|(?:it''s |it is )?still (?:not|no|the same|seeing|getting)\b|same (?:error|issue|problem)\b)'
+    || '|\b(?:that|this|you)(?:''?s|''re| is| are| was) (?:wrong|incorrect|no good|not (?:right|correct|true|what i))\b'
+    || '|\bi (?:didn''?t|did not|never) (?:ask|say|tell you)\b|\bi (?:already )?told you\b'
+    || '|\byou(?:''ve| have)? (?:forgot|missed|broke|misunderstood|ignored|shouldn''?t have|were supposed)'
+    || '|\b(?:can you|let''?s|please) (?:revert|undo) (?:that|this|it)\b'
+    || '|\b(?:that|this|it) (?:didn''?t|did not) (?:work|help|fix)\b'
+    || '|\bstill (?:fails|failing|broken|wrong|not working|(?:doesn''?t|does not) work)\b(?:[^?]|$)');
 
 -- For each session, the one that it works for: itself, or the nearest above it that is no subagent. A subagent's
 -- `dispatched_at` is when that session set it, or the subagent above it, to work.
