@@ -67,6 +67,7 @@ class Plan:
         self._cursors: deque[Cursor] = deque()
         self.versions: set[int] = set()  # Those that this pass parses.
         self.pending_stages: set[str] = set()  # Of the stages that follow commit.
+        self._damaged_exports: list[int] = []
         unindexed = 0
         if changes is None:
             unindexed = self._add_older_work()
@@ -86,6 +87,9 @@ class Plan:
                 "embedding": embedder.pending(self._root, self._generation, self._settings),
             }
         self.pending_stages = {stage for stage, amount in amounts.items() if amount}
+        self._damaged_exports = repeats.damaged_exports(
+            self._root, self._source, [cursor.version for cursor in unparsed], more_to_come=bool(self._files)
+        )
         # The versions of a file that has changed wait for acquire, so that none of them gets two
         # cursors.
         changed = set(self._versions_of(self._files)) if unparsed else set()
@@ -103,7 +107,8 @@ class Plan:
         for cursor in unparsed:
             self.versions.add(cursor.version.id)
             repeated = repeats.repeated_bytes(self._root, self._source, cursor.version)
-            cursor = cursor._replace(repeated=repeated, known=repeats.known_pieces(self._source, cursor.version))
+            known = repeats.known_pieces(self._source, cursor.version, self._damaged_exports)
+            cursor = cursor._replace(repeated=repeated, known=known)
             values = {"version": cursor.version.id, "earlier": _MEMBERS_WITH_ALL_PROBLEMS}
             is_late_member = self._source.execute(SQL["is_late_member"], values).fetchone()
             self._cursors.append(cursor._replace(most_problem_rows=1 if is_late_member else MAX_PROBLEM_ROWS))

@@ -1,10 +1,11 @@
 """A forget, or a parser's new version, reads again only what it touches."""
 
+import shutil
 from dataclasses import replace
 
 import pytest
 from builders import chatgpt, put, zipped
-from care.looking import holders, talk
+from care.looking import blob_files, flip, holders, talk
 from format_fixtures import lay_out
 from helpers import assert_same_as_rebuilt, found
 
@@ -75,3 +76,16 @@ def test_next_months_export_is_parsed_only_for_its_new_chats(archive, home, monk
     result = archive.forget(chats[2]["id"], dry_run=False)
     assert len(result.shared_files) == 2 and holders(archive.root, "topic2") == []
     assert len(archive.sessions()) == 5
+
+
+def test_a_damaged_export_does_not_hide_the_chats_that_a_later_one_has_too(archive, home):
+    chats = [chatgpt(("q", "root", "user", f"topic{number} " * 400)) for number in range(4)]
+    exports = [zipped({"conversations.json": part}) for part in (chats[:1], chats[:3], [chats[3], *chats[1:3]])]
+    archive.sync(put(home / "exports/0.zip", exports[0]))
+    (first_chat,) = blob_files(archive.root)
+    archive.sync(put(home / "exports/1.zip", exports[1]), put(home / "exports/2.zip", exports[2]))
+    flip(first_chat)
+    shutil.rmtree(home / "exports")
+    shutil.rmtree(archive.root / "derived")
+    assert archive.sync().failed
+    assert [number for number in range(4) if found(archive, f"topic{number}")] == [1, 2, 3]
