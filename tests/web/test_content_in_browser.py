@@ -84,7 +84,7 @@ def test_the_dashboard_leads_from_each_figure_to_its_cause(archive, home, page, 
     expect(page.locator(".rank")).to_have_text([f"Work of day 2 ${cost:.2f}"], use_inner_text=True)
     page.go_back()
     expect(page.locator("#chips")).to_contain_text("until: 2026-03-31")
-    expect(page.get_by_role("link", name="project6")).to_be_visible()
+    expect(page.locator(".legend").get_by_role("link", name="project6")).to_be_visible()
 
     page.locator(".rank", has_text="Bash").click()
     expect(page.locator(".cases summary code")).to_have_text(["pytest"])

@@ -57,11 +57,12 @@ export function fill(box, url) {
 
 async function fillUnlessAborted(box, url, signal) {
   const answer = await fetchHtml(url, signal).catch((error) => error);
+  // Even a box that was given up must stop being busy, or `settled` would never end.
+  if (signal === box.pending.signal) box.ariaBusy = null;
   if (signal.aborted) return false;
   const loaded = typeof answer === "string";
   box.source = answer;
   box.replaceChildren(loaded ? parsed(answer) : failure(answer));
-  box.ariaBusy = null;
   wake(box);
   return loaded;
 }
