@@ -87,6 +87,13 @@ def finish(root: Path, source: sqlite3.Connection) -> None:
     catalog.note(source, ERASURE_PROGRESS, f"{_stamp(root)}:{newest}")
 
 
+def erase_before_parsing(root: Path, source: sqlite3.Connection) -> None:
+    """Erase the bytes that an interrupted `forget` left. A parser would carry some of them into the new index."""
+    work = pending(root, source)
+    if work and work.still_indexed:
+        finish(root, source)
+
+
 def clear_doubts(root: Path, source: sqlite3.Connection) -> None:
     """Stop naming the files that seemed to hold forgotten records, and have since grown to show that they do not."""
     flagged = {version for (version,) in source.execute(SQL["flagged"])}

@@ -179,7 +179,8 @@ class Rows:
             self.tables["session_files"].append((session, self._version.id))
             self._declared.add(session)
             if self._former_origin:
-                self.tables["former_ids"].append((identity(self._former_origin, "session", key), session))
+                former = self._mention(identity(self._former_origin, "session", key))
+                self.tables["former_ids"].append((former, session))
         return session
 
     def _enter(self, session: int, key: str, parent: str | None, at: int | None, glued: bool, depth: int) -> int:

@@ -308,6 +308,8 @@ def _generation(root: Path, source: sqlite3.Connection, wanted: dict[str, Any], 
     Readers stay on a usable current one until its successor is whole.
     """
     current = generations.pointed_at(root, "current")
+    if wanted["forgotten"] and generations.recipe_of(current).get("forgotten") not in (None, wanted["forgotten"]):
+        cleanup.erase_before_parsing(root, source)
     if not rebuild:
         for candidate in (generations.pointed_at(root, "next"), current):
             if candidate and generations.recipe_of(candidate) == wanted:

@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 import pytest
+from builders import jsonl, new_id, put
 from care.looking import blob_files, flip, holders, talk
-from helpers import assert_same_as_rebuilt, found
+from format_fixtures import lay_out
+from helpers import assert_same_as_rebuilt, configure, found
 
 from threadkeep.archive import sources
+from threadkeep.archive.erasure import cleanup
 from threadkeep.archive.errors import DamagedError
 from threadkeep.archive.pipeline import recipes
 
@@ -51,4 +54,39 @@ def test_a_summary_of_a_message_that_no_session_has_goes_with_its_file(archive, 
     archive.sync(secret.save(home), other.save(home))
     archive.forget(secret.id, dry_run=False)
     assert holders(archive.root, "quokkaburrow") == []
+    assert_same_as_rebuilt(archive)
+
+
+def kimi_call(name, arguments):
+    return {"type": "ToolCall", "payload": {"id": name, "function": {"name": "Shell", "arguments": arguments}}}
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("going", ["subagent", "session"])
+def test_after_an_interrupted_forget_no_parsers_state_keeps_its_words(archive, home, monkeypatch, going):
+    configure(archive, "chunk_bytes = 1")
+    secret = kimi_call("b", "quokkaburrow " * 4000)
+    relayed = {"type": "SubagentEvent", "payload": {"task_tool_call_id": "a", "event": secret}}
+    lines = [kimi_call("a", "{}"), relayed] if going == "subagent" else [secret, kimi_call("a", "{}")]
+    log = jsonl(*({"timestamp": 1772355600 + number, "message": line} for number, line in enumerate(lines)))
+    archive.sync(put(home / f".kimi/sessions/folder/{new_id()}/wire.jsonl", log))
+    (hit,) = archive.search("quokkaburrow", exact=True)
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(cleanup, "finish", interrupt)
+        archive.forget(hit.session_id, dry_run=False)
+    archive.sync()
+    assert len(archive.sessions()) == (going == "subagent")
+    assert holders(archive.root, "quokkaburrow") == []
+
+
+def test_a_former_id_outlasts_the_rows_of_a_session_that_has_it_now(archive, home, tmp_path, monkeypatch):
+    archive.sync(lay_out(tmp_path / "input", ["qwen-code"]))
+    namesake = talk("hello")
+    native_id = archive.sessions()[0].native_id
+    archive.sync(put(home / f"{native_id}.jsonl", namesake.data.replace(namesake.id.encode(), native_id.encode())))
+    raise_parser_version(monkeypatch)
+    archive.sync()
     assert_same_as_rebuilt(archive)
