@@ -7,6 +7,8 @@ from typing import Any
 SHORT_ID_LENGTH = 10
 # Format 1 took these tools for the ones that they imitate. Notes and forgetting may still use those ids.
 FORMER_ORIGINS = {"openclaw": "pi", "qwen-code": "claude-code", "kilo": "opencode"}
+# A session can be in the history of both tools of such a pair. It is one session, so they share their ids.
+_SHARED_IDS = {"cursor-editor": "cursor", "kimi-code": "kimi-cli"}
 _first_64_bits = Struct(">Q").unpack_from
 
 
@@ -23,7 +25,7 @@ def digest63(data: bytes) -> int:
 
 
 def identity(origin: str, kind: str, key: str) -> int:
-    return digest63(f"{origin}\0{kind}\0{key}".encode())
+    return digest63(f"{_SHARED_IDS.get(origin, origin)}\0{kind}\0{key}".encode())
 
 
 def public(number: int) -> str:

@@ -10,7 +10,7 @@ from unicodedata import normalize
 from ..store import durable_db, generations
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
-from . import families, projects, rekeyed, remainders, resuming, threads, titles, totals, typed_prompts
+from . import families, projects, rekeyed, remainders, resuming, retellings, threads, titles, totals, typed_prompts
 from .resuming import Findings
 
 logger = logging.getLogger(__name__)
@@ -81,6 +81,7 @@ class _Settler:
         family = families.family_of(self.db, session)
         for member in family:
             typed_prompts.retire_if_transcribed(self.db, member)
+            retellings.retire_poorer_forms(self.db, member)
         if not self._settle_appends(family):
             shares_messages = len(family) > 1
             inherits_from = families.assign_owners(self.db, family) if shares_messages else {}

@@ -7,16 +7,21 @@ from pathlib import PurePosixPath
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ...schemas import records as r
 from ..times import from_datetime, from_iso
-from . import common, cursor_text
+from . import common, cursor_text, retellings
 from .common import as_dict, as_name, as_text, fingerprint, prose
 from .contract import Head, NoState, Record, Source
 from .places import agents
 
-VERSION = 4
+VERSION = 5
+
+# Cursor may record a chat in up to three forms. The editor's database is the richest.
+_TEXT_RANK = 0
+_LINES_RANK = 1
+EDITOR_RANK = 2
 
 _TIME_TAG = re.compile(r"<timestamp>([^<>]{1,80})</timestamp>")
 _TIME = re.compile(
@@ -45,6 +50,8 @@ _HARNESS_QUERIES = (
 class State(Struct):
     session: str = ""
     last: str = r.ROOT
+    turn: str = ""
+    prompts: dict[str, int] = field(default_factory=dict)
 
 
 def claims(path: PurePosixPath) -> bool:
@@ -60,7 +67,7 @@ def detect(head: Head) -> bool:
 
 def parse(record: Record, state: State) -> Iterator[r.Item]:
     line = msgspec.json.decode(record.data)
-    yield from _items(line, record.path, state)
+    yield from _items(line, record.path, _LINES_RANK, state)
     if "role" in line:
         # Most lines have no time, so only the file's own order can say that a rewritten end is the newer one.
         yield r.Session(state.session, leaf=state.last)
@@ -74,12 +81,12 @@ def detect_text(head: Head) -> bool:
 def parse_text(record: Record, _: NoState) -> Iterator[r.Item]:
     state = State()
     for role, parts in cursor_text.messages(record.data.decode()):
-        yield from _items({"role": role, "message": {"content": parts}}, record.path, state)
+        yield from _items({"role": role, "message": {"content": parts}}, record.path, _TEXT_RANK, state)
     if state.session:  # The low weight lets a chat that went on in the newer format end there.
         yield r.Session(state.session, leaf=state.last, weight=-1)
 
 
-def _items(line: dict[str, Any], path: PurePosixPath, state: State) -> Iterator[r.Item]:
+def _items(line: dict[str, Any], path: PurePosixPath, rank: int, state: State) -> Iterator[r.Item]:
     is_subagent = path.parent.name == "subagents"
     if not state.session:
         # A file that was renamed no longer has a name of its own, so its first line tells it from its namesakes.
@@ -105,7 +112,12 @@ def _items(line: dict[str, Any], path: PurePosixPath, state: State) -> Iterator[
     elif role == "user" and not is_subagent and _is_typed(blocks):
         author = "human"
     at = _time_of(parts) if role == "user" else None
-    yield r.Message(state.session, key, role, author, blocks, at, parent=state.last)
+    message = r.Message(state.session, key, role, author, blocks, at, parent=state.last)
+    opens_turn = role == "user" and _is_typed(blocks)
+    if opens_turn:
+        state.turn = retellings.turn_of(message, state.prompts)
+    yield message
+    yield retellings.note("cursor", message, rank, state.turn, opens_turn)
     state.last = key
 
 

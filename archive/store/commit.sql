@@ -9,7 +9,9 @@ DELETE FROM problems WHERE version = :version AND (offset >= :start OR kind = 'm
 INSERT OR REPLACE INTO receipts (version, offset, seen, source, state) VALUES (?1, ?3, ?4, ?5, ?6);
 
 -- name: sessions
-INSERT OR IGNORE INTO sessions (id, origin, native_id) VALUES (?, ?, ?);
+-- Of two origins that share their ids (ids.py), the same one wins in whatever order they come.
+INSERT INTO sessions (id, origin, native_id) VALUES (?, ?, ?)
+ON CONFLICT (id) DO UPDATE SET origin = excluded.origin WHERE excluded.origin > origin;
 
 -- name: touch
 UPDATE sessions SET changes = changes + 1

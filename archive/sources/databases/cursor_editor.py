@@ -13,13 +13,14 @@ from msgspec.structs import replace
 
 from ....schemas import records as r
 from ...times import from_iso
-from .. import common, rows
+from .. import common, retellings, rows
 from ..common import as_count, as_dict, as_list, as_name, as_text, from_millis, prose
 from ..contract import Record, Row, RowState, Source, Table
+from ..cursor import EDITOR_RANK
 from ..places import databases
 from .values import as_exit_code, decoded, text_in, words_in
 
-VERSION = 1
+VERSION = 2
 
 _USER = 1
 _ASSISTANT = 2
@@ -137,6 +138,7 @@ def _chat(session: str, data: dict[str, Any], last: str, state: State) -> Iterat
         leaf=_end_of(session, last),
         started_at=from_millis(data.get("createdAt")),
         revision=as_count(data.get("lastUpdatedAt")),
+        weight=1,  # It outranks the chat's file in `agent-transcripts`.
         exists=True,
     )
     previous = ""
@@ -180,6 +182,8 @@ def _bubble(
         outcome = r.Message(session, f"{key}/result", "tool", "tool", [result], at, parent=key, depth=place)
         messages.append(replace(outcome, glued=True))
     yield from messages
+    if message.role == "user":
+        yield retellings.note("cursor-editor", message, EDITOR_RANK, retellings.turn_of(message, {}), is_prompt=True)
     # A bubble is saved again as it grows, and the deeper link then wins.
     last = messages[-1].key if messages else message.parent
     depth = place + len(messages) if place else 0

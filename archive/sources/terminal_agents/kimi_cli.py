@@ -14,7 +14,7 @@ from msgspec import Struct, field
 
 from ....schemas import records as r
 from ...times import from_seconds
-from .. import common
+from .. import common, retellings
 from ..common import as_dict, as_list, as_name, as_text, prose
 from ..contract import Head, NoState, Record, Source
 from ..places import terminal_agents
@@ -22,11 +22,15 @@ from ..shapes import openai, turns
 
 Fields = dict[str, Any]
 
-VERSION = 2
+VERSION = 3
+# A session may be recorded in three forms: as Kimi Code imported it, as the model's context, and as the log.
+IMPORT_RANK = 0
+_CONTEXT_RANK = 1
+_WIRE_RANK = 2
 PASSED_OVER = {
     "bookkeeping": "It marks a step of the tool's own work, and holds nothing that was said.",
+    "subagent's context": "It is what a subagent's model was sent. Its parent's log has the same calls and replies.",
     "subagent": "The subagent's own log has the same line.",
-    "context": "It is what the model was sent. The session's wire.jsonl has the conversation, with times.",
 }
 _BOOKKEEPING = re.compile(r"TurnEnd|StepBegin|CompactionBegin|MCPLoading\w+|Hook\w+|ToolCallRequest|Question\w+")
 # Lines that become events, each with the field that holds its detail.
@@ -45,8 +49,8 @@ _ASIDES: dict[str, tuple[r.Author, str]] = {
     "BtwEnd": ("assistant", "response"),
     "PlanDisplay": ("injected", "content"),
 }
-_EXIT_CODE = r"Command failed with exit code: (-?\d{1,9})"
-_CHILD = re.compile(r"(?ms)^agent_id: ([\w-]+)$.*^actual_subagent_type: ")
+EXIT_CODE = r"Command failed with exit code: (-?\d{1,9})"
+CHILD = re.compile(r"(?ms)^agent_id: ([\w-]+)$.*^actual_subagent_type: ")
 _CONTEXT_MARKS = ("_checkpoint", "_usage", "_system_prompt")
 
 
@@ -104,7 +108,7 @@ def _items(envelope: Fields, facts: r.Session, at: int | None, state: State) -> 
         said = payload["user_input"]
         is_typed = facts.relation is None and not as_text(said).startswith("[Imported context from ")
         author: r.Author = "human" if is_typed else "injected"
-        yield from turns.rows(r.Message(session, key, "user", author, openai.content(said), at))
+        yield from ranked_rows(r.Message(session, key, "user", author, openai.content(said), at), _WIRE_RANK)
     elif kind == "ContentPart":
         yield from turns.rows(r.Message(session, key, "assistant", "assistant", openai.content(payload), at))
     elif kind in _ASIDES:
@@ -136,6 +140,14 @@ def _items(envelope: Fields, facts: r.Session, at: int | None, state: State) -> 
         yield r.Event(session, kind, at, detail, unknown=kind not in _DETAIL_FIELD)
 
 
+def ranked_rows(message: r.Message, rank: int) -> Iterator[r.Item]:
+    """Yield a message's rows, which are shown only if the session has no form of a higher rank."""
+    for row in turns.rows(message):
+        yield row
+        if isinstance(row, r.Message):
+            yield retellings.note("kimi-cli", row, rank, retellings.WHOLE_SESSION, is_prompt=row.role == "user")
+
+
 def _call(call: Call, session: str, state: State) -> r.Message:
     """Make a call's message. Each further piece of its arguments makes a revision that replaces the last."""
     block = common.tool_call(call.id, call.name, call.arguments)
@@ -150,9 +162,9 @@ def _result(payload: Fields, session: str) -> list[r.Block]:
     failed = bool(outcome["is_error"]) if "is_error" in outcome else None
     blocks = turns.result(as_text(payload["tool_call_id"]), openai.content(outcome.get("output")) + prose(note), failed)
     for result in turns.results_in(blocks):
-        result.exit_code = common.exit_code_in(note, _EXIT_CODE)
+        result.exit_code = common.exit_code_in(note, EXIT_CODE)
         result.refused = note.startswith("The tool call is rejected by the user.")
-        child = _CHILD.search(result.text[:600])
+        child = CHILD.search(result.text[:600])
         result.child = r.scoped(session, child[1]) if child else None
     return blocks
 
@@ -195,10 +207,13 @@ def detect_context(head: Head) -> bool:
     return _is_context(head) and head.path.name.startswith("context")
 
 
-def parse_context(record: Record, _: NoState) -> Iterator[r.Item]:
-    msgspec.json.decode(record.data)  # So that a damaged line is reported.
-    yield r.Session(_session(record.path.parent).session)
-    yield r.PassedOver("context")
+def parse_context(record: Record, state: State) -> Iterator[r.Item]:
+    """Read the model's context. It has no times or tokens, but some folders have no log beside it."""
+    facts = _session(record.path.parent)
+    if "_sub" in record.path.stem:  # Its parent's log has what it did, under another name.
+        msgspec.json.decode(record.data)  # So that a damaged line is reported.
+        return iter([r.Session(facts.session), r.PassedOver("subagent's context")])
+    return _context_items(msgspec.json.decode(record.data), facts, state)
 
 
 def detect_early(head: Head) -> bool:
@@ -213,6 +228,10 @@ def parse_early(record: Record, state: State) -> Iterator[r.Item]:
     facts = _session(record.path.with_name(root))
     if suffix.startswith("sub"):
         facts = r.Session(r.scoped(root, suffix), parent=root, relation="subagent", cwd_of=facts.cwd_of)
+    return _context_items(line, facts, state)
+
+
+def _context_items(line: Fields, facts: r.Session, state: State) -> Iterator[r.Item]:
     yield facts
     role = as_text(line["role"])
     if role in _CONTEXT_MARKS:
@@ -220,11 +239,15 @@ def parse_early(record: Record, state: State) -> Iterator[r.Item]:
         return
     key = r.scoped(facts.session, common.numbered(state.seen, msgspec.json.encode(line)))
     message = r.Message(facts.session, key, role, turns.author_of(role), openai.blocks(line))
-    is_harness = any(isinstance(block, r.Text) and block.text.startswith("<system>") for block in message.blocks)
-    if role == "user" and (is_harness or facts.parent):
+    if role == "user" and (is_from_harness(message) or facts.parent):
         message.author = "injected"
     turns.pair_calls(message, state.open_calls)
-    yield from turns.rows(message)
+    yield from ranked_rows(message, _CONTEXT_RANK)
+
+
+def is_from_harness(message: r.Message) -> bool:
+    texts = (block.text for block in message.blocks if isinstance(block, r.Text))
+    return any(text.startswith(("<system>", "<system-reminder>")) for text in texts)
 
 
 def detect_title(head: Head) -> bool:
@@ -269,9 +292,7 @@ SOURCES = (
         revisions_replace=True,
     ),
     Source("kimi-cli-early", "kimi-cli", VERSION, detect_early, parse_early, State, passed_over=PASSED_OVER),
-    Source(
-        "kimi-cli-context", "kimi-cli", VERSION, detect_context, parse_context, side_file=True, passed_over=PASSED_OVER
-    ),
+    Source("kimi-cli-context", "kimi-cli", VERSION, detect_context, parse_context, State, passed_over=PASSED_OVER),
     Source("kimi-cli-title", "kimi-cli", VERSION, detect_title, parse_title, side_file=True, excerpt=title_excerpt),
     Source(
         "kimi-cli-projects",

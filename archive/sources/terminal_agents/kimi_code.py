@@ -19,11 +19,12 @@ from ..common import as_count, as_dict, as_list, as_name, as_text, prose
 from ..contract import Head, NoState, Record, Source
 from ..places import terminal_agents
 from ..shapes import openai, turns
+from . import kimi_cli
 from .undo import Turns
 
 Fields = dict[str, Any]
 
-VERSION = 2
+VERSION = 3
 PASSED_OVER = {
     "repeat": "Another line has the same prompt, or the same token counts.",
     "bookkeeping": "It holds the tool's own state: its list of tools, its settings, or the size of its context.",
@@ -33,10 +34,9 @@ _BOOKKEEPING = re.compile(
     r"|context\.update_token_count"
 )
 _EVENT = re.compile(r"(?:\w+_mode|\w+_compaction|permission|goal|cron|task|plan|turn)\..+|forked|context\.clear")
-_EXIT_CODE = r"Command failed with exit code: (-?\d{1,9})"
 _REFUSAL = re.compile(r'Tool "[^"]*" was not run because the (?:user|approval)')
 _SPILL = re.compile(r"Tool output exceeded .{0,500}?^output_path: [^\n]*[/\\]([^/\\\n]+)$", re.S | re.M)
-_CHILD = re.compile(r"(?ms)^agent_id: ([\w-]+)$.*^actual_subagent_type: ")
+_IMPORTED = "ses_"  # With Kimi CLI's id after it, this names the folder of a session that was imported from there.
 _STATE_FIELDS = ("createdAt", "title", "workDir", "cwd", "forkedFrom")
 
 
@@ -44,6 +44,7 @@ class State(Struct):
     turns: Turns = field(default_factory=Turns)
     open_calls: dict[str, str] = field(default_factory=dict)
     seen: dict[str, int] = field(default_factory=dict)
+    is_imported: bool = False
     alias: str | None = None  # The model in use, as the settings name it: "provider/model".
     model: str | None = None
 
@@ -57,12 +58,13 @@ def detect(head: Head) -> bool:
 
 
 def _session_of(agent_folder: PurePosixPath) -> str:
-    root = agent_folder.parent.parent.name
+    root = agent_folder.parent.parent.name.removeprefix(_IMPORTED)
     return root if agent_folder.name == "main" else r.scoped(root, agent_folder.name)
 
 
 def parse(record: Record, state: State) -> Iterator[r.Item]:
     line = msgspec.json.decode(record.data)
+    state.is_imported = record.path.parent.parent.parent.name.startswith(_IMPORTED)
     return state.turns.follow(_items(line, _session_of(record.path.parent), state))
 
 
@@ -117,7 +119,7 @@ def _message(said: Fields, step: r.Link, state: State) -> Iterator[r.Item]:
     role = as_text(said["role"])
     origin = as_dict(said.get("origin"))
     message = r.Message(step.session, step.key, role, "injected", _content(said.get("content")), step.at)
-    if step.at is None:  # It was imported from Kimi CLI, whose own log has the prompts and calls that count.
+    if step.at is None and not state.is_imported:  # A fork's copy of what was imported, which counts there.
         message.blocks += [r.Context(as_text(call), "call") for call in as_list(said.get("toolCalls"))]
     elif role == "assistant":
         message.author = "assistant"
@@ -126,6 +128,8 @@ def _message(said: Fields, step: r.Link, state: State) -> Iterator[r.Item]:
         message.blocks = turns.result(as_text(said.get("toolCallId")), message.blocks, bool(said.get("isError")))
     elif origin.get("kind") == "shell_command":
         message.blocks = _user_command(message.blocks, origin)
+    elif step.at is None and kimi_cli.is_from_harness(message):
+        message.author = "injected"
     elif role == "user" and origin.get("kind", "user") == "user":
         message.author = "human"
         state.turns.begin(state.turns.next_number())
@@ -135,7 +139,7 @@ def _message(said: Fields, step: r.Link, state: State) -> Iterator[r.Item]:
         state.turns.begin(state.turns.next_number())
         yield r.Message(step.session, f"{step.key}/typed", role, "human", prose(typed), step.at)
     turns.pair_calls(message, state.open_calls)
-    yield from turns.rows(message)
+    yield from turns.rows(message) if step.at else kimi_cli.ranked_rows(message, kimi_cli.IMPORT_RANK)
 
 
 def _user_command(blocks: list[r.Block], origin: Fields) -> list[r.Block]:
@@ -187,11 +191,11 @@ def _result(event: Fields, session: str) -> list[r.Block]:
     failed = bool(outcome.get("isError"))
     blocks = turns.result(as_text(event["toolCallId"]), _content(outcome.get("output")), failed)
     for result in turns.results_in(blocks):
-        result.exit_code = common.exit_code_in(result.text, _EXIT_CODE) if failed else None
+        result.exit_code = common.exit_code_in(result.text, kimi_cli.EXIT_CODE) if failed else None
         result.refused = failed and bool(_REFUSAL.match(result.text))
         spill = _SPILL.match(result.text)
         result.spill = spill[1] if spill else None
-        child = _CHILD.search(result.text[:600])
+        child = kimi_cli.CHILD.search(result.text[:600])
         if child:
             root, _, _ = session.partition(r.SCOPE_SEPARATOR)
             result.child = r.scoped(root, child[1])
@@ -228,13 +232,13 @@ def state_excerpt(state: Fields) -> list[Fields]:
 
 def parse_state(record: Record, _: NoState) -> Iterator[r.Item]:
     state = msgspec.json.decode(record.data)
-    session = record.path.parent.name
+    session = record.path.parent.name.removeprefix(_IMPORTED)
     cwd = as_name(state.get("workDir") or state.get("cwd"))
     title = as_name(state.get("title"))
     started_at = from_iso(state["createdAt"]) or common.from_millis(state["createdAt"])
     yield r.Session(session, None if title == "New Session" else title, cwd, started_at=started_at, weight=1)
     if state.get("forkedFrom"):
-        yield r.Session(session, parent=as_text(state["forkedFrom"]), relation="fork")
+        yield r.Session(session, parent=as_text(state["forkedFrom"]).removeprefix(_IMPORTED), relation="fork")
     for name, agent in state["agents"].items():
         above = as_name(agent.get("parentAgentId")) or "main"
         if name != "main":
