@@ -24,11 +24,10 @@ class FailingCommand(NamedTuple):
 
 def overview(archive: Archive, split: Split, filters: Filters) -> Values:
     """Gather what is drawn first. The two slower cards follow."""
-    cost, days, hours, tools, sessions = archive.reports(
+    cost, hours, tools, sessions = archive.reports(
         [
             ("cost", f"day,{split}", None),
-            ("activity", "day", None),
-            ("activity", "weekday,hour", None),
+            ("activity", "day,hour", None),
             ("tools", None, None),
             ("sessions", None, RANKED_ROWS),
         ],
@@ -37,13 +36,13 @@ def overview(archive: Archive, split: Split, filters: Filters) -> Values:
     failing = [row for row in tools.rows if row["failures"]]
     failing.sort(key=lambda row: row["failures"], reverse=True)
     return {
-        "is_empty": not (cost.rows or days.rows or tools.rows),
+        "is_empty": not (cost.rows or hours.rows or tools.rows),
         "cost": cost,
-        "activity": days,
+        "activity": hours,
         "tools": tools,
         "failing": failing[:RANKED_ROWS],
         "columns": charts.cost_columns(cost.rows, split),
-        "calendar": heatmaps.calendar(days.rows),
+        "calendar": heatmaps.calendar(hours.rows),
         "week": heatmaps.week(hours.rows),
         "costliest": [row for row in sessions.rows if row["cost_usd"]],
         "runs": archive.runs(RANKED_ROWS),

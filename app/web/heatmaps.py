@@ -1,6 +1,7 @@
-"""The cells of the two activity heatmaps. Each has a row for each weekday."""
+"""The cells of the two activity heatmaps. Each has a row for each weekday, and is made from rows of day and hour."""
 
 import math
+from collections import Counter
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
@@ -34,7 +35,10 @@ class Heatmap(NamedTuple):
 
 def calendar(rows: list[Row]) -> Heatmap | None:
     """Lay out the prompts on each day of the half year up to the last active one."""
-    counts = {row["day"]: row["prompts"] for row in rows if row["day"] and row["day"].year > date.min.year}
+    counts: Counter[date] = Counter()
+    for active in rows:
+        if active["day"] and active["day"].year > date.min.year:
+            counts[active["day"]] += active["prompts"]
     if not counts:
         return None
     last = max(counts)
@@ -54,7 +58,10 @@ def calendar(rows: list[Row]) -> Heatmap | None:
 
 def week(rows: list[Row]) -> Heatmap | None:
     """Lay out the prompts in each hour of the week."""
-    counts = {(row["weekday"], row["hour"]): row["prompts"] for row in rows if row["weekday"]}
+    counts: Counter[tuple[str, int]] = Counter()
+    for active in rows:
+        if active["day"]:
+            counts[WEEKDAYS[active["day"].weekday()], active["hour"]] += active["prompts"]
     if not counts:
         return None
     highest = max(counts.values())
