@@ -136,9 +136,8 @@ class Archive:
         from ...archive.admin import sharing
         from ...archive.pipeline.watcher import Watcher
 
-        if not paths:
-            on_pass = sharing.now_and_then(self.root, on_pass, observer)
-        Watcher(self.root, _as_paths(paths), on_pass, observer, stop).run()
+        exchange = None if paths else sharing.Schedule(self.root, observer).exchange_if_due
+        Watcher(self.root, _as_paths(paths), on_pass, observer, stop, between_passes=exchange).run()
 
     def rebuild(self, *, observer: "Observer | None" = None) -> Summary:
         """Build the derived tiers anew from the archive's own raw bytes."""
@@ -1037,7 +1036,10 @@ class Archive:
 
         if folder is None:
             return sharing.exchange(self.root, forget, observer)
-        return merge.merge(self.root, Path(folder), forget, observer)
+        result = merge.merge(self.root, Path(folder), forget, observer)
+        if result.forgotten:
+            sharing.after_forget(self.root, observer)
+        return result
 
     def doctor(self) -> "admin.Checkup":
         """Check every tier and blob. Nothing is changed."""

@@ -26,9 +26,5 @@ def revive(session: str, cwd: str | None, dry_run: bool, as_json: bool) -> None:
         warn(note)
     if as_json:
         print_json(revived.paths)
-    if dry_run:
-        return
-    if revived.command:
+    if revived.command and not dry_run:
         click.echo(inert(revived.command), err=as_json)
-    else:
-        warn(f"Start {revived.origin}, and pick the session from its history.")

@@ -58,7 +58,8 @@ def setup(
     downloads_path = _checked(root, downloads_folder)
     backup_path = _checked(root, backup_folder)
     shared_path = _checked(root, shared_folder)
-    given_key = None if key is None else setup_sharing.given_key(key)
+    keyed_folder = shared_path or first_setup.folder_setting(root, "shared_folder")
+    given_key = None if key is None else setup_sharing.given_key(key, keyed_folder)
     dialogue = Dialogue(yes=yes, dry_run=dry_run, as_json=as_json)
 
     report = SetupReport(archive=str(root), tools=first_setup.found_tools(root))

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ...archive.admin import first_setup
 from ...archive.errors import UsageError
-from ...archive.merge import folders, keys
+from ...archive.merge import keys
+from ...archive.store.encryption import keys_in
 from ...archive.store.files import make_folder
 from .common import counted, open_archive, warn
 from .progress import Display
@@ -18,8 +19,8 @@ _TRIES = 3
 _WHY_SAVE = "Your other machines need it, and without it nobody can read what it encrypts."
 
 
-def given_key(option: str) -> str:
-    """Read a key, a file of keys, or with "-" standard input. Returns the text, once it is known to hold a key."""
+def given_key(option: str, shared_folder: Path | None = None) -> str:
+    """Read a key, a file of keys, or with "-" standard input. Raises if it is no key, or not that folder's."""
     text = option
     path = os.path.expanduser(option)
     if option == "-":
@@ -27,6 +28,8 @@ def given_key(option: str) -> str:
     elif os.path.isfile(path):
         text = Path(path).read_text("utf-8-sig", "replace")
     keys.parse_key(text)
+    if shared_folder:
+        keys.check_fits(shared_folder, text)
     return text
 
 
@@ -35,7 +38,8 @@ class KeyKeeping:
 
     def __init__(self, dialogue: Dialogue) -> None:
         self._dialogue = dialogue
-        self._is_settled = False
+        self._given: str | None = None
+        self._is_saved = False  # The user has a copy of the key.
 
     def use(self, text: str) -> None:
         detail = f"keep your key in {keys.key_file()}."
@@ -43,26 +47,41 @@ class KeyKeeping:
             self._dialogue.report("key", "unchanged", detail)
         else:
             self._dialogue.carry_out("key", detail, lambda: keys.store_key(text))
-        self._is_settled = True
+        self._given = text
+        self._is_saved = True
 
-    def settle(self, used_in: Path | None = None) -> None:
-        """Take the key of the user's other machines; or else make one, unless one is `used_in` a folder already."""
-        if self._is_settled:
-            return
-        if keys.read_key() is None:
+    def settle(self, shared_folder: Path | None = None) -> None:
+        """Take the key of the user's other machines; or else make one, unless the shared folder needs theirs."""
+        if shared_folder and keys.is_locked_against(shared_folder, self._keys_at_hand()):
+            self._ask_for_key_of(shared_folder)
+        if self._given is None and keys.read_key() is None:
             entered = self._dialogue.text("Your key from another machine (Enter if you have none)", is_secret=True)
             if entered:
                 self.use(given_key(entered))
-                return
-            if used_in:
-                raise UsageError(
-                    f"Another machine already writes to {used_in}, and a new key would not open its files. "
-                    "Give --key the key that `threadkeep key show` prints there."
-                )
-            self._dialogue.carry_out("key", f"make a key, in {keys.key_file()}.", keys.make_key)
-        if not self._dialogue.dry_run:
+            else:
+                self._dialogue.carry_out("key", f"make a key, in {keys.key_file()}.", keys.make_key)
+        if not (self._is_saved or self._dialogue.dry_run):
             self._have_it_saved(keys.make_key())
-        self._is_settled = True
+            self._is_saved = True
+
+    def _keys_at_hand(self) -> list[str]:
+        """List the stored keys, and the given one, which a dry run has not stored."""
+        return [*keys_in(self._given or ""), *keys.stored_keys()]
+
+    def _ask_for_key_of(self, folder: Path) -> None:
+        for _ in range(_TRIES):
+            entered = self._dialogue.text("Another machine writes there. Paste its key", is_secret=True)
+            if not entered:
+                break
+            try:
+                self.use(given_key(entered, folder))
+                return
+            except UsageError as mistake:
+                warn(str(mistake))
+        raise UsageError(
+            f"Another machine already writes to {folder}, and this one has no key that opens its files. "
+            "Give --key the key that `threadkeep key show` prints there."
+        )
 
     def _have_it_saved(self, key: str) -> None:
         if not self._dialogue.asks:  # A script's output ends up in logs, so the key itself is not shown.
@@ -86,12 +105,12 @@ def share(dialogue: Dialogue, root: Path, named: Path | None, key_keeping: KeyKe
             return
         folder = first_setup.checked_folder(root, answer)
     detail = f"exchange with your other machines through {folder}, encrypted."
-    if folder == present and keys.read_key():
+    if folder == present and keys.read_key() and not keys.is_locked_against(folder, keys.stored_keys()):
         dialogue.report("shared folder", "unchanged", detail)
     elif not folder.parent.is_dir():
         raise UsageError(f"There is no {folder.parent}. Is its name right, and its drive mounted?")
     else:
-        key_keeping.settle(used_in=folder if folders.parts_in(folder) else None)
+        key_keeping.settle(folder)
         dialogue.carry_out("shared folder", detail, lambda: _start_sharing(root, folder))
     if not dialogue.dry_run:
         _exchange(dialogue)

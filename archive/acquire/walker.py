@@ -16,7 +16,7 @@ from xxhash import xxh3_128_intdigest
 from ...schemas.settings import Settings, SourceFolder
 from .. import sources, stalls
 from ..sources.places.base import Finder
-from ..store.files import ARCHIVE_MARKS
+from ..store.files import ARCHIVE_MARKS, PARTIAL_SUFFIX
 from .exclusions import Exclusions
 
 DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3", ".vscdb")
@@ -116,7 +116,7 @@ class Walker:
         todo = [top]
         while todo:
             path = todo.pop()
-            if self._exclusions.covers(path):
+            if path.endswith(PARTIAL_SUFFIX) or self._exclusions.covers(path):
                 continue
             try:
                 status = os.stat(path)

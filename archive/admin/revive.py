@@ -2,7 +2,6 @@
 
 import logging
 import os
-from contextlib import suppress
 from pathlib import Path
 from unicodedata import normalize
 
@@ -12,7 +11,7 @@ from ..analytics import answers
 from ..errors import NotFoundError, ThreadkeepError, UsageError
 from ..ids import SHORT_ID_LENGTH, public
 from ..store import durable_db
-from ..store.files import make_folder, private
+from ..store.files import create_durably
 from ..store.lookup import find_session
 from ..transcripts import tool_files
 from ..transcripts.tool_files import Subject
@@ -32,9 +31,11 @@ def revive(root: Path, session: str, cwd: Path | None = None, dry_run: bool = Fa
         store = Store(root, source)
         try:
             subject = tool_files.subject(db, answers.resumable(db, named))
+            if subject.origin not in LAYOUTS:
+                raise NotFoundError(f"Threadkeep cannot put a session of {subject.origin} back into its tool.")
             top = tool_files.top_folder(subject.origin)
             if top is None:
-                raise NotFoundError(f"Threadkeep cannot put a session of {subject.origin} back into its tool.")
+                raise NotFoundError(f"The folder in which {subject.origin} keeps its sessions was not found here.")
             plan = revive_plan.plan(db, store, LAYOUTS[subject.origin], subject)
         except NotFoundError as reason:
             handoff = f"threadkeep handoff {public(named)[:SHORT_ID_LENGTH]}"
@@ -47,17 +48,20 @@ def revive(root: Path, session: str, cwd: Path | None = None, dry_run: bool = Fa
         if not dry_run:
             # The transcript comes last, so that the tool never lists a session that lacks its other files.
             for file in reversed(missing):
-                _create(store, file, base / file.inside)
+                create_durably(base / file.inside, store.read(file.version))
             logger.info("Revived session %s: wrote %d files", public(subject.id), len(missing))
     if folder and not tool_files.is_folder_here(folder):
         notes.append(f"The session's folder, {folder}, is not on this machine. Name the project's with --cwd.")
+    advice = LAYOUTS[subject.origin].note
+    if advice:
+        notes.append(advice)
     return Revived(
         session_id=public(subject.id),
         origin=subject.origin,
         paths=[str(base / file.inside) for file in plan.files],
         written=[str(base / file.inside) for file in missing],
         command=command,
-        notes=[*notes, *filter(None, [LAYOUTS[subject.origin].note])],
+        notes=notes,
     )
 
 
@@ -72,9 +76,11 @@ def _existing_folder(cwd: Path) -> str:
 def _destination(subject: Subject, top: Path, plan: Plan, folder: str | None, *, is_named: bool) -> tuple[Path, Path]:
     """Return the folder that the files' paths start from, and the tool's folder, which none may leave."""
     layout = LAYOUTS[subject.origin]
-    if layout.project is None:
-        return top, top
     recorded = plan.recorded_base
+    if layout.project is None:
+        # A tool may have several such folders, as for each editor that it is installed in.
+        own_top = Path(recorded) if Path(recorded) in tool_files.top_folders(subject.origin) else top
+        return own_top, own_top
     has_moved = is_named or folder != subject.cwd
     name = layout.listed_project(top, folder) if layout.listed_project and folder else None
     if name is None and not has_moved:
@@ -109,18 +115,3 @@ def _is_missing(store: Store, file: PlannedFile, path: Path, boundary: Path, not
         )
     notes.append(f"{present} differs from the archive's copy, and stays as it is.")
     return False
-
-
-def _create(store: Store, file: PlannedFile, path: Path) -> None:
-    """Write the file under its own name. A watcher would take a temporary file for another session."""
-    make_folder(path.parent)
-    with open(path, "xb", opener=private) as written:
-        try:
-            written.writelines(store.read(file.version))
-            written.flush()
-            os.fsync(written.fileno())
-        except BaseException:
-            with suppress(OSError):
-                written.close()
-            path.unlink()
-            raise

@@ -1,12 +1,12 @@
 """The shared folder: publish this machine's part there, and take in those of the others."""
 
 import json
+import logging
+import sqlite3
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ...schemas.admin import Merged
 from .. import stalls, times
@@ -23,10 +23,9 @@ from ..store.lock import pipeline_lock
 from ..texts import counted
 from . import merge
 
-if TYPE_CHECKING:
-    from ...schemas.tallies import Tally
-
-WATCHER_SECONDS = 600.0  # The least time between two of the watcher's exchanges.
+logger = logging.getLogger(__name__)
+LOOK_SECONDS = 20.0  # How often the watcher looks for news in the shared folder. That opens no file there.
+EXCHANGE_SECONDS = 600.0  # How often it exchanges if there is none, to publish its own.
 _OUTCOME = "pipeline.exchange"  # A file that says how the last exchange ended.
 _STALE_DAYS = 2
 
@@ -50,9 +49,10 @@ def _exchange(root: Path, also_forget: bool, observer: run.Observer | None) -> M
     durable_db.create(root)
     with durable_db.connect(root, "source") as source:
         own = publishing.own_part(source, folder)
+        other_parts = _other_parts(source, folder)
     result = Merged()
     with ExitStack() as stack:
-        others = merge.open_parts(stack, [part for part in folders.parts_in(folder) if part != own], result)
+        others = merge.open_parts(stack, other_parts, result)
         if result.failed and not others and not (own and own.exists()):
             # With the wrong key, we would publish a part that the other machines cannot read.
             raise ThreadkeepError(result.failed[0])
@@ -61,6 +61,11 @@ def _exchange(root: Path, also_forget: bool, observer: run.Observer | None) -> M
     result.published_to = printable(str(published.part))
     result.published_bytes = published.bytes
     return result
+
+
+def _other_parts(source: sqlite3.Connection, folder: Path) -> list[Path]:
+    own = publishing.own_part(source, folder)
+    return [part for part in folders.parts_in(folder) if part != own]
 
 
 def _reachable_folder(root: Path) -> Path:
@@ -97,10 +102,17 @@ def after_forget(root: Path, observer: run.Observer | None) -> None:
         if load_settings(root).shared_folder is None or not publishing.has_published(source):
             return
     try:
-        _publish(root, _reachable_folder(root), observer)
+        folder = _reachable_folder(root)
+        published = _publish(root, folder, observer)
     except (ThreadkeepError, *STORAGE_ERRORS) as error:
         if observer:
             observer.note(f"The shared folder still holds it, until the next `threadkeep merge`. {error}")
+        return
+    if observer and folders.parts_in(folder) != [published.part]:
+        observer.note(
+            "Your other machines keep any copy that they have, also in their parts of the shared folder, "
+            "until you run `threadkeep merge --yes` on each."
+        )
 
 
 def summary(result: Merged) -> str:
@@ -147,27 +159,51 @@ def checkup(root: Path) -> tuple[str, str]:
     return "warning" if warnings else "ok", " ".join([f"The last exchange was on {at:%Y-%m-%d}.", *warnings])
 
 
-def now_and_then(
-    root: Path, on_pass: "Callable[[Tally], None] | None", observer: run.Observer | None
-) -> "Callable[[Tally], None]":
-    """Make a function for the watcher to call after each pass, which exchanges when that is due."""
-    due = 0.0
-    last_said: list[str] = []
+class Schedule:
+    """The watcher's exchanges: soon after another machine has published, and otherwise now and then."""
 
-    def after_pass(tally: "Tally") -> None:
-        nonlocal due, last_said
-        if on_pass:
-            on_pass(tally)
-        if time.monotonic() < due or load_settings(root).shared_folder is None:
+    def __init__(self, root: Path, observer: run.Observer | None) -> None:
+        self._root = root
+        self._observer = observer
+        self._look_due = 0.0
+        self._exchange_due = 0.0
+        self._seen: set[tuple[Path, int]] = set()
+        self._last_said: list[str] = []
+
+    def exchange_if_due(self) -> None:
+        now = time.monotonic()
+        if now < self._look_due:
             return
-        said = _exchange_quietly(root)
-        due = time.monotonic() + WATCHER_SECONDS
-        for line in said:
-            if observer and line not in last_said:
-                observer.note(line)
-        last_said = said
+        self._look_due = now + LOOK_SECONDS
+        settings = load_settings(self._root)
+        if settings.shared_folder is None:
+            return
+        pause = LOOK_SECONDS
+        seen = self._seen
+        try:
+            seen = stalls.guarded(partial(_files_of_others, self._root, settings.shared_folder), settings.stall_seconds)
+        except StalledError:  # Each look at a drive that hangs holds up the archiving.
+            pause = EXCHANGE_SECONDS
+        except (ThreadkeepError, *STORAGE_ERRORS) as error:  # If it lasts, the next exchange reports it.
+            logger.debug("Could not list the shared folder: %s", error)
+        if seen != self._seen or now >= self._exchange_due:
+            self._seen = seen
+            self._say(_exchange_quietly(self._root))
+            self._exchange_due = time.monotonic() + EXCHANGE_SECONDS
+        self._look_due = time.monotonic() + pause
 
-    return after_pass
+    def _say(self, lines: list[str]) -> None:
+        for line in lines:
+            if self._observer and line not in self._last_said:
+                self._observer.note(line)
+        self._last_said = lines
+
+
+def _files_of_others(root: Path, shared_folder: Path) -> set[tuple[Path, int]]:
+    """List the files of the other machines' parts, each with its size, which grows while it is being copied."""
+    with durable_db.connect(root, "source") as source:
+        others = _other_parts(source, shared_folder.expanduser())
+    return {(path, path.stat().st_size) for part in others for path in part.glob("*.age")}
 
 
 def _exchange_quietly(root: Path) -> list[str]:

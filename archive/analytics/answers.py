@@ -17,6 +17,7 @@ from .engine import Row, Run
 SQL = statements(__file__)
 _RESUME_COMMANDS = {
     "claude-code": "claude --resume",
+    "cline": "cline --id",
     "codex": "codex resume",
     "gemini-cli": "gemini --resume",
     "copilot-cli": "copilot --resume",
@@ -105,17 +106,17 @@ def resume(db: Connection, session: int) -> Resume:
     origin = subject.origin
     native_id = subject.native_id
     short_id = public(subject.id)[:SHORT_ID_LENGTH]
-    # Kiro's command knows only the sessions of its terminal agent.
-    is_of_editor = origin == "kiro" and not tool_files.whereabouts(db, subject).can_revive
+    found = tool_files.whereabouts(db, subject)
+    # These tools' commands do not know the sessions that their editors keep in another form.
+    is_of_editor = origin in ("cline", "kiro") and not found.can_revive
     if is_of_editor or (origin not in _RESUME_COMMANDS and origin not in _ADDRESSES):
-        advice = _advice(short_id, can_revive=False)
+        advice = _advice(short_id, can_revive=found.can_revive and bool(found.is_gone))
         raise NotFoundError(f"No command is known that resumes a session of {origin}. {advice}")
     answer = Resume(session_id=public(subject.id), origin=origin, native_id=native_id, cwd=subject.cwd)
     if origin in _ADDRESSES:
         answer.url = _ADDRESSES[origin] + _plain_id(origin, native_id)
         return answer
     answer.arguments = [*_RESUME_COMMANDS[origin].split(), _plain_id(origin, native_id)]
-    found = tool_files.whereabouts(db, subject)
     answer.cwd = found.cwd
     answer.command = resume_command(origin, native_id, found.cwd)
     answer.transcript_gone = found.is_gone

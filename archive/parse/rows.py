@@ -354,8 +354,9 @@ class Rows:
         if not facts.exists and not self._source.side_file and session not in self._declared:
             self.tables["session_files"].append((session, self._version.id))
         if facts.relation == "document":
-            # A document can go back to an earlier text, so the file that was stored last wins, here and in its message.
-            self._order = self._version.id
+            # A document can go back to an earlier text, so the file that was acquired last wins, here and in its
+            # message. A merge keeps that time, so every machine shows the same text.
+            self._order = self._version.acquired_at
         values = {name: str(getattr(facts, name)) for name in _TEXT_FIELDS if getattr(facts, name)}
         for name, kind in _ID_FIELDS.items():
             key = getattr(facts, name)

@@ -30,10 +30,13 @@ class Watcher:
         on_pass: Callable[[Tally], None] | None,
         observer: Observer | None,
         stop: threading.Event | None,
+        between_passes: Callable[[], None] | None = None,
     ) -> None:
+        """`between_passes` is called about once a second, while no lock is held."""
         self._root = root
         self._paths = paths
         self._on_pass = on_pass
+        self._between_passes = between_passes or (lambda: None)
         self._observer = observer
         self._stop = stop or threading.Event()
         # The versions whose sessions have work pending once they are quiet.
@@ -48,6 +51,7 @@ class Watcher:
             if not path.expanduser().exists():
                 raise NotFoundError(f"There is no {walker.printable(str(path))} to watch.")
         self._whole_pass()
+        self._between_passes()
         try:
             self._show_sign()
             self._note("Watching for changes. Ctrl-C stops.")
@@ -85,12 +89,14 @@ class Watcher:
                 else:
                     self._narrow_pass(changed, now)
                 self._show_sign()
+                self._between_passes()
                 if now >= places_due:
                     places_due = now + NEW_PLACES_SECONDS
                     if walker.places(self._paths, settings, host) != places:
                         return
         except file_events.Unwatchable as error:
             self._whole_pass()
+            self._between_passes()
             raise ThreadkeepError(f"Changes are not being announced: {error}") from error
 
     def _show_sign(self) -> None:

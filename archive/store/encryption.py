@@ -82,9 +82,9 @@ def encrypt(parts: Iterable[bytes], key: str) -> bytes:
     return encrypted
 
 
-def decrypt(data: bytes, what: object) -> bytes:
-    """Decrypt with any stored key. `what` names the data in an error."""
-    identities = [pyrage.x25519.Identity.from_str(key) for key in stored_keys()]
+def decrypt(data: bytes, what: object, keys: list[str] | None = None) -> bytes:
+    """Decrypt with any of the keys: by default, the stored ones. `what` names the data in an error."""
+    identities = [pyrage.x25519.Identity.from_str(key) for key in keys or stored_keys()]
     if not identities:
         raise _no_key_for(what)
     try:

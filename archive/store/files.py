@@ -1,5 +1,7 @@
 """Private, durable files."""
 
+import errno
+import glob
 import os
 import sys
 from collections.abc import Iterable
@@ -10,6 +12,8 @@ from ..errors import UsageError
 
 # With blobs/: an archive, or a backup.
 ARCHIVE_MARKS = ("source.db", "pipeline.lock", "threadkeep-inventory.json")
+# Ends the name of a file that we are still writing in a tool's folder. No pass reads such a file.
+PARTIAL_SUFFIX = ".threadkeep-partial"
 
 
 def _flush(descriptor: int) -> None:
@@ -58,14 +62,37 @@ def write_durably(path: Path, parts: Iterable[bytes]) -> None:
     make_folder(path.parent)
     temporary = path.with_name(f"{path.name}.{os.urandom(6).hex()}.tmp")
     try:
-        with open(temporary, "wb", opener=private) as file:
-            file.writelines(parts)
-            file.flush()
-            _flush(file.fileno())
+        _write(temporary, parts)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def create_durably(path: Path, parts: Iterable[bytes]) -> None:
+    """Make a file that appears whole or not at all. Raises FileExistsError rather than replace one."""
+    make_folder(path.parent)
+    for left_by_a_kill in path.parent.glob(f".{glob.escape(path.name)}.*{PARTIAL_SUFFIX}"):
+        left_by_a_kill.unlink(missing_ok=True)
+    temporary = path.with_name(f".{path.name}.{os.urandom(6).hex()}{PARTIAL_SUFFIX}")
+    try:
+        _write(temporary, parts)
+        try:
+            os.link(temporary, path)  # Unlike a rename, it fails if the name is taken.
+        except OSError:
+            if os.path.lexists(path):
+                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path)) from None
+            temporary.rename(path)  # The file system has no hard links.
+    finally:
+        temporary.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def _write(path: Path, parts: Iterable[bytes]) -> None:
+    with open(path, "wb", opener=private) as file:
+        file.writelines(parts)
+        file.flush()
+        _flush(file.fileno())
 
 
 def outside_archive(root: Path, path: Path) -> Path:

@@ -92,13 +92,18 @@ def folders_of(origin: str) -> list[Path]:
     return list(dict.fromkeys(folder for known in formats for folder in walker.usual_folders(known.folders)))
 
 
-def top_folder(origin: str) -> Path | None:
-    """Return the folder in which the tool keeps its sessions here. None if they cannot be put back."""
+def top_folders(origin: str) -> list[Path]:
+    """List the folders in which the tool keeps its sessions here, first the one that it writes to."""
     if origin not in LAYOUTS:
-        return None
+        return []
     layout = LAYOUTS[origin]
     tops = [folder for folder in folders_of(origin) if folder.name == layout.top]
-    return next(reversed(tops) if layout.last_top_wins else iter(tops), None)
+    return tops[::-1] if layout.last_top_wins else tops
+
+
+def top_folder(origin: str) -> Path | None:
+    """Return the folder to which the tool writes its sessions here. None if they cannot be put back."""
+    return next(iter(top_folders(origin)), None)
 
 
 def usual_folder_around(origin: str, path: PurePosixPath) -> Path | None:
@@ -137,7 +142,7 @@ def find_here(origin: str, files: list[StoredFile]) -> list[Path]:
     top = top_folder(origin)
     if top is None:
         return []
-    bases = _folders_in(top) if layout.project else [top]
+    bases = _folders_in(top) if layout.project else top_folders(origin)
     if layout.project:
         bases += [Path(file.base) for file in files if usual_folder_around(origin, file.base)]
     names = {file.inside for file in files if is_plain_path(file.inside)}

@@ -33,7 +33,7 @@ class Layout(NamedTuple):
     filed_under: Callable[[str], str] | None = None  # Gives the path for a name, where the recorded folder is no guide.
     # Given a file's first line, returns a regex for the name of the file whose history it continues.
     ancestor: Callable[[bytes], str | None] | None = None
-    note: str | None = None
+    note: str | None = None  # For the user. A tool that has no resume command needs one.
     last_top_wins: bool = False  # Of several folders named `top`, the tool writes to the last, and not the first.
 
 
@@ -109,9 +109,13 @@ def _droid_project(cwd: str) -> str:
     return re.sub(r"[/\\:]+", "-", cwd)
 
 
+def _openclaw_live_name(name: str) -> str:
+    """OpenClaw sets a transcript aside by adding a reason and a time to its name."""
+    return name.partition(".jsonl")[0] + ".jsonl"
+
+
 _ROLLOUT = r"rollout-\d\d\d\d-\d\d-\d\dT"
-# Left out on purpose are the tools that find a session through a database or an index that sessions share (Cline, Roo,
-# Continue, Cursor, OpenClaw), and those of whose files the archive keeps only a part (Kimi Code, Grok Build, Vibe).
+# docs/revive.md says why each other tool is left out.
 LAYOUTS = {
     "claude-code": Layout(
         top="projects",
@@ -176,5 +180,34 @@ LAYOUTS = {
         transcript=r"cli/{id}\.jsonl",
         companions=("cli/{id}.json",),
         needs=("cli/{id}.json",),
+    ),
+    "cline": Layout(
+        top="sessions",
+        transcript=r"{id}/{id}\.messages\.json",
+        companions=("{id}/",),
+        needs=("{id}/{id}.json",),
+    ),
+    "roo": Layout(
+        top="tasks",
+        transcript=r"{id}/api_conversation_history\.json",
+        companions=("{id}/",),
+        needs=("{id}/ui_messages.json", "{id}/history_item.json"),
+        note="Open Roo Code, and pick the task from its history.",
+    ),
+    "continue": Layout(
+        top="sessions",
+        transcript=r"{id}\.json",
+        note="Pick the session in `cn ls`. The editor's own list is a file that sessions share, and stays as it is.",
+    ),
+    "amp": Layout(
+        top="threads",
+        transcript=r"{id}\.json",
+        note="Pick the thread in Amp. Its newer releases read threads only from its server.",
+    ),
+    "openclaw": Layout(
+        top="sessions",
+        transcript=r"{id}(?:-topic-[^/]*)?\.jsonl(?:\.(?:deleted|reset)\.[^/]+)?",
+        filed_under=_openclaw_live_name,
+        note="Name the session to OpenClaw by its id. Its list is a file that sessions share, and stays as it is.",
     ),
 }

@@ -157,3 +157,13 @@ def test_three_archives_converge_in_any_order(tmp_path, seed):
     assert len(outcomes[0]["sessions"]) == sum(map(len, own.values()))
     again = copy.merge(tmp_path / "order-0")
     assert (again.files, again.edits, again.awaiting_yes) == (0, 0, [])
+
+
+def test_a_memory_that_differs_shows_the_later_text_on_both_machines(desk, laptop):
+    for machine in (desk, laptop):
+        put(machine.home / ".claude/projects/-shop/memory/MEMORY.md", f"# Notes of the {machine.name}".encode())
+        machine.sync(machine.home)
+    desk.merge(laptop.root)
+    laptop.merge(desk.root)
+    for machine in (desk, laptop):
+        assert rows(machine, "SELECT title, text FROM documents") == [("Notes of the laptop", "# Notes of the laptop")]

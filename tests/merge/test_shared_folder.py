@@ -16,6 +16,7 @@ from helpers import found
 from merge.machines import Machine, listing, note_texts, state
 
 from threadkeep import Archive, ThreadkeepError
+from threadkeep.archive.admin import sharing
 from threadkeep.archive.merge import folders, keys, parts, publishing
 from threadkeep.archive.store import encryption
 
@@ -208,3 +209,25 @@ def test_the_age_tool_opens_every_file(desk, shared, tmp_path):
         plain = subprocess.run(["age", "-d", "-i", keys.key_file(), path], capture_output=True, check=True).stdout
         assert plain == encryption.decrypt(path.read_bytes(), path)
     assert len(paths) == 6
+
+
+def test_the_watcher_takes_in_what_another_machine_publishes_without_waiting(desk, laptop, shared, monkeypatch):
+    monkeypatch.setattr(sharing, "LOOK_SECONDS", 0)
+    schedule = sharing.Schedule(desk.root, observer=None)
+    schedule.exchange_if_due()
+    laptop.talk("a numbat")
+    laptop.merge()
+    schedule.exchange_if_due()
+    assert found(desk, "numbat")
+    monkeypatch.setattr(sharing, "exchange", lambda _: pytest.fail("Nothing is new."))
+    schedule.exchange_if_due()
+
+
+def test_what_a_merge_by_hand_forgets_leaves_our_part_at_once(desk, laptop, shared):
+    secret = desk.talk("the quokka secret")
+    part = shared / desk.merge().published_to
+    laptop.merge(desk.root)
+    laptop.forget(secret.id, dry_run=False)
+    assert parts.read_catalog(part).packs
+    desk.merge(laptop.root, forget=True)
+    assert not parts.read_catalog(part).packs and not list(part.glob(folders.PACKS))

@@ -1,6 +1,11 @@
 import json
+import multiprocessing
+import os
 import shutil
+import signal
+import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import zstandard
@@ -10,7 +15,11 @@ from helpers import one, rows
 
 from threadkeep.archive.admin.revive import revive
 from threadkeep.archive.errors import NotFoundError, ThreadkeepError
+from threadkeep.archive.store.files import create_durably
 from threadkeep.archive.transcripts.tool_layouts import LAYOUTS
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+ROO = "globalStorage/rooveterinaryinc.roo-cline"
 
 
 def files_in(folder):
@@ -204,8 +213,7 @@ def test_a_long_folder_is_named_as_claude_code_names_it():
 
 
 def test_each_fixture_comes_back_byte_for_byte_or_is_offered_a_handoff(archive, home):
-    fixtures = Path(__file__).parents[1] / "fixtures"
-    folders = [folder for folder in fixtures.iterdir() if folder.name.startswith((*LAYOUTS, "cline", "aider", "kimi"))]
+    folders = [folder for folder in FIXTURES.iterdir() if folder.name.startswith((*LAYOUTS, "aider", "kimi"))]
     archive.sync(*folders)
     originals = {data for folder in folders for data in files_in(folder).values()}
     revived = set()
@@ -217,3 +225,63 @@ def test_each_fixture_comes_back_byte_for_byte_or_is_offered_a_handoff(archive, 
             assert "threadkeep handoff" in str(refusal)
     assert revived >= {"qwen-code", "droid", "kiro", "pi", "copilot-cli"} and revived <= LAYOUTS.keys()
     assert set(files_in(home).values()) <= originals
+
+
+@pytest.mark.parametrize(
+    ("origin", "top", "here"),
+    [
+        ("cline", ".cline/data/sessions", ".cline/data/sessions"),
+        ("roo", f"{ROO}/tasks", f".config/Cursor/User/{ROO}/tasks"),
+        ("continue", ".continue/sessions", ".continue/sessions"),
+        ("amp", "amp/threads", ".local/share/amp/threads"),
+        ("openclaw", ".openclaw/agents/main/sessions", ".openclaw/agents/work/sessions"),
+    ],
+)
+def test_sessions_go_back_to_the_folder_that_they_were_in(archive, home, origin, top, here):
+    (home / ".config/Code/User" / ROO).mkdir(parents=True)
+    folder = shutil.copytree(FIXTURES / origin / "input" / top, home / here)
+    expected = {name.partition(".deleted")[0]: data for name, data in files_in(folder).items()}
+    expected.pop("sessions.json", None)
+    archive.sync()
+    shutil.rmtree(folder)
+    folder.mkdir()
+    for session in archive.sessions():
+        try:
+            advice = archive.resume(session.session_id).gone_advice
+        except NotFoundError as no_command:
+            advice = str(no_command)
+        revived = revive(archive.root, session.session_id)
+        assert not revived.written or "threadkeep revive" in advice
+        assert revived.command or revived.notes
+    assert files_in(folder) == expected and len(files_in(home)) == len(expected)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
+def test_a_kill_leaves_no_short_file_and_none_that_a_pass_reads(archive, home):
+    session = talk("plan the menu")
+    path = session.save(home)
+    archive.sync()
+    path.unlink()
+
+    def half_and_then_a_kill():
+        yield session.data[:-20] * 100
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    writer = multiprocessing.get_context("fork").Process(target=create_durably, args=(path, half_and_then_a_kill()))
+    writer.start()
+    writer.join()
+    assert not path.exists() and len(files_in(home)) == 1
+    archive.sync()
+    assert archive.status().files == 1
+    revive(archive.root, session.id)
+    assert list(files_in(home).values()) == [session.data]
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_file_that_appears_meanwhile_is_not_written_over(tmp_path, monkeypatch, has_links):
+    if not has_links:
+        monkeypatch.setattr(os, "link", Mock(side_effect=PermissionError))
+    create_durably(tmp_path / "out/file", [b"first"])
+    with pytest.raises(FileExistsError):
+        create_durably(tmp_path / "out/file", [b"second"])
+    assert files_in(tmp_path / "out") == {"file": b"first"}

@@ -17,7 +17,7 @@ from threadkeep.archive.admin import mcp_registration, retention
 from threadkeep.archive.config import load_settings
 from threadkeep.archive.errors import UsageError
 from threadkeep.archive.merge import keys
-from threadkeep.archive.store import keepers, last_pass
+from threadkeep.archive.store import encryption, keepers, last_pass
 
 DAY = 86_400
 
@@ -181,12 +181,19 @@ def test_an_idle_watcher_does_not_look_stale(archive, home):
     assert not archive.status().is_watched
 
 
-def test_a_second_machine_makes_no_key_of_its_own(archive, machine, tmp_path, monkeypatch):
+def test_a_second_machine_needs_the_key_of_the_first(archive, machine, tmp_path, monkeypatch):
     options = ("--yes", "--shared-folder", tmp_path / "shared")
     setup(*options)
     saved = keys.key_file()
     for name in ("HOME", "USERPROFILE", "THREADKEEP_ARCHIVE"):
         monkeypatch.setenv(name, str(tmp_path / f"second-{name.replace('USERPROFILE', 'HOME')}"))
     assert setup(*options, status=1)["shared folder"] == "failed" and keys.read_key() is None
-    assert setup(*options, "--key", saved)["exchange"] == "done"
+    wrong = encryption.new_key()
+    with pytest.raises(UsageError, match="does not open"):
+        setup(*options, "--key", wrong)
+    assert keys.read_key() is None and load_settings(Archive().root).shared_folder is None
+
+    keys.make_key()  # As for an encrypted backup.
+    asked = setup(*options[1:], "--no-service", answers=f"{wrong}\n{saved}\n")
+    assert asked["exchange"] == "done" and wrong not in keys.stored_keys()
     assert Archive().search("leeks")
