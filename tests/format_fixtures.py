@@ -9,6 +9,7 @@ import shutil
 import sqlite3
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from contextlib import closing
 from hashlib import sha256
@@ -48,6 +49,11 @@ _FACTS = {
         "beads_interactions": "interaction_id, issue_id, field, old_value, new_value, reason",
     },
 }
+
+# Aider's times have no zone and are read in the machine's, so the recorded rows hold in one zone only.
+if hasattr(time, "tzset"):
+    os.environ["TZ"] = "UTC"
+    time.tzset()
 
 
 def lay_out(folder, names=NAMES):
