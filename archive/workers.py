@@ -168,6 +168,15 @@ class Pool:
                         self._last_ran[worker] = function
                         self._idle.append(worker)
 
+    def start_one(self, prepare: Callable[[], object]) -> None:
+        """Start a worker, and have it run `prepare` while the caller goes on."""
+
+        def run() -> None:
+            with suppress(Exception):  # A call that needs what failed here will fail too, and say why.
+                self.call(prepare, timeout=None)
+
+        threading.Thread(target=run, daemon=True).start()
+
     def _take(self, function: Callable[..., Any]) -> Worker:
         with self._lock:
             if self._is_closed:

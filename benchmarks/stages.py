@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from contextlib import nullcontext
 from pathlib import Path
 
-from threadkeep.archive.pipeline import run
+from threadkeep.archive.pipeline import pools, run
 
 
 def main(history: Path) -> None:
@@ -25,7 +25,7 @@ def main(history: Path) -> None:
         cpu_seconds[stage.__name__] += time.process_time() - began
         return task
 
-    run.PROCESSES_ABOVE = sys.maxsize
+    pools.PROCESSES_ABOVE = sys.maxsize
     with (
         tempfile.TemporaryDirectory() as scratch,
         run.begin(Path(scratch), "sync", [history]) as current,

@@ -1,7 +1,6 @@
 """One pass of the pipeline: take the lock, plan the work, run the graph, and put the result in use."""
 
 import logging
-import os
 import shutil
 import sqlite3
 import time
@@ -9,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from ...schemas.settings import MIB, Settings
+from ...schemas.settings import Settings
 from ...schemas.tallies import Failure, Tally
 from ..acquire import scanner, walker
 from ..annotations import former_ids
@@ -23,16 +22,17 @@ from ..repair import recovery
 from ..store import accounts, catalog, compaction, durable_db, generations, history, last_pass
 from ..store.files import make_folder
 from ..store.lock import pipeline_lock
-from . import failed_inputs, idle, recipes, retry_policy, successor
+from . import failed_inputs, idle, pools, recipes, retry_policy, successor
 from .graph import MAX_WAITING_COMMITS, Graph, Outcome, Submit
 from .plan import Changes, Plan
 from .stages import Context
 from .threads import on_threads
 
+if TYPE_CHECKING:
+    from ..workers import Pool
+
 logger = logging.getLogger(__name__)
 
-PROCESSES_ABOVE = 24 * MIB
-MAX_WORKERS = 8  # By default.
 _OPTIONAL_STAGES = {"insights", "embedding"}  # An index can be searched and read without them.
 
 # Given how many tasks may be under way at once, it provides a `submit`, and on leaving waits for
@@ -57,6 +57,7 @@ class Pass:
         changes: Changes | None,
         observer: Observer | None,
         entry: history.Entry,
+        pool: "Pool | None" = None,
     ) -> None:
         self.root = root
         self.entry = entry
@@ -66,12 +67,7 @@ class Pass:
         self._unchanged = 0
         self.plan = Plan(root, generation, settings, source, places, changes)
         self.outcome = Outcome(unreadable=list(self.plan.scan.failures))
-        self.context = Context(root, generation, settings, pool=None)
-        if self.plan.size > PROCESSES_ABOVE:
-            from ..workers import Pool  # A small pass is mostly start-up.
-
-            # At least two, so that a stage which waits for a locked database does not hold up the others.
-            self.context.pool = Pool(max(_workers(settings), 2))
+        self.context = Context(root, generation, settings, pool or pools.pool_for(self.plan.size, settings))
 
     @property
     def has_work(self) -> bool:
@@ -91,7 +87,7 @@ class Pass:
         if context.cluster:
             width = context.cluster.width
         elif context.pool:
-            width = _workers(context.settings)
+            width = pools.workers_for(context.settings)
         # Beside those that read: the commits that wait, the one that runs, and a search batch.
         tasks_at_once = width + MAX_WAITING_COMMITS + 2 if context.pool or context.cluster else 1
         with runner(tasks_at_once) as submit:
@@ -210,10 +206,6 @@ class Pass:
             generations.switch_to(root, generation)
 
 
-def _workers(settings: Settings) -> int:
-    return settings.workers or min(os.cpu_count() or 1, MAX_WORKERS)
-
-
 @contextmanager
 def begin(
     root: Path,
@@ -224,6 +216,7 @@ def begin(
     rebuild: bool = False,
     changes: Changes | None = None,
     wrote_before: bool = False,
+    pool: "Pool | None" = None,
 ) -> Iterator[Pass]:
     """Take the lock and plan a pass.
 
@@ -253,7 +246,7 @@ def begin(
                 places = changes.places
             elif paths is not None:
                 places = walker.places(paths, settings, scanner.local_host(source, settings))
-            current = Pass(root, generation, settings, source, places, changes, observer, entry)
+            current = Pass(root, generation, settings, source, places, changes, observer, entry, pool)
             logger.info(
                 "%s: %d files changed, about %d bytes of work",
                 command,
@@ -325,8 +318,8 @@ def _generation(root: Path, source: sqlite3.Connection, wanted: dict[str, Any], 
     return generation
 
 
-def sync(root: Path, paths: Sequence[Path] = (), observer: Observer | None = None) -> Tally:
-    with begin(root, "sync", paths, observer) as current:
+def sync(root: Path, paths: Sequence[Path] = (), observer: Observer | None = None, pool: "Pool | None" = None) -> Tally:
+    with begin(root, "sync", paths, observer, pool=pool) as current:
         current.run()
         return current.summary()
 

@@ -200,7 +200,7 @@ _FILLED = {
 
 @pytest.mark.parametrize("filling", _FILLED)
 def test_memory_does_not_grow_with_the_file(filling, home, tmp_path, monkeypatch):
-    monkeypatch.setattr("threadkeep.archive.pipeline.run.PROCESSES_ABOVE", 1 << 40)
+    monkeypatch.setattr("threadkeep.archive.pipeline.pools.PROCESSES_ABOVE", 1 << 40)
     monkeypatch.setattr("threadkeep.archive.search.indexer.BATCH_BYTES", MIB)
     fresh(tmp_path).sync(talk("load every module").save(home))
     peaks = []

@@ -219,10 +219,10 @@ def test_what_was_copied_before_a_crash_arrives_though_its_file_is_gone(archive,
 _SYNC = """
 import signal, sys
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
-from threadkeep.archive.pipeline import run
+from threadkeep.archive.pipeline import pools, run
 from threadkeep.app.cli import main
 if sys.argv.pop() == "workers":
-    run.PROCESSES_ABOVE = 0
+    pools.PROCESSES_ABOVE = 0
 print(flush=True)
 main()
 """
@@ -284,7 +284,7 @@ def test_workers_end_with_a_pass_that_is_killed(archive, home):
         def die(*_):
             print(*(child.pid for child in psutil.Process().children()), flush=True)
             os.kill(os.getpid(), 9)
-        run.PROCESSES_ABOVE = 0
+        pools.PROCESSES_ABOVE = 0
         threadkeep.Archive().sync(observer=types.SimpleNamespace(note=print, progress=die))
     """
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

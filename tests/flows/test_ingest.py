@@ -21,7 +21,7 @@ SECRET = "zanzibar"
 # Small inputs take the path of large ones: worker processes and many batches.
 AS_IF_LARGE = """
 from threadkeep.archive.pipeline import plan, run
-run.PROCESSES_ABOVE = 0
+pools.PROCESSES_ABOVE = 0
 plan.MIN_BATCH_BYTES = 256
 """
 
