@@ -20,7 +20,7 @@ from threadkeep.flows import quick_start
 SECRET = "zanzibar"
 # Small inputs take the path of large ones: worker processes and many batches.
 AS_IF_LARGE = """
-from threadkeep.archive.pipeline import plan, run
+from threadkeep.archive.pipeline import plan, pools
 pools.PROCESSES_ABOVE = 0
 plan.MIN_BATCH_BYTES = 256
 """
