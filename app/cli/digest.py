@@ -27,6 +27,7 @@ from .common import (
     warn,
     warn_of_nothing,
 )
+from .digest_page import page, steering
 from .report_table import sparkline
 
 # These keep it to one screen. The page and the JSON have everything.
@@ -55,8 +56,6 @@ def digest(html: Path | None, timezone: str | None, as_json: bool, **filters: An
     if as_json:
         print_json(found)
     elif html:
-        from .digest_page import page
-
         outside_archive(archive_root(), html)
         write_durably(html, [page(open_archive().mask(found)).encode()])
         warn(f"Wrote {html}")
@@ -89,8 +88,7 @@ def _lines(found: Digest, width: int) -> Iterator[str]:
     failing = [f"{row.command} ({row.failures} of {row.calls})" for row in found.failing_commands[:_MOST_FAULTS]]
     if failing:
         yield "  " + one_line(f"Failed most: {', '.join(failing)}", width - 2)
-    interrupted = counted(found.interruptions, "turn")
-    yield f"  You interrupted {interrupted}, and corrected the agent in {counted(found.corrections, 'prompt')}."
+    yield f"  {steering(found)}"
     if found.is_lower_bound:
         yield dim("\nThe costs leave something out. `threadkeep report` says what.")
 

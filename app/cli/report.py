@@ -86,7 +86,9 @@ def report(
     from ...archive.analytics import reports
 
     check_one_format(as_json, as_csv, parquet)
-    requests = [reports.Request(name, by, limit)]
+    # The peaks under a table of limits are those of all the windows, however few it lists.
+    is_limits_table = name == "limits" and not (as_json or as_csv or parquet)
+    requests = [reports.Request(name, by, None if is_limits_table else limit)]
     (found,) = reports.reports(indexed_root(), requests, timezone, filters)  # type: ignore[arg-type]
     if as_json:
         print_json(found)
@@ -99,10 +101,10 @@ def report(
         write_rows(found["columns"], found["rows"], parquet)
     elif not found["rows"]:
         warn_of_nothing("Nothing to report.", filters)
-    elif name == "limits":
+    elif is_limits_table:
         from .report_limits import print_limits
 
-        print_limits(found, None if limit else MOST_RANKED_ROWS)
+        print_limits(found, limit or MOST_RANKED_ROWS)
     else:
         is_by_time = any(group in reports.PERIODS for group in found["by"])
         _print_report(found, is_by_time, limit)

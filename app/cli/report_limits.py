@@ -15,11 +15,11 @@ _BAR_WIDTH = 12
 _SPARKLINE_WINDOWS = 30
 
 
-def print_limits(report: dict[str, Any], most_rows: int | None) -> None:
+def print_limits(report: dict[str, Any], most_rows: int) -> None:
     zone = ZoneInfo(report["timezone"])
-    rows = report["rows"][-most_rows:] if most_rows else report["rows"]
+    rows = report["rows"][-most_rows:]
     print_columns(_columns(rows, zone))
-    left_out = report["rows_left_out"] + len(report["rows"]) - len(rows)
+    left_out = len(report["rows"]) - len(rows)
     if left_out:
         click.echo(dim(f"… and {left_out:,} earlier; --limit shows them"))
 
@@ -36,7 +36,7 @@ def print_limits(report: dict[str, Any], most_rows: int | None) -> None:
             click.echo(inert(_pace(row, zone)))
 
     notes = [f"Times are in {report['timezone']}. Costs are at list prices."]
-    if any(row["peak_percent"] is None for row in rows):
+    if any(row["peak_percent"] is None for row in report["rows"]):
         notes.append("A row with no percentage is a five-hour block of requests: its tool gives no readings.")
     click.echo(dim(inert("\n" + "\n".join(notes + report["caveats"]))))
 

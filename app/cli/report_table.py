@@ -1,5 +1,6 @@
 """A report as a table that fits the terminal, with a bar for each row."""
 
+import re
 import shutil
 from typing import Any
 
@@ -32,6 +33,7 @@ _OPTIONAL_COLUMNS = (
 # These are not shown. They mark a row's cost as a lower bound.
 _CAVEAT_COLUMNS = ("unpriced_tokens", "lower_bound_sessions", "missing_usage_sessions", "unpriced_cases")
 _UNSHOWN_LABELS = ("advice", "call_id", "request_id")
+_TOLD_BY_THEIR_END = ("file", "pull_request")
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _SPARKS = "▁▂▃▄▅▆▇█"
 _HEADINGS = {
@@ -64,6 +66,8 @@ def _columns(report: dict[str, Any], rows: list[Row]) -> dict[str, Column]:
     hidden = set(_CAVEAT_COLUMNS)
     if "session" in report["by"]:
         hidden.add("session_count")
+    if "turn" in report["by"]:
+        hidden.add("prompts")
     columns = {}
     label_footer = "total"
     for name in report["columns"]:
@@ -95,7 +99,7 @@ def _fit(columns: dict[str, Column]) -> None:
         if column.is_numeric:
             continue
         width = max(column.width + _spare_width(columns) - SHORTEST_BARS, SHORTEST_LABEL)
-        cut = _cut_start if name == "file" else _cut_end
+        cut = _cut_start if name in _TOLD_BY_THEIR_END else _cut_end
         columns[name] = column._replace(cells=[cut(cell, width) for cell in column.cells])
     for name in _OPTIONAL_COLUMNS:
         if _spare_width(columns) < SHORTEST_BARS:
@@ -127,7 +131,9 @@ def _label(row: Row, column: str) -> str:
     value = row[column]
     if value is None:
         return "(none)"
-    if column == "file":
+    if column == "pull_request":
+        value = re.sub(r"^https?://[^/]+/", "", value)
+    if column in _TOLD_BY_THEIR_END:
         return _cut_start(one_line(value, 4096), LONGEST_LABEL)
     if column.endswith("session_id"):
         return short_id(value)

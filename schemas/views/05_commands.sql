@@ -21,8 +21,8 @@ CREATE OR REPLACE MACRO without_leading_options(line) AS regexp_replace(line,
 -- The program, with its subcommand where it has them: "git push", "npm run build", "python -m pytest", "ls".
 CREATE OR REPLACE MACRO command_name(line) AS nullif(regexp_replace(regexp_extract(
     without_leading_options(command_proper(line)),
-    '^(?:(?:(?:npm|pnpm|yarn|bun|uv|poetry|mise) +(?:run|exec)|docker +compose|gh +[a-z]+|python[\d.]* +-m'
-    || '|git|npm|pnpm|yarn|bun|bunx|npx|uvx?|pip3?|poetry|cargo|go|docker|kubectl|make|mix|dotnet|brew'
+    '^(?:(?:(?:npm|pnpm|yarn|bun|uv|poetry|mise) +(?:run|exec)|docker +compose|gh +(?:pr|issue|run|repo|release|workflow|auth|secret|search|label|gist)|python[\d.]* +-m'
+    || '|git|gh|npm|pnpm|yarn|bun|bunx|npx|uvx?|pip3?|poetry|cargo|go|docker|kubectl|make|mix|dotnet|brew'
     || '|apt(?:-get)?|gradlew?|mvn|terraform|bd|just) +[A-Za-z][\w:.-]*'
     || '|[^\s;|&)]+)'
 ), ' +', ' ', 'g'), '');

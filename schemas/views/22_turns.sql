@@ -1,7 +1,7 @@
 -- Each time that the person stopped the agent in mid-turn.
 CREATE OR REPLACE VIEW interruptions AS
 SELECT session_id, message_id, occurred_at FROM messages
-WHERE author = 'injected' AND starts_with(text, '[Request interrupted by user')
+WHERE author = 'injected' AND (starts_with(text, '[Request interrupted by user') OR text = 'Request cancelled.')
 UNION ALL
 SELECT session_id, NULL, occurred_at FROM events
 WHERE kind IN ('abort', 'aborted') OR kind = 'turn_aborted' AND detail = 'interrupted';
@@ -22,7 +22,9 @@ WHERE lower(tool_name) IN ('skill', 'slashcommand', 'activate_skill', 'use_skill
 CREATE OR REPLACE MACRO corrects_agent(prompt) AS regexp_matches(replace(lower(prompt[:200]), '’', ''''),
     '^\W*(?:(?:hm+|u[hm]+|ah|oh|ok|okay|sorry|wait|actually|again|please|but)\W+)*(?:'
     -- A bare "no" may only answer a question, so it counts by what follows it.
-    || 'no\W+(?:no|wait|not|don''?t|do not|revert|remove|undo|stop|sorry|it should|i (?:meant?|said|did not|didn''?t))\b'
+    || 'no\W+(?:no|wait|not|don''?t|do not|revert|remove|undo|stop|sorry|it should|we|ignore'
+    || '|i (?:meant?|said|did not|didn''?t))\b|nah\W+let''?s\b|why don''?t you just\b|you just should\b'
+    || '|wait\W+why\b|i don''?t like\b|(?:don''?t|do not) (?:amend|commit|push|run|check)\b'
     || '|i (?:also )?meant\b|my point is\b|wrong\b|stop\b\W*$|(?:undo|revert) (?:that|this|it|those)\b'
     || '|not (?:quite|as an?|like that|that one)\b|what are you doing\b|why (?:did|didn''?t|would) you\b'
     || '|(?:it''s |it is )?still (?:not|no|the same|seeing|getting)\b|same (?:error|issue|problem)\b)'
@@ -31,20 +33,35 @@ CREATE OR REPLACE MACRO corrects_agent(prompt) AS regexp_matches(replace(lower(p
     || '|\byou(?:''ve| have)? (?:forgot|missed|broke|misunderstood|ignored|shouldn''?t have|were supposed)'
     || '|\b(?:can you|let''?s|please) (?:revert|undo) (?:that|this|it)\b'
     || '|\b(?:that|this|it) (?:didn''?t|did not) (?:work|help|fix)\b'
+    || '|\b(?:it''?s|it is) still \w+ing\b|\b(?:is|are) still (?:there|leaking|showing|happening)\b(?:[^?]|$)'
     || '|\bstill (?:fails|failing|broken|wrong|not working|(?:doesn''?t|does not) work)\b(?:[^?]|$)');
+
+-- Whether a prompt is one of the agents' own commands, which ask nothing of the model. Typed while the agent works,
+-- such a command does not end the turn.
+CREATE OR REPLACE MACRO is_local_command(prompt) AS regexp_matches(prompt,
+    '^/(?:clear|config|context|cost|exit|help|ide|login|logout|mcp|model|permissions|plugin|quit|release-notes'
+    || '|resume|skills|stats|status|theme|usage)(?:\s|$)');
 
 -- For each session, the one that it works for: itself, or the nearest above it that is no subagent. A subagent's
 -- `dispatched_at` is when that session set it, or the subagent above it, to work.
 CREATE OR REPLACE MACRO employers() AS TABLE
+WITH RECURSIVE dispatches AS MATERIALIZED (
+    SELECT link.child, arg_min(k.session, k.at) AS caller, min(k.at) AS "at"
+    FROM (SELECT child, call FROM tk_index.children UNION SELECT id, spawned_by FROM tk_index.sessions) AS link
+    JOIN tk_index.calls AS k ON k.id = link.call
+    WHERE link.child IN (SELECT id FROM tk_index.sessions WHERE relation IN ('subagent', 'compaction'))
+    GROUP BY link.child
+),
+chain AS (
+    -- Claude Code files a subagent's subagent under the main session, so only the calls show who started it.
+    FROM dispatches
+    UNION SELECT chain.child, above.caller, above.at FROM chain JOIN dispatches AS above ON above.child = chain.caller
+)
 SELECT t.session_id, t.works_for[-1] AS employer_id,
-       CASE WHEN len(t.works_for) > 1 THEN make_timestamp(coalesce(k.at, named.at, s.started_at)) END
-           AS dispatched_at
+       CASE WHEN len(t.works_for) > 1 THEN make_timestamp(coalesce(earliest.at, s.started_at)) END AS dispatched_at
 FROM session_tree AS t
 LEFT JOIN tk_index.sessions AS s ON public_id(s.id) = t.works_for[-2]
-LEFT JOIN tk_index.calls AS k ON k.id = s.spawned_by
-LEFT JOIN (
-    SELECT child, min(calls.at) AS "at" FROM tk_index.children JOIN tk_index.calls ON calls.id = children.call GROUP BY child
-) AS named ON named.child = s.id;
+LEFT JOIN (SELECT child, min("at") AS "at" FROM chain GROUP BY child) AS earliest ON earliest.child = s.id;
 
 -- One number that orders a session's steps: by time, and then by their place in the file.
 CREATE OR REPLACE MACRO step_order(moment, line) AS
@@ -85,7 +102,9 @@ placed AS MATERIALIZED (
 prompts AS (
     -- Unless an answer comes before it, the first prompt also takes what precedes it, such as a request for a title.
     SELECT session_id, message_id, if(place = min(place) OVER (PARTITION BY session_id), -1, place) AS place
-    FROM placed WHERE is_own AND author IN ('human', 'assistant') QUALIFY is_prompt
+    FROM placed
+    ANTI JOIN (SELECT message_id FROM messages WHERE author = 'human' AND is_local_command(text)) USING (message_id)
+    WHERE is_own AND author IN ('human', 'assistant') QUALIFY is_prompt
 )
 SELECT s.*, if(s.is_prompt, s.message_id, p.message_id) AS turn_id
 FROM placed AS s
@@ -96,13 +115,15 @@ ASOF LEFT JOIN (SELECT session_id, place, max(message_id) AS message_id FROM pro
 -- request is in exactly one turn, so the costs add up to those of `usage`. Work before a session's first prompt, as
 -- on an approved plan, is turn 0, under the session's first message. `seconds` runs to the last answer or result.
 -- `peak_context_tokens` leaves out subagents. `is_correction` is heuristic: the prompt says that the agent erred.
+-- A command such as /help or /model has a row, but the work that goes on after it stays with the prompt before.
 -- Where a source gives only a total for the session, its last turn has that, and `has_session_total`.
 CREATE OR REPLACE VIEW turns AS
 WITH totals AS (
     SELECT turn_session_id AS session_id, turn_id,
            coalesce(turn_id, first(message_id ORDER BY place, message_id) FILTER (is_own AND kind = 'message'))
                AS message_id,
-           min(place) AS first_place, min(occurred_at) FILTER (is_own) AS started_at,
+           min(place) FILTER (is_prompt) AS prompt_place,
+           coalesce(min(occurred_at) FILTER (is_prompt), min(occurred_at) FILTER (is_own)) AS started_at,
            max(occurred_at) FILTER (is_own AND author IN ('human', 'assistant', 'tool')) AS ended_at,
            count(request_id) AS requests, sum(tokens)::BIGINT AS total_tokens, sum(cost_usd) AS priced_usd,
            sum(cost_usd) FILTER (NOT is_own) AS subagent_cost_usd,
@@ -119,12 +140,12 @@ WITH totals AS (
     HAVING turn_id IS NOT NULL OR requests > 0 OR tool_call_count > 0
 )
 SELECT t.session_id, t.message_id,
-       count(t.turn_id) OVER (PARTITION BY t.session_id ORDER BY t.first_place, t.message_id) AS number,
+       count(t.turn_id) OVER (PARTITION BY t.session_id ORDER BY t.prompt_place NULLS FIRST, t.message_id) AS number,
        t.started_at, t.ended_at, epoch(t.ended_at - t.started_at) AS seconds,
        -- A prompt that got no answer cost nothing, but that is known only where the source counts each request.
        if(t.requests = 0 AND sum(t.requests) OVER whole > 0 AND NOT bool_or(t.has_session_total) OVER whole,
           0, t.priced_usd) AS cost_usd,
-       t.* EXCLUDE (session_id, turn_id, message_id, first_place, started_at, ended_at, priced_usd),
+       t.* EXCLUDE (session_id, turn_id, message_id, prompt_place, started_at, ended_at, priced_usd),
        m.on_main_path, number > 0 AND corrects_agent(m.text) AS is_correction, m.text AS prompt
 FROM totals AS t LEFT JOIN messages AS m ON m.message_id = t.message_id
 WINDOW whole AS (PARTITION BY t.session_id);
@@ -138,7 +159,7 @@ uses AS (
 )
 SELECT r.request_id, u.skill, u.invoked_by, u.session_id, u.message_id
 FROM (SELECT * REPLACE (coalesce(turn_id, '') AS turn_id) FROM steps WHERE kind = 'request') AS r
-ASOF JOIN uses AS u ON u.turn_session_id = r.turn_session_id AND u.turn_id = r.turn_id AND r.place >= u.place;
+ASOF JOIN uses AS u ON u.turn_session_id = r.turn_session_id AND u.turn_id = r.turn_id AND r.place > u.place;
 
 -- The commit and the pull request that each request led to: the next of each `kind` that was made in its thread.
 -- `session_id` and `message_id` are those of the call that made it.

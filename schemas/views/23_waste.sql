@@ -10,12 +10,32 @@ END;
 -- The causes are `abandoned_branch`, `retried_failure`, `cache_rewrite`, `repeated_read` and `huge_output`, and the
 -- page on reports defines them. `detail` is the command, the file or the length of the pause.
 CREATE OR REPLACE VIEW waste AS
-WITH in_order AS (
+WITH branch_steps AS (
+    -- On resuming, Claude Code may hang a reply of its own making on an earlier message. Nobody gave up what lay between.
+    SELECT e.id, side.id IS NOT NULL AS is_on_side,
+           first_value(if(is_on_side, NULL, c.role = 'assistant' AND c.author = 'injected') IGNORE NULLS) OVER (
+               PARTITION BY e.session ORDER BY e.position ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING
+           ) AS was_cut_by_harness
+    FROM tk_index.entries AS e
+    LEFT JOIN tk_index.side_entries AS side ON side.session = e.session AND side.id = e.id
+    LEFT JOIN tk_index.copies AS c ON c.id = e.id AND c.current = 1
+    WHERE e.session IN (SELECT session FROM tk_index.entries SEMI JOIN tk_index.side_entries USING (id))
+),
+abandoned AS (
+    -- A branch that a fork went on with was not abandoned.
+    SELECT id FROM branch_steps GROUP BY id HAVING bool_and(is_on_side AND was_cut_by_harness IS NOT true)
+),
+histories AS (
+    -- The first request of a fork or a resumed session follows the last one that it inherited.
+    SELECT session, id FROM tk_index.usage
+    UNION SELECT e.session, u.id FROM tk_index.usage AS u JOIN tk_index.entries AS e ON e.id = u.anchor
+),
+in_order AS (
     SELECT u.id, u.session, u.anchor, u.at, u.model, u.prompt, u.output, u.cache_read, u.cache_write_1h, u.cost_usd,
            u.cache_read_rate / 1e6 AS read_price,
            (u.cost_usd - (u.cache_read * u.cache_read_rate + u.output * u.output_rate) / 1e6)
                / nullif(u.prompt - u.cache_read, 0) AS uncached_price,
-           side.id IS NOT NULL AS is_abandoned,
+           abandoned.id IS NOT NULL AS is_abandoned,
            -- Codex counts a request after its calls, and the other tools before them.
            if(s.origin = 'codex', -1, 1) AS direction,
            (u.at - lag(u.at) OVER same_model) / 6e7 AS pause_minutes, lag(u.prompt) OVER same_model AS prompt_before,
@@ -23,9 +43,11 @@ WITH in_order AS (
            lead(u.prompt) OVER same_model - u.prompt AS growth
     FROM priced_requests() AS u
     JOIN tk_index.sessions AS s ON s.id = u.session
-    LEFT JOIN tk_index.side_entries AS side ON side.session = u.session AND side.id = u.anchor
+    JOIN histories AS h ON h.id = u.id
+    LEFT JOIN abandoned ON abandoned.id = u.anchor
     WHERE u.anchor != 0
-    WINDOW same_model AS (PARTITION BY u.session, u.model ORDER BY u.at, u.id)
+    WINDOW same_model AS (PARTITION BY h.session, u.model ORDER BY u.at, u.id)
+    QUALIFY h.session = u.session
 ),
 requests AS MATERIALIZED (
     -- A context lasts until the prompt shrinks by a tenth, as it does at a compaction.

@@ -15,6 +15,7 @@ from pytest import approx
 from threadkeep import Archive
 from threadkeep.app.cli.digest_page import page
 from threadkeep.app.cli.report_limits import print_limits
+from threadkeep.app.cli.report_table import print_report_table
 from threadkeep.app.cli.statusline import line
 from threadkeep.archive.analytics import digest, limits, status_line
 from threadkeep.archive.store.prices import Price, set_price
@@ -140,6 +141,77 @@ def test_answers_with_no_time_stay_in_their_turn(archive, home):
     assert rows(archive, "SELECT number, prompt, requests FROM turns ORDER BY 1") == [(1, "First", 1), (2, "Second", 1)]
 
 
+def test_a_command_typed_in_mid_turn_takes_none_of_its_requests(archive, home):
+    chat = Claude()
+    chat.user("<command-name>/model</command-name>")
+    chat.clock += timedelta(hours=1)
+    chat.exchange("<command-name>/ship</command-name>")
+    chat.user("<command-name>/help</command-name>")
+    chat.assistant("Shipped")
+    chat.save(home)
+    archive.sync()
+    turns = rows(archive, "SELECT number, prompt, requests, seconds FROM turns ORDER BY 1")
+    assert turns == [(1, "/model", 0, 0), (2, "/ship", 2, 3), (3, "/help", 0, 0)]
+    assert rows(archive, "SELECT skill FROM request_skills") == [("ship",), ("ship",)]
+
+
+def test_the_work_of_a_subagents_subagent_is_in_the_turn_that_began_it(archive, home):
+    chat = Claude()
+    chat.user("Delegate")
+    use(chat, "Task", {}, toolUseResult={"agentId": "a1"})
+    chat.exchange("Next")
+    child = chat.subagent("a1")
+    child.user("Look")
+    use(child, "Task", {}, toolUseResult={"agentId": "a2"})
+    grandchild = child.subagent("a2")
+    grandchild.exchange("Look closer")
+    for transcript in (chat, child, grandchild):
+        transcript.save(home)
+    archive.sync()
+    turns = rows(archive, "SELECT prompt, requests, subagent_count FROM turns ORDER BY number")
+    assert turns == [("Delegate", 3, 2), ("Next", 1, 0)]
+
+
+def test_waste_follows_forks_and_resumes(archive, home):
+    rewound = Claude()
+    fork_point = rewound.exchange("Start", usage=tokens(written=5000))
+    rewound.exchange("One way", usage=tokens(5000))
+    fork = rewound.fork()  # An hour later, it goes on with the branch that its parent gives up.
+    fork.exchange("Further", usage=tokens(written=5000))
+    rewound.last = fork_point["uuid"]
+    rewound.exchange("Another way", usage=tokens(5000))
+    resumed = Claude("/home/dev/blog")
+    question = resumed.user("Question")
+    resumed.assistant("Answer")
+    resumed.last = question["uuid"]
+    resumed.model = "<synthetic>"
+    resumed.assistant("No response requested.", usage={"input_tokens": 0, "output_tokens": 0})
+    resumed.user("Thanks")
+    for transcript in (rewound, fork, resumed):
+        transcript.save(home)
+    archive.sync()
+    assert one(archive, "SELECT on_main_path FROM messages WHERE text = 'Answer'") is False
+    query = "SELECT cause, native_id, tokens FROM waste JOIN sessions USING (session_id)"
+    assert rows(archive, query) == [("cache_rewrite", fork.id, 5000)]
+
+
+def test_corrections_are_told_from_answers_and_questions(history):
+    corrections = ["Hmm, still seeing the id", "tests are still failing", "that didn’t work", "no, we removed it"]
+    others = ["no, this is fine", "is it still failing?", "what was wrong with it?", "try again now"]
+    query = "SELECT prompt FROM unnest(?) AS t(prompt) WHERE corrects_agent(prompt)"
+    assert rows(history, query, corrections + others) == [(prompt,) for prompt in corrections]
+
+
+def test_a_table_names_pull_requests_by_number_and_gh_api_by_no_path(history, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "50")
+    row = {"pull_request": "https://github.com/a-long-owner/a-long-repository/pull/12", "cost_usd": 1}
+    report = {"by": ["pull_request"], "columns": list(row), "total": {"cost_usd": 1}, "headline": "cost_usd"}
+    print_report_table(report, [row])
+    assert "repository/pull/12" in capsys.readouterr().out
+    names = "SELECT command_name('gh api repos/a/b'), command_name('gh pr view 1')"
+    assert rows(history, names) == [("gh api", "gh pr view")]
+
+
 def test_each_dollar_of_waste_is_under_one_cause(history):
     assert table(history.report("waste"), "cause", "cases", "cost_usd") == [
         ("cache_rewrite", 1, approx(11_200 * (11 - 1) / 1e6)),
@@ -192,7 +264,8 @@ def test_the_digest_escapes_its_page_and_gives_prefect_no_words_of_a_transcript(
     assert [project.project for project in found.projects] == ["blog", "shop", "api"]
     assert [(made.ref, made.subject) for made in found.projects[1].made] == [("1a2b3c4", "Round <up>")]
     html = page(found)
-    assert "Round &lt;up&gt;" in html and "<b>" not in html
+    assert "<td>Round &lt;up&gt;</td>" in html and "<b>" not in html
+    assert "<code>threadkeep handoff</code>" in html
     figures = digest.figures_only(found.model_dump())
     assert figures[0] == {"what": "all", "count": 9, "of": "prompts", "USD": round(found.cost_usd, 2)}
     assert not re.search(r"shop|blog|Round|cart|make|\bown\b", json.dumps(figures))
