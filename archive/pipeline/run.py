@@ -259,7 +259,7 @@ def begin(
         # Reading a named export says nothing of how current the agents' folders are.
         if paths is not None and (not paths or not last_pass.covered_usual_folders(root)):
             last_pass.note(root, of_usual_folders=not paths)
-        if next_summary:
+        if next_summary and load_settings(root) == settings:  # They may have been edited meanwhile.
             idle.keep(root, current.plan.scan.stamp, next_summary)
 
 

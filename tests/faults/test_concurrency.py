@@ -13,13 +13,13 @@ from contextlib import ExitStack, closing
 import apsw
 import pytest
 from faults.scenes import everything, history, talk, write
-from helpers import found, one, threadkeep
+from helpers import configure, found, one, threadkeep
 
 from threadkeep.archive import sources
 from threadkeep.archive.analytics import engine
 from threadkeep.archive.errors import DamagedError, LockedError
 from threadkeep.archive.insights import stage as insights
-from threadkeep.archive.pipeline import run
+from threadkeep.archive.pipeline import idle, run
 from threadkeep.archive.store import generations
 from threadkeep.archive.store.lock import pipeline_lock
 
@@ -277,3 +277,12 @@ def test_a_query_sees_one_commit_of_the_index(archive, home):
         db.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")  # So that `early` is read first.
         db.create_function("sync_meanwhile", sync_meanwhile, side_effects=True)
         assert db.execute(query).fetchall() == [(1, 1)]
+
+
+def test_settings_that_are_edited_during_a_pass_are_not_taken_for_applied(archive, home):
+    with run.begin(archive.root, "sync", []) as current:
+        current.run()
+        configure(archive, "max_record_bytes = 4096")
+    assert idle.summary(archive.root) is None
+    archive.sync()
+    assert idle.summary(archive.root)
