@@ -60,4 +60,4 @@ def _over(db: Connection, session: int, entries: str, copies: str) -> Totals:
 
 
 def _sum(numbers: Iterable[int]) -> bytes:
-    return (sum(numbers) % 256**_DIGEST_BYTES).to_bytes(_DIGEST_BYTES)
+    return (sum(numbers) % (1 << 8 * _DIGEST_BYTES)).to_bytes(_DIGEST_BYTES)
