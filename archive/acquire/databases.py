@@ -20,6 +20,7 @@ from .. import sources, stalls
 from ..errors import UnreadableError
 from ..parse import unknown
 from ..parse.heads import objects_in, portable
+from ..sources.common import as_dict
 from ..sources.contract import RowState, Source
 from .containers import BLOCK_BYTES, Member, Neighbours, Opener, plain_blocks, reading_source
 from .tables import Tables, fits, line_of
@@ -222,6 +223,16 @@ def _message_ids(around: Neighbours) -> list[str]:
     return sorted(name.removesuffix(".json") for name in names if name.startswith("msg") and name.endswith(".json"))
 
 
+def _last_part_of(message_id: str, around: Neighbours) -> str | None:
+    """Name the last part that a revert has left of a reply. None if the reply may get more."""
+    opener = around.opener(f"{message_id}.json")
+    message = as_dict(_data_in(opener)) if opener else {}
+    if not as_dict(message.get("time")).get("completed"):
+        return None
+    names = around.names_in(f"../../part/{message_id}")
+    return max((name.removesuffix(".json") for name in names if name.endswith(".json")), default=None)
+
+
 def _opencode_files(path: PurePosixPath, file: Member) -> _Found | None:
     """Gather a message with its session and its parts.
 
@@ -250,6 +261,10 @@ def _opencode_files(path: PurePosixPath, file: Member) -> _Found | None:
     ids = _message_ids(cast(Hashable, around))
     position = bisect_left(ids, path.stem)
     message_row["row"]["previous_id"] = printable(ids[position - 1]) if position else ""
+    if position and isinstance(message, dict) and message.get("role") == "user":
+        last_part = _last_part_of(ids[position - 1], around)
+        if last_part:
+            message_row["row"]["previous_part_id"] = printable(last_part)
     rows.append(message_row)
     for part in parts:
         opener = around.opener(f"../../part/{path.stem}/{part}")

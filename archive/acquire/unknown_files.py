@@ -15,7 +15,7 @@ _NEVER_KEPT = re.compile(
     r"""
     (?:^|/)\.(?!system_generated/)  # Hidden files, such as .env and .DS_Store.
     | (?:^|[/._-])(?:o?auth|cred(?:ential)?s?|secrets?|tokens?|keys?|passwords?|cookies?|login|accounts?
-                    |settings|config|env|id_[a-z]+\d*)(?:$|[/._-])
+                    |settings|config|mcp|env|id_[a-z]+\d*)(?:$|[/._-])
     | (?:\.(?:lock|pid|tmp|swp|pem|p12|pfx)|-wal|-shm|-journal|~|thumbs\.db|desktop\.ini)$
     """,
     re.X | re.I,

@@ -39,6 +39,9 @@ FOLDERS = (
     TranscriptFolder("cursor", r"\.cursor", r"projects/[^/]+/agent-transcripts/.+"),
     TranscriptFolder("opencode", r"opencode", r"storage/message/.+"),
     TranscriptFolder("continue", r"\.continue", r"sessions/(?!sessions\.json)[^/]+"),
+    TranscriptFolder("qwen-code", r"\.qwen", r"projects/[^/]+/chats/.+"),
+    TranscriptFolder("deepseek-harness", r"\.dsh", r"sessions/.+"),
+    TranscriptFolder("amp", r"amp", r"threads/T-[^/]+"),
     TranscriptFolder("droid", r"\.factory", r"sessions/.+"),
     TranscriptFolder("vscode-copilot", r"(?:workspace|global)Storage", r"(?:[^/]+/c|emptyWindowC)hatSessions/[^/]+"),
 )

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 
 import format_fixtures as fixtures
 import pytest
@@ -9,6 +10,7 @@ import zstandard
 from builders import put
 from helpers import one, rows, thread
 
+from threadkeep.archive.sources.editors import vscode_requests
 from threadkeep.archive.sources.places import editors
 
 SECRET = b"planted-secret-7f3a"
@@ -274,3 +276,30 @@ def test_aider_s_file_is_read_on_after_one_of_its_runs_is_forgotten(home, archiv
     archive.sync()
     assert rows(archive, "SELECT title FROM sessions ORDER BY started_at") == [("/code Price the parcel.",), ("Next.",)]
     assert b"Quokka" not in raw_bytes(archive)
+
+
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="Windows cannot change a process's zone.")
+def test_aider_s_start_is_read_in_the_zone_of_the_machine(home, archive):
+    put(home / editors.AIDER_FILE, b"\n# aider chat started at 2026-03-03 10:00:00\n\n> aider  \n\n#### Next.  \n")
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("TZ", "JST-9")
+            time.tzset()
+            archive.sync()
+    finally:
+        time.tzset()
+    assert one(archive, "SELECT hour(started_at) FROM sessions") == 1
+
+
+def test_only_the_new_lines_of_a_copilot_log_are_parsed(home, archive, monkeypatch):
+    install(home, "vscode-copilot")
+    archive.sync()
+    read = []
+    items = vscode_requests.items
+    monkeypatch.setattr(vscode_requests, "items", lambda *given: read.append(given[1]["requestId"]) or items(*given))
+    change = {"kind": 2, "k": ["requests", 1, "response"], "v": [{"value": " Done."}]}
+    with next(home.rglob("*.jsonl")).open("a") as log:
+        log.write(json.dumps(change) + "\n")
+    archive.sync()
+    assert read == ["request_feed0000-0000-4000-8000-000000000745"]
+    assert thread(archive, "feed0000-0000-4000-8000-000000000738")[-2:] == ["Scan it again.", "Scanning. Done."]

@@ -255,3 +255,17 @@ def test_an_attached_file_in_the_table_of_blobs_is_kept(archive, db):
     db.execute("INSERT INTO blob_ref VALUES ('ses_1', ?, 'abc1')", (prompt,))
     archive.sync()
     assert archive.attachment(one(archive, "SELECT attachment_id FROM attachments")).data == b"\0\xff\1"
+
+
+def test_parts_that_a_revert_deleted_from_the_older_files_stay_a_side_branch(archive, home):
+    save_session(home, 0)
+    save_exchange(home, 10, "one")
+    times = {"created": START + 11, "completed": START + 13}
+    save(home, "message/ses_1/msg_11", {"id": "msg_11", "sessionID": "ses_1", "role": "assistant", "time": times})
+    save(home, "part/msg_11/prt_12", {"type": "text", "text": "And more"})
+    archive.sync()
+    next(home.rglob("prt_12.json")).unlink()
+    save_exchange(home, 20, "two")
+    archive.sync()
+    assert thread(archive, "ses_1") == ["one", "Did one", "two", "Did two"]
+    assert one(archive, "SELECT count(*) FROM messages") == 5

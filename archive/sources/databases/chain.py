@@ -5,6 +5,7 @@ from msgspec import field
 from ....schemas import records as r
 from .. import common
 from ..contract import RowState
+from ..shapes import turns
 
 
 class Chain(RowState):
@@ -12,8 +13,7 @@ class Chain(RowState):
     last: str | None = r.ROOT
     depth: int = 0
     seen: dict[str, int] = field(default_factory=dict)
-    # The key of the latest call with each id. Some providers number their calls afresh in each reply.
-    calls: dict[str, str] = field(default_factory=dict)
+    calls: dict[str, str] = field(default_factory=dict)  # For `turns.pair_calls`.
 
     def begin(self, session: str, first_parent: str | None = r.ROOT) -> None:
         self.session = session
@@ -32,18 +32,11 @@ class Chain(RowState):
         """Return the next message, or none if it has no blocks."""
         if not blocks:
             return []
-        for block in blocks:
-            if isinstance(block, r.ToolCall):
-                call_id = block.key
-                block.key = f"{key}/{call_id}"
-                self.calls[call_id] = block.key
-            elif isinstance(block, r.ToolResult):
-                block.key = self.calls.get(block.key) or r.scoped(self.session, block.key)
-        common.trim(self.calls, 512)
         role = author if author in ("assistant", "tool") else "user"
         self.depth += 1
         message = r.Message(self.session, key, role, author, blocks, at, parent=self.last, depth=self.depth)
         message.model = model if author == "assistant" else None
         message.glued = author in ("tool", "injected")
+        turns.pair_calls(message, self.calls)
         self.last = key
         return [message]

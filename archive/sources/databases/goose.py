@@ -18,7 +18,7 @@ from ..places import databases
 from .chain import Chain
 from .values import as_exit_code, decoded
 
-VERSION = 1
+VERSION = 2
 
 _PASSED_OVER = {**rows.PASSED_OVER, "empty message": "A message with no words and no calls."}
 _NUMBERED_ID = re.compile(r"\d{8}_\d{1,5}")

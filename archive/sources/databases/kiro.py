@@ -15,7 +15,7 @@ from ..places import databases
 from .chain import Chain
 from .values import as_exit_code, decoded, words_in
 
-VERSION = 1
+VERSION = 2
 
 _PASSED_OVER = {**rows.PASSED_OVER, "empty exchange": "An exchange with no words and no calls."}
 # The rest of the document is how tools, hooks and servers are set up, which may hold their keys.

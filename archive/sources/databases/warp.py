@@ -18,7 +18,7 @@ from .chain import Chain
 from .protobuf import Fields, each_field, texts_in
 from .values import decoded
 
-VERSION = 1
+VERSION = 2
 
 _TASK_DESCRIPTION = 2
 _TASK_DEPENDENCIES = 3

@@ -15,7 +15,7 @@ from ..places import databases
 from .chain import Chain
 from .values import decoded, unpacked
 
-VERSION = 1
+VERSION = 2
 
 _PASSED_OVER = {**rows.PASSED_OVER, "empty message": "A message with no words and no calls."}
 _LANES = {
@@ -179,7 +179,7 @@ def _results(body: dict[str, Any], state: State) -> Iterator[r.Message]:
         child = as_name(as_dict(result.get("output")).get("session_id"))
         outcome = r.ToolResult(call_id, text, failed, exit_code, failed and _REFUSAL in text, child)
         images = [block for block in blocks if isinstance(block, r.Attachment)]
-        key = state.calls.get(call_id) or r.scoped(state.session, call_id)
+        key = r.scoped(state.calls.get(call_id, state.session), call_id)
         yield from state.add(f"{key}/result", "tool", [outcome, *images])
 
 

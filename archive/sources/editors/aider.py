@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import groupby
 from typing import Literal
 
@@ -12,7 +13,7 @@ from ..contract import Head, NoState, Record, Source
 from ..places import editors
 from ..shapes import turns
 
-VERSION = 1
+VERSION = 2
 
 Speaker = Literal["person", "aider", "model"]
 
@@ -35,12 +36,19 @@ def parse(record: Record, _: NoState) -> Iterator[r.Item]:
     if first_line is None:
         return
     started = heading.removeprefix(_HEADING).replace(" ", "T")
-    # The file has the local time and no zone, so the time is right only to within a day.
-    run = _Run(f"{started}-{fingerprint(first_line)[:8]}", from_iso(f"{started}Z"))
+    run = _Run(f"{started}-{fingerprint(first_line)[:8]}", _from_local(started))
     for speaker, group in groupby(_by_speaker(lines), key=lambda spoken: spoken[0]):
         yield from run.read(speaker, [line for _, line in group])
     cwd = str(record.path.parent) if record.path.name == editors.AIDER_FILE else None
     yield r.Session(run.session, cwd=cwd, started_at=run.started_at, exists=True, tool_version=run.tool_version)
+
+
+def _from_local(written: str) -> int | None:
+    """Read a time that has no zone. Aider wrote it by the clock of the machine, which is as a rule this one."""
+    try:
+        return from_iso(datetime.fromisoformat(written).astimezone().isoformat())
+    except (ValueError, OverflowError, OSError):
+        return None
 
 
 def _by_speaker(lines: list[str]) -> Iterator[tuple[Speaker, str]]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from ....schemas import records as r
-from .. import common
 from ..shapes import turns
 
 
@@ -18,7 +17,7 @@ class Chain(Struct):
 
     last: str = r.ROOT
     depth: int = 0
-    calls: dict[str, str] = {}  # The key of each call that awaits its result, by the model's id for it.
+    calls: dict[str, str] = {}  # For `turns.pair_calls`.
 
     def add(self, message: r.Message) -> Iterator[r.Item]:
         """Yield the rows of the next message, whose calls and results have the model's ids as their keys."""
@@ -37,14 +36,7 @@ class Chain(Struct):
 
     def tie_calls(self, message: r.Message) -> None:
         """Key each call by its message. Some models number their calls from 0 in every reply."""
-        for block in message.blocks:
-            if isinstance(block, r.ToolCall):
-                key = r.scoped(message.key, block.key)
-                self.calls[block.key] = key
-                block.key = key
-            elif isinstance(block, r.ToolResult):
-                block.key = self.calls.pop(block.key, r.scoped(message.session, block.key))
-        common.trim(self.calls, 256)
+        turns.pair_calls(message, self.calls)
 
     def end(self, session: str) -> r.Session:
         """Name the last message so far as the end of the main path."""

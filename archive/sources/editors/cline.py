@@ -87,7 +87,7 @@ def _message(session: str, said: dict[str, Any], chain: Chain) -> r.Message:
     key = as_name(said.get("id")) or r.scoped(session, fingerprint(chain.last, content))
     for result in turns.results_in(blocks)[:1]:
         if result.key in chain.calls:  # The id of a result's message grows each time that the session is loaded.
-            key = f"{chain.calls[result.key]}/result"
+            key = f"{r.scoped(chain.calls[result.key], result.key)}/result"
     metadata = as_dict(said.get("metadata"))
     is_harness_text = metadata.get("displayRole") == "system" or (role == "user" and metadata.get("kind"))
     author = "injected" if is_harness_text or _is_end_of_older_task(said) else turns.author_of(role)

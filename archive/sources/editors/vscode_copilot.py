@@ -5,9 +5,11 @@ from pathlib import PurePosixPath
 from typing import Any
 
 import msgspec
+from msgspec import Struct, field
+from msgspec.structs import replace
+from xxhash import xxh3_64_digest
 
 from ....schemas import records as r
-from ... import jsontext
 from ..common import as_dict, as_list, as_name, as_text, fingerprint, from_millis
 from ..contract import Head, NoState, Record, Source
 from ..places import editors
@@ -15,15 +17,41 @@ from . import vscode_requests
 from .chain import Chain
 from .uris import path_of
 
-VERSION = 1
+VERSION = 2
 
 # The kinds of change in a log.
 _WHOLE = 0
 _SET = 1
 _APPEND = 2
 _DELETE = 3
+_MOST_CHANGES = 1024  # The editor writes a log afresh before it has so many, so a whole chat is newer than they are.
+_LATEST_REQUESTS = 2
+_PASSED_OVER = {"state": "A change to what is no part of the conversation, such as the input box or a vote."}
 
 Chat = dict[str, Any]
+
+
+class _Open(Struct):
+    """A request that the log may still change."""
+
+    request: dict[str, Any]
+    changes: int = 0
+    digests: dict[str, bytes] = field(default_factory=dict)  # Of each message as it was last yielded, by its key.
+
+    def is_new(self, item: r.Item) -> bool:
+        """Note the item, and return False for a message that has not changed."""
+        if not isinstance(item, r.Message):
+            return True
+        digest = xxh3_64_digest(msgspec.json.encode(replace(item, revision=None)))
+        is_changed = self.digests.get(item.key) != digest
+        self.digests[item.key] = digest
+        return is_changed
+
+
+class LogState(Struct):
+    session: str = ""
+    ends: list[Chain] = field(default_factory=list)  # Where each request ends.
+    open: dict[int, _Open] = field(default_factory=dict)  # By number: the latest requests, and any that are not over.
 
 
 def _is_chat(value: Any) -> bool:
@@ -36,51 +64,45 @@ def detect(head: Head) -> bool:
 
 
 def parse(record: Record, _: NoState) -> Iterator[r.Item]:
-    yield from _items(record.path, [msgspec.json.decode(record.data)])
+    yield from _whole(record.path, msgspec.json.decode(record.data), LogState())
 
 
 def detect_log(head: Head) -> bool:
     return any(change.get("kind") == _WHOLE and _is_chat(change.get("v")) for change in head.records[:1])
 
 
-def parse_log(record: Record, _: NoState) -> Iterator[r.Item]:
-    """Replay the log. It is one record, because any line may change any part of the chat."""
-    chat: Chat = {}
-    earlier: list[Chat] = []  # The chat as it was before each time that requests were taken out.
-    lines = record.data.split(b"\n")
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        try:
-            change = _decoded(line)
-            if change["kind"] not in (_WHOLE, _SET, _APPEND, _DELETE):
-                yield r.Event(_session_of(record.path, chat), f"kind {change['kind']}", unknown=True)
-                continue
-            if chat and _drops_requests(change):
-                earlier.append(chat | {"requests": list(chat["requests"])})
-            chat = change["v"] if change["kind"] == _WHOLE else _changed(chat, change)
-        except (ValueError, TypeError, LookupError, RecursionError):
-            if number < len(lines):  # The last line may still be being written.
-                yield r.Problem("bad_record", f"Line {number} is no change that fits the chat.")
-    yield from _items(record.path, [*earlier, chat])
+def parse_log(record: Record, state: LogState) -> Iterator[r.Item]:
+    """Apply one change, and yield what it makes new. A request that the change takes out becomes a side branch."""
+    change = msgspec.json.decode(record.data)
+    kind = change["kind"]
+    if kind == _WHOLE:
+        yield from _whole(record.path, change["v"], state)
+        return
+    if not state.session:
+        raise ValueError("A change with no chat before it.")
+    yield r.Session(state.session)
+    if kind not in (_SET, _APPEND, _DELETE):
+        yield r.Event(state.session, f"kind {kind}", unknown=True)
+        return
+    match change["k"]:
+        case ["customTitle"]:
+            yield r.Session(state.session, as_name(change.get("v")))
+        case ["requests"]:
+            first = change.get("i", len(state.ends)) if kind == _APPEND else 0
+            yield from _replace_requests(min(first, len(state.ends)), as_list(change.get("v")), 0, state)
+        case ["requests", int(number)]:
+            state.open[number] = _Open(as_dict(change.get("v")))
+            yield from _read_from(number, state)
+        case ["requests", int(number), name, *_] if number in state.open and name in vscode_requests.FIELDS:
+            _apply(change, state.open[number].request)
+            state.open[number].changes += 1
+            yield from _read_from(number, state)
+    yield r.PassedOver("state")
 
 
-def _decoded(line: bytes) -> Any:
-    try:
-        return msgspec.json.decode(line)
-    except ValueError:  # The editor cuts long output anywhere, also inside a surrogate pair.
-        return msgspec.json.decode(jsontext.mend(line))
-
-
-def _drops_requests(change: dict[str, Any]) -> bool:
-    is_plain_append = change["kind"] == _APPEND and "i" not in change
-    path = change.get("k") or ["requests"]
-    return path[0] == "requests" and len(path) <= 2 and not is_plain_append
-
-
-def _changed(chat: Chat, change: dict[str, Any]) -> Chat:
-    *steps, last = change["k"]
-    holder: Any = chat
+def _apply(change: dict[str, Any], request: dict[str, Any]) -> None:
+    _, _, *steps, last = change["k"]
+    holder: Any = request
     for step in steps:
         holder = holder[step]
     if change["kind"] == _APPEND:
@@ -89,36 +111,49 @@ def _changed(chat: Chat, change: dict[str, Any]) -> Chat:
         holder[last] = values
     else:
         holder[last] = change.get("v")
-    return chat
 
 
-def _session_of(path: PurePosixPath, chat: Chat) -> str:
-    """Return the chat's id. An exported chat has none, and is known by its first request."""
-    first = as_dict(next(iter(as_list(chat.get("requests"))), None))
-    return as_name(chat.get("sessionId")) or fingerprint(first.get("requestId") or path.stem)
-
-
-def _items(path: PurePosixPath, states: list[Chat]) -> Iterator[r.Item]:
-    """Yield the rows of a chat, given each state that it has had. What only earlier ones have is a side branch."""
-    chat = states[-1]
-    session = _session_of(path, chat)
+def _whole(path: PurePosixPath, chat: Chat, state: LogState) -> Iterator[r.Item]:
+    requests = chat["requests"]
+    # An exported chat has no id, and is known by its first request.
+    first = as_dict(next(iter(requests), None))
+    state.session = as_name(chat.get("sessionId")) or fingerprint(first.get("requestId") or path.stem)
+    yield from _replace_requests(0, requests, _MOST_CHANGES, state)
     title = as_name(chat.get("customTitle") or chat.get("computedTitle"))
-    facts = r.Session(session, title, started_at=from_millis(chat.get("creationDate")))
+    facts = r.Session(state.session, title, started_at=from_millis(chat.get("creationDate")))
     if path.parent.name == "chatSessions":
         facts.cwd_of = _workspace_key(path.parent.parent)
-    ends: dict[int, Chain] = {}  # Where each request that has been read ends, by its identity in memory.
-    for state in states:
-        chain = Chain()
-        for request in filter(None, state["requests"]):
-            if id(request) not in ends:
-                chain = Chain(chain.last, chain.depth)
-                yield from vscode_requests.items(session, request, chain)
-                ends[id(request)] = chain
-                facts.cwd = facts.cwd or vscode_requests.folder_of(request)
-                facts.tool_version = as_name(as_dict(request.get("agent")).get("extensionVersion"))
-            chain = ends[id(request)]
     yield facts
-    yield chain.end(session)
+
+
+def _replace_requests(first: int, requests: list[Any], changes: int, state: LogState) -> Iterator[r.Item]:
+    """Put these requests in the place of those from the number `first` on."""
+    del state.ends[first:]
+    state.open = {number: known for number, known in state.open.items() if number < first}
+    for number, request in enumerate(filter(None, requests), first):
+        state.open[number] = _Open(request, changes)
+    yield from _read_from(first, state)
+    for number, known in list(state.open.items())[:-_LATEST_REQUESTS]:
+        if vscode_requests.is_over(known.request):
+            del state.open[number]
+
+
+def _read_from(first: int, state: LogState) -> Iterator[r.Item]:
+    """Yield the new rows of the open requests from this number on, since each follows the end of the one before."""
+    session = state.session
+    for number, known in sorted(state.open.items()):
+        if number < first:
+            continue
+        before = state.ends[number - 1] if number else Chain()
+        chain = Chain(before.last, before.depth)
+        for item in vscode_requests.items(session, known.request, chain, known.changes):
+            if known.is_new(item):
+                yield item
+        state.ends[number : number + 1] = [chain]
+        version = as_name(as_dict(known.request.get("agent")).get("extensionVersion"))
+        yield r.Session(session, tool_version=version)
+        yield r.Session(session, cwd=vscode_requests.folder_of(known.request), revision=-number)  # The first wins.
+    yield (state.ends[-1] if state.ends else Chain()).end(session)
 
 
 def _workspace_key(folder: PurePosixPath) -> str:
@@ -138,7 +173,16 @@ def parse_workspace(record: Record, _: NoState) -> Iterator[r.Item]:
 _ORIGIN = "vscode-copilot"
 SOURCES = (
     Source(_ORIGIN, _ORIGIN, VERSION, detect, parse, folders=editors.vscode_copilot, revisions_replace=True),
-    Source(f"{_ORIGIN}-log", _ORIGIN, VERSION, detect_log, parse_log, layout="text", revisions_replace=True),
+    Source(
+        f"{_ORIGIN}-log",
+        _ORIGIN,
+        VERSION,
+        detect_log,
+        parse_log,
+        LogState,
+        passed_over=_PASSED_OVER,
+        revisions_replace=True,
+    ),
     Source(
         f"{_ORIGIN}-workspace",
         _ORIGIN,

@@ -17,9 +17,11 @@ from .uris import path_of
 
 Fields = dict[str, Any]
 
+# What is read of a request that may change later.
+FIELDS = ("message", "variableData", "response", "result", "modelState", "modelId", "promptTokens", "completionTokens")
 # Revisions of a reply. Both forms number their messages and calls alike, so the later takes the earlier's place.
-_UNDER_WAY = 1
-_OVER = 2
+_UNDER_WAY = 1 << 16
+_OVER = 2 << 16
 # The editor's numbers for the state of a reply, for why a call was not confirmed, and for a piece of a prompt.
 _COMPLETE = 1
 _FAILED = 3
@@ -39,7 +41,12 @@ _EDITING_TOOLS = (
 )
 
 
-def items(session: str, request: Fields, chain: Chain) -> Iterator[r.Item]:
+def is_over(request: Fields) -> bool:
+    return bool(request.get("result")) or as_dict(request.get("modelState")).get("value") in (_COMPLETE, _FAILED)
+
+
+def items(session: str, request: Fields, chain: Chain, changes: int) -> Iterator[r.Item]:
+    """Yield the rows of a request that has been changed so many times."""
     said = request["message"]
     text = as_dict(said).get("text") if isinstance(said, dict) else said
     at = from_millis(request.get("timestamp"))
@@ -53,9 +60,8 @@ def items(session: str, request: Fields, chain: Chain) -> Iterator[r.Item]:
     metadata = as_dict(result.get("metadata"))
     provider, model = _model_of(request, metadata)
     parts = [as_dict(part) for part in as_list(request.get("response"))]
-    is_over = bool(result) or as_dict(request.get("modelState")).get("value") in (_COMPLETE, _FAILED)
-    revision = _OVER if is_over else _UNDER_WAY
-    rounds = list(_rounds(metadata, parts)) or [_shown(parts, is_over)]
+    revision = (_OVER if is_over(request) else _UNDER_WAY) + changes
+    rounds = list(_rounds(metadata, parts)) or [_shown(parts, is_over(request))]
     ended_at = _end_of(request, at)
     numbers = count()
     for number, (blocks, results) in enumerate(rounds):
@@ -70,7 +76,9 @@ def items(session: str, request: Fields, chain: Chain) -> Iterator[r.Item]:
         reply.revision = revision
         yield from chain.link(reply)
         if results:
-            yield from chain.link(r.Message(session, f"{reply.key}/results", "tool", "tool", results))
+            yield from chain.link(
+                r.Message(session, f"{reply.key}/results", "tool", "tool", results, revision=revision)
+            )
 
     error = as_name(as_dict(result.get("errorDetails")).get("message"))
     if error:

@@ -19,7 +19,7 @@ from . import v1 as opencode_v1
 from . import v2 as opencode_v2
 from .entries import Current, State, created
 
-VERSION = 3
+VERSION = 4
 
 _READERS = {
     "message": opencode_v1.message,

@@ -29,6 +29,11 @@ def link_before(session: str, file_id: str) -> str:
     return r.scoped(session, f"before {file_id}")
 
 
+def _link_after(session: str, part_id: str) -> str:
+    """Returns the key that the next prompt follows, if this part was then the last of its reply."""
+    return r.scoped(session, f"after {part_id}")
+
+
 def message(session: str, row: dict[str, Any], data: dict[str, Any], state: State) -> Iterator[r.Item]:
     at = entries.created(row, data)
     current = entries.begin_message(session, as_text(row["id"]), as_text(data["role"]), at, state)
@@ -38,6 +43,8 @@ def message(session: str, row: dict[str, Any], data: dict[str, Any], state: Stat
     if "previous_id" in row:
         previous = as_text(row["previous_id"])
         current.before = entries.message_link(session, previous) if previous else r.ROOT
+    if "previous_part_id" in row:
+        current.before = _link_after(session, as_text(row["previous_part_id"]))
     if state.last is not None:
         state.old_messages[str(at)] = state.last
         common.trim(state.old_messages, entries.MOST_MESSAGES)
@@ -77,6 +84,12 @@ def part(session: str, row: dict[str, Any], data: dict[str, Any], state: State) 
             state.repeats_prompt = bool(data.get("overflow"))
         detail = as_text(data.get("files") or data.get("prompt"))
         yield r.Event(session, kind, at, detail or None, unknown=kind not in _EVENTS)
+    if is_file and current.role == "assistant":
+        after = _link_after(session, as_text(row["id"]))
+        has_result = _result(key, as_dict(data.get("state"))) is not None  # The copy that has it is the deeper.
+        yield r.Link(
+            session, after, current.last_part, _just_before(current), glued=False, depth=2 if has_result else 1
+        )
     if is_file:  # The next message follows this link. Each part moves it on, as the deeper copy wins.
         end = entries.message_link(session, current.id)
         yield r.Link(session, end, current.last_part, _just_before(current), glued=False, depth=current.parts)

@@ -41,7 +41,7 @@ _OTHER_DATA_FOLDERS = (
 )
 # macOS asks the user before a program may look into some of these, and the others hold no projects.
 _NOT_SEARCHED = {"AppData", "Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures"}
-_MOST_PROJECTS = 500  # A folder with more entries holds something else, and would slow every pass.
+_MOST_PROJECTS = 500  # A folder with more folders holds something else, and would slow every pass.
 
 
 def _names_in(folder: Path) -> list[str]:
@@ -154,14 +154,21 @@ def aider(home: Path, environment: Environment) -> list[Path]:
         found.append(Path(chosen))
     if os.path.isdir(home / ".aider"):
         name = chosen if chosen and not os.path.isabs(chosen) else AIDER_FILE
-        tops = [home / top for top in _names_in(home) if not top.startswith(".") and top not in _NOT_SEARCHED]
-        projects = list(tops)
-        for top in tops:
-            names = _names_in(top)
-            if len(names) <= _MOST_PROJECTS:
-                projects += [top / inner for inner in names]
-        found += _existing([project / name for project in projects])
+        tops = [top for top in _folders_in(str(home)) if os.path.basename(top) not in _NOT_SEARCHED]
+        projects = [*tops, *(inner for top in tops for inner in _folders_in(top))]
+        found += [Path(project, name) for project in projects if os.path.exists(os.path.join(project, name))]
     return found
+
+
+def _folders_in(folder: str) -> list[str]:
+    """List the folders that may be projects. A listing tells them from files, so a file costs no system call."""
+    try:
+        with os.scandir(folder) as listing:
+            entries = list(listing)
+        inner = sorted(entry.path for entry in entries if not entry.name.startswith(".") and entry.is_dir())
+    except OSError:
+        return []
+    return inner if len(inner) <= _MOST_PROJECTS else []
 
 
 FINDERS: tuple[Finder, ...] = (vscode_copilot, cline, roo, kilo_tasks, continue_dev, kiro, amp, droid, aider)
