@@ -60,7 +60,7 @@ def _row(window: Row, now: int) -> Row:
     name = _WINDOW_NAMES.get(minutes, f"{minutes / 60:g}h")
     if window.get("limit_name") not in (None, window["origin"]):
         name = f"{name} {window['limit_name']}"
-    is_current = window["starts"] <= now < window["ends"]
+    is_current = window["starts"] <= now < window["ends"] and not window.get("is_superseded")
     return {
         "origin": window["origin"],
         "window": name,

@@ -18,7 +18,9 @@ in_windows AS MATERIALIZED (
       ON l.session_id = next.session_id AND l.occurred_at = next.occurred_at
     WHERE next.occurred_at - r.occurred_at < to_minutes(l.window_minutes)
 )
-SELECT 'window' AS kind, *, epoch_us(started_at) AS starts, epoch_us(resets_at) AS ends
+SELECT 'window' AS kind, *, epoch_us(started_at) AS starts, epoch_us(resets_at) AS ends,
+       -- A plan may be reset early, and the window before then ends before its time.
+       last_read_at < max(last_read_at) OVER (PARTITION BY origin, limit_name, window_minutes) AS is_superseded
 FROM limit_windows
 LEFT JOIN (SELECT origin, limit_name, window_minutes, window_number, {sums} FROM in_windows GROUP BY ALL)
     USING (origin, limit_name, window_minutes, window_number)

@@ -40,7 +40,8 @@ FROM usage AS u JOIN request_refs AS r USING (request_id) WHERE r.kind = 'pull_r
 
 -- name: rows_skills
 -- A use that led to no request, such as /clear, still has a row.
-SELECT k.*, k.occurred_at AS ended_at, false AS is_missing, u.* EXCLUDE (session_id, occurred_at)
+SELECT k.*, k.occurred_at AS ended_at, u.* EXCLUDE (session_id, occurred_at),
+       k.session_id IN (SELECT session_id FROM sessions_without_usage) AS is_missing
 FROM skill_uses AS k LEFT JOIN request_skills AS r USING (message_id, skill) LEFT JOIN usage AS u USING (request_id)
 
 -- name: rows_subagents
@@ -74,7 +75,7 @@ round(sum(f.cost_usd), 9) AS cost_usd, {flags}
 -- name: measures_skills
 count(DISTINCT f.session_id) AS session_count, count(DISTINCT (f.message_id, f.skill)) AS uses,
 count(f.request_id) AS requests, sum(f.total_tokens)::BIGINT AS total_tokens,
-if(count(f.request_id) = 0, 0, round(sum(f.cost_usd), 9)) AS cost_usd, {flags}
+if(count(f.request_id) = 0 AND NOT bool_or(is_missing), 0, round(sum(f.cost_usd), 9)) AS cost_usd, {flags}
 
 -- name: measures_turns
 count(*) FILTER (f.number > 0) AS prompts, round(sum(f.seconds) / 60)::BIGINT AS minutes,
@@ -90,7 +91,7 @@ count(*) - count(f.cost_usd) AS unpriced_cases
 -- name: flags
 coalesce(sum(f.unpriced_tokens), 0)::BIGINT AS unpriced_tokens,
 count(DISTINCT f.session_id) FILTER (is_lower_bound) AS lower_bound_sessions,
-count(*) FILTER (is_missing) AS missing_usage_sessions,
+count(DISTINCT f.session_id) FILTER (is_missing) AS missing_usage_sessions,
 array_to_string(list_sort(list(DISTINCT f.price_name) FILTER (f.unpriced_tokens > 0)), ', ')
     AS unpriced_models
 

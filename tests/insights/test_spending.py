@@ -237,6 +237,39 @@ def test_limits_give_readings_where_there_are_any_and_blocks_elsewhere(history, 
     assert "codex 5h  █  peak 40%, from 2026-03-01 19:00" in capsys.readouterr().out
 
 
+def test_after_an_early_reset_only_the_new_window_is_current(archive, home):
+    start = datetime.now(UTC) - timedelta(hours=1)
+    thread = Codex("/home/dev/api", start)
+    for percent, days in ((90, 2), (1, 6)):
+        thread.ask(f"At {percent}")
+        resets_at = (start + timedelta(days)).timestamp()
+        window = {"used_percent": percent, "window_minutes": 10080, "resets_at": resets_at}
+        thread.spend(0, 0, 1000)["payload"]["rate_limits"] = {"secondary": window}
+    thread.save(home)
+    archive.sync()
+    assert table(archive.report("limits"), "peak_percent", "is_current") == [(90, False), (1, True)]
+
+
+def test_a_skill_in_a_session_with_no_token_counts_has_no_known_cost(archive, home):
+    thread = Codex()
+    thread.ask("/ship")
+    thread.say("assistant", "Shipped")
+    thread.save(home)
+    archive.sync()
+    assert table(archive.report("skills"), "skill", "cost_usd", "missing_usage_sessions") == [("ship", None, 1)]
+
+
+def test_billing_months_follow_the_zone_and_the_length_of_the_month(archive, home):
+    for moment in ("2026-02-27T22:30Z", "2026-02-27T23:30Z", "2026-03-29T21:30Z", "2026-03-29T22:30Z"):
+        chat = Claude(start=datetime.fromisoformat(moment))
+        chat.exchange(f"At {moment}")
+        chat.save(home)
+    configure(archive, 'timezone = "Europe/Paris"\nbilling_day = 30')
+    archive.sync()
+    months = table(archive.report("cost", by="month"), "month", "requests")
+    assert months == [("2026-01", 1), ("2026-02", 2), ("2026-03", 1)]
+
+
 def test_the_current_window_has_a_pace():
     sums = {"requests": 1, "total_tokens": 1, "cost_usd": 3, "unpriced_tokens": 0, "sessions": [], "partial": []}
     span = {"starts": from_datetime(at(0)), "ends": from_datetime(at(5)), "window_minutes": 300}
