@@ -280,7 +280,7 @@ def test_workers_end_with_a_pass_that_is_killed(archive, home):
     talk("hello").save(home)
     script = """if True:
         import os, psutil, threadkeep, types
-        from threadkeep.archive.pipeline import run
+        from threadkeep.archive.pipeline import pools
         def die(*_):
             print(*(child.pid for child in psutil.Process().children()), flush=True)
             os.kill(os.getpid(), 9)
