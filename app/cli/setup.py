@@ -75,7 +75,7 @@ def setup(
     with dialogue.step("shared folder"):
         setup_sharing.share(dialogue, root, shared_path, key_keeping)
     with dialogue.step("backup"):
-        _back_up(dialogue, root, backup_path, key_keeping if encrypt_backup else None)
+        _back_up(dialogue, root, backup_path, key_keeping, encrypt_backup)
     for client in mcp_registration.clients_here():
         with dialogue.step(f"mcp: {client.name}"):
             _register(dialogue, root, client, mcp)
@@ -139,19 +139,22 @@ def _watch_downloads(dialogue: Dialogue, root: Path, named: Path | None, chosen:
         _ingest(dialogue, root, "ingest: downloads", "the exports that are there already,")
 
 
-def _back_up(dialogue: Dialogue, root: Path, named: Path | None, key_keeping: setup_sharing.KeyKeeping | None) -> None:
-    """Make the first backup. With `key_keeping`, it is encrypted."""
+def _back_up(
+    dialogue: Dialogue, root: Path, named: Path | None, key_keeping: setup_sharing.KeyKeeping, encrypt: bool
+) -> None:
+    """Make the first backup, and set its folder for the weekly one."""
     present = first_setup.folder_setting(root, "backup_folder")
     folder = named or present or _checked(root, dialogue.text("A folder for backups, on another disk (Enter for none)"))
     if folder is None:
         dialogue.report("backup", "skipped", "no backup folder. To name one: --backup-folder DIR.")
         return
-    encrypt = key_keeping is not None
+    if not (encrypt or named or present):
+        encrypt = dialogue.opts_in("Encrypt the backup? Only your key can then restore it.")
     detail = f"back up to {folder}, encrypted." if encrypt else f"back up to {folder}."
     if folder == present and first_setup.has_backup_in(folder, encrypted=encrypt):
         dialogue.report("backup", "unchanged", detail)
         return
-    if key_keeping:
+    if encrypt:
         key_keeping.settle()
 
     def back_up() -> None:

@@ -37,6 +37,10 @@ class Dialogue:
             return True
         return bool(_answer(lambda: click.confirm(inert(question), default=True, err=True)))
 
+    def opts_in(self, question: str) -> bool:
+        """Ask about something that neither `--yes` nor Enter accepts."""
+        return self.asks and bool(_answer(lambda: click.confirm(inert(question), default=False, err=True)))
+
     def text(self, question: str, *, is_secret: bool = False) -> str | None:
         """Ask for a line. None if nobody can be asked."""
         if not self.asks:

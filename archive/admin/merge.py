@@ -1,5 +1,6 @@
 """`merge`: take in another archive, its backup, or other machines' parts of a shared folder."""
 
+import os
 import sqlite3
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -12,7 +13,7 @@ from ..annotations import former_ids
 from ..annotations.purge import purge_database
 from ..errors import NotFoundError, ThreadkeepError, UsageError
 from ..ids import public
-from ..merge import files, folders, markers, parts, sides, user_rows
+from ..merge import files, folders, markers, parts, scratch, sides, user_rows
 from ..merge.screens import Screens
 from ..merge.sides import Side
 from ..pipeline import run
@@ -32,37 +33,38 @@ def merge(root: Path, folder: Path, also_forget: bool, observer: run.Observer | 
     name = printable(str(folder))
     if not folder.is_dir():
         raise NotFoundError(f"There is no folder {name}.")
+    os.listdir(folder)  # A folder that cannot be read must not pass for one with nothing to merge.
     if root.exists() and folder.samefile(root):
         raise UsageError(f"{name} is this archive itself. Name another archive, or a backup.")
+    if not folders.is_for_merge(root, folder):
+        raise UsageError(
+            f"{name} is not an archive, a backup or a shared folder. "
+            "For transcripts and exports, use `threadkeep sync`."
+        )
     result = Merged()
-    with ExitStack() as stack:
+    with scratch.folder(root) as copies, ExitStack() as stack:
         if folders.is_backup(folder):
-            others = [stack.enter_context(sides.of_backup(folder))]
+            others = [stack.enter_context(sides.of_backup(folder, copies))]
         elif folders.is_archive(folder):
-            others = [stack.enter_context(sides.of_archive(folder))]
-        elif folders.parts_in(folder):
-            others = open_parts(stack, folders.parts_in(folder), result)
+            others = [stack.enter_context(sides.of_archive(folder, copies))]
+        else:
+            others = open_parts(stack, folders.parts_in(folder), copies, result)
             if result.failed and not others:
                 raise ThreadkeepError(result.failed[0])
-        else:
-            raise UsageError(
-                f"{name} is not an archive, a backup or a shared folder. "
-                "For transcripts and exports, use `threadkeep sync`."
-            )
         take_in(root, others, also_forget, result, observer)
     if strays.set_aside(folder):
         result.notes.append(f"{name} also has bytes that no file accounts for, in {strays.FOLDER}/. Sync that folder.")
     return result
 
 
-def open_parts(stack: ExitStack, paths: Sequence[Path], result: Merged) -> list[Side]:
+def open_parts(stack: ExitStack, paths: Sequence[Path], copies: Path, result: Merged) -> list[Side]:
     """Open the parts that can be read. One that cannot is noted in `result`, and does not hold up the others."""
     opened = []
     for part in paths:
         try:
             published = parts.read_catalog(part)
             if published:
-                opened.append(stack.enter_context(parts.as_side(part, published)))
+                opened.append(stack.enter_context(parts.as_side(part, published, copies / part.name)))
             else:
                 result.not_arrived.append(printable(str(part)))
         except ThreadkeepError as error:

@@ -14,7 +14,7 @@ from ..acquire.walker import printable
 from ..config import load_settings
 from ..erasure import cleanup
 from ..errors import NotFoundError, StalledError, ThreadkeepError, UsageError
-from ..merge import folders, publishing
+from ..merge import folders, publishing, scratch
 from ..pipeline import run
 from ..pipeline.retry_policy import STORAGE_ERRORS
 from ..store import durable_db, encryption
@@ -51,8 +51,8 @@ def _exchange(root: Path, also_forget: bool, observer: run.Observer | None) -> M
         own = publishing.own_part(source, folder)
         other_parts = _other_parts(source, folder)
     result = Merged()
-    with ExitStack() as stack:
-        others = merge.open_parts(stack, other_parts, result)
+    with scratch.folder(root) as copies, ExitStack() as stack:
+        others = merge.open_parts(stack, other_parts, copies, result)
         if result.failed and not others and not (own and own.exists()):
             # With the wrong key, we would publish a part that the other machines cannot read.
             raise ThreadkeepError(result.failed[0])
@@ -98,6 +98,7 @@ def _publish(root: Path, folder: Path, observer: run.Observer | None) -> publish
 
 def after_forget(root: Path, observer: run.Observer | None) -> None:
     """Take what was just forgotten out of our part. If that cannot be done now, the next exchange does it."""
+    scratch.remove_leftovers(root)
     with durable_db.connect(root, "source") as source:
         if load_settings(root).shared_folder is None or not publishing.has_published(source):
             return

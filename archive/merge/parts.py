@@ -17,6 +17,7 @@ from ..errors import DamagedError, ThreadkeepError
 from ..repair.soundness import piece_in
 from ..store import encryption
 from ..store.blobs import Range
+from ..store.files import make_folder
 from . import sides
 from .folders import catalog_files
 
@@ -68,7 +69,7 @@ def read_catalog_file(path: Path) -> Catalog | None:
 
 
 @contextmanager
-def as_side(part: Path, catalog: Catalog) -> Iterator[sides.Side]:
+def as_side(part: Path, catalog: Catalog, scratch: Path) -> Iterator[sides.Side]:
     places = {frame.hash: (pack.name, frame) for pack in catalog.packs for frame in pack.frames}
 
     @lru_cache(_PACKS_KEPT_OPEN)
@@ -85,8 +86,8 @@ def as_side(part: Path, catalog: Catalog) -> Iterator[sides.Side]:
         placed = piece._replace(stored_offset=frame.stored_offset, stored_size=frame.stored_size)
         return piece_in(frames_in(pack), placed)
 
-    with sides.scratch_folder() as scratch:
-        (scratch / "source.db").write_bytes(catalog.source)
-        (scratch / "user.db").write_bytes(catalog.user)
-        with sides.of_copies(scratch, part, read_piece) as side:
-            yield side._replace(is_shared=True)
+    make_folder(scratch)
+    (scratch / "source.db").write_bytes(catalog.source)
+    (scratch / "user.db").write_bytes(catalog.user)
+    with sides.of_copies(scratch, part, read_piece) as side:
+        yield side._replace(is_shared=True)

@@ -6,10 +6,9 @@ Its two databases are copied to a scratch folder, and only the copies are upgrad
 import os
 import shutil
 import sqlite3
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -33,30 +32,18 @@ class Side(NamedTuple):
     is_shared: bool = False  # It is a machine's part of a shared folder, so missing bytes may be on their way.
 
 
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="threadkeep-merge-") as folder:
-        yield Path(folder)
+def of_archive(folder: Path, scratch: Path) -> AbstractContextManager[Side]:
+    # user.db comes last, so that it has every marker that source.db was written under.
+    for tier in durable_db.TIERS:
+        copy_database(folder, tier, scratch)
+    return of_copies(scratch, folder, partial(blobs.sound_piece, folder))
 
 
-@contextmanager
-def of_archive(folder: Path) -> Iterator[Side]:
-    with scratch_folder() as scratch:
-        # user.db comes last, so that it has every marker that source.db was written under.
-        for tier in durable_db.TIERS:
-            copy_database(folder, tier, scratch)
-        with of_copies(scratch, folder, partial(blobs.sound_piece, folder)) as side:
-            yield side
-
-
-@contextmanager
-def of_backup(folder: Path) -> Iterator[Side]:
+def of_backup(folder: Path, scratch: Path) -> AbstractContextManager[Side]:
     taken = backup_manifest.read(folder)
     backup_manifest.receipt_of(folder)
-    with scratch_folder() as scratch:
-        restore.copy_tiers(folder, taken, scratch)
-        with of_copies(scratch, folder, backup_manifest.piece_reader(folder)) as side:
-            yield side
+    restore.copy_tiers(folder, taken, scratch)
+    return of_copies(scratch, folder, backup_manifest.piece_reader(folder))
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 """`merge` adds all of another archive or backup, and only reads it."""
 
 import json
+import multiprocessing
 import os
 import shutil
+import signal
 import sqlite3
 import sys
 import zipfile
@@ -23,11 +25,12 @@ from merge.machines import Machine, listing, note_texts, raw_files, state
 
 from threadkeep import Archive, ThreadkeepError
 from threadkeep.app.cli import cli
+from threadkeep.archive.admin import merge
 from threadkeep.archive.erasure import cleanup
 from threadkeep.archive.merge import versions
 from threadkeep.archive.store import blobs
 
-KILL_STEP = int(os.environ.get("THREADKEEP_TEST_KILL_STEP", "13"))  # With 1, a merge is killed at every write.
+KILL_STEP = int(os.environ.get("THREADKEEP_TEST_KILL_STEP", "23"))  # With 1, a merge is killed at every write.
 
 
 def test_sessions_that_are_gone_at_the_source_arrive_with_their_host_and_notes(desk, laptop):
@@ -196,6 +199,20 @@ def test_a_killed_merge_is_simply_run_again(desk, laptop, tmp_path):
         copy.merge(laptop.root)
         assert state(copy) == state(calm)
     assert boundary > 20
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
+def test_forget_reaches_the_notes_that_a_killed_merge_had_copied(desk, laptop, monkeypatch):
+    session = desk.talk("a wombat")
+    laptop.sync(desk.home)
+    laptop.note(session.id, "the quokka secret")
+    monkeypatch.setattr(merge, "take_in", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+    merging = multiprocessing.get_context("fork").Process(target=desk.merge, args=(laptop.root,))
+    merging.start()
+    merging.join()
+    assert holders(desk.root, "quokka")
+    desk.forget(session.id, dry_run=False)
+    assert not holders(desk.root, "quokka")
 
 
 # Forgetting

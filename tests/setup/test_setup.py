@@ -13,7 +13,7 @@ from helpers import configure
 from threadkeep import Archive
 from threadkeep.app.cli import cli
 from threadkeep.archive import times
-from threadkeep.archive.admin import mcp_registration, retention
+from threadkeep.archive.admin import first_setup, mcp_registration, retention
 from threadkeep.archive.config import load_settings
 from threadkeep.archive.errors import UsageError
 from threadkeep.archive.merge import keys
@@ -197,3 +197,9 @@ def test_a_second_machine_needs_the_key_of_the_first(archive, machine, tmp_path,
     asked = setup(*options[1:], "--no-service", answers=f"{wrong}\n{saved}\n")
     assert asked["exchange"] == "done" and wrong not in keys.stored_keys()
     assert Archive().search("leeks")
+
+
+def test_a_backup_that_is_asked_about_can_be_encrypted(archive, home, tmp_path):
+    answers = f"\n{tmp_path / 'backup'}\ny\n{keys.make_key()[-6:]}\n"
+    assert setup("--no-service", answers=answers)["backup"] == "done"
+    assert first_setup.has_backup_in(tmp_path / "backup", encrypted=True)
