@@ -75,17 +75,18 @@ _PHYSICAL = {"doc", "page", "slot", "changes", "settled"}
 _NOT_COMPARED = "meta pages prose receipts receipt_files receipt_pieces record_counts problems mentions dependents"
 
 
-def derived_rows(archive):
+def derived_rows(archive, but_tables=(), but_columns=()):
     """What the index holds, table by table, and the words that are indexed for each message."""
     found = {}
     with generations.reading(generations.current(archive.root), search=True) as db:
         for (table,) in db.execute("SELECT name FROM main.sqlite_schema WHERE type = 'table'").fetchall():
-            names = [name for _, name, *_ in db.execute(f"PRAGMA table_info({table})") if name not in _PHYSICAL]
-            if table not in _NOT_COMPARED.split() and not table.startswith("resume_"):
-                found[table] = sorted(map(repr, db.execute(f"SELECT {', '.join(names)} FROM {table}")))
+            names = [name for _, name, *_ in db.execute(f"PRAGMA table_info({table})")]
+            columns = ", ".join(f'"{name}"' for name in names if name not in {*_PHYSICAL, *but_columns})
+            if table not in {*_NOT_COMPARED.split(), *but_tables} and not table.startswith("resume_"):
+                found[table] = sorted(db.execute(f"SELECT {columns} FROM {table}"), key=repr)
         db.execute("PRAGMA query_only = OFF; CREATE VIRTUAL TABLE temp.terms USING fts5vocab (search, words, instance)")
         terms = "SELECT c.id, c.hash, t.term, t.col, t.offset FROM terms AS t LEFT JOIN copies AS c USING (doc)"
-        found["words"] = sorted(map(repr, db.execute(terms)))
+        found["words"] = sorted(db.execute(terms), key=repr)
     return found
 
 
@@ -94,8 +95,5 @@ def assert_same_as_rebuilt(archive, apart_from=()):
     archive.rebuild()
     rebuilt = derived_rows(archive)
     for table in rebuilt.keys() - set(apart_from):
-        assert sorted(set(in_place[table]) ^ set(rebuilt[table])) == [], (
-            table,
-            sorted(set(in_place[table]) ^ set(rebuilt[table]))[:4],
-        )
-        assert len(in_place[table]) == len(rebuilt[table]), table
+        differing = set(in_place[table]) ^ set(rebuilt[table])
+        assert in_place[table] == rebuilt[table], (table, list(differing)[:4])

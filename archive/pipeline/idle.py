@@ -8,7 +8,7 @@ import os
 import sys
 import time
 from dataclasses import asdict
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from ...schemas.tallies import Failure, Tally
@@ -61,12 +61,17 @@ def _sources_stamp(root: Path) -> int | None:
 
 
 def _own_stamp(root: Path) -> list[str]:
-    """Stamp the archive and the code. A folder on `sys.path` changes when a package is installed in it."""
+    """Stamp the archive, the code and the list of places."""
     own = [*_files_in(root, deep=False), *_files_in(root / "derived")]
     databases = [path for path in own if _is_depended_on(path)]
-    code = [*_files_in(_LIBRARY), *_files_in(SCHEMAS), *sys.path]
     usual = walker.places((), load_settings(root), "", FINDERS)
-    return [memo.stamp_of(databases), memo.stamp_of(code), *(str(place.path) for place in usual)]
+    return [memo.stamp_of(databases), _code_stamp(), *(str(place.path) for place in usual)]
+
+
+@cache
+def _code_stamp() -> str:
+    """A process keeps the code that it started with. A folder on `sys.path` changes when a package is installed in it."""
+    return memo.stamp_of([*_files_in(_LIBRARY), *_files_in(SCHEMAS), *sys.path])
 
 
 def _files_in(top: Path, deep: bool = True) -> list[str]:

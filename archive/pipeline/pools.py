@@ -31,5 +31,6 @@ def load_stages() -> None:
     """In a worker: load the stages and the parsers, before its first batch needs them."""
     from .. import sources
 
-    import_module(".stages", __package__)
+    import_module(".jobs", __package__)
+    import_module("..parse.chunks", __package__)
     sources.registry()

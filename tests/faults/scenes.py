@@ -7,16 +7,15 @@ from itertools import count
 from pathlib import Path
 
 from builders import Claude, Codex, chatgpt, claude_ai, put, zipped
-from helpers import configure
+from helpers import configure, derived_rows
 
 from threadkeep import Archive
 from threadkeep.archive.ids import public
 from threadkeep.archive.store import blobs, catalog, durable_db, generations
 
 # They say when or where a row was stored, and nothing of what it means.
-_BOOKKEEPING_TABLES = {"pages", "prose", "receipts", "overlaps", "meta", "session_files", "problems"}
-_BOOKKEEPING_TABLES |= {"receipt_files", "receipt_pieces", "record_counts"}
-_BOOKKEEPING_COLUMNS = {"doc", "page", "slot", "changes", "settled", "version", "offset", "size", "revision", "place"}
+_BOOKKEEPING_TABLES = {"overlaps", "session_files"}
+_BOOKKEEPING_COLUMNS = {"version", "offset", "size", "revision", "place"}
 _archives = count()
 
 
@@ -80,15 +79,7 @@ def write(files):
 
 def contents(archive):
     """Every derived row, every indexed word and every transcript: all that a view, a search or `show` can give."""
-    found = {}
-    with generations.reading(generations.current(archive.root), search=True) as db:
-        for (table,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
-            names = [row[1] for row in db.execute(f"PRAGMA table_info({table})") if row[1] not in _BOOKKEEPING_COLUMNS]
-            if table not in _BOOKKEEPING_TABLES:
-                columns = ", ".join(f'"{name}"' for name in names)
-                found[table] = sorted(db.execute(f"SELECT {columns} FROM {table}"), key=repr)
-        db.execute("PRAGMA query_only = OFF; CREATE VIRTUAL TABLE temp.terms USING fts5vocab (search, words, instance)")
-        found["words"] = sorted(db.execute("SELECT term, id, hash FROM terms LEFT JOIN copies USING (doc)"), key=repr)
+    found = derived_rows(archive, _BOOKKEEPING_TABLES, _BOOKKEEPING_COLUMNS)
     found["shown"] = [archive.transcript(public(row[0]), branches=True).model_dump() for row in found["sessions"]]
     return found
 
