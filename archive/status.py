@@ -14,7 +14,7 @@ from .insights import stage as insights
 from .lineage import settle
 from .parse import cursors
 from .search import indexer
-from .store import accounts, catalog, durable_db, generations, history, keepers, last_pass
+from .store import accounts, catalog, durable_db, generations, history, keepers, last_exchange, last_pass
 from .store.generations import scalar
 from .store.statements import statements
 
@@ -63,7 +63,7 @@ def status(root: Path) -> Status:
         backed_up_at = last_backup(root, source)
     passed_at = _last_pass(root)
     keeper = keepers.keeper(root)
-    warnings = [_pass_warning(passed_at, keeper), _backup_warning(root, backed_up_at)]
+    warnings = [_pass_warning(passed_at, keeper), _backup_warning(root, backed_up_at), _exchange_warning(root)]
     databases = sum(path.stat().st_size for folder in (root, generation) for path in folder.glob("*.db"))
     return Status(
         archive=str(root),
@@ -124,6 +124,13 @@ def _backup_warning(root: Path, taken_at: int | None) -> str | None:
         return None
     command = "threadkeep backup" if folder else "threadkeep backup DIR"
     return f"The last backup was {days} days ago. Run `{command}`."
+
+
+def _exchange_warning(root: Path) -> str | None:
+    if load_settings(root).shared_folder is None:
+        return None
+    state, words = last_exchange.checkup(root)
+    return words if state == "warning" else None
 
 
 def _days_since(moment: int) -> int:

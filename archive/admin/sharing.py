@@ -1,15 +1,14 @@
 """The shared folder: publish this machine's part there, and take in those of the others."""
 
-import json
 import logging
 import sqlite3
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 from ...schemas.admin import Merged
-from .. import stalls, times
+from .. import stalls
 from ..acquire.walker import printable
 from ..config import load_settings
 from ..erasure import cleanup
@@ -17,8 +16,9 @@ from ..errors import NotFoundError, StalledError, ThreadkeepError, UsageError
 from ..merge import folders, publishing, scratch
 from ..pipeline import run
 from ..pipeline.retry_policy import STORAGE_ERRORS
-from ..store import durable_db, encryption
-from ..store.files import outside_archive, write_durably
+from ..store import durable_db, encryption, last_exchange
+from ..store.files import outside_archive
+from ..store.last_exchange import checkup as checkup
 from ..store.lock import pipeline_lock
 from ..texts import counted
 from . import merge
@@ -26,8 +26,6 @@ from . import merge
 logger = logging.getLogger(__name__)
 LOOK_SECONDS = 20.0  # How often the watcher looks for news in the shared folder. That opens no file there.
 EXCHANGE_SECONDS = 600.0  # How often it exchanges if there is none, to publish its own.
-_OUTCOME = "pipeline.exchange"  # A file that says how the last exchange ended.
-_STALE_DAYS = 2
 
 
 def exchange(root: Path, also_forget: bool = False, observer: run.Observer | None = None) -> Merged:
@@ -37,9 +35,9 @@ def exchange(root: Path, also_forget: bool = False, observer: run.Observer | Non
     except UsageError:
         raise
     except (ThreadkeepError, *STORAGE_ERRORS) as error:
-        _note_outcome(root, [printable(str(error))])
+        last_exchange.note(root, [printable(str(error))])
         raise
-    _note_outcome(root, _needs_attention(result))
+    last_exchange.note(root, _needs_attention(result))
     return result
 
 
@@ -139,25 +137,6 @@ def _needs_attention(result: Merged) -> list[str]:
         sessions = counted(len(result.awaiting_yes), "session")
         lines.append(f"Forgotten on another machine and still here: {sessions}. See `threadkeep merge`.")
     return lines
-
-
-def _note_outcome(root: Path, warnings: list[str]) -> None:
-    """Leave word for `doctor`, as nobody watches an exchange that runs in the background."""
-    with suppress(OSError):
-        write_durably(root / _OUTCOME, [json.dumps({"at": times.now(), "warnings": warnings}).encode()])
-
-
-def checkup(root: Path) -> tuple[str, str]:
-    """Return the state of the last exchange, which is ok or warning, and the words for it."""
-    try:
-        outcome = json.loads((root / _OUTCOME).read_bytes())
-    except (FileNotFoundError, ValueError):
-        return "warning", "Nothing was exchanged yet. Run `threadkeep merge`."
-    at = times.EPOCH + outcome["at"] * times.MICROSECOND
-    warnings = outcome["warnings"]
-    if ((times.now() - outcome["at"]) * times.MICROSECOND).days >= _STALE_DAYS:
-        warnings.append("Run `threadkeep merge` to catch up.")
-    return "warning" if warnings else "ok", " ".join([f"The last exchange was on {at:%Y-%m-%d}.", *warnings])
 
 
 class Schedule:

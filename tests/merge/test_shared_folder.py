@@ -180,10 +180,11 @@ def test_the_watcher_exchanges_and_goes_on_if_the_folder_is_away(desk, laptop, s
     desk.talk("a wombat")
     desk.merge()
     laptop.watch(stop=(stop := Stop()), observer=stop)
-    assert found(laptop, "wombat") and "1 new session" in stop.said
+    assert found(laptop, "wombat") and "1 new session" in stop.said and laptop.status().warnings == []
     shutil.rmtree(shared)
     laptop.watch(stop=(stop := Stop()), observer=stop)
     assert "is not there" in stop.said and not shared.exists()
+    assert "is not there" in laptop.status().warnings[0]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
