@@ -29,11 +29,11 @@ from ..repair import blobs as blob_repair
 from ..repair import recovery, soundness, strays
 from ..repair.backup_manifest import known_backups
 from ..search import indexer
-from ..store import accounts, blobs, catalog, durable_db, generations
+from ..store import accounts, blobs, catalog, durable_db, generations, last_exchange
 from ..store.generations import scalar
 from ..store.lock import pipeline_lock
 from ..store.statements import ddl, statements
-from . import forget, retention, sharing
+from . import forget, retention
 
 SQL = statements(__file__)
 Finding = tuple[str, str]  # A state, and the words for it.
@@ -80,7 +80,7 @@ def examine(root: Path) -> Checkup:
             passes_check("understood", partial(_understood, root, source, report))
         passes_check("backups", partial(_backups, source, report))
         if _has_shared_folder(root):
-            passes_check("shared folder", partial(sharing.checkup, root))
+            passes_check("shared folder", partial(last_exchange.checkup, root))
         report.checks += retention.checks(root, source)
     return report
 

@@ -18,7 +18,6 @@ from ..pipeline import run
 from ..pipeline.retry_policy import STORAGE_ERRORS
 from ..store import durable_db, encryption, last_exchange
 from ..store.files import outside_archive
-from ..store.last_exchange import checkup as checkup
 from ..store.lock import pipeline_lock
 from ..texts import counted
 from . import merge
