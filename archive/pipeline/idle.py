@@ -70,7 +70,7 @@ def _own_stamp(root: Path) -> list[str]:
 
 @cache
 def _code_stamp() -> str:
-    """A process keeps the code that it started with. A folder on `sys.path` changes when a package is installed in it."""
+    """A process keeps the code that it started with. Installing a package changes a folder on `sys.path`."""
     return memo.stamp_of([*_files_in(_LIBRARY), *_files_in(SCHEMAS), *sys.path])
 
 
