@@ -137,6 +137,8 @@ def resume_command(origin: str, native_id: str, cwd: str | None) -> str | None:
     """Return the shell command that resumes a session, or None if its tool has none."""
     if origin not in _RESUME_COMMANDS:
         return None
+    if origin == "kimi-code" and "_" not in native_id:  # It keeps Kimi CLI's id here, but has a longer one there.
+        native_id = f"ses_{native_id}"
     return _in_folder(cwd, f"{_RESUME_COMMANDS[origin]} {_plain_id(origin, native_id)}")
 
 

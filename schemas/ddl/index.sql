@@ -165,12 +165,25 @@ CREATE INDEX record_counts_by_verdict ON record_counts (verdict);
 
 -- DuckDB reads the views below too, so their SQL must suit both.
 
--- The versions of a file mostly repeat one another, so each count is that of the version with the most.
+-- The versions of a file mostly repeat one another, so each count is that of the version with the most. But a
+-- database's later versions each hold one session. Those of different sessions add up.
 CREATE VIEW file_counts AS
-SELECT f.path, f.member, c.origin, c.source, c.tool_version, c.verdict, c.kind,
-       max(c.records) AS records, max(c.bytes) AS bytes
-FROM record_counts AS c JOIN receipt_files AS f ON f.version = c.version
-GROUP BY f.host, f.path, f.member, c.origin, c.source, c.tool_version, c.verdict, c.kind;
+SELECT path, member, origin, source, tool_version, verdict, kind, max(records) AS records, max(bytes) AS bytes
+FROM (
+    SELECT host, path, member, origin, source, tool_version, verdict, kind,
+           CAST(sum(records) AS BIGINT) AS records, CAST(sum(bytes) AS BIGINT) AS bytes
+    FROM (
+        SELECT f.host, f.path, f.member, c.origin, c.source, c.tool_version, c.verdict, c.kind, sole.session,
+               max(c.records) AS records, max(c.bytes) AS bytes
+        FROM record_counts AS c JOIN receipt_files AS f ON f.version = c.version
+        LEFT JOIN (
+            SELECT version, min(session) AS session FROM session_files GROUP BY version HAVING count(*) = 1
+        ) AS sole ON sole.version = c.version
+        GROUP BY f.host, f.path, f.member, c.origin, c.source, c.tool_version, c.verdict, c.kind, sole.session
+    ) AS by_session
+    GROUP BY host, path, member, origin, source, tool_version, verdict, kind, session IS NULL
+) AS whole_or_summed
+GROUP BY host, path, member, origin, source, tool_version, verdict, kind;
 
 -- Tools that write history from which we get no session: it names a session that has no message here, or is a log
 -- that gave none, or nothing of the tool has given one.

@@ -186,3 +186,15 @@ def test_a_locked_database_is_tried_again(archive, tmp_path, monkeypatch, name):
         assert found(archive, "bilby") == []
     assert archive.sync(folder).failed == []
     assert found(archive, "bilby") == ["ses_1"] and rows(archive, "FROM problems") == []
+
+
+def test_rows_that_are_not_understood_add_up_over_the_sessions_that_changed(archive, opencode):
+    archive.sync()
+    sessions = [session for (session,) in opencode.db.execute("SELECT id FROM session LIMIT 3").fetchall()]
+    for session in sessions:
+        at = opencode.say(session, "Go on.")
+        data = json.dumps({"type": "hologram", "text": "Words that no parser reads."})
+        opencode.db.execute("INSERT INTO part VALUES (?, ?, ?, ?, ?)", (f"prt_{at}_1", f"msg_{at}", session, at, data))
+        summary = archive.sync()
+    assert summary.not_understood == {"opencode": 3}
+    assert one(archive, "SELECT sum(records) FROM not_understood") == 3

@@ -8,6 +8,8 @@ import pytest
 from builders import jsonl, put
 from helpers import one, rows, thread
 
+from threadkeep.archive.analytics.answers import resume_command
+
 ID = "feed0000-0000-4000-8000-000000001800"
 PROMPTS = ["Weigh the quillwort.", "Go on.", "Go on."]
 
@@ -102,3 +104,6 @@ def test_a_session_goes_on_in_kimi_code_after_its_import(archive, home):
     put(log, log.read_bytes() + jsonl(later))
     archive.sync()
     assert thread(archive, ID) == [*(text for prompt in PROMPTS for text in (prompt, "Wire.")), "More."]
+    assert (
+        resume_command(*rows(archive, "SELECT origin, native_id, cwd FROM sessions")[0]) == f"kimi --session ses_{ID}"
+    )
