@@ -167,14 +167,19 @@ def _replacement_diff(fields: dict[str, Any]) -> list[str]:
 
 
 def _marked_replacements_diff(text: str) -> list[str]:
-    """Diff each SEARCH block in the text against its REPLACE block."""
     lines = []
+    for old_text, new_text in marked_replacements(text):
+        lines += _hunk(_split_lines(old_text), _split_lines(new_text))
+    return lines
+
+
+def marked_replacements(text: str) -> Iterator[tuple[str, str]]:
+    """Yield each SEARCH block in the text, with its REPLACE block."""
     for block in _SEARCH_START.split(text)[1:]:
         replacement, *closed = _REPLACE_END.split(block, maxsplit=1)
         old_text, *new_text = _SEARCH_END.split(replacement, maxsplit=1)
         if closed and new_text:
-            lines += _hunk(_split_lines(old_text), _split_lines(new_text[0]))
-    return lines
+            yield old_text, new_text[0]
 
 
 def _hunk(old: list[str], new: list[str]) -> list[str]:
