@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 from builders import jsonl, put
-from helpers import one, rows, thread
+from care.looking import holders
+from helpers import found, one, rows, thread
 
 from threadkeep.archive.analytics.answers import resume_command
 
@@ -83,10 +84,22 @@ def test_the_richest_form_is_shown_and_all_are_forgotten(archive, home, forms, o
         assert thread(archive, ID) == [text for prompt in PROMPTS for text in (prompt, reply)]
         assert rows(archive, "SELECT prompt_count FROM sessions") == [(3,)]
         assert one(archive, "SELECT count(*) FROM tool_calls") == 3
+        assert len(found(archive, "quillwort")) == 1
+    assert holders(archive.root, "quillwort")
     archive.forget(ID, dry_run=False)
+    assert not holders(archive.root, "quillwort")
     archive.rebuild()
     archive.sync()
     assert one(archive, "SELECT count(*) FROM sessions") == 0
+
+
+def test_a_citation_of_a_poorer_form_still_resolves(archive, home):
+    cursor_lines(home)
+    archive.sync()
+    cited = archive.cite(one(archive, "SELECT min(message_id) FROM messages WHERE text = 'Lines.'"))
+    cursor_editor(home)
+    archive.sync()
+    assert archive.resolve_citation(cited.citation).text == "Lines."
 
 
 def test_a_turn_that_only_the_poorer_form_has_stays(archive, home):
