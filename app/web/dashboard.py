@@ -23,29 +23,36 @@ class FailingCommand(NamedTuple):
 
 
 def overview(archive: Archive, split: Split, filters: Filters) -> Values:
-    """Gather what is drawn first. The two slower cards follow."""
-    cost, hours, tools, sessions = archive.reports(
-        [
-            ("cost", f"day,{split}", None),
-            ("activity", "day,hour", None),
-            ("tools", None, None),
-            ("sessions", None, RANKED_ROWS),
-        ],
+    """Gather what is drawn first, which takes one query. The other cards follow."""
+    cost = archive.report("cost", by=f"day,{split}", **filters)
+    return {
+        "is_empty": not (cost.rows or _has_activity(archive, filters)),
+        "cost": cost,
+        "columns": charts.cost_columns(cost.rows, split),
+        "runs": archive.runs(RANKED_ROWS),
+    }
+
+
+def _has_activity(archive: Archive, filters: Filters) -> bool:
+    reports = archive.reports([("activity", None, 1), ("tools", None, 1)], **filters)
+    return any(report.rows for report in reports)
+
+
+def activity_cards(archive: Archive, filters: Filters) -> Values:
+    """Gather the counts of sessions and calls, the heatmaps, the costliest sessions and the failing tools."""
+    hours, tools, sessions = archive.reports(
+        [("activity", "day,hour", None), ("tools", None, None), ("sessions", None, RANKED_ROWS)],
         **filters,
     )
     failing = [row for row in tools.rows if row["failures"]]
-    failing.sort(key=lambda row: row["failures"], reverse=True)
+    failing.sort(key=itemgetter("failures"), reverse=True)
     return {
-        "is_empty": not (cost.rows or hours.rows or tools.rows),
-        "cost": cost,
         "activity": hours,
         "tools": tools,
         "failing": failing[:RANKED_ROWS],
-        "columns": charts.cost_columns(cost.rows, split),
         "calendar": heatmaps.calendar(hours.rows),
         "week": heatmaps.week(hours.rows),
         "costliest": [row for row in sessions.rows if row["cost_usd"]],
-        "runs": archive.runs(RANKED_ROWS),
     }
 
 

@@ -17,7 +17,7 @@ from .dashboard import Split
 from .parameters import Filtered, TheArchive, is_empty
 from .rendering import render
 
-Page = Literal["overview", "limits_card", "waste_card", "sessions", "failures", "waste", "windows"]
+Page = Literal["overview", "activity_cards", "limits_card", "waste_card", "sessions", "failures", "waste", "windows"]
 _PAGES_OF_THE_MOMENT = ("limits_card", "windows")  # They show the pace of the current window.
 _DATE = re.compile(r"\d{4}-")
 _CACHED_PAGES = 32
@@ -60,6 +60,8 @@ def _drawn(
     match show:
         case "overview":
             values = dashboard.overview(archive, by, filters)
+        case "activity_cards":
+            values = dashboard.activity_cards(archive, filters)
         case "limits_card":
             values = dashboard.limits_card(archive, filters)
         case "waste_card":

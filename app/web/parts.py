@@ -137,9 +137,19 @@ def _page_at(
     """Read the page that an address names: around the place `at`, around the message `m`, or at an end."""
     if at:
         with suppress(NotFoundError):  # The place is older than the archive's view of the session.
-            return archive.page(session, limit=PAGE_LENGTH, around=at).model_copy(update={"target": m})
+            return _with_target(archive, archive.page(session, limit=PAGE_LENGTH, around=at), m)
     offset = -PAGE_LENGTH if end else 0
     return _read_page(archive, session, offset, PAGE_LENGTH, around=m, branch=None)
+
+
+def _with_target(archive: Archive, page: Page, message: str | None) -> Page:
+    """Make `message` the target of a page that was read around another, also if a side branch holds it."""
+    holders = set()
+    if message and page.branches:
+        around_message = archive.page(page.session.session_id, limit=1, around=message)
+        holders = {branch.branch_id for branch in around_message.branches if branch.holds_target}
+    branches = [branch.model_copy(update={"holds_target": branch.branch_id in holders}) for branch in page.branches]
+    return page.model_copy(update={"target": message, "branches": branches})
 
 
 AddressedPage = Annotated[Page, Depends(_page_at)]

@@ -123,3 +123,4 @@ def _draw_dashboard(archive: Archive) -> None:
     with suppress(Exception):  # Stopping the server may cut it off anywhere.
         ZONE.set(chosen_zone(archive.root))
         dashboard_parts.page(archive, {})
+        dashboard_parts.page(archive, {}, show="activity_cards")

@@ -1,17 +1,29 @@
 """The places in a session that a reader jumps between: its prompts and its failed calls."""
 
+import json
+
 from ...schemas.transcripts import Landmark, TurnLandmark
 from ..store.generations import Connection
+from ..store.statements import statements
 from .calls import shortened
+from .outline import outline
 from .sessions import session_info
-from .turns import Turn, read_turns
+from .turns import Turn, read_messages, turns_of
 
+SQL = statements(__file__)
 _PROMPT_WIDTH = 160
 
 
 def landmarks(db: Connection, session: int) -> list[TurnLandmark]:
-    """List each turn of the main path, with the calls that failed in it."""
-    return [_landmark(turn) for turn in read_turns(db, session_info(db, session))]
+    """List each turn of the main path, with the calls that failed in it.
+
+    The index says which messages matter, so the answers and outputs between them are never read.
+    """
+    info = session_info(db, session)
+    path = outline(db, session).of(None)
+    offsets = [offset for (offset,) in db.execute(SQL["offsets"], {"session": session, "path": json.dumps(path)})]
+    messages = read_messages(db, info, [path[offset] for offset in offsets], sides=())
+    return [_landmark(turn) for turn in turns_of(db, info, zip(offsets, messages, strict=True))]
 
 
 def _landmark(turn: Turn) -> TurnLandmark:

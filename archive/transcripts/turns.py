@@ -1,7 +1,7 @@
 """A session as turns: each prompt, with what was said and done until the next one."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -63,11 +63,18 @@ class Turn:
 
 def read_turns(db: Connection, session: SessionInfo, *, branches: bool = False) -> list[Turn]:
     """Read the main path, inherited history first. With `branches`, read the side branches too."""
+    shape = outline(db, int(session.session_id, 16))
+    path = shape.order if branches else shape.of(None)
+    return turns_of(db, session, enumerate(read_messages(db, session, path, shape.branch_of)))
+
+
+def turns_of(db: Connection, session: SessionInfo, messages: Iterable[tuple[int, TranscriptMessage]]) -> list[Turn]:
+    """Group messages, each given with its offset, into turns."""
     classifier = harness.Classifier(session)
     turns: list[Turn] = []
     calls: dict[str, Call] = {}
     turn: Turn | None = None  # The one that the agent is working on.
-    for offset, message in enumerate(_messages(db, session, branches)):
+    for offset, message in messages:
         purpose = classifier.purpose(message)
         is_prompt = message.author == "human" or purpose in harness.TASKS
         if not turns and not is_prompt and purpose == "harness" and not _has_call(message):
@@ -90,14 +97,16 @@ def read_turns(db: Connection, session: SessionInfo, *, branches: bool = False) 
     return turns
 
 
-def _messages(db: Connection, session: SessionInfo, branches: bool) -> Iterator[TranscriptMessage]:
+def read_messages(
+    db: Connection,
+    session: SessionInfo,
+    ids: list[int],
+    sides: Container[int],
+) -> Iterator[TranscriptMessage]:
     """Read a window at a time, so that the output of all calls is never held at once."""
-    session_id = int(session.session_id, 16)
-    shape = outline(db, session_id)
-    path = shape.order if branches else shape.of(None)
-    reader = Reader(db, session_id, session.origin)
-    for start in range(0, len(path), _WINDOW):
-        yield from reader.messages(path[start : start + _WINDOW], shape.branch_of)
+    reader = Reader(db, int(session.session_id, 16), session.origin)
+    for start in range(0, len(ids), _WINDOW):
+        yield from reader.messages(ids[start : start + _WINDOW], sides)
 
 
 def _has_call(message: TranscriptMessage) -> bool:

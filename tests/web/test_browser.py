@@ -136,6 +136,11 @@ def test_a_link_opens_the_side_branch_that_holds_its_message(archive, home, page
     page.goto(f"/s/{hit.session_id}?m={hit.message_id}")
     expect(page.locator(".said")).to_have_text(["Why?", "Discarded", "Kept"])
     expect(page.locator(".fork .target")).to_be_focused()
+    page.goto(f"/s/{hit.session_id}?m={hit.message_id}&q=Discarded")
+    page.wait_for_url(lambda url: "at=" in url and "open=" in url)
+    page.reload()
+    expect(page.locator(".fork .target")).to_have_text("Discarded")
+    expect(page.locator("#matches span")).to_have_text("1 of 1")
 
 
 def test_a_long_session_comes_in_windows_with_no_gap_or_repeat(archive, home, page, visit):

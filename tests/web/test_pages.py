@@ -1,4 +1,5 @@
 from datetime import date, timedelta
+from unittest.mock import Mock, create_autospec
 
 import pytest
 from builders import Claude, chatgpt, put, zipped
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from threadkeep.app.web import charts
 from threadkeep.app.web.turns import with_citations
+from threadkeep.archive.transcripts.reader import Reader
 
 
 def test_pages_cover_the_main_path_and_each_branch_hangs_where_it_forked(archive, home):
@@ -56,6 +58,30 @@ def test_a_chart_accounts_for_every_dollar_and_fits_its_frame(spent):
     assert sum(series.cost for series in chart.series) == pytest.approx(total)
     assert all(segment.top >= 0 for segment in segments)
     assert len(chart.columns) <= charts.MOST_COLUMNS
+
+
+def test_the_first_figures_take_one_report(archive, home, client, monkeypatch):
+    made = Claude()
+    made.exchange("Hello")
+    archive.sync(made.save(home))
+    reports = Mock(wraps=archive.reports)
+    monkeypatch.setattr(archive, "reports", reports)
+    assert 'class="totals"' in client.get("/parts/dashboard").text
+    assert [len(call.args[0]) for call in reports.call_args_list] == [1]
+
+
+def test_the_outline_reads_no_answer_between_its_landmarks(archive, home, monkeypatch):
+    made = Claude()
+    for prompt in ("First", "Second"):
+        made.user(prompt)
+        for number in range(20):
+            made.bash("make", "Output", failed=number == 7)
+    archive.sync(made.save(home))
+    read = create_autospec(Reader.messages, side_effect=Reader.messages)
+    monkeypatch.setattr(Reader, "messages", read)
+    found = [(turn.prompt, turn.offset, [call.offset for call in turn.failures]) for turn in archive.landmarks(made.id)]
+    assert found == [("First", 0, [15]), ("Second", 41, [56])]
+    assert sum(len(call.args[1]) for call in read.call_args_list) == 5
 
 
 def test_times_are_shown_in_the_archives_zone(archive, home, client):
