@@ -59,8 +59,14 @@ def activity_cards(archive: Archive, filters: Filters) -> Values:
 def limits_card(archive: Archive, filters: Filters) -> Values:
     """Gather the plan's current, fullest and latest windows."""
     limits = archive.report("limits", **filters)
-    ranked = sorted(limits.rows, key=itemgetter("is_current", "is_peak", "started_at"), reverse=True)
+    ranked = sorted(limits.rows, key=_window_rank, reverse=True)
     return {"limits": limits, "windows": ranked[:RANKED_ROWS]}
+
+
+def _window_rank(window: Row) -> tuple[Any, ...]:
+    """Each tool has a peak, so those of tools that are hardly used must not crowd out the others."""
+    size = (window["peak_percent"] or 0, window["cost_usd"] or 0) if window["is_peak"] else ()
+    return window["is_current"], size, window["started_at"]
 
 
 def waste_card(archive: Archive, filters: Filters) -> Values:
@@ -73,19 +79,21 @@ def windows(archive: Archive, filters: Filters) -> Values:
     return {"report": limits, "rows": limits.rows[::-1]}
 
 
-def sessions(archive: Archive, filters: Filters) -> Values:
-    """Gather the sessions that made a period's cost, each with its part of it."""
-    report = archive.report("sessions", **filters)
-    return {"report": report, "rows": report.rows}
+def sessions(archive: Archive, model: str | None, filters: Filters) -> Values:
+    """Gather the sessions that made a period's cost, or one model's, each with its part of it."""
+    report = archive.report("sessions", by="session,model" if model else None, **filters)
+    # The filter would also take in each model whose name holds this one's.
+    return {"report": report, "rows": [row for row in report.rows if row.get("model") == model]}
 
 
 def failures(archive: Archive, tool: str | None, filters: Filters) -> Values:
     """Gather a tool's failed calls, under the program to blame or else under what the call was given."""
     filters = filters | {"tool": tool, "failed": True}
-    calls, by_session = archive.reports([("tools", "day,command,call", None), ("tools", "session", None)], **filters)
+    requests = [("tools", "day,tool,command,call", None), ("tools", "session", None)]
+    calls, by_session = archive.reports(requests, **filters)
     grouped = defaultdict(list)
     for call in reversed(calls.rows):
-        if call["failures"]:
+        if call["failures"] and tool in (None, call["tool"]):  # The filter takes `bash` for `Bash` too.
             grouped[call["command"] or call["detail"]].append(call)
     commands = [FailingCommand(name, failed) for name, failed in grouped.items()]
     commands.sort(key=lambda command: len(command.calls), reverse=True)

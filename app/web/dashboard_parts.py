@@ -35,7 +35,7 @@ def page(
     show: Page = "overview",
     of: str | None = None,
 ) -> HTMLResponse:
-    """Show a page of the dashboard. `of` is the tool whose failures, or the cause whose waste, it lists."""
+    """Show a page of the dashboard. `of` is the tool, the cause of waste or the model that it is about."""
     ends = (filters.get("since"), filters.get("until"))
     has_moving_end = any(end and not _DATE.match(str(end)) for end in ends)  # Such as "7d" or "today".
     minute = int(time.time() // 60) if has_moving_end or show in _PAGES_OF_THE_MOMENT else None
@@ -67,9 +67,9 @@ def _drawn(
         case "waste_card":
             values = dashboard.waste_card(archive, filters)
         case "sessions":
-            values = dashboard.sessions(archive, filters)
+            values = dashboard.sessions(archive, of or None, filters)
         case "failures":
-            values = dashboard.failures(archive, of, filters)
+            values = dashboard.failures(archive, of or None, filters)
         case "waste":
             values = dashboard.waste(archive, of, filters)
         case "windows":

@@ -38,10 +38,11 @@ def origin_name(origin: str) -> str:
     return _ORIGINS.get(origin) or origin.replace("-", " ").title()
 
 
-def money(usd: float | None) -> str:
+def money(usd: float | None, is_least: bool = False) -> str:
+    """Write a cost. One that is only a lower bound is never said to be under a cent."""
     if usd is None:
         return "unpriced"
-    if 0 < usd < 0.005:
+    if 0 < usd < 0.005 and not is_least:
         return "<$0.01"
     return f"${usd:,.2f}" if usd < 1000 else f"${usd:,.0f}"
 

@@ -25,7 +25,7 @@ ATTRIBUTES = {
 _MOST_LINES = 80
 
 # As in Pandoc, a lone dollar sign must hug its formula. Unlike there, `$A/$B` and `${a}${b}` are no formulas.
-_FORMULA = re.compile(
+FORMULA = re.compile(
     r"\$\$(?P<dollars>[^`]{1,4000}?)\$\$"
     r"|\\\[(?P<brackets>(?=\s|[^\]]{0,200}?[=^\\](?!\]))[^`]{1,4000}?)\\\]"
     r"|\\\((?P<parentheses>[^`]{1,2000}?)\\\)"
@@ -34,7 +34,7 @@ _FORMULA = re.compile(
 )
 _ON_ITS_OWN_LINE = ("dollars", "brackets")
 _WORD = re.compile(r"\s[A-Za-z]{3}|^[\d.,]+[kKM]?\W*\s[A-Za-z]{2}")
-_CODE_SPAN = re.compile(r"`[^`]*`")
+CODE_SPAN = re.compile(r"`[^`]*`")
 _OPENING = re.compile(r"\$\$|\\\[(?!\S)")
 _CLOSINGS = {"$$": "$$", "\\[": "\\]"}
 _DEFINITION = re.compile(r"\\(?:def|let|(?:re)?new(?:command|environment)|DeclareMathOperator)\b")
@@ -75,7 +75,7 @@ def _closing_line(state: StateBlock, first: int, end: int) -> int | None:
     line = _line(state, first)
     if not _OPENING.search(line):
         return None
-    opening = _OPENING.search(_FORMULA.sub("", _CODE_SPAN.sub("", line)))
+    opening = _OPENING.search(FORMULA.sub("", CODE_SPAN.sub("", line)))
     if not opening:
         return None
     for number in range(first + 1, min(end, first + _MOST_LINES)):
@@ -89,7 +89,7 @@ def _closing_line(state: StateBlock, first: int, end: int) -> int | None:
 
 
 def _formula(state: StateInline, silent: bool) -> bool:
-    found = _FORMULA.match(state.src, state.pos, state.posMax)
+    found = FORMULA.match(state.src, state.pos, state.posMax)
     if not found or not found.lastgroup:
         return False
     latex = found[found.lastgroup]

@@ -1,6 +1,6 @@
 -- name: offsets
--- The places in :path of all that may start a turn or holds a failed call. The first answer may start a turn that has
--- no prompt, and the session's own first answer ends its wait for a task.
+-- The places in :path of all that may start a turn or holds a failed call. The first message that is not injected
+-- starts a turn even if it is no prompt, and the session's own first ends a subagent's wait for its task.
 WITH path AS MATERIALIZED (
     SELECT j.key AS offset, c.id, c.session, c.author, c.role
     FROM json_each(:path) AS j CROSS JOIN copies AS c ON c.id = j.value AND c.current

@@ -20,6 +20,7 @@ from . import formulas
 from .highlighting import code as code
 from .highlighting import new_deadline
 from .highlighting import plain as plain
+from .tables import table_with_bars
 from .tool_inputs import tool_input as tool_input
 
 MOST_MARKDOWN = 100_000
@@ -62,6 +63,7 @@ def markdown(text: str) -> str:
 @cache
 def _parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+    parser.block.ruler.at("table", table_with_bars, {"alt": ["paragraph", "reference"]})
     parser.block.ruler.before("table", "deadline", _check_deadline)
     parser.inline.ruler.before("text", "deadline", _check_deadline)
     parser.use(formulas.plugin)

@@ -137,6 +137,8 @@ def test_a_link_opens_the_side_branch_that_holds_its_message(archive, home, page
     expect(page.locator(".said")).to_have_text(["Why?", "Discarded", "Kept"])
     expect(page.locator(".fork .target")).to_be_focused()
     page.goto(f"/s/{hit.session_id}?m={hit.message_id}&q=Discarded")
+    expect(page.locator("#matches span")).to_have_text("1 of 1")
+    page.locator("#scroll").dispatch_event("scroll")
     page.wait_for_url(lambda url: "at=" in url and "open=" in url)
     page.reload()
     expect(page.locator(".fork .target")).to_have_text("Discarded")

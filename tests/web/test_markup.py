@@ -126,6 +126,15 @@ def test_a_patch_sent_through_the_shell_is_a_diff(words):
     assert "<del>-it&#x27;s old\n</del><ins>+new\n</ins>" in html and "\\n" not in html
 
 
+@pytest.mark.parametrize(
+    ("row", "cells"),
+    [("| $P(A|B)$ | last |", "P(A|B) last"), ("`a || b` | last", "a || b last"), ("| $$ | $$$ |", "$$ $$$")],
+)
+def test_a_bar_in_a_formula_or_in_code_cuts_no_table_row_short(row, cells):
+    html = markup.markdown(f"| x | y |\n|---|--:|\n{row}\n\n`|`")
+    assert " ".join(Parsed(html).text.split()) == f"x y {cells} |" and html.count("<td") == 2
+
+
 def test_a_list_of_things_to_do_is_a_checklist():
     todos = [{"content": "Read", "status": "completed"}, {"content": "Write", "status": "pending"}]
     assert Parsed(markup.tool_input({"todos": todos})).text == "todos☑ Read\n☐ Write"

@@ -70,6 +70,20 @@ def test_the_first_figures_take_one_report(archive, home, client, monkeypatch):
     assert [len(call.args[0]) for call in reports.call_args_list] == [1]
 
 
+def test_a_figure_leads_to_its_own_cases_and_not_to_those_of_a_similar_name(archive, home, client):
+    for tool, model in (("Bash", "claude-opus-4"), ("bash", "claude-opus-4-6")):
+        made = Claude()
+        made.model = model
+        made.user(f"Work with {tool}")
+        made.result(made.call(tool, {"command": "make"}), "It broke", failed=True)
+        made.save(home)
+    archive.sync()
+    assert 'href="/dashboard?show=sessions&amp;of=claude-opus-4"' in client.get("/parts/dashboard").text
+    for query, heading in (("failures&of=Bash", "1 failed call<"), ("sessions&of=claude-opus-4", "in 1 session<")):
+        html = client.get(f"/parts/dashboard?show={query}").text
+        assert heading in html and "Work with Bash" in html and "Work with bash" not in html
+
+
 def test_the_outline_reads_no_answer_between_its_landmarks(archive, home, monkeypatch):
     made = Claude()
     for prompt in ("First", "Second"):
@@ -81,7 +95,7 @@ def test_the_outline_reads_no_answer_between_its_landmarks(archive, home, monkey
     monkeypatch.setattr(Reader, "messages", read)
     found = [(turn.prompt, turn.offset, [call.offset for call in turn.failures]) for turn in archive.landmarks(made.id)]
     assert found == [("First", 0, [15]), ("Second", 41, [56])]
-    assert sum(len(call.args[1]) for call in read.call_args_list) == 5
+    assert sum(len(call.args[1]) for call in read.call_args_list) == 4
 
 
 def test_times_are_shown_in_the_archives_zone(archive, home, client):

@@ -34,7 +34,8 @@ export function readPlace() {
 export async function restorePlace() {
   const address = location.href;
   const [id, past] = place();
-  await settled($("#scroll") ?? $("#main"));
+  // The dashboard's late cards are waited for only if the place may be among them, as it can be used meanwhile.
+  if ($("#scroll") || history.state?.scrolled) await settled($("#scroll") ?? $("#main"));
   const message = messages().find((one) => one.dataset.id === id);
   if (message) await scrollTo(message, Number(past) || 0);
   else if (location.href === address) $("#main").scrollTop = history.state?.scrolled ?? 0;
