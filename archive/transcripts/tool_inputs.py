@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from html import escape
 from typing import Any, NamedTuple
 
+from ..insights.diffs import marked_replacements
 from ..sources.common import command_in
 from ..texts import inert
 from .highlighting import code, diff, new_deadline, patch, plain
@@ -105,9 +106,22 @@ def _take_edits(arguments: dict[str, Any]) -> list[Any]:
         listed = arguments.get(name)
         if isinstance(listed, list) and all(map(_edit_fields, listed)):
             edits += arguments.pop(name)
+    edits += _take_marked_edits(arguments)
     names = _edit_fields(arguments)
     if names:
         edits.append({name: arguments.pop(name) for name in names})
+    return edits
+
+
+def _take_marked_edits(arguments: dict[str, Any]) -> list[dict[str, str]]:
+    """Remove a `diff` of SEARCH and REPLACE blocks, and return its edits. One with a broken block stays as written."""
+    text = arguments.get("diff")
+    if not isinstance(text, str):
+        return []
+    edits = [{"old_text": old, "new_text": new} for old, new in marked_replacements(text)]
+    if not edits or len(edits) != text.count(" SEARCH"):
+        return []
+    del arguments["diff"]
     return edits
 
 

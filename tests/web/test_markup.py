@@ -135,6 +135,13 @@ def test_a_bar_in_a_formula_or_in_code_cuts_no_table_row_short(row, cells):
     assert " ".join(Parsed(html).text.split()) == f"x y {cells} |" and html.count("<td") == 2
 
 
+def test_search_and_replace_blocks_are_a_diff_unless_one_is_broken():
+    block = "<<<<<<< SEARCH\na\nb\n=======\na\nB\n>>>>>>> REPLACE\n"
+    html = markup.tool_input({"diff": block})
+    assert "<del>-b\n</del><ins>+B\n</ins>" in html and "SEARCH" not in html
+    assert "cut off" in markup.tool_input({"diff": f"{block}<<<<<<< SEARCH\ncut off"})
+
+
 def test_a_list_of_things_to_do_is_a_checklist():
     todos = [{"content": "Read", "status": "completed"}, {"content": "Write", "status": "pending"}]
     assert Parsed(markup.tool_input({"todos": todos})).text == "todos☑ Read\n☐ Write"

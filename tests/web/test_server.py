@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import httpx
 import pytest
@@ -175,12 +176,12 @@ def test_pages_render_with_odd_dates_and_with_filters_that_leave_nothing(archive
 
 
 def test_the_dashboard_is_worked_out_again_only_when_the_archive_changes(session, archive, client, monkeypatch):
-    asked = []
-    reports = archive.reports
-    monkeypatch.setattr(archive, "reports", lambda *arguments: asked.append(arguments) or reports(*arguments))
-    first = client.get("/parts/dashboard").text
+    reports = Mock(wraps=archive.reports)
+    monkeypatch.setattr(archive, "reports", reports)
+    cards = "/parts/dashboard?show=activity_cards"
+    first = client.get(cards).text
     for part in ("list", "health", f"sessions/{session}", f"sessions/{session}/figures"):
         assert client.get(f"/parts/{part}").is_success
-    assert client.get("/parts/dashboard").text == first and len(asked) == 1
+    assert client.get(cards).text == first and reports.call_count == 1
     archive.rename(session, "Renamed")
-    assert "Renamed" in client.get("/parts/dashboard").text
+    assert "Renamed" in client.get(cards).text
