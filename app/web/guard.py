@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 MOST_BODY_BYTES = 1 << 20
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
 # These need no token, as they hold no user text. The last three give the reader's empty frame.
-_PUBLIC = re.compile(r"/healthz|/metrics|/static/[\w.-]+|/|/dashboard|/s/[^/]+")
+_PUBLIC = re.compile(r"/healthz|/metrics|/static/\w+/[\w.-]+|/|/dashboard|/s/[^/]+")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "

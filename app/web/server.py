@@ -5,22 +5,19 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
-from pathlib import Path
 from threading import Thread
 
 import uvicorn
-from fastapi import APIRouter, FastAPI, Request, Security
+from fastapi import APIRouter, BackgroundTasks, FastAPI, Request, Security
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 from fastapi.security import HTTPBearer
-from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from ...archive.errors import NotFoundError, UsageError
-from ...archive.transcripts.markup import highlight_css
 from ...archive.zones import chosen_zone
 from ..api import Archive
-from . import api, dashboard_parts, metrics, parts
+from . import api, assets, dashboard_parts, metrics, parts
 from .guard import Guard
 from .rendering import ZONE, render
 
@@ -31,19 +28,17 @@ _frame = APIRouter(include_in_schema=False)
 @_frame.get("/")
 @_frame.get("/dashboard")
 @_frame.get("/s/{session}")
-def frame(request: Request) -> HTMLResponse:
+def frame(request: Request, afterwards: BackgroundTasks) -> HTMLResponse:
     """Serve the empty frame, even without the token: a reload cannot send it, but the frame's
     script can.
     """
+    archive = request.app.state.archive
     has_token = request.state.has_token
+    if "session" not in request.path_params and request.query_params.keys() <= {"token"}:
+        afterwards.add_task(_draw_ahead, archive, "overview")
     # Without a pulse to compare with, the page looks once for what changed while it loaded.
-    pulse = parts.pulse_of(request.app.state.archive) if has_token else None
-    return render("frame", 200 if has_token else 401, has_token=has_token, pulse=pulse)
-
-
-@_frame.get("/static/highlight.css")
-def highlight() -> Response:
-    return Response(highlight_css(), media_type="text/css")
+    pulse = parts.pulse_of(archive) if has_token else None
+    return render("frame", 200 if has_token else 401, has_token=has_token, pulse=pulse, assets=assets.folder())
 
 
 async def _error_response(_: Request, error: Exception) -> Response:
@@ -77,9 +72,8 @@ def create_app(archive: Archive, token: str) -> ASGIApp:
     app.state.sql_turn = asyncio.Lock()
     # This only tells the OpenAPI description about the token. Guard checks it.
     app.include_router(api.router, dependencies=[Security(HTTPBearer(auto_error=False))])
-    for router in (metrics.router, parts.router, _frame):
+    for router in (metrics.router, parts.router, assets.router, _frame):
         app.include_router(router)
-    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static", follow_symlink=True))
     return Guard(app, token)
 
 
@@ -103,7 +97,7 @@ def running(archive: Archive, listener: socket.socket, token: str) -> Iterator[N
 
 
 def _server(archive: Archive, token: str) -> uvicorn.Server:
-    Thread(target=_draw_dashboard, args=(archive,), daemon=True).start()
+    Thread(target=_draw_ahead, args=(archive, "overview", "activity_cards"), daemon=True).start()
     # No access log: addresses hold the token and what was searched for.
     config = uvicorn.Config(
         create_app(archive, token),
@@ -118,9 +112,9 @@ def _server(archive: Archive, token: str) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-def _draw_dashboard(archive: Archive) -> None:
-    """Start the SQL process and draw the first page now, while the browser is still opening."""
+def _draw_ahead(archive: Archive, *pages: dashboard_parts.Page) -> None:
+    """Draw these parts of the dashboard now, while the browser is still getting ready to ask for them."""
     with suppress(Exception):  # Stopping the server may cut it off anywhere.
         ZONE.set(chosen_zone(archive.root))
-        dashboard_parts.page(archive, {})
-        dashboard_parts.page(archive, {}, show="activity_cards")
+        for page in pages:
+            dashboard_parts.page(archive, {}, show=page)
