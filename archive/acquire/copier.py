@@ -317,16 +317,20 @@ def _noting(blocks: Iterator[bytes], noted: list[bytes]) -> Iterator[bytes]:
 
 def _after(blocks: Iterator[bytes], pieces: Iterable[Range]) -> Iterator[bytes] | None:
     """Return what follows `pieces` in `blocks`, or None if it does not start with them."""
-    held = b""
-    at = 0
-    for piece in pieces:
-        while len(held) - at < piece.size:
-            block = next(blocks, b"")
-            if not block:
-                break
-            held = held[at:] + block
-            at = 0
-        if not piece.is_copy_of(memoryview(held)[at : at + piece.size]):
-            return None
-        at += piece.size
-    return chain([held[at:]], blocks)
+    held = memoryview(b"")
+
+    def take(size: int) -> Iterator[memoryview]:
+        """Yield the next bytes where they lie. Joining them would cost more than their checksum."""
+        nonlocal held
+        while size:
+            held = held or memoryview(next(blocks, b""))
+            if not held:
+                return
+            part = held[:size]
+            held = held[size:]
+            size -= len(part)
+            yield part
+
+    if all(piece.is_copy_of(take(piece.size)) for piece in pieces):
+        return chain([bytes(held)], blocks)
+    return None

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import zstandard
-from xxhash import xxh3_128_digest
+from xxhash import xxh3_128, xxh3_128_digest
 
 from ..errors import DamagedError
 from .files import write_durably
@@ -55,11 +55,13 @@ class Range(NamedTuple):
     original: bytes | None = None
     checksum: bytes | None = None
 
-    def is_copy_of(self, data: bytes | memoryview) -> bool:
+    def is_copy_of(self, parts: Iterable[memoryview]) -> bool:
         """Whether the source file had these bytes here."""
-        if self.checksum and not self.original:
-            return xxh3_128_digest(data) == self.checksum
-        return sha256(data).digest() == (self.original or self.hash)
+        checksum = None if self.original else self.checksum
+        digest = xxh3_128() if checksum else sha256()
+        for part in parts:
+            digest.update(part)
+        return digest.digest() == (checksum or self.original or self.hash)
 
 
 def blob_path(root: Path, digest: str) -> Path:

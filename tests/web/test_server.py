@@ -1,4 +1,5 @@
 import base64
+import re
 import shutil
 import signal
 import subprocess
@@ -33,6 +34,16 @@ def test_no_route_gives_user_text_without_the_token(session, client, stranger):
             answer = stranger.request(method, path.replace("{session}", session), headers=headers)
             assert answer.status_code == 401 and "heron" not in answer.text, path
     assert "heron" in client.get(f"/parts/sessions/{session}").text
+
+
+def test_a_browser_may_keep_the_readers_own_files_and_nothing_else(session, client, stranger):
+    frame = client.get("/")
+    addresses = re.findall(r'"(/static/[^"]+)"', frame.text)
+    assert len(addresses) > 10
+    for address in addresses:
+        assert "immutable" in stranger.get(address).headers["cache-control"]
+    for answer in (frame, client.get(f"/parts/sessions/{session}"), stranger.get("/static/0123456789ab/reader.js")):
+        assert answer.headers["cache-control"] == "no-store"
 
 
 @pytest.mark.parametrize("host", ["rebound.example", "127.0.0.1.rebound.example", "localhost@rebound.example"])
