@@ -202,6 +202,7 @@ _FILLED = {
 def test_memory_does_not_grow_with_the_file(filling, home, tmp_path, monkeypatch):
     monkeypatch.setattr("threadkeep.archive.pipeline.pools.PROCESSES_ABOVE", 1 << 40)
     monkeypatch.setattr("threadkeep.archive.search.indexer.BATCH_BYTES", MIB)
+    monkeypatch.setattr("threadkeep.archive.acquire.chunker._LOG_PIECE", MIB)
     fresh(tmp_path).sync(talk("load every module").save(home))
     peaks = []
     for size in (6 * MIB, 24 * MIB):

@@ -102,7 +102,10 @@ def test_mangled_fixtures_stop_nothing(home, tmp_path):
     archive, in_small_chunks = fresh(tmp_path), fresh(tmp_path, "chunk_bytes = 1000")
     archive.sync(home)
     in_small_chunks.sync(home)
-    assert (contents(archive), problems(archive)) == (contents(in_small_chunks), problems(in_small_chunks))
+    whole, chunked = contents(archive), contents(in_small_chunks)
+    for cache in ("models", "rates"):  # These may still price a name that a later copy of its request replaced.
+        assert set(whole.pop(cache)) <= set(chunked.pop(cache))
+    assert (whole, problems(archive)) == (chunked, problems(in_small_chunks))
     assert len(archive.sessions(limit=10_000)) > 20 and archive.search("the OR a OR x*", limit=1000)
     assert {"bad_json", "bad_record"} <= {kind for _, kind in problems(archive)}
     with archive:

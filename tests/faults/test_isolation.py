@@ -19,7 +19,7 @@ from threadkeep.archive.insights import prices, profiles
 from threadkeep.archive.lineage import threads
 from threadkeep.archive.parse.rows import Rows
 from threadkeep.archive.pipeline import stages
-from threadkeep.archive.store import generations
+from threadkeep.archive.store import generations, tombstones
 from threadkeep.archive.store.lock import is_held
 
 
@@ -54,6 +54,8 @@ def test_a_bug_in_one_session_does_not_keep_a_forgotten_one_searchable(archive, 
     number = int(archive.session(victim.id).session_id, 16)
     with pytest.MonkeyPatch.context() as patch:
         break_for(patch, module, name, lambda _, session, *__: session == number)
+        victim.exchange("more to work out")
+        archive.sync(victim.save(home))
         archive.forget(gone.id, dry_run=False)
         assert holders(archive.root, "zyxquokka") == []
         (failure,) = archive.sync(other.save(home)).failed
@@ -65,6 +67,7 @@ def test_a_bug_in_one_session_does_not_keep_a_forgotten_one_searchable(archive, 
 def test_a_new_index_goes_live_although_the_whole_insights_stage_fails(archive, home, monkeypatch):
     gone = talk("zyxquokka")
     archive.sync(gone.save(home), talk("other").save(home))
+    monkeypatch.setattr(prices, "pending", lambda _: len(tombstones.load(archive.root).sessions))
     break_for(monkeypatch, prices, "price_models", lambda _: True)
     with pytest.raises(AttributeError):
         archive.forget(gone.id, dry_run=False)
