@@ -107,15 +107,14 @@ class _Search:
 
     def groups(self, evidence: Evidence, scored: list[Scored], wanted: int) -> list[list[Match]]:
         """Return the hits of each of the best sessions, best first."""
-        titled = self._first_messages([each.session for each in scored if not each.hits])
-        scored = [each for each in scored if each.hits or each.session in titled]
         groups: list[list[Match]] = []
         hits = 0
         for each in sorted(scored, key=lambda each: -each.score):
             if hits >= wanted and not (groups and math.isclose(each.score, groups[-1][0].score, abs_tol=1e-9)):
                 break
-            group = _messages(evidence, each) if each.hits else [titled[each.session]._replace(score=each.score)]
-            groups.append(group)
+            group = _messages(evidence, each) if each.hits else self._title_hit(each)
+            if group:
+                groups.append(group)
             hits += min(len(group), HITS_PER_SESSION)
         return sorted(groups, key=lambda group: _order(group[0]))
 
@@ -178,11 +177,11 @@ class _Search:
             for session, messages, is_automated in rows
         }
 
-    def _first_messages(self, sessions: list[int]) -> dict[int, Match]:
-        """A hit in a title stands at its session's first message that the filters let through."""
-        statement = SQL["first_messages"].format(conditions=self._conditions.sql)
-        rows = self._db.execute(statement, {"sessions": json.dumps(sessions), **self._conditions.values})
-        return {session: Match(message, session, "title", at, 0, 0, False) for session, message, at, _ in rows}
+    def _title_hit(self, scored: Scored) -> list[Match]:
+        """A hit in a title stands at its session's first message that the filters let through, if any."""
+        statement = SQL["first_message"].format(conditions=self._conditions.sql)
+        rows = self._db.execute(statement, {"titled": scored.session, **self._conditions.values})
+        return [Match(message, scored.session, "title", at, scored.score, 0, False) for message, at in rows]
 
 
 def _is_shared(sets: list[set[int]]) -> bool:

@@ -28,10 +28,11 @@ SELECT id, messages,
            OR EXISTS (SELECT 1 FROM attributes WHERE session = sessions.id AND name = 'run_by' AND value = 'program')
 FROM sessions WHERE id IN (SELECT value FROM json_each(:sessions));
 
--- name: first_messages
--- With one min(), SQLite takes the other columns from that row.
-SELECT c.session, c.id, c.at, min(e.position)
-FROM json_each(:sessions) AS wanted CROSS JOIN sessions AS s ON s.id = wanted.value
-CROSS JOIN entries AS e ON e.session = s.id CROSS JOIN copies AS c ON c.id = e.id AND c.current AND c.session = s.id
+-- name: first_message
+-- The entries are sorted before they are joined, so the join ends at the first that will do.
+SELECT c.id, c.at
+FROM (SELECT id, position FROM entries WHERE session = :titled ORDER BY position, id LIMIT -1) AS e
+CROSS JOIN sessions AS s ON s.id = :titled
+CROSS JOIN copies AS c ON c.id = e.id AND c.current AND c.session = s.id
 WHERE TRUE{conditions}
-GROUP BY c.session;
+ORDER BY e.position, e.id LIMIT 1;
