@@ -112,6 +112,7 @@ def take_in(root: Path, others: list[Side], also_forget: bool, result: Merged, o
 def _add_files(result: Merged, side: Side, brought: files.Brought) -> None:
     result.files += len(brought.files)
     result.bytes += brought.bytes
+    result.excluded_files += brought.excluded
     unreadable = list(dict.fromkeys(brought.unreadable))
     if not side.is_shared:
         result.failed += [f"Part of {path} is missing or corrupt in {printable(side.name)}." for path in unreadable]

@@ -13,10 +13,11 @@ from ..acquire.walker import printable
 from ..config import load_settings
 from ..erasure import cleanup
 from ..errors import NotFoundError, StalledError, ThreadkeepError, UsageError
-from ..merge import folders, publishing, scratch
+from ..merge import folders, markers, publishing, scratch
+from ..merge.sides import Side
 from ..pipeline import run
 from ..pipeline.retry_policy import STORAGE_ERRORS
-from ..store import durable_db, encryption, last_exchange
+from ..store import durable_db, encryption, last_exchange, tombstones
 from ..store.files import outside_archive
 from ..store.lock import pipeline_lock
 from ..texts import counted
@@ -54,10 +55,29 @@ def _exchange(root: Path, also_forget: bool, observer: run.Observer | None) -> M
             # With the wrong key, we would publish a part that the other machines cannot read.
             raise ThreadkeepError(result.failed[0])
         merge.take_in(root, others, also_forget, result, observer)
-    published = _publish(root, folder, observer)
+        published = _publish(root, folder, observer)
+        outdated = _outdated_former_part(root, folder, others, result)
+    if outdated:
+        published = _publish(root, folder, observer, replacing=outdated)
     result.published_to = printable(str(published.part))
     result.published_bytes = published.bytes
     return result
+
+
+def _outdated_former_part(root: Path, folder: Path, others: list[Side], result: Merged) -> Path | None:
+    """Find the part that we left, if it holds something that we forgot, and nothing else that we lack.
+
+    No other machine would ever take that out of it.
+    """
+    if result.failed or result.not_arrived or result.awaiting_yes or result.excluded_files:
+        return None
+    with durable_db.connect(root, "source") as source:
+        former = publishing.former_part(source, folder)
+    for side in others:
+        if side.name == str(former):
+            forgotten_there = markers.read(side.source, side.user).forgotten_at
+            return former if set(tombstones.sessions(root)) - forgotten_there.keys() else None
+    return None
 
 
 def _other_parts(source: sqlite3.Connection, folder: Path) -> list[Path]:
@@ -83,14 +103,16 @@ def _reachable_folder(root: Path) -> Path:
     return folder
 
 
-def _publish(root: Path, folder: Path, observer: run.Observer | None) -> publishing.Published:
+def _publish(
+    root: Path, folder: Path, observer: run.Observer | None, replacing: Path | None = None
+) -> publishing.Published:
     with durable_db.connect(root, "source") as source:
         is_forgetting = cleanup.pending(root, source) is not None
     if is_forgetting:  # A `forget` was interrupted, and what it left must not be published.
         with run.begin(root, "merge", None, observer) as current:
             current.run()
     with pipeline_lock(root, observer.note if observer else None), durable_db.connect(root, "source") as source:
-        return publishing.publish(root, source, folder)
+        return publishing.publish(root, source, folder, replacing)
 
 
 def after_forget(root: Path, observer: run.Observer | None) -> None:
@@ -102,6 +124,10 @@ def after_forget(root: Path, observer: run.Observer | None) -> None:
     try:
         folder = _reachable_folder(root)
         published = _publish(root, folder, observer)
+        with durable_db.connect(root, "source") as source:
+            has_former_part = publishing.former_part(source, folder) is not None
+        if has_former_part:
+            exchange(root, observer=observer)
     except (ThreadkeepError, *STORAGE_ERRORS) as error:
         if observer:
             observer.note(f"The shared folder still holds it, until the next `threadkeep merge`. {error}")

@@ -31,6 +31,7 @@ _RECUT_BYTES = 1 << 20  # As far behind a version's end as a pass, too, may cut 
 class Brought:
     files: set[FileKey] = field(default_factory=set)
     bytes: int = 0
+    excluded: int = 0
     unreadable: list[str] = field(default_factory=list)
     # Files that this machine reads too, and that have other content there.
     clashes: list[FileKey] = field(default_factory=list)
@@ -49,7 +50,9 @@ def bring_in(root: Path, source: sqlite3.Connection, side: Side, screens: Screen
     ours = versions.by_file(source, partial(blobs.sound_piece, root))
     for key, theirs in versions.by_file(side.source, side.piece).items():
         our_rest, their_rest = versions.without_equals(ours.get(key, []), theirs)
-        if their_rest and not _is_excluded(exclusions, key):
+        if their_rest and _is_excluded(exclusions, key):
+            copier.brought.excluded += 1
+        elif their_rest:
             copier.take_file(our_rest, their_rest)
     copier.commit()
     logger.info("Took %d bytes of %d files from %s", copier.brought.bytes, len(copier.brought.files), side.name)

@@ -6,6 +6,7 @@ New packs are written first, then the catalog that names them, and then all else
 import json
 import logging
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
@@ -26,6 +27,7 @@ from .parts import Catalog, Frame, Pack
 logger = logging.getLogger(__name__)
 SQL = statements(__file__)
 _OWN_PART = "shared part"  # In source.db's meta: the part's name, and the catalogs that we have written to it.
+_FORMER_PART = "former shared part"  # Likewise: the part that we left, and the latest catalog that it had then.
 _SMALL_PACK_BYTES = 256 << 10
 _MOST_SMALL_PACKS = 32
 _CATALOGS_REMEMBERED = 8
@@ -57,15 +59,42 @@ def has_published(source: sqlite3.Connection) -> bool:
     return catalog.noted(source, _OWN_PART) is not None
 
 
-def publish(root: Path, source: sqlite3.Connection, folder: Path) -> Published:
-    """Make our part hold what the archive holds now, but for the files that came from a part which is still there."""
+def former_part(source: sqlite3.Connection, folder: Path) -> Path | None:
+    """Find the part that we left, if nobody has written to it since.
+
+    So it is when an archive is restored from an older backup, and the original has gone.
+    """
+    noted = json.loads(catalog.noted(source, _FORMER_PART) or "null")
+    if noted is None:
+        return None
+    part: Path = folder / noted["name"]
+    return part if _latest_catalog_name(part) == noted["catalog"] else None
+
+
+def _latest_catalog_name(part: Path) -> str | None:
+    return next((path.name for path in folders.catalog_files(part)), None)
+
+
+def _begin_part(source: sqlite3.Connection, folder: Path) -> Path:
+    noted = json.loads(catalog.noted(source, _OWN_PART) or "null")
+    if noted:
+        former = {"name": noted["name"], "catalog": _latest_catalog_name(folder / noted["name"])}
+        catalog.note(source, _FORMER_PART, json.dumps(former))
+    part = folder / f"{folders.PART_PREFIX}{os.urandom(8).hex()}"
+    catalog.note(source, _OWN_PART, json.dumps({"name": part.name, "catalogs": []}))
+    return part
+
+
+def publish(root: Path, source: sqlite3.Connection, folder: Path, replacing: Path | None = None) -> Published:
+    """Make our part hold what the archive holds now, but for the files that came from a part which is still there.
+
+    `replacing` is a part of which the archive has everything. It is deleted once ours has taken over its files.
+    """
     key = encryption.key_in_use()
-    part = own_part(source, folder)
-    if part is None:
-        part = folder / f"{folders.PART_PREFIX}{os.urandom(8).hex()}"
-        catalog.note(source, _OWN_PART, json.dumps({"name": part.name, "catalogs": []}))
+    part = own_part(source, folder) or _begin_part(source, folder)
     last = _last_catalog(part, key)
-    source_snapshot, wanted = _source_snapshot(source, {other.name for other in folders.parts_in(folder)})
+    staying = {other.name for other in folders.parts_in(folder) if other != replacing}
+    source_snapshot, wanted = _source_snapshot(source, staying)
     with durable_db.connect(root, "user") as user, closing(_copy_of(user)) as copy:
         copy.execute(SQL["strip_user"])
         user_snapshot = _serialized(copy)
@@ -78,6 +107,8 @@ def publish(root: Path, source: sqlite3.Connection, folder: Path) -> Published:
     if last is None or _content_of(last) != _content_of(current):
         written += _write_catalog(source, part, current, key)
     _remove_unused(part, current)
+    if replacing and len(wanted) == sum(len(pack.frames) for pack in current.packs):
+        shutil.rmtree(replacing)
     logger.info("Published %d bytes to %s", written, part)
     return Published(part, written)
 

@@ -182,6 +182,7 @@ class Pass:
         """Put a new index in use, and finish removing what was forgotten."""
         failed_inputs.record(self._source, self._places, self.outcome.unreadable)
         self._switch_index()
+        successor.scrub_kept(self.root)
         # A whole pass always looks, as the one that changed an id may have been interrupted.
         if self.plan.changes is None or self.outcome.new or self.outcome.updated:
             former_ids.follow(self.root, self.context.generation)

@@ -50,13 +50,34 @@ def begin(root: Path, source: sqlite3.Connection, current: Path, wanted: dict[st
     return generation
 
 
+def scrub_kept(root: Path) -> None:
+    """Take out of the index that is kept for lost bytes whatever was forgotten since it was built."""
+    kept = generations.pointed_at(root, "kept")
+    recipe = generations.recipe_of(kept)
+    if kept is None or not recipe:
+        return
+    forgotten = tombstones.sessions(root)
+    newly_forgotten = set(forgotten) - set(recipe["forgotten"])
+    if not newly_forgotten:
+        return
+    marked = _marked(tombstones.load(root), newly_forgotten)
+    with generation_copy.changed_copy(root, kept, recipe | {"forgotten": forgotten}, "kept") as (_, index, search):
+        # Relatives keep their rows, as nothing is parsed into this index again.
+        scope = Scope(marked, column(index, retraction.SQL["mentioning"], marked))
+        removal.remove(search, index, retraction.docs_of(index, scope))
+        retraction.retract(index, scope)
+
+
+def _marked(markers: Tombstones, sessions: set[int]) -> set[int]:
+    """Return these sessions' ids, with those of their messages and files."""
+    return sessions | {number for number, owner in (markers.messages | markers.parts).items() if owner in sessions}
+
+
 def of_forgetting(index: Connection, markers: Tombstones, sessions: set[int]) -> Scope:
     """Find all that a parser would give differently, once these sessions are forgotten."""
-    marked = {number for number, owner in (markers.messages | markers.parts).items() if owner in sessions}
-    marked |= sessions
     # Erasure also blanks damaged records, which gave no row but a problem.
     damaged = cleanup.suspects(index, [], [], everywhere=bool(sessions))
-    return retraction.scope_of(index, column(index, SQL["affected"], marked), damaged)
+    return retraction.scope_of(index, column(index, SQL["affected"], _marked(markers, sessions)), damaged)
 
 
 def _of_parsers(root: Path, source: sqlite3.Connection, index: Connection, parsers: set[str], cap: int) -> Scope:

@@ -53,6 +53,10 @@ def _apply(db: Connection, package: dict[str, Columns]) -> None:
 
     if "entries" in tables:
         _note_appends(db, tables["entries"], column("calls", "id"), column("results", "id"))
+    if "usage" in tables:
+        usage = tables["usage"]
+        values = {"sessions": json.dumps(list(set(usage["session"]))), "anchors": json.dumps(usage["anchor"])}
+        db.execute(SQL["note_shared_requests"], values)
     if "copies" in tables:
         _add_copies(db, tables["copies"], column("pages", "data"))
     # A receipt brings its version's counts from the first byte on.

@@ -196,6 +196,15 @@ WHERE session = :session AND EXISTS (
        OR EXISTS (SELECT 1 FROM entries WHERE session = :session AND id = j.value AND position < point.entries)
 );
 
+-- name: note_shared_requests
+-- A request for a message that relatives hold too bears on who owns it, and on what is left of their totals.
+DELETE FROM resume_points AS point
+WHERE session IN (SELECT value FROM json_each(:sessions)) AND EXISTS (
+    SELECT 1 FROM overlaps AS o CROSS JOIN json_each(:anchors) AS j
+    CROSS JOIN entries AS e ON e.session = o.other AND e.id = j.value
+    WHERE o.session = point.session
+);
+
 -- name: note_answered
 -- Insights go back to a call whose result has come. They start again if a call or a result is given anew.
 UPDATE resume_insights SET after_call = min(after_call, ifnull((

@@ -11,14 +11,16 @@ import apsw
 
 from . import generations
 from .files import create_private, make_folder, sync_folder
-from .generations import SCHEMA_VERSIONS, Connection, Tier
+from .generations import SCHEMA_VERSIONS, Connection, Pointer, Tier
 
 
 @contextmanager
-def changed_copy(root: Path, original: Path, recipe: dict[str, Any]) -> Iterator[tuple[Path, Connection, Connection]]:
+def changed_copy(
+    root: Path, original: Path, recipe: dict[str, Any], pointer: Pointer = "next"
+) -> Iterator[tuple[Path, Connection, Connection]]:
     """Yield the new generation's folder, and drafts of its index.db and search.db to change.
 
-    On leaving, the drafts are written afresh, and `next` points at the result. Until then nothing does.
+    On leaving, the drafts are written afresh, and `pointer` points at the result. Until then nothing does.
     """
     generation = root / "derived" / os.urandom(6).hex()
     make_folder(generation)
@@ -29,7 +31,7 @@ def changed_copy(root: Path, original: Path, recipe: dict[str, Any]) -> Iterator
         for tier, draft in drafts.items():
             _write_afresh(draft, generation / f"{tier}.db")
     sync_folder(generation)
-    generations.point(root, "next", generation)
+    generations.point(root, pointer, generation)
     generations.remove_unused(root)
 
 

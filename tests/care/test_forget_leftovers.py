@@ -1,6 +1,7 @@
 """`forget` starts from a copy of the index. Nothing that lies beside that may keep the session."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 from builders import jsonl, new_id, put
@@ -41,6 +42,22 @@ def test_an_index_that_is_kept_for_lost_bytes_does_not_keep_a_forgotten_session(
     archive.repair(give_up=True)
     archive.forget(secret.id, dry_run=False)
     assert holders(archive.root, "quokkaburrow") == []
+
+
+def test_nor_if_the_bytes_are_lost_just_after_a_forget_was_killed(archive, home, monkeypatch):
+    lost = talk("lastcopy")
+    archive.sync(lost.save(home))
+    (blob,) = blob_files(archive.root)
+    secret = talk("quokkaburrow")
+    archive.sync(secret.save(home))
+    with monkeypatch.context() as killed, pytest.raises(KeyboardInterrupt):
+        killed.setattr(cleanup, "erase_before_parsing", Mock(side_effect=KeyboardInterrupt))
+        archive.forget(secret.id, dry_run=False)
+    lost.path(home).unlink()
+    flip(blob)
+    raise_parser_version(monkeypatch)
+    assert archive.sync().failed
+    assert holders(archive.root, "quokkaburrow") == [] and holders(archive.root, "lastcopy")
 
 
 @pytest.mark.parametrize("titles_another", [False, True], ids=["file dropped", "file blanked"])

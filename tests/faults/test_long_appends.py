@@ -1,6 +1,7 @@
 """A long session is settled from where it was left. That must give the rows of a rebuild, whatever is appended."""
 
 import copy
+import json
 import random
 from datetime import timedelta
 
@@ -8,7 +9,11 @@ import pytest
 from builders import Claude, Codex, append, jsonl, new_id, put
 from helpers import assert_same_as_rebuilt, one
 
+from threadkeep.archive import sources
 from threadkeep.archive.lineage import resuming
+from threadkeep.archive.sources.contract import Source
+from threadkeep.archive.sources.totals import running_totals
+from threadkeep.schemas import records as r
 
 
 @pytest.fixture
@@ -124,4 +129,30 @@ def test_history_under_new_ids_counts_once_whichever_file_is_finished_last(archi
     unfinished.save(home)
     archive.sync()
     assert one(archive, "SELECT count(*) FROM messages WHERE author = 'human'") == 5
+    assert_same_as_rebuilt(archive)
+
+
+def parse_tally(record, state):
+    """A made-up agent that writes a request on a line of its own, and running totals that a copy takes along."""
+    line = json.loads(record.data)
+    session = record.path.stem
+    if "said" in line:
+        yield r.Message(session, str(line["said"]), "assistant", "assistant", [r.Text("words")], line["said"])
+    elif "billed" in line:
+        yield r.Usage(session, str(line["billed"]), str(line["billed"]), "model", line["billed"], input=10)
+    else:
+        yield from running_totals([r.Usage(session, f"{session} total", None, "model", 1, input=line["total"])])
+
+
+@pytest.mark.parametrize("gains", ["parent", "copy"])
+def test_a_late_request_for_a_shared_message_counts_once(archive, tmp_path, settled_whole, monkeypatch, gains):
+    tally = Source("tally", "tally", 1, lambda head: head.has("said"), parse_tally)
+    monkeypatch.setattr(sources, "registry", lambda: {tally.name: tally})
+    shared = [{"said": number} for number in range(1, 6)]
+    put(tmp_path / "tally/parent.jsonl", jsonl(*shared))
+    put(tmp_path / "tally/copy.jsonl", jsonl(*shared, {"said": 6}, {"total": 25}))
+    archive.sync(tmp_path / "tally")
+    append(tmp_path / f"tally/{gains}.jsonl", jsonl({"billed": 5}))
+    archive.sync(tmp_path / "tally")
+    assert one(archive, "SELECT sum(input_tokens)::INT FROM usage") == 25
     assert_same_as_rebuilt(archive)

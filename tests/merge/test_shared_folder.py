@@ -1,18 +1,20 @@
 """Machines exchange through a shared folder, which holds only encrypted files."""
 
 import io
+import json
 import os
 import shutil
 import subprocess
 import sys
 import threading
 from itertools import count
+from pathlib import Path
 
 import pytest
 import zstandard
 from care.looking import failures, holders, states
 from faults.test_crashes import killed_at
-from helpers import found
+from helpers import configure, found
 from merge.machines import Machine, listing, note_texts, state
 
 from threadkeep import Archive, ThreadkeepError
@@ -105,6 +107,47 @@ def test_a_copy_of_an_archive_gets_a_part_of_its_own(desk, laptop, shared, tmp_p
     clone = Archive(shutil.copytree(desk.root, tmp_path / "clone"))
     desk.talk("a numbat")
     assert desk.merge().published_to != clone.merge().published_to and found(clone, "numbat")
+
+
+@pytest.fixture
+def restored(desk, shared, tmp_path):
+    """The desk's archive, from a backup that is older than its last exchange."""
+    desk.talk("a wombat")
+    desk.merge()
+    desk.backup(tmp_path / "backup")
+    desk.talk("the quokka secret")
+    desk.talk("a numbat")
+    desk.merge()
+    with Archive(tmp_path / "restored") as archive:
+        archive.restore(tmp_path / "backup")
+        archive.merge()
+        yield archive
+
+
+def test_what_a_restored_archive_forgets_leaves_its_former_part_too(restored, laptop, shared):
+    restored.forget(*found(restored, "quokka"), dry_run=False)
+    assert b"quokka" not in opened(shared) and len(folders.parts_in(shared)) == 1
+    assert laptop.merge().new_sessions == 2 and found(laptop, "numbat")
+
+
+def test_a_former_part_stays_if_the_original_still_writes_to_it(restored, desk, shared):
+    desk.talk("a bilby")
+    desks = desk.merge().published_to
+    before = listing(Path(desks))
+    restored.forget(*found(restored, "quokka"), dry_run=False)
+    assert listing(Path(desks)) == before
+
+
+def test_a_former_part_stays_if_it_holds_the_last_copy_of_something(desk, shared, tmp_path):
+    secret = desk.talk("the quokka secret")
+    desk.merge()
+    clone = Archive(shutil.copytree(desk.root, tmp_path / "clone"))
+    last = desk.talk("a numbat")
+    desk.merge()
+    configure(clone, f"shared_folder = {json.dumps(str(shared))}\nexclude = ['*{last.id}*']")
+    clone.merge()
+    clone.forget(secret.id, dry_run=False)
+    assert not found(clone, "numbat") and b"numbat" in opened(shared)
 
 
 def test_the_files_of_a_part_that_was_deleted_are_published_by_whoever_has_them(desk, laptop, shared):
