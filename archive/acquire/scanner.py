@@ -23,7 +23,7 @@ from .walker import DATABASE_SUFFIXES, Place, SignedFile, Walker, places, printa
 
 logger = logging.getLogger(__name__)
 # Raise it when more unknown files or tables are kept, so that those which were passed over are looked at again.
-KEEPING_VERSION = 1
+KEEPING_VERSION = 2
 _USUAL_EXPANSION = 4
 
 

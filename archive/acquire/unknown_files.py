@@ -53,8 +53,7 @@ class UnknownFiles:
     def _from_transcript_folder(self, path: str) -> PurePosixPath | None:
         found = unknown.locate(portable(path), is_stored=False)
         if found:
-            _, inside = found
-            return inside
+            return found.inside
         for usual, folder in self._usual:
             if path.startswith(usual + os.sep):
                 inside = portable(os.path.relpath(path, os.path.dirname(usual)))

@@ -182,6 +182,10 @@ def marked_replacements(text: str) -> Iterator[tuple[str, str]]:
             yield old_text, new_text[0]
 
 
+def count_search_blocks(text: str) -> int:
+    return len(_SEARCH_START.findall(text))
+
+
 def _hunk(old: list[str], new: list[str]) -> list[str]:
     """Diff two texts, keeping a few of the lines that they share at each end."""
     start = _common_prefix_length(old, new)

@@ -22,11 +22,16 @@ class TranscriptFolder(NamedTuple):
 
     origin: str
     home: str  # The usual name of the tool's own folder.
-    inside: str  # The paths below that.
+    inside: str  # The paths below that. A group named `session` gives the key of a session that is no plain UUID.
     # Its layout, by which it is known where a variable has moved its own folder.
     anywhere: str | None = None
 
 
+# Where a session's folder also has settings and copies of the user's files, only what looks like a log is taken.
+_LOG = r"[^/]*(?:\.(?:jsonl|ndjson|pb|bin|msgpack)|(?:message|conversation|transcript)[^/]*)"
+_TASK_LOG = rf"tasks/(?P<session>[^/]+)/{_LOG}"
+_KIMI_CODE_LOG = rf"sessions/wd_[^/]+/(?P<session>[^/]+)/(?:agents/[^/]+/)?{_LOG}"
+_VIBE_LOG = rf"session/session_\d+_\d+_(?P<session>\w+)/{_LOG}"
 # Left out on purpose: Gemini CLI's tmp/ also has programs and shell history, Cursor's projects/ has
 # MCP logins, and the folders inside a Copilot session have copies of the user's own files.
 FOLDERS = (
@@ -44,6 +49,17 @@ FOLDERS = (
     TranscriptFolder("amp", r"amp", r"threads/T-[^/]+"),
     TranscriptFolder("droid", r"\.factory", r"sessions/.+"),
     TranscriptFolder("vscode-copilot", r"(?:workspace|global)Storage", r"(?:[^/]+/c|emptyWindowC)hatSessions/[^/]+"),
+    TranscriptFolder("cline", r"\.cline/data", rf"(?:sessions|tasks)/(?P<session>[^/]+)/{_LOG}"),
+    TranscriptFolder("cline", r"saoudrizwan\.[\w-]+", _TASK_LOG),
+    TranscriptFolder("roo", r"rooveterinaryinc\.[\w-]+", _TASK_LOG),
+    TranscriptFolder("kilo", r"(?:kilocode\.kilo-code|\.kilocode/cli/global)", _TASK_LOG),
+    TranscriptFolder("kimi-code", r"\.kimi-code", _KIMI_CODE_LOG, _KIMI_CODE_LOG),
+    TranscriptFolder("kimi-cli", r"\.kimi", rf"sessions/[^/]+/[^/]+/{_LOG}"),
+    TranscriptFolder("grok-build", r"\.grok", rf"sessions/[^/]+/[^/]+/(?!chat_history|events|rewind|hunk){_LOG}"),
+    TranscriptFolder("mistral-vibe", r"\.vibe/logs", _VIBE_LOG, _VIBE_LOG),
+    TranscriptFolder("kiro", r"\.kiro", rf"sessions/(?:cli|[^/]+/(?P<session>sess_[^/]+))/{_LOG}"),
+    TranscriptFolder("goose", r"goose(?:/data)?", r"sessions/(?P<session>\d+_\d+)\.[^/]+"),
+    TranscriptFolder("openclaw", r"\.openclaw[\w-]*/agents/[^/]+", rf"sessions/(?![^/]*trajectory){_LOG}"),
 )
 _NAME_ENDS = ("-unknown-json", "-unknown-text")
 _DUMPED_ROW = re.compile(rb'\{"source":"[^"]*","table":"((?:[^"\\]|\\.)*)","(row|not_copied)":')
@@ -55,8 +71,14 @@ class _State(msgspec.Struct):
     session: str = ""  # The last one that the file named.
 
 
-def locate(path: PurePosixPath, *, is_stored: bool) -> tuple[str, PurePosixPath] | None:
-    """If the path is in a transcript folder, return the tool and the path from that folder on.
+class Location(NamedTuple):
+    origin: str
+    inside: PurePosixPath  # The path from the transcript folder on.
+    session: str | None  # The key that the path gives.
+
+
+def locate(path: PurePosixPath, *, is_stored: bool) -> Location | None:
+    """Find the transcript folder that the path is in.
 
     Other tools copy these layouts, so a layout alone counts only for a file that `is_stored`
     already.
@@ -66,7 +88,10 @@ def locate(path: PurePosixPath, *, is_stored: bool) -> tuple[str, PurePosixPath]
         if not found and is_stored and folder.anywhere:
             found = re.search(f"/({folder.anywhere})$", f"/{path}")
         if found:
-            return folder.origin, PurePosixPath(found[1])
+            inside = PurePosixPath(found[1])
+            # A part that starts with a dash spells out a working folder.
+            names = "/".join(part for part in inside.parts if not part.startswith("-"))
+            return Location(folder.origin, inside, found.groupdict().get("session") or _first_uuid(names))
     return None
 
 
@@ -77,8 +102,7 @@ def source_for(head: Head) -> Source | None:
     found = locate(head.path, is_stored=True)
     if found is None or not head.data.strip():
         return None
-    origin, _ = found
-    return stand_in(origin, is_json=bool(head.records))
+    return stand_in(found.origin, is_json=bool(head.records))
 
 
 @cache
@@ -106,11 +130,7 @@ def _file_kind(path: PurePosixPath) -> r.PassedOver:
 
 def _session_in_path(path: PurePosixPath) -> str | None:
     found = locate(path, is_stored=True)
-    if found is None:
-        return None
-    _, inside = found
-    # A part that starts with a dash spells out a working folder.
-    return _first_uuid("/".join(part for part in inside.parts if not part.startswith("-")))
+    return found.session if found else None
 
 
 def _first_uuid(text: str) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from html import escape
 from typing import Any, NamedTuple
 
-from ..insights.diffs import marked_replacements
+from ..insights.diffs import count_search_blocks, marked_replacements
 from ..sources.common import command_in
 from ..texts import inert
 from .highlighting import code, diff, new_deadline, patch, plain
@@ -15,7 +15,7 @@ from .highlighting import code, diff, new_deadline, patch, plain
 TODO_FIELDS = ("todos", "plan")
 _LONGEST_SHORT_ARGUMENT = 160
 _COMMAND_FIELDS = ("command", "cmd")
-_FILE_FIELDS = ("content", "contents", "file_text", "CodeContent")
+_FILE_FIELDS = ("content", "contents", "file_text", "CodeContent", "code")
 _EDIT_LISTS = ("edits", "replacements", "ReplacementChunks")
 _EDIT_FIELDS = (
     ("old_string", "new_string"),
@@ -119,7 +119,7 @@ def _take_marked_edits(arguments: dict[str, Any]) -> list[dict[str, str]]:
     if not isinstance(text, str):
         return []
     edits = [{"old_text": old, "new_text": new} for old, new in marked_replacements(text)]
-    if not edits or len(edits) != text.count(" SEARCH"):
+    if not edits or len(edits) != count_search_blocks(text):
         return []
     del arguments["diff"]
     return edits

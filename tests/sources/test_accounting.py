@@ -334,3 +334,32 @@ def test_status_does_not_count_documents(archive, tmp_path, monkeypatch):
     upgrade(monkeypatch, Source("dove", "dove", 1, lambda head: head.has("dove"), lambda *_: items))
     archive.sync(put(tmp_path / "dove.jsonl", jsonl({"dove": 1})))
     assert [(row.origin, row.sessions, row.messages) for row in archive.status().origins] == [("dove", 1, 1)]
+
+
+FEED = "feed0000-0000-4000-8000-00000000"
+
+
+@pytest.mark.parametrize(
+    ("fixture", "new_file", "session_id"),
+    [
+        ("cline", ".cline/data/sessions/{}/turns.pb", "1772355609000_bbbbb"),
+        ("cline", "globalStorage/saoudrizwan.claude-dev/tasks/{}/transcript.v2", "1772355600001"),
+        ("roo", "globalStorage/rooveterinaryinc.roo-cline/tasks/{}/turns.pb", f"{FEED}0730"),
+        ("kilo-tasks", "globalStorage/kilocode.kilo-code/tasks/{}/turns.pb", f"{FEED}0731"),
+        ("kimi-code", ".kimi-code/sessions/wd_depot_0a1b/{}/agents/main/wire.pb", f"session_{FEED}2012"),
+        ("kimi-cli", ".kimi/sessions/bd25b920c4d8bb06ca270e761e072f6f/{}/wire.pb", f"{FEED}2022"),
+        ("grok-build", ".grok/sessions/%2Fwork%2Fdepot/{}/updates.pb", f"{FEED}2032"),
+        ("mistral-vibe", ".vibe/logs/session/session_20260301_090030_{}/messages.pb", "feed0002"),
+        ("kiro", ".kiro/sessions/ab12/{}/messages.pb", f"sess_{FEED}0705"),
+        ("goose", "goose/sessions/{}.pb", "20260301_090020"),
+        ("openclaw", ".openclaw/agents/main/sessions/{}.pb", f"{FEED}2051"),
+    ],
+)
+def test_a_new_kind_of_log_is_kept_counted_and_forgotten(archive, tmp_path, fixture, new_file, session_id):
+    folder = fixtures.lay_out(tmp_path / "input", [fixture]) / fixture
+    path = put(folder / new_file.format(session_id), b"\0dunnart")
+    put(path.with_name("runtime.json"), jsonl({"apiKey": "invented-secret"}))
+    assert sum(archive.sync(folder).not_understood.values()) == 1
+    assert holders(archive.root, "dunnart") and holders(archive.root, "invented-secret") == []
+    archive.forget(session_id, dry_run=False)
+    assert holders(archive.root, "dunnart") == []

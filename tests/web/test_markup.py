@@ -140,6 +140,7 @@ def test_search_and_replace_blocks_are_a_diff_unless_one_is_broken():
     html = markup.tool_input({"diff": block})
     assert "<del>-b\n</del><ins>+B\n</ins>" in html and "SEARCH" not in html
     assert "cut off" in markup.tool_input({"diff": f"{block}<<<<<<< SEARCH\ncut off"})
+    assert "<ins>+Use SEARCH blocks" in markup.tool_input({"diff": block.replace("B", "Use SEARCH blocks")})
 
 
 def test_a_list_of_things_to_do_is_a_checklist():
