@@ -1,5 +1,6 @@
 """Public ids: 63-bit hashes of an origin and the provider's identity, shown as 16 hex digits."""
 
+from collections.abc import Callable
 from functools import cache
 from struct import Struct
 from typing import Any
@@ -26,6 +27,19 @@ def digest63(data: bytes) -> int:
 
 def identity(origin: str, kind: str, key: str) -> int:
     return digest63(f"{_SHARED_IDS.get(origin, origin)}\0{kind}\0{key}".encode())
+
+
+def identifier(origin: str, kind: str) -> Callable[[str], int]:
+    """Return a function that gives the `identity` of each key, in about half of that one's time."""
+    begun = _sha256()(f"{_SHARED_IDS.get(origin, origin)}\0{kind}\0".encode())
+
+    def id_of(key: str) -> int:
+        digest = begun.copy()
+        digest.update(f"{key}".encode())
+        bits: int = _first_64_bits(digest.digest())[0]
+        return bits >> 1
+
+    return id_of
 
 
 def public(number: int) -> str:

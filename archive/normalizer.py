@@ -22,7 +22,7 @@ _FEW_SYMBOLS = 8
 _UPPER = _BASE64_ALPHABET[:26]
 _SHARP = re.compile(r"#(?<=[A-Za-z]#)(?<!\w\w#)(?!\w)")
 _AFTER_LETTER = re.compile(rb"#(?<=[A-Za-z]#)")
-_ARROW = "→"  # Claude Code puts it on every line of a file that it reads. It is indexed as it is.
+_ARROW = "→".encode()  # Claude Code puts it on every line of a file that it reads. It is indexed as it is.
 _UNDECOMPOSED = str.maketrans({"ł": "l", "ø": "o", "đ": "d", "ħ": "h", "ı": "i", "ŧ": "t", "æ": "ae", "œ": "oe"})
 # Scripts written without spaces: each character is a token, and a word is a phrase of them.
 _UNSPACED = (
@@ -57,25 +57,24 @@ def fold(character: str) -> str:
 
 def searchable(text: str) -> str:
     """Return the text as it is indexed."""
-    return searchable_bytes(text).decode()
+    return searchable_bytes(text.encode()).decode()
 
 
 def tokens_of(text: str) -> tuple[str, ...]:
     """Return the words of a text as they are indexed, in lower case."""
-    data = searchable_bytes(text.encode("utf-8", "replace").decode())
+    data = searchable_bytes(text.encode("utf-8", "replace"))
     if data.isascii():
         return tuple(data.translate(SEPARATORS_TO_SPACES).decode().lower().split())
     return tuple(re.findall(_TOKEN, data.decode().lower()))
 
 
-def searchable_bytes(text: str) -> bytes:
-    """Return the text as it is indexed, in UTF-8. Most tests here are several times quicker on bytes."""
-    data = text.encode()
+def searchable_bytes(data: bytes) -> bytes:
+    """Return UTF-8 text as it is indexed. Most tests here are several times quicker on bytes."""
     if len(data) >= len(_SHORTEST_BASE64):
         mask = data.translate(_BASE64_MASK)
         if mask.find(_SHORTEST_BASE64) >= 0:
             data = _without_base64(data, mask)
-    if not text.isascii():
+    if not data.isascii():
         data = _folded(data)
     if data.find(b"+") >= 0 and data.find(b"++") >= 0:  # One byte is found many times faster than two.
         data = _PLUS_PLUS.sub(f" {PLUS_PLUS} ", data.decode()).encode()
@@ -85,7 +84,10 @@ def searchable_bytes(text: str) -> bytes:
 
 
 def _folded(data: bytes) -> bytes:
-    not_ascii = set(data.translate(None, _ASCII).decode().replace(_ARROW, ""))
+    others = data.translate(None, _ASCII)
+    if others == _ARROW * (len(others) // len(_ARROW)):
+        return data
+    not_ascii = set(others.decode())
     changing = [character for character in not_ascii if fold(character) != character]
     if len(changing) > _FEW_SYMBOLS or not all(category(character)[0] in "SP" for character in changing):
         return _NOT_ASCII.sub(lambda run: "".join(map(fold, run[0])), normalize("NFC", data.decode())).encode()

@@ -3,8 +3,9 @@
 import json
 import re
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
+Text = TypeVar("Text", str, bytes)
 MAX_NESTING = 64
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\r(?=\n)")
 
@@ -32,13 +33,13 @@ def is_approved_plan(text: str | None) -> bool:
     return (text or "").startswith("Implement the following plan:\n")
 
 
-def strings_in(value: Any) -> list[str]:
+def strings_in(value: Any, kind: type[Text] = str) -> list[Text]:  # type: ignore[assignment]
     """The non-empty strings among the values, at any depth, in order."""
     found = []
     pending = [value]
     while pending:
         value = pending.pop()
-        if type(value) is str:
+        if type(value) is kind:
             if value:
                 found.append(value)
         elif isinstance(value, dict):

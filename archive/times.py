@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 _LAST_SECOND = 253_402_214_400  # The last day of the year 9999.
+_LAST_MICROSECOND = _LAST_SECOND * 1_000_000
 
 
 def now() -> int:
@@ -26,8 +27,8 @@ def from_iso(text: object) -> int | None:
         return None
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=UTC)
-    seconds = moment.timestamp()
-    return round(seconds * 1e6) if 0 < seconds < _LAST_SECOND else None
+    micros = (moment - EPOCH) // MICROSECOND
+    return micros if 0 < micros < _LAST_MICROSECOND else None
 
 
 def from_seconds(seconds: object) -> int | None:

@@ -129,11 +129,15 @@ class Worker:
         """None while it runs."""
         return self._process.poll()
 
-    def close(self) -> None:
+    def end(self) -> None:
         """End it at once. Any moment is a safe one."""
         if not self._is_closed:
             self._is_closed = True
             _end_with_children(self.pid)
+
+    def close(self) -> None:
+        """End it, and wait until it has gone."""
+        self.end()
         # One that waits on a dead drive ends only when that answers.
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS)
@@ -192,6 +196,8 @@ class Pool:
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
+        for worker in self._started:  # A process takes a while to give its memory back.
+            worker.end()
         for worker in self._started:
             worker.close()
 

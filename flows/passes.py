@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import UUID
@@ -40,6 +40,9 @@ class _TaskRun:
         self.future = future
         self._ended = threading.Event()
         future.add_done_callback(lambda _: self._ended.set())
+
+    def add_done_callback(self, callback: Callable[[Any], None]) -> None:
+        self.future.add_done_callback(callback)
 
     def done(self) -> bool:
         return self._ended.is_set()

@@ -17,7 +17,7 @@ from ...archive.admin.upgrade import open_root, with_index
 from ...archive.errors import NotFoundError
 from ...archive.ids import public
 from ...archive.search import indexer, ranker
-from ...archive.search.documents import Field
+from ...archive.search.fields import Field
 from ...archive.store import prices
 from ...archive.store.files import outside_archive
 from ...archive.store.generations import Connection

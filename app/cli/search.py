@@ -24,7 +24,7 @@ from .common import (
 )
 
 if TYPE_CHECKING:
-    from ...archive.search.documents import Field
+    from ...archive.search.fields import Field
 
 
 @command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})

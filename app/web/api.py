@@ -9,7 +9,7 @@ from fastapi.responses import Response
 
 from ...archive.export.exporter import Format
 from ...archive.export.writer import SUFFIXES
-from ...archive.search.documents import Field
+from ...archive.search.fields import Field
 from ...schemas.annotations import Annotations, Note, TagCount
 from ...schemas.answers import Profile, Report, Resume, Tree
 from ...schemas.operations import Run

@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 
 from ...archive.analytics.turn_costs import turn_costs
 from ...archive.errors import NotFoundError, ThreadkeepError
-from ...archive.search.documents import Field
+from ...archive.search.fields import Field
 from ...archive.store.change_stamp import change_stamp
 from ...archive.store.keepers import keeper
 from ...archive.zones import chosen_zone

@@ -253,7 +253,9 @@ class _Copier:
         whole = chain(noted, blocks) if len(noted) < _MOST_NOTED else read(0)
         shape = shape_of(head.data) if source and source.layout == "json" else "lines"
         pieces = self._store(cut(whole, shape, source.starts if source else None), 0, redaction)
-        self.copies.append(Copy(key, Seen(file.signature), pieces=pieces))
+        # What is left of a file that was blanked may look like another format.
+        known = source.name if source and not redaction else None
+        self.copies.append(Copy(key, Seen(file.signature), pieces=pieces, source=known))
         return True
 
     def _is_wanted(self, file: Member, source: Source | None, path: str, head: Head) -> bool:

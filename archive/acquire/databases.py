@@ -190,8 +190,7 @@ def _source_by_place(path: str) -> Source | None:
                 return source
     found = unknown.locate(portable(path), is_stored=True)
     if found and UnknownFiles().should_keep(path):
-        origin, _ = found
-        return unknown.stand_in(origin, is_json=True)
+        return unknown.stand_in(found.origin, is_json=True)
     return None
 
 

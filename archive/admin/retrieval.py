@@ -8,7 +8,7 @@ from ...schemas.results import Hit
 from ..config import load_settings
 from ..embeddings import embedder
 from ..errors import UsageError
-from ..search.documents import Field
+from ..search.fields import Field
 from ..search.query import check_length
 from ..search.ranker import find
 from ..transcripts.filters import Filters, check_window

@@ -11,7 +11,7 @@ from ..annotations.checks import clean_line, clean_tag, clean_text
 from ..errors import UsageError
 from ..ids import public
 from ..search import ranker
-from ..search.documents import Field
+from ..search.fields import Field
 from ..store.lookup import find_session
 from ..transcripts.filters import Filters, check_window, given, where
 from ..transcripts.sessions import list_sessions

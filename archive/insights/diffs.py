@@ -1,6 +1,5 @@
 """What an edit call does to files, read from its input. Tools differ in the names of the same few fields."""
 
-import difflib
 import posixpath
 import re
 from collections.abc import Iterator
@@ -43,7 +42,7 @@ _SEARCH_START = re.compile(r"^[<-]{3,} SEARCH>? *\n(?::(?:start|end)_line:.*\n)*
 _SEARCH_END = re.compile(r"^={3,} *\n", re.M)
 _REPLACE_END = re.compile(r"^[>+]{3,} REPLACE", re.M)
 _CONTEXT_LINES = 3
-_MOST_COMPARED = 250_000  # Pairs of lines. Matching them takes quadratic time, or worse.
+_MOST_COMPARED = 25_000_000  # Pairs of lines. Matching takes a bit of memory for each.
 
 
 class Change(NamedTuple):
@@ -211,12 +210,17 @@ def _compare(old: list[str], new: list[str]) -> list[str]:
     is_too_large = len(old) * len(new) > _MOST_COMPARED
     if is_too_large or not any(line.strip() for line in set(old).intersection(new)):
         return _prefixed("-", old) + _prefixed("+", new)
+    from rapidfuzz.distance import LCSseq  # Most edits need no matching, and a small sync is mostly imports.
+
+    # It would take two lines with one hash for the same.
+    numbers = {line: number for number, line in enumerate([*old, *new])}
     lines = []
-    matcher = difflib.SequenceMatcher(None, old, new)
-    for verb, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        if verb == "equal":
-            lines += _prefixed(" ", old[old_start:old_end])
-        else:
-            lines += _prefixed("-", old[old_start:old_end])
-            lines += _prefixed("+", new[new_start:new_end])
+    old_end = 0
+    new_end = 0
+    for same in LCSseq.editops([numbers[line] for line in old], [numbers[line] for line in new]).as_matching_blocks():
+        lines += _prefixed("-", old[old_end : same.a])
+        lines += _prefixed("+", new[new_end : same.b])
+        old_end = same.a + same.size
+        new_end = same.b + same.size
+        lines += _prefixed(" ", old[same.a : old_end])
     return lines

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 SQL = statements(__file__)
-VERSION = "2"  # Raise it when an algorithm changes, and the next pass does every session again.
+VERSION = "3"  # Raise it when an algorithm changes, and the next pass does every session again.
 BATCH_MESSAGES = 150_000
 _SESSION_OVERHEAD = 20  # A session costs as much as this many messages, however few it has.
 

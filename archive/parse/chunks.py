@@ -6,13 +6,13 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from ...schemas.records import Session
+from ...schemas.records import Problem, Session
 from .. import sources
 from ..errors import DamagedError, ThreadkeepError, describe_bug
 from ..sources.contract import Record, Source
@@ -23,8 +23,8 @@ from .content import Content, frames, stored
 from .cursors import Cursor, Parsed, ParseJob, Saved, Tails, Unparsed
 from .framing import RECORD_ERRORS, Fault, Frame, Framer
 from .heads import identify, portable
-from .records import ParsedRecord, misfit_in, parse_record
-from .rows import Rows
+from .records import ParsedRecord, RecordParser
+from .rows import Rows, SizedRecord
 
 logger = logging.getLogger(__name__)
 PACKAGE_ROWS = 50_000
@@ -63,6 +63,7 @@ class _Reading:
         self.problems_before = saved.problems if saved else 0
         self.offset = cursor.offset if saved else 0
         self.chunk_start = self.offset
+        self.parser = RecordParser(source, self.state)
         self._ledger_at_offset: Ledger | None = None
 
     def parse_unless_known(self, record: Record) -> list[ParsedRecord]:
@@ -72,7 +73,7 @@ class _Reading:
                 session = self.source.session_of(record.data)
                 if session:
                     return [(record, [Session(session, exists=True)])]
-        return parse_record(self.source, record, self.state)
+        return self.parser.parse(record)
 
     def keep_ledger(self) -> None:
         """Save the ledger as it is now: the next record is read again when the file grows, and must
@@ -162,6 +163,8 @@ class _Parser:
         # A file that no parser knew may have grown into one that a parser does know.
         if cursor.source and cursor.offset and not unknown.is_stand_in(cursor.source):
             return sources.registry().get(cursor.source)
+        if cursor.recognised in sources.registry():
+            return sources.registry()[cursor.recognised]
         source, _ = identify(content.path, content.read(0), self.job.max_record_bytes)
         return source
 
@@ -213,29 +216,41 @@ class _Parser:
 
         All are parsed before any is added. Each step then stays in the processor's caches, which saves a sixth.
         """
-        version = reading.cursor.version.id
-        parse = (
-            reading.parse_unless_known
-            if reading.cursor.known
-            else partial(parse_record, reading.source, state=reading.state)
-        )
-        parsed = [parse(Record(data, at, path)) if type(data) is bytes else [] for at, _, data in run]
+        parse = reading.parse_unless_known if reading.cursor.known else reading.parser.parse
+        finished: list[SizedRecord] = []
+        faults = []
         start = reading.offset
-        for (at, end, data), records in zip(run, parsed, strict=True):
-            problems_before = self.file_problems
-            if isinstance(data, Fault):
-                self._problem(version, at, data.kind, data.detail)
-            elif data is not None:
-                if at == end:
-                    reading.keep_ledger()
-                self._add(version, records, at + len(data))
-            if at == end:  # The file's end is read again when it grows, and must not count twice.
-                self.file_problems = problems_before
+        for at, end, data in run:
+            if at != end and type(data) is bytes:
+                for record, items in parse(Record(data, at, path)):
+                    finished.append((record, at + len(data) - record.offset, items))
+            elif at != end and isinstance(data, Fault):
+                faults.append((at, Problem(*data)))
             has_moved = end != reading.offset
             reading.offset = end
+        self._note_problems(reading, sorted([*faults, *self.rows.add(finished)], key=itemgetter(0)))
+        for at, end, data in run:
+            if at == end and data is not None:
+                self._add_unfinished(reading, path, at, data)
         self.chunk_bytes += reading.offset - start
         self.total_bytes += reading.offset - start
         return has_moved
+
+    def _add_unfinished(self, reading: _Reading, path: PurePosixPath, at: int, data: bytes | Fault) -> None:
+        """Add the file's end. It is read again when the file grows, and must not count twice."""
+        problems_before = self.file_problems
+        if isinstance(data, Fault):
+            self._note_problems(reading, [(at, Problem(*data))])
+        else:
+            reading.keep_ledger()
+            parsed = reading.parser.parse(Record(data, at, path))
+            sized = [(record, at + len(data) - record.offset, items) for record, items in parsed]
+            self._note_problems(reading, self.rows.add(sized))
+        self.file_problems = problems_before
+
+    def _note_problems(self, reading: _Reading, problems: list[tuple[int, Problem]]) -> None:
+        for offset, problem in problems:
+            self._problem(reading.cursor.version.id, offset, problem.kind, problem.detail)
 
     def _receipt(self, reading: _Reading, seen: int) -> bytes | None:
         """Add the rows that say how far the version is read.
@@ -255,19 +270,6 @@ class _Parser:
 
     def _chunk_is_full(self) -> bool:
         return self.chunk_bytes >= self.job.chunk_bytes or self.rows.size() >= PACKAGE_ROWS
-
-    def _add(self, version: int, records: list[ParsedRecord], end: int) -> None:
-        for record, items in records:
-            try:
-                problems = self.rows.add(record, end - record.offset, items)
-            except RECORD_ERRORS:
-                misfit = misfit_in(items)
-                # The items are what the model says they are, so the fault is ours.
-                if misfit is None:
-                    raise
-                problems = [misfit]
-            for problem in problems:
-                self._problem(version, record.offset, problem.kind, problem.detail)
 
     def _problem(self, version: int, offset: int, kind: str, detail: str) -> None:
         self.total_problems += 1

@@ -35,6 +35,7 @@ class Cursor(NamedTuple):
     repeated: int = 0  # How many of its first bytes an earlier version of the file has too.
     known: tuple[tuple[int, int], ...] = ()  # The start and end of each piece that an earlier export has too.
     most_problem_rows: int = MAX_PROBLEM_ROWS
+    recognised: str | None = None  # The format that acquire has just found it to have.
 
     @property
     def remaining(self) -> int:

@@ -1,6 +1,6 @@
 """One record through its parser. Bad input costs that record and nothing more."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -39,37 +39,52 @@ def misfit_in(items: list[Item]) -> Problem | None:
 
 def parse_record(source: Source, record: Record, state: Any) -> list[ParsedRecord]:
     """Return each record in these bytes, with its items. A damaged line can hold more than one."""
-    if source.layout != "json":
-        record.data = record.data.decode("utf-8-sig", "replace").encode()
-    try:
-        return [(record, _items(source, record, state))]
-    except RECORD_ERRORS as error:
-        if source.layout != "json":
-            return [(record, [bad_record(error)])]
-        return list(_recover(source, record, state, error))
+    return RecordParser(source, state).parse(record)
 
 
-def _items(source: Source, record: Record, state: Any) -> list[Item]:
-    if source.tables or unknown.is_stand_in(source.name):
-        items = unknown.items_of_new_table(source, record)
-        if items:
-            return items
-    return list(source.parse(record, state))
+class RecordParser:
+    """Parses the records of one file."""
 
+    def __init__(self, source: Source, state: Any) -> None:
+        self._source = source
+        self._state = state
+        self._is_json = source.layout == "json"
+        may_have_new_tables = source.tables or unknown.is_stand_in(source.name)
+        self._items = self._items_of_any_table if may_have_new_tables else source.parse
 
-def _recover(source: Source, record: Record, state: Any, error: Exception) -> Iterator[ParsedRecord]:
-    if jsontext.is_too_deep(record.data):
-        yield record, [Problem(*NESTED_TOO_DEEP)]
-    elif _is_strict_json(record.data):
-        yield record, [bad_record(error)]
-    else:
-        is_record = partial(is_record_of, source, record.path)
-        for offset, found in jsontext.salvage(record.data, is_record):
-            part = Record(found or b"", record.offset + offset, record.path)
-            if found:
-                yield part, _parse_mended(source, part, state)
-            else:
-                yield part, [Problem("bad_json", "Not valid JSON.")]
+    def parse(self, record: Record) -> list[ParsedRecord]:
+        if not self._is_json:
+            record.data = record.data.decode("utf-8-sig", "replace").encode()
+        try:
+            return [(record, [*self._items(record, self._state)])]
+        except RECORD_ERRORS as error:
+            if not self._is_json:
+                return [(record, [bad_record(error)])]
+            return list(self._recover(record, error))
+
+    def _items_of_any_table(self, record: Record, state: Any) -> Iterable[Item]:
+        return unknown.items_of_new_table(self._source, record) or self._source.parse(record, state)
+
+    def _recover(self, record: Record, error: Exception) -> Iterator[ParsedRecord]:
+        if jsontext.is_too_deep(record.data):
+            yield record, [Problem(*NESTED_TOO_DEEP)]
+        elif _is_strict_json(record.data):
+            yield record, [bad_record(error)]
+        else:
+            is_record = partial(is_record_of, self._source, record.path)
+            for offset, found in jsontext.salvage(record.data, is_record):
+                part = Record(found or b"", record.offset + offset, record.path)
+                if found:
+                    yield part, self._parse_mended(part)
+                else:
+                    yield part, [Problem("bad_json", "Not valid JSON.")]
+
+    def _parse_mended(self, record: Record) -> list[Item]:
+        try:
+            record.data = jsontext.mend(record.data)
+            return list(self._items(record, self._state))
+        except RECORD_ERRORS as error:
+            return [bad_record(error)]
 
 
 def _is_strict_json(data: bytes) -> bool:
@@ -78,11 +93,3 @@ def _is_strict_json(data: bytes) -> bool:
     except (ValueError, RecursionError):
         return False
     return True
-
-
-def _parse_mended(source: Source, record: Record, state: Any) -> list[Item]:
-    try:
-        record.data = jsontext.mend(record.data)
-        return _items(source, record, state)
-    except RECORD_ERRORS as error:
-        return [bad_record(error)]

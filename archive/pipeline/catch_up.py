@@ -47,6 +47,7 @@ def _pool_for_first_pass(root: Path) -> "Pool | None":
     pool = pools.pool_for(size, settings)
     if pool:
         pool.start_one(pools.load_stages)
+        pool.start_one(pools.load_stages)
     return pool
 
 

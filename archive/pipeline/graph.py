@@ -7,6 +7,7 @@ acquire → parse → commit → search
                      └───→ embedding
 """
 
+import threading
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -20,8 +21,8 @@ from .stages import Context
 
 LONG_SESSION = 1000  # Messages. Settling a shorter one costs no more than the rest of a small pass.
 MAX_WAITING_COMMITS = 4  # Each holds its packages on disk.
-# Lineage and insights come last, and use one core. Indexing this share of a pass takes as long on the other.
-_SEARCHED_BESIDE_INSIGHTS = 0.3
+# Lineage and insights come last, and use one core. Most of the indexing is left for the other.
+_SEARCHED_BESIDE_INSIGHTS = 0.55
 Stage = Callable[..., Any]
 
 
@@ -30,6 +31,8 @@ class Task(Protocol):
 
     def result(self) -> Any:
         """Waits, and raises what the stage raised."""
+
+    def add_done_callback(self, callback: Callable[[Any], None], /) -> None: ...
 
 
 class Submit(Protocol):
@@ -81,8 +84,10 @@ class Graph:
         self._last_to_read: dict[int, Task] = {}
         self._commits: deque[Task] = deque()
         self._last: dict[Stage, list[Task]] = {}  # The latest task of each stage, if it has one.
-        self._searches: list[Task] = []
         self._searched_commits = 0  # How many commits the latest search batch follows.
+        self._ended_commits = 0
+        self._last_ended_commit: list[Task] = []
+        self._some_ended = threading.Event()
 
     def run(self) -> None:
         """Run until nothing is left.
@@ -92,16 +97,15 @@ class Graph:
         while self._plan.has_input or self._reading:
             while self._plan.has_input and len(self._reading) < self._width:
                 self._start_reading()
-            task, job = self._reading.popleft()
+            task, job = self._reading[0]
+            self._wait_for(task)
+            self._reading.popleft()
             if isinstance(job, AcquireJob):
                 self._acquired(task, job)
             else:
                 self._parsed(task)
             self._await_commits(MAX_WAITING_COMMITS)
-            if self._should_search_now():
-                self._start_search()
         self._await_commits(0)
-        self._start_search(even_if_busy=True)
         self._converge("lineage", self._settle_batch)
         self._converge("insights", self._insights_batch)
         self._converge("search", self._search_batch)
@@ -109,15 +113,28 @@ class Graph:
         if not (self._plan.changes and self._plan.versions):
             self._converge("embedding", self._embedding_batch)
 
+    def _wait_for(self, task: Task) -> Any:
+        """Wait for the task's result, and keep the search stage going meanwhile."""
+        while not task.done():
+            if self._should_search_now():
+                self._start_search()
+            self._some_ended.wait()
+            self._some_ended.clear()
+            self._note_ended_commits()
+        return task.result()
+
     def _should_search_now(self) -> bool:
         """Within one process, few large batches are quicker. With two cores, some must be left for the end."""
         if not self._context.pool:
             return False
-        return self._width > 2 or self._plan.bytes_left() > self._plan.size * _SEARCHED_BESIDE_INSIGHTS
+        has_spare_core = len(self._reading) + bool(self._commits) < 2
+        is_early = self._plan.bytes_left() > self._plan.size * _SEARCHED_BESIDE_INSIGHTS
+        return self._width > 2 or is_early or has_spare_core
 
     def _start(self, stage: Stage, *arguments: Any, after: Sequence[Task]) -> Task:
         self._outcome.batches[stage] += 1
         task = self._submit(stage, self._context, self._outcome.batches[stage], *arguments, wait_for=after)
+        task.add_done_callback(lambda _: self._some_ended.set())
         self._last[stage] = [task]
         return task
 
@@ -139,7 +156,7 @@ class Graph:
     def _acquired(self, task: Task, job: AcquireJob) -> None:
         recorded = task.result()
         self._outcome.unreadable += recorded.failures
-        self._last_to_read |= dict.fromkeys(self._plan.after_acquire(job, recorded.unfinished), task)
+        self._last_to_read |= dict.fromkeys(self._plan.after_acquire(job, recorded), task)
         self._on_progress("acquire")
 
     def _parsed(self, task: Task) -> None:
@@ -157,26 +174,32 @@ class Graph:
         self._on_progress("parse")
 
     def _await_commits(self, may_wait: int) -> None:
-        while self._commits and (len(self._commits) > may_wait or self._commits[0].done()):
-            for package in self._commits.popleft().result():
+        self._note_ended_commits()
+        while len(self._commits) > may_wait:
+            self._wait_for(self._commits[0])
+            self._note_ended_commits()
+
+    def _note_ended_commits(self) -> None:
+        while self._commits and self._commits[0].done():
+            self._last_ended_commit = [self._commits.popleft()]
+            for package in self._last_ended_commit[0].result():
                 (self._context.root / "staging" / package).unlink(missing_ok=True)
+            self._ended_commits += 1
             self._on_progress("commit")
 
-    def _start_search(self, *, even_if_busy: bool = False) -> None:
+    def _start_search(self) -> None:
         """Index beside the other stages.
 
         A batch takes in all that is committed, so one at a time is enough.
         """
-        ended = [task for task in self._searches if task.done()]
-        is_busy = len(ended) < len(self._searches)
-        if "search" not in self._plan.pending_stages or not self._succeeded("search", ended):
+        latest = self._latest(stages.search)
+        is_busy = not all(task.done() for task in latest)
+        if is_busy or "search" not in self._plan.pending_stages or not self._succeeded("search", latest):
             return
-        if is_busy and not even_if_busy:
-            return
-        has_more = not is_busy and all(task.result().more for task in ended[-1:])
-        if has_more or self._searched_commits < self._outcome.batches[stages.commit]:
-            self._searches.append(self._start(stages.search, after=self._latest(stages.commit, stages.search)))
-            self._searched_commits = self._outcome.batches[stages.commit]
+        is_left_over = not latest and not self._outcome.batches[stages.commit]  # By an earlier pass.
+        if is_left_over or any(task.result().more for task in latest) or self._searched_commits < self._ended_commits:
+            self._start(stages.search, after=[*self._last_ended_commit, *latest])
+            self._searched_commits = self._ended_commits
 
     def _succeeded(self, name: str, tasks: list[Task]) -> bool:
         try:
@@ -197,15 +220,16 @@ class Graph:
             self._on_progress(name)
 
     def _search_batch(self) -> bool:
-        started = len(self._searches)
-        for task in self._searches:
+        latest = self._latest(stages.search)
+        for task in latest:
             task.result()
         self._start_search()
-        return len(self._searches) > started
+        return self._latest(stages.search) != latest
 
     def _settle_batch(self) -> bool:
         skipped = frozenset(self._plan.busy_sessions(LONG_SESSION) | self._outcome.failed_sessions.keys())
-        settled = self._start(stages.lineage, skipped, after=self._latest(stages.commit, stages.lineage)).result()
+        after = self._latest(stages.commit, stages.lineage)
+        settled = self._wait_for(self._start(stages.lineage, skipped, after=after))
         self._outcome.new.update(settled.new)
         self._outcome.updated.update(settled.updated)
         self._outcome.failed_sessions |= settled.failed
@@ -216,7 +240,7 @@ class Graph:
         skipped = frozenset(self._plan.busy_sessions() | self._outcome.failed_sessions.keys())
         before = [] if "lineage" in self._outcome.failed_stages else [stages.lineage]
         after = self._latest(*before, stages.work_out_insights)
-        converged = self._start(stages.work_out_insights, skipped, after=after).result()
+        converged = self._wait_for(self._start(stages.work_out_insights, skipped, after=after))
         self._outcome.failed_sessions |= converged.failed
         return bool(converged.more)
 

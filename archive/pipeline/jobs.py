@@ -17,7 +17,7 @@ from ..store import catalog, durable_db, tombstones
 class Recorded(NamedTuple):
     """What an acquire batch added to source.db."""
 
-    versions: int
+    versions: dict[int, str | None]  # Those that grew, each with its format if that is known.
     bytes: int
     failures: list[tuple[str, str]]
     unfinished: list[Candidate]  # ZIPs with members left over.
@@ -31,7 +31,8 @@ def acquire(root: Path, generation: Path, job: copier.AcquireJob) -> Recorded:
     with durable_db.connect(root, "source") as source:
         copied = _copy(root, source, generation, job)
         grown = catalog.record(source, copied.blobs, copied.copies)
-    return Recorded(len(grown), copied.bytes, copied.failures, copied.unfinished)
+    formats = {version: copy.source for version, copy in grown.items()}
+    return Recorded(formats, copied.bytes, copied.failures, copied.unfinished)
 
 
 def _copy(root: Path, source: sqlite3.Connection, generation: Path, job: copier.AcquireJob) -> copier.Acquired:

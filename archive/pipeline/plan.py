@@ -23,6 +23,7 @@ from ..parse.cursors import MAX_PROBLEM_ROWS, Cursor, ParseJob
 from ..search import indexer
 from ..store import catalog, generations
 from ..store.statements import statements
+from .jobs import Recorded
 
 SQL = statements(__file__)
 T = TypeVar("T")
@@ -134,17 +135,18 @@ class Plan:
         budget = self._batch_bytes * 3 // 2
         return ParseJob(taken, budget, self._settings.chunk_bytes, self._settings.max_record_bytes)
 
-    def after_acquire(self, job: AcquireJob, unfinished: list[Candidate]) -> list[int]:
+    def after_acquire(self, job: AcquireJob, recorded: Recorded) -> list[int]:
         """Queue the versions of the job's files that have bytes which no receipt has seen, and
         return their ids.
         """
-        self._files.extendleft(unfinished)
+        self._files.extendleft(recorded.unfinished)
         ids = [version for version in self._versions_of(job.candidates) if version not in self.versions]
         with generations.reading(self._generation) as index:
             seen = dict(index.execute(SQL["seen"], {"versions": json.dumps(ids)}).fetchall())
             versions = [catalog.version(self._source, version) for version in ids]
             unparsed = [version for version in versions if seen.get(version.id, 0) < version.size]
-            self._queue(cursors.cursor(index, version) for version in unparsed)
+            fresh = (cursors.cursor(index, version) for version in unparsed)
+            self._queue(cursor._replace(recognised=recorded.versions.get(cursor.version.id)) for cursor in fresh)
         return [version.id for version in unparsed]
 
     def after_parse(self, unfinished: list[Cursor]) -> None:

@@ -90,7 +90,7 @@ def acquire(context: Context, number: int, job: AcquireJob) -> jobs.Recorded:
         # A huge file takes as long as it takes. The job itself gives up on one that stops
         # answering.
         recorded = context.call(jobs.acquire, context.root, context.generation, job, limit_time=False)
-    context.timings.count("acquire", rows=recorded.versions, size=recorded.bytes)
+    context.timings.count("acquire", rows=len(recorded.versions), size=recorded.bytes)
     return recorded
 
 

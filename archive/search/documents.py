@@ -1,24 +1,59 @@
-"""The text that a message is searched by."""
+"""The text that a message is searched by, read straight from its stored page.
 
-from ...schemas import records as r
+It stays in UTF-8, and no block is built: decoding and encoding it again would take a fifth of indexing.
+This also spares a search from loading msgspec.
+"""
+
+from typing import Any
+
+from ..store.generations import Connection, scalar
+from ..store.statements import statements
 from ..texts import strings_in
-from .fields import Field as Field
+
+SQL = statements(__file__)
+Texts = tuple[bytes, bytes, bytes]  # A message's prose, its thinking and its tool text.
 
 
-def fields_of(blocks: list[r.Block], is_spill: bool = False) -> tuple[str, str, str]:
-    """Return the prose, the thinking and the tool text of a message."""
-    prose: list[str] = []
-    thinking: list[str] = []
-    tool: list[str] = []
+class Documents:
+    """Reads the texts of rows in `copies`. It is quickest in `doc` order."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self._page: int | None = None
+        self._bodies: list[Any] = []
+
+    def texts(self, page: int | None, slot: int, prose: bytes | None, is_spill: bool) -> Texts:
+        if page is None:
+            return prose or b"", b"", b""
+        if page != self._page:
+            self._bodies = _unpacked(scalar(self._db, SQL["page"], {"page": page}))
+            self._page = page
+        return _texts_of(self._bodies[slot], is_spill)
+
+
+def _unpacked(page: bytes) -> list[Any]:
+    import msgpack  # Hits in prose need neither.
+    import zstandard
+
+    bodies: list[Any] = msgpack.unpackb(zstandard.decompress(page), raw=True, strict_map_key=False)
+    return bodies
+
+
+def _texts_of(blocks: list[Any], is_spill: bool) -> Texts:
+    """Each block is its tag, and then its fields in the order of schemas/records.py."""
+    prose: list[bytes] = []
+    thinking: list[bytes] = []
+    tool: list[bytes] = []
     for block in blocks:
-        if type(block) is r.ToolResult:
-            tool.append(block.text)
-        elif type(block) is r.ToolCall:
-            tool += strings_in(block.input)
-        elif type(block) is r.Thinking:
-            thinking.append(block.text)
-        elif type(block) is r.Attachment:
-            prose += strings_in([block.name, block.text])
-        elif isinstance(block, r.Text | r.Context):
-            (tool if is_spill else prose).append(block.text)
-    return "\n".join(prose), "\n".join(thinking), "\n".join(tool)
+        match block:
+            case [b"tool_result", _, bytes(text), *_]:
+                tool.append(text)
+            case [b"tool_call", _, _, arguments, *_]:
+                tool += strings_in(arguments, bytes)
+            case [b"thinking", bytes(text)]:
+                thinking.append(text)
+            case [b"attachment", name, _, text, *_]:
+                prose += strings_in([name, text], bytes)
+            case [b"text" | b"context", bytes(text), *_]:
+                (tool if is_spill else prose).append(text)
+    return b"\n".join(prose), b"\n".join(thinking), b"\n".join(tool)

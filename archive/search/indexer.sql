@@ -2,7 +2,7 @@
 SELECT indexed_through FROM progress;
 
 -- name: copies_after
-SELECT c.doc, c.page, c.slot, c.author ISNULL, iif(c.page ISNULL, (SELECT text FROM prose WHERE doc = c.doc), NULL)
+SELECT c.doc, c.page, c.slot, c.author ISNULL, iif(c.page ISNULL, (SELECT CAST(text AS BLOB) FROM prose WHERE doc = c.doc), NULL)
 FROM copies AS c WHERE c.doc > :after ORDER BY c.doc;
 
 -- name: add
@@ -10,9 +10,3 @@ INSERT INTO words (rowid, prose, thinking, tool) VALUES (?, ?, ?, ?);
 
 -- name: advance
 UPDATE progress SET indexed_through = :through;
-
--- name: add_plain_words
-INSERT OR IGNORE INTO plain_words SELECT value FROM json_each(:words);
-
--- name: add_identifiers
-INSERT OR IGNORE INTO identifiers SELECT value FROM json_each(:names);

@@ -14,6 +14,7 @@ from ..store.generations import Connection
 from ..store.statements import statements
 from ..transcripts.filters import Filters, check_window
 from . import forgiving
+from .documents import Documents
 from .exact import Match, matches
 from .fields import FIELDS, Field
 from .postings import Postings
@@ -123,15 +124,8 @@ def _hits(
 
 def _texts(db: Connection, docs: list[int], field: Field | None) -> Iterator[tuple[int, str]]:
     """Yield the text of each doc, in the order of their pages, so that each is unpacked once."""
-    rows = db.execute(SQL["bodies"], {"docs": json.dumps(docs)}).fetchall()
-    yield from ((doc, prose or "") for doc, page, _, prose, _ in rows if page is None)
-    packed = [(doc, page, slot, prose, is_spill) for doc, page, slot, prose, is_spill in rows if page is not None]
-    if not packed:
-        return
-    from ..store.pages import Bodies  # These load msgspec, which a page of prose does without.
-    from .documents import fields_of
-
-    bodies = Bodies(db)
-    for doc, page, slot, prose, is_spill in packed:
-        fields = fields_of(bodies.blocks(page, slot, prose), is_spill)
-        yield doc, fields[FIELDS.index(field)] if field else "\n".join(fields)
+    documents = Documents(db)
+    for doc, page, slot, prose, is_spill in db.execute(SQL["bodies"], {"docs": json.dumps(docs)}).fetchall():
+        texts = documents.texts(page, slot, prose, is_spill)
+        text = texts[FIELDS.index(field)] if field else b"\n".join(filter(None, texts))
+        yield doc, text.decode()

@@ -6,7 +6,7 @@ PRAGMA cache_size = -640; PRAGMA search.cache_size = -640;
 SELECT native_id, origin, title, project FROM sessions WHERE id = :session;
 
 -- name: bodies
-SELECT d.doc, d.page, d.slot, p.text, d.author ISNULL
+SELECT d.doc, d.page, d.slot, CAST(p.text AS BLOB), d.author ISNULL
 FROM copies AS d LEFT JOIN prose AS p USING (doc)
 WHERE d.doc IN (SELECT value FROM json_each(:docs)) ORDER BY d.doc;
 

@@ -79,6 +79,7 @@ class Copy(NamedTuple):
     pieces: list[Piece] | None = None
     sessions: Sequence[SessionRows] = ()  # For a database: those that are now stored.
     check: DatabaseCheck | None = None
+    source: str | None = None  # The format of a new version, where that is known.
 
 
 def seen_files(db: sqlite3.Connection) -> dict[FileKey, Seen]:
@@ -129,16 +130,19 @@ def largest_before(db: sqlite3.Connection, later: Version, limit: int) -> list[i
     return [found for (found,) in rows]
 
 
-def record(db: sqlite3.Connection, blobs: Iterable[Blob], copies: list[Copy]) -> list[Version]:
-    """Store a batch in one transaction, so that a file's signature never runs ahead of its bytes."""
-    grown = []
+def record(db: sqlite3.Connection, blobs: Iterable[Blob], copies: list[Copy]) -> dict[int, Copy]:
+    """Store a batch in one transaction, so that a file's signature never runs ahead of its bytes.
+
+    Returns the copies that added bytes, by their versions' ids.
+    """
+    grown = {}
     with transaction(db):
         record_blobs(db, blobs)
         for copy in copies:
             file_id = _see(db, copy)
             extended = _extend(db, file_id, copy) if copy.pieces else None
             if extended:
-                grown.append(extended)
+                grown[extended.id] = copy
             if copy.sessions or copy.check:
                 _note_rows(db, file_id, copy, extended)
         if grown:

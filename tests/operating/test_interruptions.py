@@ -33,7 +33,7 @@ def press_ctrl_c():
 
 def main_thread_is_waiting():
     frame = sys._current_frames()[threading.main_thread().ident]
-    return frame.f_back.f_code is Future.result.__code__
+    return frame.f_back.f_code in (Future.result.__code__, threading.Event.wait.__code__)
 
 
 def seconds_until_interrupted(archive):

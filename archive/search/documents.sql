@@ -1,0 +1,2 @@
+-- name: page
+SELECT data FROM pages WHERE id = :page;
