@@ -11,7 +11,8 @@ SQL = statements(__file__)
 _EXCERPT_LENGTH = 200
 _SHORT_SENTENCE = 40  # Characters.
 _TOPIC_LENGTH = 100  # Only the start of a prompt is read for its topics.
-_MARKUP = re.compile(r"```.*?(?:```|\Z)|^[ \t]*#+ |\*\*|`", re.S | re.M)
+_CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.S)
+_HEADING_MARK = re.compile(r"\n[ \t]*#+ ")
 _SENTENCE_END = re.compile(r"[.!?](?= )|[。！？]")
 # A word such as "error" or "test" comes up in any kind of work, so most topics need the verb that asks for them.
 _TOPICS = re.compile(
@@ -69,7 +70,8 @@ def record(db: Connection, session: int, done: Progress, edited_paths: list[str]
 
 def _opening(text: str) -> str:
     """Cut the text to its first sentence, with the next one where the first is short."""
-    words = " ".join(_MARKUP.sub("", text).split())
+    plain = _HEADING_MARK.sub("\n", _CODE_BLOCK.sub("", f"\n{text}")).replace("**", "").replace("`", "")
+    words = " ".join(plain.split())
     end = _SENTENCE_END.search(words, _SHORT_SENTENCE, _EXCERPT_LENGTH)
     if end:
         return words[: end.end()]

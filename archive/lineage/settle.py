@@ -56,6 +56,7 @@ def settle(root: Path, generation: Path, stall_seconds: float, skip: frozenset[i
             if bug:
                 logger.info("Could not settle session %016x: %s", session, bug)
                 failed[session] = bug
+        titles.index_words(db, settler.retitled)
         if settler.links_changed:
             families.link_roots(db)
         projects.pass_to_subagents(db, settler.done)
@@ -73,12 +74,15 @@ class _Settler:
         self.done: set[int] = set()
         self.new: list[int] = []
         self.updated: list[int] = []
+        self.retitled: list[titles.Change] = []
+        self._retitled_in_family: list[titles.Change] = []  # They count only if the family meets no bug.
         self.messages = 0
         self.links_changed = False
         self.has_reopened = False
 
     def settle_family(self, session: int) -> None:
         family = families.family_of(self.db, session)
+        self._retitled_in_family = []
         for member in family:
             typed_prompts.retire_if_transcribed(self.db, member)
             retellings.retire_poorer_forms(self.db, member)
@@ -88,6 +92,7 @@ class _Settler:
             for member in family:
                 remainders.bill(self.db, member, family)
                 self._settle_whole(member, inherits_from.get(member), shares_messages)
+        self.retitled += self._retitled_in_family
         self.done.update(family)
 
     def _settle_appends(self, family: list[int]) -> bool:
@@ -96,8 +101,8 @@ class _Settler:
         changed = [member for member in family if scalar(db, SQL["has_changed"], {"session": member})]
         before = {}
         for session in changed:
-            given = self._attributes(session)
             findings = resuming.findings_before_append(db, session, family)
+            given = self._attributes(session) if findings else {}
             if findings is None or given.keys() & {"leaf", "base"}:
                 return False
             if rekeyed.may_still_copy(given, findings.totals.last_at):
@@ -173,7 +178,7 @@ class _Settler:
         db.execute(SQL["settle"], row | {name: given.get(name) for name in _COPIED_ATTRIBUTES})
 
         if findings.title != old_title:
-            titles.index_words(db, session, old_title, findings.title)
+            self._retitled_in_family.append(titles.Change(session, old_title, findings.title))
         if old_hash is None or parent != old_parent:
             self.links_changed = True
         if is_document or content_hash == old_hash:

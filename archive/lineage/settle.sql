@@ -1,5 +1,6 @@
 -- name: pending
-SELECT id FROM sessions WHERE changes != settled;
+-- In the order of storage, so that each page of messages is read once.
+SELECT id FROM sessions AS s WHERE changes != settled ORDER BY (SELECT min(doc) FROM copies WHERE session = s.id);
 
 -- name: count_pending
 SELECT count(*) FROM sessions WHERE changes != settled;

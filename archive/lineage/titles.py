@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from typing import NamedTuple
 
 from ..normalizer import tokens_of
 from ..store.generations import Connection, scalar
@@ -56,10 +57,18 @@ def title_of(db: Connection, session: int, relation: str | None, is_merged: bool
     return prompt or None
 
 
-def index_words(db: Connection, session: int, old_title: str | None, title: str | None) -> None:
-    """Replace the words by which search finds the session's title."""
-    db.executemany(SQL["remove_word"], [(word, session) for word in tokens_of(old_title or "")])
-    db.executemany(SQL["add_word"], [(word, session) for word in tokens_of(title or "")])
+class Change(NamedTuple):
+    session: int
+    old_title: str | None
+    title: str | None
+
+
+def index_words(db: Connection, changes: list[Change]) -> None:
+    """Replace the words by which search finds these sessions' titles. Sorted, they touch each page once."""
+    old = {(word, change.session) for change in changes for word in tokens_of(change.old_title or "")}
+    new = {(word, change.session) for change in changes for word in tokens_of(change.title or "")}
+    db.executemany(SQL["remove_word"], sorted(old - new))
+    db.executemany(SQL["add_word"], sorted(new))
 
 
 def given_title(db: Connection, session: int) -> tuple[str, int] | None:

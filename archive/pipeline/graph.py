@@ -127,9 +127,9 @@ class Graph:
         """Within one process, few large batches are quicker. With two cores, some must be left for the end."""
         if not self._context.pool:
             return False
-        has_spare_core = len(self._reading) + bool(self._commits) < 2
+        is_all_read = not self._plan.has_input and len(self._reading) + bool(self._commits) < 2
         is_early = self._plan.bytes_left() > self._plan.size * _SEARCHED_BESIDE_INSIGHTS
-        return self._width > 2 or is_early or has_spare_core
+        return self._width > 2 or is_early or is_all_read
 
     def _start(self, stage: Stage, *arguments: Any, after: Sequence[Task]) -> Task:
         self._outcome.batches[stage] += 1

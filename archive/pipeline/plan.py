@@ -147,6 +147,7 @@ class Plan:
             unparsed = [version for version in versions if seen.get(version.id, 0) < version.size]
             fresh = (cursors.cursor(index, version) for version in unparsed)
             self._queue(cursor._replace(recognised=recorded.versions.get(cursor.version.id)) for cursor in fresh)
+        self.size = max(self.size, self.bytes_left())  # A ZIP holds more than its own size.
         return [version.id for version in unparsed]
 
     def after_parse(self, unfinished: list[Cursor]) -> None:

@@ -5,11 +5,12 @@ Many pieces share one file, so that small appends and small chats need no file e
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from hashlib import sha256
 from itertools import groupby, tee
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import zstandard
 from xxhash import xxh3_128, xxh3_128_digest
@@ -18,8 +19,12 @@ from ..errors import DamagedError
 from .files import write_durably
 from .statements import statements
 
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
 SQL = statements(__file__)
 BLOB_BYTES = 8 << 20  # Stored bytes at which a blob is closed.
+_COMPRESSED_AT_ONCE = 2 << 20
 _SCAN_STEP = 16 << 10
 # About 30% less CPU than level 3, for 5% more bytes.
 _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(
@@ -68,6 +73,29 @@ def blob_path(root: Path, digest: str) -> Path:
     return root / "blobs" / digest[:2] / digest
 
 
+class _Compressed(NamedTuple):
+    hash: bytes
+    piece: bytes
+    frame: bytes
+
+
+def _compressor() -> zstandard.ZstdCompressor:
+    return zstandard.ZstdCompressor(compression_params=_COMPRESSION)
+
+
+def _compress(pieces: dict[bytes, bytes]) -> list[_Compressed]:
+    compress = _compressor().compress
+    # Each frame is copied, because the original keeps the plain size allocated.
+    return [_Compressed(digest, piece, bytes(memoryview(compress(piece)))) for digest, piece in pieces.items()]
+
+
+@cache
+def _helper() -> "Executor":
+    from concurrent.futures import ThreadPoolExecutor  # Readers do without it.
+
+    return ThreadPoolExecutor(1)
+
+
 class BlobWriter:
     """Packs pieces into blobs.
 
@@ -77,9 +105,11 @@ class BlobWriter:
     def __init__(self, root: Path, known: sqlite3.Connection | None) -> None:
         self._root = root
         self._known = known
-        self._compressor = zstandard.ZstdCompressor(compression_params=_COMPRESSION)
         self._blobs: list[Blob] = []
         self._added: set[bytes] = set()
+        self._waiting: dict[bytes, bytes] = {}  # Pieces by their hashes.
+        self._waiting_bytes = 0
+        self._compressing: Callable[[], list[_Compressed]] = list
         self._begin()
 
     def _begin(self) -> None:
@@ -93,16 +123,30 @@ class BlobWriter:
         digest = sha256(piece).digest()
         if digest in self._added or self._is_stored(digest, piece):
             return digest
-        # A copy, because the original keeps the plain size allocated.
-        frame = bytes(memoryview(self._compressor.compress(piece)))
         self._added.add(digest)
-        self._frames.append(Frame(digest, len(piece), self._stored, len(frame), xxh3_128_digest(piece)))
-        self._parts.append(frame)
-        self._hash.update(piece)
-        self._stored += len(frame)
-        if self._stored >= BLOB_BYTES:
-            self._flush()
+        self._waiting[digest] = piece
+        self._waiting_bytes += len(piece)
+        if self._waiting_bytes >= _COMPRESSED_AT_ONCE:
+            self._pack(self._compressing())
+            # Another core compresses these while the next are read, so one huge file does not leave it idle.
+            self._compressing = _helper().submit(_compress, self._take_waiting()).result
         return digest
+
+    def _take_waiting(self) -> dict[bytes, bytes]:
+        waiting = self._waiting
+        self._waiting = {}
+        self._waiting_bytes = 0
+        return waiting
+
+    def _pack(self, compressed: list[_Compressed]) -> None:
+        self._compressing = list
+        for digest, piece, frame in compressed:
+            self._frames.append(Frame(digest, len(piece), self._stored, len(frame), xxh3_128_digest(piece)))
+            self._parts.append(frame)
+            self._hash.update(piece)
+            self._stored += len(frame)
+            if self._stored >= BLOB_BYTES:
+                self._flush()
 
     def _is_stored(self, digest: bytes, piece: bytes) -> bool:
         """Whether the piece can be read back.
@@ -122,7 +166,7 @@ class BlobWriter:
         # overwrite a blob in use. A filler frame gives this one another name.
         path = blob_path(self._root, self._hash.hexdigest())
         while path.exists() and path.read_bytes() != b"".join(self._parts):
-            self._parts.append(self._compressor.compress(b"\n"))
+            self._parts.append(_compressor().compress(b"\n"))
             self._hash.update(b"\n")
             path = blob_path(self._root, self._hash.hexdigest())
         write_durably(path, self._parts)
@@ -130,6 +174,8 @@ class BlobWriter:
         self._begin()
 
     def close(self) -> list[Blob]:
+        self._pack(self._compressing())
+        self._pack(_compress(self._take_waiting()))
         self._flush()
         return self._blobs
 
