@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ..archive.acquire.walker import printable
 from ..archive.errors import ThreadkeepError
-from ..archive.pipeline import run
+from ..archive.pipeline import pools, run
 from ..schemas.tallies import Tally
 
 if TYPE_CHECKING:
+    from ..archive.workers import Pool
     from ..schemas.operations import BackfilledFile
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ def ingest(root: Path, paths: Sequence[Path], observer: run.Observer | None) -> 
         if not current.has_work:
             return current.summary()
         current.show_progress("starting")
-        with _prefect(root):
+        with _prefect(root, current.context.pool):
             from . import ingest, parameters
 
             with parameters.launched(parameters.Launch(root, paths, observer, current)):
@@ -69,7 +70,7 @@ def _shown(paths: Sequence[Path]) -> list[str]:
 
 
 @contextmanager
-def _prefect(root: Path) -> Iterator[None]:
+def _prefect(root: Path, pool: "Pool | None" = None) -> Iterator[None]:
     """Load Prefect, pointed at the server of `threadkeep up`, or else at a temporary one that
     starts meanwhile.
     """
@@ -101,6 +102,8 @@ def _prefect(root: Path) -> Iterator[None]:
                 quick_start.load_client()
         gc.freeze()
         gc.enable()
+        if pool:  # The server takes longer to load than the client, so a core is free for now.
+            pools.prepare(pool)
         if temporary:
             temporary.wait_until_ready()
         try:

@@ -1,8 +1,13 @@
 """The secrets of a whole archive. Each message is scanned once, and what was found is kept beside the index."""
 
 import json
+import os
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +20,17 @@ from ..store.pages import Bodies
 from ..store.statements import statements
 from ..times import to_datetime
 from ..transcripts.filters import Filters, where
+from ..workers import Pool
 from .detector import VERSION, find_secrets, without_colours
 from .masker import Masker, labelled
 
 SQL = statements(__file__)
 FILE = "secrets.db"
-_BATCH_DOCS = 20_000
+BATCH_DOCS = 1000
+_FEW_BATCHES = 5  # A worker takes as long to start as these to scan.
+_ROUND_DOCS = 20_000  # For each core. What a round finds is saved.
+_MOST_WORKERS = 8
+_TEXTS_REMEMBERED = 256
 
 
 def _texts(blocks: list[r.Block]) -> Iterator[str]:
@@ -39,20 +49,36 @@ def _texts(blocks: list[r.Block]) -> Iterator[str]:
 
 def catch_up(generation: Path) -> None:
     """Scan the messages that came since the last time; all of them, if the rules have changed."""
-    while True:
-        with caches.connect(generation / FILE, write=True) as db, generations.reading(generation) as index:
-            through = scalar(db, SQL["through"], (VERSION,))
-            if through is None:
-                db.execute(SQL["start_over"], (VERSION,))
-            bodies = Bodies(index)
-            doc = None
-            for doc, page, slot, prose in index.execute(SQL["copies_after"], (through or 0, _BATCH_DOCS)):
-                text = without_colours("\n".join(_texts(bodies.blocks(page, slot, prose))))
-                for start, end, kind in find_secrets(text):
-                    db.execute(SQL["add"], (doc, text[start:end], kind))
-            if doc is None:
-                return
-            db.execute(SQL["advance"], (doc,))
+    cores = min(os.cpu_count() or 1, _MOST_WORKERS)
+    with closing(Pool(cores)) as pool, ThreadPoolExecutor(cores) as threads:
+        in_worker = partial(pool.call, _scan, generation, timeout=None)
+        while True:
+            with caches.connect(generation / FILE, write=True) as db:
+                through = scalar(db, SQL["through"], (VERSION,))
+                if through is None:
+                    db.execute(SQL["start_over"], (VERSION,))
+                with generations.reading(generation) as index:
+                    docs = range((through or 0) + 1, scalar(index, SQL["last_doc"]) + 1)
+                if not docs:
+                    return
+                docs = docs[: cores * _ROUND_DOCS]
+                batches = [docs[at : at + BATCH_DOCS] for at in range(0, len(docs), BATCH_DOCS)]
+                is_worth_workers = cores > 1 and len(batches) > _FEW_BATCHES
+                found = threads.map(in_worker, batches) if is_worth_workers else [_scan(generation, docs)]
+                db.executemany(SQL["add"], chain.from_iterable(found))
+                db.execute(SQL["advance"], (docs[-1],))
+
+
+def _scan(generation: Path, docs: range) -> list[tuple[int, str, str]]:
+    """Return each secret in these docs, with its doc and its kind."""
+    found = []
+    find = lru_cache(_TEXTS_REMEMBERED)(find_secrets)  # Agents read the same file again and again.
+    with generations.reading(generation) as index:
+        bodies = Bodies(index)
+        for doc, page, slot, prose in index.execute(SQL["copies"], (docs[0], docs[-1])):
+            text = without_colours("\n".join(_texts(bodies.blocks(page, slot, prose))))
+            found += [(doc, text[start:end], kind) for start, end, kind in find(text)]
+    return found
 
 
 class KnownSecrets:

@@ -6,9 +6,12 @@ DELETE FROM findings;
 DELETE FROM progress;
 INSERT INTO progress VALUES (?, 0);
 
--- name: copies_after
+-- name: last_doc
+SELECT ifnull(max(doc), 0) FROM copies;
+
+-- name: copies
 SELECT c.doc, c.page, c.slot, iif(c.page ISNULL, (SELECT text FROM prose WHERE doc = c.doc), NULL)
-FROM copies AS c WHERE c.doc > ? ORDER BY c.doc LIMIT ?;
+FROM copies AS c WHERE c.doc BETWEEN ? AND ? ORDER BY c.doc;
 
 -- name: add
 INSERT OR IGNORE INTO findings VALUES (?, ?, ?);

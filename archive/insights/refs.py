@@ -1,6 +1,7 @@
 """Commits, pull requests and issues that a session names or makes."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...schemas.records import ToolResult
@@ -10,7 +11,7 @@ from ..store.pages import Bodies
 from ..store.statements import statements
 
 SQL = statements(__file__)
-_FEW_CHARACTERS = 100_000
+FEW_CHARACTERS = 250_000
 _BATCH_CHARACTERS = 4 << 20
 _ROW_OVERHEAD = 100  # A text takes about this much more memory than its characters.
 _FORGE = r"(?P<url>https?://[\w.-]+(?::\d+)?/(?P<repository>[\w.-]+(?:/[\w.-]+)+?)/(?:-/)?{}(?P<ref>{}))\b"
@@ -72,9 +73,9 @@ class Finder:
 
     def flush(self) -> None:
         """Store the references in the texts that were read so far."""
-        # Loading Polars would take a third of a small sync, whose few texts usually hold no reference.
-        if self._characters >= _FEW_CHARACTERS or any(map(_has_reference, self._texts)):
-            self._db.executemany(SQL["add"], _references_in(self._texts))
+        # Loading Polars would take a third of a small sync.
+        find = _with_polars if self._characters >= FEW_CHARACTERS else _one_by_one
+        self._db.executemany(SQL["add"], find(self._texts))
         self._texts = []
         self._characters = 0
 
@@ -83,11 +84,24 @@ class Finder:
         self._characters += len(text.text) + _ROW_OVERHEAD
 
 
-def _has_reference(text: _Text) -> bool:
-    return any(re.search(pattern, text.text) for place, _, pattern in _PATTERNS if place == text.place)
+def _one_by_one(texts: list[_Text]) -> Iterator[tuple[Any, ...]]:
+    for session, message, at, place, text in texts:
+        for wanted, kind, pattern in _PATTERNS:
+            for found in re.finditer(pattern, text) if wanted == place else ():
+                parts = found.groupdict()
+                yield (
+                    session,
+                    message,
+                    at,
+                    kind,
+                    parts["ref"],
+                    parts.get("repository"),
+                    parts.get("url"),
+                    place != "words",
+                )
 
 
-def _references_in(texts: list[_Text]) -> list[tuple[Any, ...]]:
+def _with_polars(texts: list[_Text]) -> list[tuple[Any, ...]]:
     import polars as pl
 
     schema = {"session": pl.Int64, "message": pl.Int64, "at": pl.Int64, "place": pl.String, "text": pl.String}

@@ -36,7 +36,7 @@ def sync(root: Path, paths: Sequence[Path] = (), observer: "Observer | None" = N
 
 
 def _pool_for_first_pass(root: Path) -> "Pool | None":
-    """Start a worker now if there is much to read, so that it loads while this process makes the archive."""
+    """Start the workers now if there is much to read, so that they load while this process makes the archive."""
     settings = load_settings(root)
     lister = walker.Walker(root, Exclusions(settings.exclude), [])
     usual = [place for place in walker.places((), settings, "", FINDERS) if not place.configured]
@@ -46,8 +46,7 @@ def _pool_for_first_pass(root: Path) -> "Pool | None":
         return None
     pool = pools.pool_for(size, settings)
     if pool:
-        pool.start_one(pools.load_stages)
-        pool.start_one(pools.load_stages)
+        pools.prepare(pool)
     return pool
 
 

@@ -27,6 +27,12 @@ def pool_for(size: int, settings: Settings) -> "Pool | None":
     return Pool(max(workers_for(settings), 2))
 
 
+def prepare(pool: "Pool") -> None:
+    """Start the workers, which then load while the caller goes on."""
+    for _ in range(pool.size):
+        pool.start_one(load_stages)
+
+
 def load_stages() -> None:
     """In a worker: load the stages and the parsers, before its first batch needs them."""
     from .. import sources

@@ -64,6 +64,7 @@ class Pass:
         self._source = source
         self._places = places
         self._observer = observer
+        self._met: set[int] = set()
         self._unchanged = 0
         self.plan = Plan(root, generation, settings, source, places, changes)
         self.outcome = Outcome(unreadable=list(self.plan.scan.failures))
@@ -137,7 +138,8 @@ class Pass:
         self.entry.update(self.figures)
 
     def summary(self) -> Tally:
-        self._unchanged = len(self.plan.sessions_met() - self.outcome.new - self.outcome.updated)
+        self._met = self.plan.sessions_met()
+        self._unchanged = len(self._met - self.outcome.new - self.outcome.updated)
         tally = self.figures()
         with generations.reading(self.context.generation) as index:
             tally.not_understood = accounts.not_understood(index)
@@ -149,8 +151,7 @@ class Pass:
         tally = self.summary()
         if self.has_work or tally.failed or tally.missing:
             return None
-        unchanged = len(self.plan.sessions_met())
-        return replace(tally, new=0, updated=0, unchanged=unchanged, problems=0, stages=[])
+        return replace(tally, new=0, updated=0, unchanged=len(self._met), problems=0, stages=[])
 
     def figures(self) -> Tally:
         """The summary so far. It reads nothing, so it can be had after any failure."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .generations import Connection
+from .generations import Connection, scalar
 from .statements import statements
 
 SQL = statements(__file__)
@@ -28,6 +28,8 @@ class Kind(NamedTuple):
 
 def not_understood(index: Connection) -> dict[str, int]:
     """Count the records that were not understood, for each tool that has any."""
+    if not scalar(index, SQL["has_not_understood"]):  # Every pass asks, and the view goes through every file.
+        return {}
     return dict(index.execute(SQL["not_understood"]).fetchall())
 
 

@@ -1,6 +1,9 @@
 -- name: not_understood
 SELECT origin, sum(records) FROM file_counts WHERE verdict = 'not_understood' GROUP BY origin ORDER BY origin;
 
+-- name: has_not_understood
+SELECT 1 FROM record_counts WHERE verdict = 'not_understood' LIMIT 1;
+
 -- name: shares
 SELECT origin, nullif(tool_version, ''), sum(records), sum(bytes),
        sum(iif(verdict = 'not_understood', records, 0)), sum(iif(verdict = 'not_understood', bytes, 0))

@@ -3,7 +3,9 @@
 import json
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,30 +26,33 @@ def changed_copy(
     """
     generation = root / "derived" / os.urandom(6).hex()
     make_folder(generation)
-    with ExitStack() as stack:
-        drafts = {tier: stack.enter_context(_draft(original, generation, tier)) for tier in SCHEMA_VERSIONS}
+    with ExitStack() as stack, ThreadPoolExecutor() as threads:  # The two databases are copied at once.
+        drafts = {tier: stack.enter_context(_draft(generation, tier)) for tier in SCHEMA_VERSIONS}
+        list(threads.map(partial(_fill, original), drafts, drafts.values()))
         yield generation, drafts["index"], drafts["search"]
         drafts["index"].execute("UPDATE meta SET value = :recipe WHERE name = 'recipe'", {"recipe": json.dumps(recipe)})
-        for tier, draft in drafts.items():
-            _write_afresh(draft, generation / f"{tier}.db")
+        list(threads.map(_write_afresh, drafts.values(), [generation / f"{tier}.db" for tier in drafts]))
     sync_folder(generation)
     generations.point(root, pointer, generation)
     generations.remove_unused(root)
 
 
 @contextmanager
-def _draft(original: Path, generation: Path, tier: Tier) -> Iterator[apsw.Connection]:
+def _draft(generation: Path, tier: Tier) -> Iterator[apsw.Connection]:
     path = generation / f"{tier}.draft"
     create_private(path)
     try:
-        with generations.connected(original, tier) as stored, closing(apsw.Connection(str(path))) as draft:
-            draft.execute("PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE").fetchall()
-            with draft.backup("main", stored, "main") as backup:
-                backup.step()
-            draft.execute("PRAGMA journal_mode = OFF; PRAGMA temp_store = MEMORY; BEGIN").fetchall()
+        with closing(apsw.Connection(str(path))) as draft:
             yield draft
     finally:
         path.unlink()
+
+
+def _fill(original: Path, tier: Tier, draft: apsw.Connection) -> None:
+    draft.execute("PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE").fetchall()
+    with generations.connected(original, tier) as stored, draft.backup("main", stored, "main") as backup:
+        backup.step()
+    draft.execute("PRAGMA journal_mode = OFF; PRAGMA temp_store = MEMORY; BEGIN").fetchall()
 
 
 def _write_afresh(draft: apsw.Connection, path: Path) -> None:

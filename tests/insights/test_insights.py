@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from threadkeep import Archive
-from threadkeep.archive.insights import figures
+from threadkeep.archive.insights import figures, refs
 from threadkeep.archive.insights import stage as insights
 from threadkeep.archive.insights.diffs import changes
 from threadkeep.archive.insights.edits import Place, locate
@@ -174,7 +174,9 @@ def test_paths_are_read_as_on_the_machine_that_wrote_them(path, cwd, located):
     assert locate(path, Place(cwd, None)) == located
 
 
-def test_refs_tell_what_was_made_from_what_was_named(archive, home):
+@pytest.mark.parametrize("few_characters", [0, 10_000], ids=["polars", "python"])
+def test_refs_tell_what_was_made_from_what_was_named(archive, home, monkeypatch, few_characters):
+    monkeypatch.setattr(refs, "FEW_CHARACTERS", few_characters)
     chat = Claude()
     chat.exchange("Step #3: colour #123456, id deadbeef. Fixes #41, see https://git.example/a/b/-/merge_requests/9.")
     chat.bash("git commit -m 'Round up' && git push", "[main 1a2b3c4d] Round up\nrejected", failed=True)
