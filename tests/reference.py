@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from threadkeep import Archive
-from threadkeep.app.cli import cli
+from threadkeep.app.cli.group import cli
 from threadkeep.archive.analytics.engine import view_descriptions
 from threadkeep.schemas.settings import Settings
 

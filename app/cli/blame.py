@@ -2,16 +2,8 @@
 
 import click
 
-from .common import (
-    command,
-    json_option,
-    local_time,
-    one_line,
-    open_archive,
-    print_items,
-    short_id,
-    warn,
-)
+from .common import command, json_option, local_time, open_archive, print_items, warn
+from .wording import one_line, short_id
 
 
 @command()

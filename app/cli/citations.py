@@ -4,19 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .common import (
-    command,
-    dim,
-    dotted,
-    inert,
-    json_option,
-    local_time,
-    open_archive,
-    print_items,
-    print_json,
-    print_outcome,
-    short_id,
-)
+from .common import command, dim, inert, json_option, local_time, open_archive, print_items, print_json, print_outcome
+from .wording import dotted, short_id
 
 if TYPE_CHECKING:
     from ...schemas.annotations import Citation

@@ -14,8 +14,8 @@ from .common import (
     print_json,
     print_outcome,
     print_table,
-    short_id,
 )
+from .wording import short_id
 
 if TYPE_CHECKING:
     from ...schemas.annotations import Collection

@@ -1,20 +1,18 @@
 """Options and output that the commands share."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from ...archive.admin.upgrade import open_root, with_index
-from ...archive.ids import SHORT_ID_LENGTH
-from ...archive.texts import control_character
 from ...archive.texts import counted as counted
 from ...archive.texts import inert as inert
 from ...archive.zones import chosen_zone
+from .wording import harmless_json, one_line, pending_note, time_in
 
 if TYPE_CHECKING:
     from ..api import Archive
@@ -145,8 +143,7 @@ def warn(message: str) -> None:
 
 def warn_of_pending(stage: str, messages: int) -> None:
     if messages:
-        amount = counted(messages, "message")
-        warn(f"{stage} is still pending for {amount}. Run `threadkeep sync` to catch up.")
+        warn(pending_note(stage, messages))
 
 
 def warn_of_missing(folders: Iterable[str]) -> None:
@@ -168,35 +165,20 @@ def warn_of_nothing(message: str, filters: dict[str, Any]) -> None:
 # Values as text
 
 
-def one_line(text: object, width: int) -> str:
-    """Put text on one harmless line of at most `width` characters."""
-    start = str(text)[: width * 8]  # Enough to fill the line, even if most of it is white space.
-    line = " ".join(inert(start).split())
-    if len(line) <= width:
-        return line
-    return line[: width - 1] + "…"
-
-
-def dotted(parts: Iterable[str | None]) -> str:
-    """Join the parts that are not empty with middle dots."""
-    return " · ".join(part for part in parts if part)
-
-
-def short_id(public_id: str | None) -> str:
-    return public_id[:SHORT_ID_LENGTH] if public_id else ""
-
-
 def dim(text: str) -> str:
     return click.style(text, dim=True)
 
 
-def local_time(moment: datetime | None) -> str:
-    if moment is None:
-        return ""
+def local_zone() -> tzinfo | None:
     meta = click.get_current_context().meta
     if "threadkeep.zone" not in meta:
         meta["threadkeep.zone"] = chosen_zone(archive_root())
-    return f"{moment.astimezone(meta['threadkeep.zone']):%Y-%m-%d %H:%M}"
+    zone: tzinfo | None = meta["threadkeep.zone"]
+    return zone
+
+
+def local_time(moment: datetime | None) -> str:
+    return time_in(local_zone(), moment)
 
 
 def byte_size(count: float) -> str:
@@ -222,17 +204,11 @@ def print_json(value: Any) -> None:
     import msgspec
 
     encoder = msgspec.json.Encoder(enc_hook=_encodable, decimal_format="number")
-    text = encoder.encode(value).decode()
-    # JSON may hold these characters as they are, but a terminal would act on them.
-    click.echo(control_character().sub(_json_escape, text))
+    click.echo(harmless_json(encoder.encode(value).decode()))
 
 
 def _encodable(value: Any) -> Any:
     return value.model_dump() if hasattr(value, "model_dump") else str(value)
-
-
-def _json_escape(character: re.Match[str]) -> str:
-    return f"\\u{ord(character.group()):04x}"
 
 
 def print_outcome(result: object, as_json: bool, message: str) -> None:

@@ -16,19 +16,17 @@ from .common import (
     counted,
     dim,
     dollars,
-    dotted,
     filter_options,
     indexed_root,
     json_option,
-    one_line,
     open_archive,
     print_json,
-    short_id,
     warn,
     warn_of_nothing,
 )
 from .digest_page import page, steering
 from .report_table import sparkline
+from .wording import dotted, one_line, short_id
 
 # These keep it to one screen. The page and the JSON have everything.
 _MOST_PROJECTS = 4

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from ...schemas.digest import Digest
-from .common import counted, dollars, inert, short_id
+from .common import counted, dollars, inert
+from .wording import short_id
 
 
 def steering(found: Digest) -> str:

@@ -6,17 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .common import (
-    command,
-    dim,
-    inert,
-    json_option,
-    local_time,
-    one_line,
-    open_archive,
-    print_json,
-    short_id,
-)
+from .common import command, dim, inert, json_option, local_time, open_archive, print_json
+from .wording import one_line, short_id
 
 if TYPE_CHECKING:
     from ...schemas.evidence import Claim, Evidence, Node

@@ -10,18 +10,16 @@ from .common import (
     command,
     counted,
     dim,
-    dotted,
     filter_options,
     inert,
     json_option,
     local_time,
-    one_line,
     open_archive,
     print_json,
-    short_id,
     warn_of_nothing,
     warn_of_pending,
 )
+from .wording import dotted, one_line, short_id
 
 if TYPE_CHECKING:
     from ...schemas.memory import Fix

@@ -7,19 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .common import (
-    command,
-    counted,
-    inert,
-    json_option,
-    local_time,
-    one_line,
-    open_archive,
-    print_json,
-    short_id,
-    warn,
-)
+from .common import command, counted, inert, json_option, local_time, open_archive, print_json, warn
 from .progress import Display
+from .wording import one_line, short_id
 
 if TYPE_CHECKING:
     from ...schemas.admin import Forgetting, SessionName

@@ -5,16 +5,8 @@ from typing import Any
 
 import click
 
-from .common import (
-    command,
-    counted,
-    json_option,
-    local_time,
-    open_archive,
-    print_items,
-    print_outcome,
-    short_id,
-)
+from .common import command, counted, json_option, local_time, open_archive, print_items, print_outcome
+from .wording import short_id
 
 
 @command(cls=click.Group)

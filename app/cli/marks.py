@@ -5,16 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .common import (
-    command,
-    dim,
-    inert,
-    json_option,
-    open_archive,
-    print_items,
-    print_json,
-    short_id,
-)
+from .common import command, dim, inert, json_option, open_archive, print_items, print_json
+from .wording import short_id
 
 if TYPE_CHECKING:
     from ...schemas.annotations import Annotations

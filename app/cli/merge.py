@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .common import byte_size, command, counted, inert, json_option, one_line, open_archive, print_json, short_id, warn
+from .common import byte_size, command, counted, inert, json_option, open_archive, print_json, warn
 from .progress import Display
+from .wording import one_line, short_id
 
 if TYPE_CHECKING:
     from ...schemas.admin import ForgottenElsewhere, Merged

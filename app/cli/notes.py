@@ -8,18 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from ...archive.annotations.checks import LONGEST_TEXT
-from .common import (
-    command,
-    dim,
-    dotted,
-    inert,
-    json_option,
-    local_time,
-    open_archive,
-    print_json,
-    short_id,
-    warn,
-)
+from .common import command, dim, inert, json_option, local_time, open_archive, print_json, warn
+from .wording import dotted, short_id
 
 if TYPE_CHECKING:
     from ...schemas.annotations import Note

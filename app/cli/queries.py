@@ -15,12 +15,12 @@ from .common import (
     print_json,
     print_outcome,
     print_table,
-    short_id,
     warn,
     warn_of_pending,
 )
 from .formats import json_rows
 from .search import print_hits
+from .wording import short_id
 
 if TYPE_CHECKING:
     from ...schemas.annotations import SavedQuery

@@ -7,9 +7,10 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from .common import dim, dollars, inert, one_line
+from .common import dim, dollars, inert
 from .report_table import Row, bars, figure, sparkline
 from .tables import Column, print_columns
+from .wording import one_line
 
 _BAR_WIDTH = 12
 _SPARKLINE_WINDOWS = 30

@@ -6,8 +6,9 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from .common import dollars, one_line, short_id
+from .common import dollars
 from .tables import GAP, Column, print_columns
+from .wording import one_line, short_id
 
 Row = dict[str, Any]
 

@@ -4,24 +4,21 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ...archive.search.ranker import find
+from . import hit_text
 from .common import (
     command,
-    dim,
-    dotted,
     field_option,
     filter_options,
     indexed_root,
-    inert,
     json_option,
-    local_time,
-    one_line,
+    local_zone,
     open_archive,
-    print_json,
-    short_id,
     warn,
     warn_of_nothing,
     warn_of_pending,
 )
+from .plain_search import DEFAULT_LIMIT, MOST_HITS
 
 if TYPE_CHECKING:
     from ...archive.search.fields import Field
@@ -29,7 +26,7 @@ if TYPE_CHECKING:
 
 @command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("query", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(1, 1_000_000), default=20, show_default=True)
+@click.option("--limit", type=click.IntRange(1, MOST_HITS), default=DEFAULT_LIMIT, show_default=True)
 @click.option("--exact", is_flag=True, help="Only messages that hold every word as typed, ranked one by one.")
 @field_option
 @click.option(
@@ -67,9 +64,9 @@ def search(
     else:
         hits = _find_by_words(words, field, exact, limit, filters)
     if as_json:
-        print_json(hits)
+        click.echo(hit_text.as_json(hits))
     elif not hits:
-        warn_of_nothing("Nothing found.", filters)
+        warn_of_nothing(hit_text.NOTHING_FOUND, filters)
     else:
         print_hits(hits, in_full=exact or semantic or hybrid or bool(filters["session"]))
 
@@ -82,14 +79,9 @@ def _find_by_words(
     filters: Any,
 ) -> list[dict[str, Any]]:
     # This is what Archive.search calls. Wrapping its hits in models would take longer than finding them.
-    from ...archive.search.ranker import find
-
     found = find(indexed_root(), words, limit, 0, field, filters, exact=exact)
-    warn_of_pending("Indexing", found.unindexed)
-    for typed, meant in found.corrections.items():
-        warn(f"Searched for {meant} as well as {typed}.")
-    if found.hits and all(hit["session_id"] in found.by_chance and not hit["note_id"] for hit in found.hits):
-        warn("No session seems to be about this. These messages have the words, but far apart.")
+    for note in hit_text.notes_on(found):
+        warn(note)
     return found.hits
 
 
@@ -120,40 +112,5 @@ def _warn_of_misspelt_options(words: tuple[str, ...]) -> None:
 
 
 def print_hits(hits: list[dict[str, Any]], in_full: bool = True) -> None:
-    """Print each session once, with its hits. Unless `in_full`, those after its best few are only counted."""
-    from ...archive.search.forgiving import HITS_PER_SESSION
-
-    by_session: dict[str, list[dict[str, Any]]] = {}
-    for hit in hits:
-        by_session.setdefault(hit["session_id"], []).append(hit)
-    for session_id, group in by_session.items():
-        first = group[0]
-        session = click.style(short_id(session_id), fg="cyan")
-        title = click.style(one_line(first["title"] or "(untitled)", 90), bold=True)
-        click.echo(f"{session}  {title}  {dim(one_line(dotted([first['origin'], first['project']]), 60))}")
-        shown = group if in_full or len(by_session) == 1 else group[:HITS_PER_SESSION]
-        for hit in shown:
-            click.echo(f"  {_about(hit)}\n    {_highlighted(hit['snippet'], hit['highlights'])}")
-        if len(shown) < len(group):
-            click.echo(dim(f"  … and more: add --session {short_id(session_id)}"))
-        click.echo()
-
-
-def _about(hit: dict[str, Any]) -> str:
-    place = f"note {short_id(hit['note_id'])}" if hit["note_id"] else f"message {short_id(hit['message_id'])}"
-    about = dim(dotted([local_time(hit["occurred_at"]), hit["author"], place]))
-    if hit["outcome"]:
-        about += " " + click.style(hit["outcome"], fg="red" if hit["outcome"] == "failed" else "green")
-    return about
-
-
-def _highlighted(text: str, highlights: list[tuple[int, int]]) -> str:
-    parts = []
-    position = 0
-    for start, end in highlights:
-        parts.append(inert(text[position:start]))
-        match = text[max(start, position) : end]
-        parts.append(click.style(inert(match), fg="yellow", bold=True))
-        position = end
-    parts.append(inert(text[position:]))
-    return "".join(parts)
+    if hits:  # click takes the colours out where they cannot be shown.
+        click.echo(hit_text.as_lines(hits, local_zone(), in_full=in_full, in_colour=True))

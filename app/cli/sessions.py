@@ -12,10 +12,10 @@ from .common import (
     open_archive,
     print_json,
     print_table,
-    short_id,
     warn,
     warn_of_nothing,
 )
+from .wording import short_id
 
 if TYPE_CHECKING:
     from ...schemas.results import SessionInfo

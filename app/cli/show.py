@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .common import command, dim, dotted, inert, json_option, local_time, one_line, open_archive, print_json, short_id
+from .common import command, dim, inert, json_option, local_time, open_archive, print_json
 from .sessions import marked_title
+from .wording import dotted, one_line, short_id
 
 if TYPE_CHECKING:
     from ...schemas.results import SessionInfo

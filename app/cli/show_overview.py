@@ -6,7 +6,8 @@ import click
 
 from ...archive.transcripts.calls import failure_label, key_lines
 from ...schemas.transcripts import FailedCall, SessionOutline, TurnOutline
-from .common import counted, dim, dotted, inert, local_time, one_line, short_id
+from .common import counted, dim, inert, local_time
+from .wording import dotted, one_line, short_id
 
 _SPEAKERS = {"prompt": "You", "plan": "Plan", "task": "Task", "document": "Document"}
 _MOST_NAMED = 4

@@ -9,7 +9,8 @@ import click
 from ...archive.transcripts import harness
 from ...archive.transcripts.calls import error_text, failure_label, gist, key_lines
 from ...schemas.results import Transcript, TranscriptBlock, TranscriptMessage
-from .common import counted, dim, dotted, inert, local_time, one_line, short_id
+from .common import counted, dim, inert, local_time
+from .wording import dotted, one_line, short_id
 
 _SPEAKERS = {
     "human": ("You", "green"),

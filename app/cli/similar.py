@@ -12,9 +12,9 @@ from .common import (
     open_archive,
     print_json,
     print_table,
-    short_id,
     warn_of_pending,
 )
+from .wording import short_id
 
 
 @command()

@@ -10,7 +10,8 @@ from ...archive.analytics.status_line import Cost, Status, Window, status
 from ...archive.config import locate
 from ...archive.store import durable_db
 from ...archive.times import now
-from .common import command, dollars, dotted
+from .common import command, dollars
+from .wording import dotted
 
 _MINUTES_A_DAY = 1440
 

@@ -4,16 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .common import (
-    command,
-    counted,
-    dollars,
-    json_option,
-    one_line,
-    open_archive,
-    print_json,
-    short_id,
-)
+from .common import command, counted, dollars, json_option, open_archive, print_json
+from .wording import one_line, short_id
 
 if TYPE_CHECKING:
     from ...schemas.answers import Tree, TreeNode

@@ -11,6 +11,7 @@ from ..store.statements import statements
 from ..texts import strings_in
 
 SQL = statements(__file__)
+_READ_BYTES = 64 << 10
 Texts = tuple[bytes, bytes, bytes]  # A message's prose, its thinking and its tool text.
 
 
@@ -20,22 +21,30 @@ class Documents:
     def __init__(self, db: Connection) -> None:
         self._db = db
         self._page: int | None = None
-        self._bodies: list[Any] = []
+        self._bodies: Any = None  # What is left of that page.
+        self._next_slot = 0
 
     def texts(self, page: int | None, slot: int, prose: bytes | None, is_spill: bool) -> Texts:
         if page is None:
             return prose or b"", b"", b""
-        if page != self._page:
-            self._bodies = _unpacked(scalar(self._db, SQL["page"], {"page": page}))
+        if page != self._page or slot < self._next_slot:
+            self._bodies = _opened(scalar(self._db, SQL["page"], {"page": page}))
             self._page = page
-        return _texts_of(self._bodies[slot], is_spill)
+            self._next_slot = 0
+        for _ in range(self._next_slot, slot):
+            self._bodies.skip()
+        self._next_slot = slot + 1
+        return _texts_of(self._bodies.unpack(), is_spill)
 
 
-def _unpacked(page: bytes) -> list[Any]:
+def _opened(page: bytes) -> Any:
+    """Begin to read a page's bodies. It is decompressed only as far as they are read."""
     import msgpack  # Hits in prose need neither.
     import zstandard
 
-    bodies: list[Any] = msgpack.unpackb(zstandard.decompress(page), raw=True, strict_map_key=False)
+    stream = zstandard.ZstdDecompressor().stream_reader(page)
+    bodies = msgpack.Unpacker(stream, read_size=_READ_BYTES, raw=True, strict_map_key=False, max_buffer_size=0)
+    bodies.read_array_header()
     return bodies
 
 

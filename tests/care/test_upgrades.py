@@ -15,7 +15,7 @@ from care.looking import blob_files, failures, holders, run_sql, stored
 from helpers import found, threadkeep
 
 from threadkeep import Archive, ThreadkeepError
-from threadkeep.app.cli import cli
+from threadkeep.app.cli.group import cli
 from threadkeep.archive.backup import restore
 from threadkeep.archive.errors import UsageError
 from threadkeep.archive.store import durable_db

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from reference import DOCS, PAGES
 
-from threadkeep.app.cli import COMMANDS
+from threadkeep.app.cli.group import COMMANDS
 
 PROJECT = Path(__file__).parents[2]
 README = PROJECT / "README.md"

@@ -15,7 +15,7 @@ from faults.scenes import problems, talk
 from helpers import configure, found, one, rows, threadkeep
 
 from threadkeep import ThreadkeepError
-from threadkeep.app.cli import cli
+from threadkeep.app.cli.group import cli
 from threadkeep.archive.analytics import engine, read_only
 
 needs_links = pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links")

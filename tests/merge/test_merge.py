@@ -24,7 +24,7 @@ from helpers import found, thread, views
 from merge.machines import Machine, listing, note_texts, raw_files, state
 
 from threadkeep import Archive, ThreadkeepError
-from threadkeep.app.cli import cli
+from threadkeep.app.cli.group import cli
 from threadkeep.archive.admin import merge
 from threadkeep.archive.erasure import cleanup
 from threadkeep.archive.merge import versions

@@ -9,7 +9,7 @@ from helpers import rows
 from merge.machines import at_home, note_texts
 
 from threadkeep import Archive
-from threadkeep.app.cli import cli
+from threadkeep.app.cli.group import cli
 
 COSTS = "SELECT session_id, sum(cost_usd) FROM usage GROUP BY ALL ORDER BY ALL"
 

@@ -11,7 +11,7 @@ from faults.scenes import talk
 from helpers import configure
 
 from threadkeep import Archive
-from threadkeep.app.cli import cli
+from threadkeep.app.cli.group import cli
 from threadkeep.archive import times
 from threadkeep.archive.admin import first_setup, mcp_registration, retention
 from threadkeep.archive.config import load_settings

@@ -8,7 +8,7 @@ from builders import Claude, put
 from helpers import threadkeep
 
 from threadkeep import ThreadkeepError
-from threadkeep.app.cli import COMMANDS
+from threadkeep.app.cli.group import COMMANDS
 from threadkeep.archive.admin import agent_setup
 from threadkeep.archive.admin.agent_skill import skill_text
 

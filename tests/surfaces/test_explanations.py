@@ -10,7 +10,7 @@ from fastapi.testclient import TestClient
 from helpers import sync_until, threadkeep
 from mcp import Client
 
-from threadkeep.app.cli import cli
+from threadkeep.app.cli.group import cli
 from threadkeep.app.mcp.server import build
 from threadkeep.app.web.server import create_app
 

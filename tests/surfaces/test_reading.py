@@ -12,7 +12,8 @@ from click.testing import CliRunner
 from invented_keys import leaks, shown
 from markdown_it import MarkdownIt
 
-from threadkeep.app.cli import cli
+from threadkeep.app.cli import plain_search
+from threadkeep.app.cli.group import cli
 from threadkeep.archive.errors import UsageError
 
 PLAN = "Implement the following plan:\n\n# Round the cart\n\nRound each total to cents."
@@ -282,3 +283,31 @@ def test_a_document_is_shown_but_not_listed(archive, home):
     assert archive.sessions(subagents=True) == []
     assert archive.facets().origins == []
     assert "Feed them at noon." in printed("show", archive.search("noon")[0].session_id)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_plain"),
+    [
+        ("search wombat", True),
+        ("--archive ROOT search womabt dig --json", True),
+        ("search --limit 1 search wombat --archive ROOT", True),
+        ("search nothing-of-the-kind", True),
+        ("search wombat --limit 0", False),
+        ("search wombat --limit", False),
+        ("--json search wombat", False),
+        ("search wombat --exact", False),
+        ("tag search wombat", False),
+        ("search --json", False),
+    ],
+)
+def test_a_plain_search_prints_what_the_command_does(archive, home, capsys, line, is_plain):
+    chat = Claude()
+    chat.exchange("Search where the wombat digs \u202e", "A wombat digs at night.")
+    archive.sync(chat.save(home))
+    words = [str(archive.root) if word == "ROOT" else word for word in line.split()]
+    assert plain_search.answer(words) == (is_plain and sys.platform != "win32")
+    printed = capsys.readouterr()
+    if printed.out or printed.err:
+        command = CliRunner().invoke(cli, words)
+        assert (printed.out, printed.err) == (command.stdout, command.stderr)
+    assert bool(printed.out or printed.err) == (is_plain and sys.platform != "win32")

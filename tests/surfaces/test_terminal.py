@@ -15,7 +15,7 @@ from threadkeep.app.cli.common import print_table
 MARKUP = "[bold]x[/bold] [/] :smile:"
 LOG_A_PATH = """
 import logging, os
-from threadkeep.app.cli import cli
+from threadkeep.app.cli.group import cli
 cli(["--verbose", "status", "--verbose"], standalone_mode=False)
 logging.getLogger("threadkeep.archive").debug("Read %s", "a\\x1b]0;owned\\x07\\nforged")
 print("workers get", os.environ["THREADKEEP_VERBOSE"])
