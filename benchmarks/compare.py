@@ -71,6 +71,7 @@ def daemon(peer: Tool) -> Iterator[None]:
         yield
     finally:
         peer.output("daemon", "stop")
+        peer.environment["AGENTSVIEW_NO_DAEMON"] = "1"
 
 
 def print_seconds(work: str, ours: float, theirs: float) -> None:
@@ -166,6 +167,19 @@ def real_history(options: argparse.Namespace) -> None:
     first_ingest("First `sync`", ours, ["sync"], peer, ["sync"], options.rounds)
     disk_and_nothing_new(ours, peer)
     queries(ours, peer, {f"Search `{text}`": text for text in options.search})
+    if options.queries:
+        many_searches(ours, peer, options.queries.read_text("utf-8").splitlines())
+
+
+def many_searches(ours: Tool, peer: Tool, searches: list[str]) -> None:
+    """Compare the tools' median times over these searches. They take turns at each."""
+    our_times = []
+    peer_times = []
+    with daemon(peer):
+        for text in searches:
+            our_times.append(ours.seconds("search", text, repeat=3))
+            peer_times.append(peer.seconds("session", "search", text, repeat=3))
+    print_seconds(f"Search, the median of {len(searches)}", statistics.median(our_times), statistics.median(peer_times))
 
 
 def disk_and_nothing_new(ours: Tool, peer: Tool) -> None:
@@ -243,6 +257,7 @@ def main() -> None:
         help="first ingests of each tool; the median counts",
     )
     parser.add_argument("--home", type=Path, help="use the history in this home folder, and generate none")
+    parser.add_argument("--queries", type=Path, help="a file of further searches, one on each line")
     parser.add_argument("--search", nargs="+", default=["timeout"], help="what to search that history for")
     for name, default in (("--mb", 1000), ("--chatgpt-mb", 300), ("--whale-mb", 600), ("--seed", 1)):
         parser.add_argument(name, type=int, default=default)

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 
 from ...archive.errors import ThreadkeepError, UsageError
@@ -34,7 +35,7 @@ def _run(arguments: list[str]) -> None:
         from . import plain_search
 
         if plain_search.answer(arguments):
-            return
+            os._exit(0)  # All is closed and printed. Taking the interpreter apart would add a twentieth.
     from .group import cli
 
     cli(prog_name="threadkeep", windows_expand_args=False)

@@ -61,7 +61,9 @@ def concepts_of(query: Query, vocabulary: Vocabulary, postings: Postings) -> lis
                 _loosen(concept, piece, vocabulary, postings)
         _add_joined(query.pieces, dict(zip(pieces, concepts, strict=True)), vocabulary)
     for concept in concepts:
-        concept.docs = postings.docs(concept.expression)
+        concept.docs = postings.docs(any_of(dict.fromkeys(concept.terms)))
+        if concept.joined_in:
+            concept.docs = concept.docs | postings.docs(any_of(concept.joined_in))
     return concepts
 
 
@@ -85,7 +87,7 @@ def _loosen(concept: Concept, piece: Piece, vocabulary: Vocabulary, postings: Po
             concept.terms += [Term((name, *tokens[1:]), may_be_cut) for name in names]
     elif len(tokens) == 1:
         concept.terms += _words(vocabulary.forms(joined))
-        if postings.count(concept.expression, RARE) == RARE:
+        if postings.has_at_least(concept.expression, RARE):
             return
         concept.terms += _words(vocabulary.identifiers_with(joined, may_be_cut=False))
     if joined.isalpha() and len(joined) >= _SHORTEST_PREFIX:

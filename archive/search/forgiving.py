@@ -91,7 +91,7 @@ class _Search:
         verbatim = self._postings.docs(str(pasted)) if pasted and may_be_there else set()
         candidates = self._candidates(self._docs_to_weigh(verbatim))
         if any(concept.correction for concept in self.concepts):  # It may have been no slip.
-            verbatim |= self._exact
+            verbatim = verbatim | self._exact
         neighbours = pairwise(self.concepts) if self._query.may_be_loosened else ()
         return Evidence(
             concepts=self.concepts,
@@ -127,7 +127,7 @@ class _Search:
         return [match._replace(score=0.0) for match in best if match.message not in listed]
 
     def _docs_to_weigh(self, pasted: set[int]) -> set[int]:
-        docs = self._exact_to_weigh()
+        docs = set(self._exact_to_weigh())
         docs |= self._best_of(within_field(self._field, str(self._query.pasted)), pasted)
         if not self._query.may_be_loosened:
             return docs

@@ -19,10 +19,19 @@ class Postings:
     def __init__(self, db: Connection, field: Field | None) -> None:
         self._db = db
         self._field = field
+        self._found: dict[str, set[int]] = {}
 
     def docs(self, expression: str) -> set[int]:
-        # One array crosses into Python several times faster than as many rows.
-        return set(json.loads(scalar(self._db, SQL["docs"], {"match": within_field(self._field, expression)})))
+        """The caller must not change the set: it is given again for the same expression."""
+        if expression not in self._found:
+            # One array crosses into Python several times faster than as many rows.
+            listed = scalar(self._db, SQL["docs"], {"match": within_field(self._field, expression)})
+            self._found[expression] = set(json.loads(listed))
+        return self._found[expression]
+
+    def has_at_least(self, expression: str, least: int) -> bool:
+        """For an expression whose docs will be wanted anyway. As in `count`, any field will do."""
+        return len(self.docs(expression)) >= least or bool(self._field and self.count(expression, least) == least)
 
     def count(self, expression: str, most: int) -> int:
         """Count the matches up to `most`. Any field will do, since a word that is elsewhere is no typo."""

@@ -9,7 +9,6 @@ import os
 import re
 import sqlite3
 import sys
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -17,7 +16,6 @@ from typing import Any, Literal, Protocol, get_args
 
 import apsw
 
-from .. import stalls
 from ..errors import DamagedError, NotFoundError, ThreadkeepError, describe_bug
 from .files import create_private, make_folder, write_durably
 from .statements import ddl
@@ -185,6 +183,8 @@ def writing(generation: Path, tier: Tier = "index") -> Iterator[Connection]:
 
 def _begin_writing(db: apsw.Connection) -> None:
     """Wait for the write lock in short steps, so that Ctrl-C can end the wait."""
+    from .. import stalls  # It loads threading, which a search does without.
+
     step_ms = int(stalls.POLL_SECONDS * 1000)
     db.set_busy_timeout(step_ms)
     for waited_ms in itertools.count(step_ms, step_ms):
@@ -282,6 +282,8 @@ def _folder_lock(folder: Path, *, alone: bool) -> Iterator[bool]:
 
 
 def schema_digest() -> str:
+    import zlib
+
     code = re.sub(r"--.*|\s", "", ddl("index") + ddl("insights") + ddl("search"))
     return f"{zlib.crc32(code.encode()):08x}"
 
