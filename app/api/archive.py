@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from ...archive.analytics.sql_process import Parameters, SqlChild
+    from ...archive.analytics.turn_costs import TurnCost
     from ...archive.export.exporter import Contents, Format, Hider
     from ...archive.export.masker import Masker
     from ...archive.export.secrets import KnownSecrets
@@ -526,6 +527,12 @@ class Archive:
         from ...archive.analytics import answers
 
         return answers.profile(self._sql.rows, public(self._session_number(session)))
+
+    def turn_costs(self, session: str) -> "list[TurnCost]":
+        """What each of a session's turns cost, with its subagents."""
+        from ...archive.analytics.turn_costs import turn_costs
+
+        return self._sql.call(turn_costs, self._session_number(session))
 
     def tree(self, session: str) -> "Tree":
         """The session's root with all its forks, resumes and subagents, and what each cost."""

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from ...archive.errors import NotFoundError, ThreadkeepError, UsageError
 from ...archive.export.context import BYTES_PER_TOKEN, LEAST_TOKENS
+from ...archive.export.selection import Choices
 from ...archive.export.writer import json_line
 from ...archive.transcripts.filters import Author, Filters
 from ..api import Archive
@@ -182,11 +183,11 @@ class ReadTools:
     ) -> str:
         """Given only `session` (its id, the provider's own, or a prefix), gives an outline of its turns. Pass a
         turn's offset to read its messages, or `around` for a window. Long texts are cut: read_message has the rest."""
-        wanted = session_pages.Wanted(tools, thinking, injected, branches)
+        wanted = Choices(thinking=thinking, tools=tools, injected=injected, branches=branches)
         length = limit or session_pages.PAGE_LENGTH
         if around:
             return session_pages.window(self._archive, session, wanted, around, length)
-        if offset is None and limit is None and wanted == session_pages.Wanted():
+        if offset is None and limit is None and wanted == Choices():
             return session_pages.outline_page(self._archive, session, from_turn)
         return session_pages.message_page(self._archive, session, wanted, offset or 0, length)
 

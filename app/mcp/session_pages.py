@@ -1,9 +1,9 @@
 """The answers of read_session: an outline, a page of messages, or a window around one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
+from ...archive.export.selection import Choices
 from ...archive.export.writer import json_line
 from ...archive.transcripts import harness
 from ...archive.transcripts.calls import error_text, key_lines, shortened
@@ -27,16 +27,6 @@ _READ_AHEAD = 5  # Most messages are left out, so a page is chosen from this man
 _ABOUT = {"session_id", "title", "origin", "project", "total", "offset"}
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """What the agent asked for besides prompts, answers and the gist of each call."""
-
-    tools: bool = False
-    thinking: bool = False
-    injected: bool = False
-    branches: bool = False
-
-
 def outline_page(archive: Archive, session: str, from_turn: int) -> str:
     """Return the outline. At its start it comes with the opening prompt, or all of a short session."""
     turns = archive.outline(session, width=_WIDEST, mask=True).turns
@@ -57,7 +47,7 @@ def outline_page(archive: Archive, session: str, from_turn: int) -> str:
     if from_turn > 1:
         return json_line({"session_id": transcript.session_id} | outline)
     limit = PAGE_LENGTH if transcript.total <= PAGE_LENGTH else 1
-    page = _page(transcript, answers, Wanted(), limit, _PAGE_BYTES - _OUTLINE_BYTES)
+    page = _page(transcript, answers, Choices(), limit, _PAGE_BYTES - _OUTLINE_BYTES)
     return json_line(_about(transcript, answers) | outline | page)
 
 
@@ -77,13 +67,13 @@ def _turn(turn: TurnOutline, width: int) -> dict[str, Any]:
     return {"turn": turn.number, "offset": turn.offset} | {name: value for name, value in details.items() if value}
 
 
-def message_page(archive: Archive, session: str, wanted: Wanted, offset: int, limit: int) -> str:
+def message_page(archive: Archive, session: str, wanted: Choices, offset: int, limit: int) -> str:
     transcript = archive.transcript(session, offset=offset, limit=limit * _READ_AHEAD, branches=wanted.branches)
     answers = Answers(archive.masker())
     return json_line(_about(transcript, answers) | _page(transcript, answers, wanted, limit, _PAGE_BYTES))
 
 
-def window(archive: Archive, session: str, wanted: Wanted, around: str, limit: int) -> str:
+def window(archive: Archive, session: str, wanted: Choices, around: str, limit: int) -> str:
     """Return the messages around one. All of them fit, or the page could end before that one."""
     limit = min(limit, _MOST_AROUND)
     transcript = archive.transcript(session, limit=limit, around=around, branches=wanted.branches)
@@ -106,7 +96,7 @@ def _offset_after(transcript: Transcript) -> int | None:
     return end if end < transcript.total else None
 
 
-def _page(transcript: Transcript, answers: Answers, wanted: Wanted, limit: int, room: int) -> dict[str, Any]:
+def _page(transcript: Transcript, answers: Answers, wanted: Choices, limit: int, room: int) -> dict[str, Any]:
     """Take messages until the page is full. Offsets count every message, shown or not."""
     messages: list[Any] = []
     for offset, message in _shown(transcript, answers, wanted):
@@ -119,14 +109,14 @@ def _page(transcript: Transcript, answers: Answers, wanted: Wanted, limit: int, 
 
 
 def _shown(
-    transcript: Transcript, answers: Answers, wanted: Wanted, target: str | None = None
+    transcript: Transcript, answers: Answers, wanted: Choices, target: str | None = None
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield each message that has something to show, with its offset. `target` is shown whole."""
     classifier = harness.Classifier(transcript, transcript.offset)
     for offset, message in enumerate(transcript.messages, transcript.offset):
         purpose = classifier.purpose(message)
         is_target = bool(target and message.message_id.startswith(target))
-        asked = Wanted(tools=True, thinking=True, injected=True) if is_target else wanted
+        asked = Choices(tools=True, thinking=True, injected=True) if is_target else wanted
         blocks = [_block(block, message, purpose, asked, answers) for block in message.blocks]
         if is_target or any(blocks):
             shown = pick(message, {"message_id", "author", "occurred_at"})
@@ -139,7 +129,7 @@ def _block(
     block: TranscriptBlock,
     message: TranscriptMessage,
     purpose: harness.Purpose | None,
-    wanted: Wanted,
+    wanted: Choices,
     answers: Answers,
 ) -> dict[str, Any] | None:
     """Return what to show of a block, or None to leave it out."""

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Path
 from fastapi.responses import HTMLResponse, PlainTextResponse
 
-from ...archive.analytics.turn_costs import turn_costs
 from ...archive.errors import NotFoundError, ThreadkeepError
 from ...archive.search.fields import Field
 from ...archive.store.change_stamp import change_stamp
@@ -230,7 +229,7 @@ def outline(archive: TheArchive, session: str) -> HTMLResponse:
 def priced_outline(archive: TheArchive, session: str) -> HTMLResponse:
     landmarks = archive.landmarks(session)
     costs = {}
-    for cost in turn_costs(archive.arrow, archive.session(session).session_id) if landmarks else ():
+    for cost in archive.turn_costs(session) if landmarks else ():
         message_id = landmarks[0].message_id if cost.number == 0 else cost.message_id
         costs[message_id] = cost
     return render("outline", landmarks=landmarks, costs=costs, session=session)

@@ -18,7 +18,7 @@ from ..errors import ThreadkeepError, UsageError
 from ..store import generations
 from ..store.statements import SCHEMAS, ddl
 from ..zones import zone_name
-from . import read_only
+from . import narrowing, read_only
 
 if TYPE_CHECKING:
     import duckdb
@@ -71,9 +71,9 @@ def _attach(name: str, path: Path) -> str:
     return f"ATTACH {quoted(path)} AS {name} (TYPE sqlite, READ_ONLY);\n"
 
 
-def _attach_tiers(root: Path, generation: Path) -> str:
+def _attach_tiers(root: Path, generation: Path, index_as: str = "tk_index") -> str:
     return (
-        _attach("tk_index", generation / "index.db")
+        _attach(index_as, generation / "index.db")
         + _attach("tk_source", root / "source.db")
         + _attach("tk_user", root / "user.db")
     )
@@ -153,8 +153,10 @@ def _with_extension(config: dict[str, Any]) -> "duckdb.DuckDBPyConnection":
 
 
 @contextmanager
-def connect(root: Path, query: str | None = None, *, spill: bool = True) -> Iterator["duckdb.DuckDBPyConnection"]:
-    """Open a connection with every view, or just those that `query` needs."""
+def connect(
+    root: Path, query: str | None = None, *, spill: bool = True, part: list[int] | None = None
+) -> Iterator["duckdb.DuckDBPyConnection"]:
+    """Open a connection with every view, or just those that `query` needs. `part` are the sessions that it needs."""
     config = {
         "python_enable_replacements": False,
         "temp_directory": str(spill_folder(root, os.getpid())) if spill else "",
@@ -167,11 +169,13 @@ def connect(root: Path, query: str | None = None, *, spill: bool = True) -> Iter
         generations.pinned(generations.current(root)) as generation,
         _with_extension(config) as db,
     ):
-        db.execute(_attach_tiers(root, generation))
+        db.execute(_attach_tiers(root, generation, "tk_index" if part is None else narrowing.WHOLE))
         if any("user_timezone" in definition for definition in needed):
             db.execute(_zone(root))
         if needs_history:
             _attach_history(db, root)
+        if part is not None:
+            narrowing.copy_part(db, part, "\n".join([*needed, query or ""]))
         db.execute("\n".join(needed))
         try:
             yield db
@@ -195,9 +199,9 @@ def _attach_history(db: "duckdb.DuckDBPyConnection", root: Path) -> None:
     db.execute(_empty_history())
 
 
-def rows(root: Path, sql: str, parameters: Parameters = None) -> list[Row]:
+def rows(root: Path, sql: str, parameters: Parameters = None, part: list[int] | None = None) -> list[Row]:
     """Run one of our own queries, whose answers are small, without loading Arrow."""
-    with connect(root, sql) as db:
+    with connect(root, sql, part=part) as db:
         return fetch(db, sql, parameters)
 
 

@@ -12,7 +12,7 @@ from ..store.statements import statements
 from ..times import now
 from ..transcripts.filters import Filters, given, moment, where
 from ..zones import zone_name
-from . import engine, limits
+from . import engine, limits, narrowing
 from .engine import Row
 
 SQL = statements(__file__)
@@ -62,6 +62,7 @@ REPORTS = {
     "subagents": Kind("subagents", "agent", "cost_usd"),
 }
 _SAME_MEASURES = {"sessions": "cost", "mcp": "tools", "commits": "work", "pull_requests": "work", "subagents": "work"}
+_SLOW_REPORTS = ("turns", "waste", "skills")
 _OF_SESSIONS = ("project", "branch", "origin", "host", "tag", "session", "logical_session")
 _CAVEATS = {
     "unpriced_tokens": "Tokens left out of the cost, as their model or tier has no known price: {:,}{models}.",
@@ -87,7 +88,13 @@ def reports(root: Path, requests: Sequence[Request], timezone: str | None, filte
     zone = zone_name(root, timezone)
     queries = [_query(root, request, zone, filters) for request in requests]
     missed = _not_understood(root, filters)
-    with engine.connect(root, "\n".join(query for query, _ in queries)) as db:
+    names = {request.name for request in requests}
+    is_slow = not names.isdisjoint(_SLOW_REPORTS)
+    # The plan's windows depend on all earlier ones.
+    part = _part_for(root, queries[0][1]) if is_slow and "limits" not in names else None
+    with engine.connect(root, "\n".join(query for query, _ in queries), part=part) as db:
+        if is_slow and part is None:  # They scan many tables, and more threads would only queue for SQLite.
+            db.execute("SET threads = 1")
         answers = [engine.fetch(db, query, values) for query, values in queries]
     found = []
     for request, (_, values), answer in zip(requests, queries, answers, strict=True):
@@ -95,6 +102,16 @@ def reports(root: Path, requests: Sequence[Request], timezone: str | None, filte
             answer = limits.answer(answer, values, now())
         found.append(_fields(request, zone, answer, missed))
     return found
+
+
+def _part_for(root: Path, values: dict[str, Any]) -> list[int] | None:
+    """List the sessions that a report with these parameters needs, unless they are many."""
+    if values.keys().isdisjoint(("sessions", "since", "until")):
+        return None
+    sessions = None
+    if "sessions" in values:
+        sessions = [int(session, 16) for session in values["sessions"].split(",") if session]
+    return narrowing.part_for(root, sessions, values.get("since"), values.get("until"))
 
 
 def _not_understood(root: Path, filters: Filters) -> list[str]:

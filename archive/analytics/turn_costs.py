@@ -1,9 +1,11 @@
 """What each turn of a session cost."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
+from ..ids import public
 from ..store.statements import statements
+from . import engine, narrowing
 
 SQL = statements(__file__)
 
@@ -15,6 +17,7 @@ class TurnCost(NamedTuple):
     is_partial: bool  # Some of its tokens have no price, or were not recorded.
 
 
-def turn_costs(query: Callable[[str, dict[str, Any]], Any], session_id: str) -> list[TurnCost]:
-    """Read a session's rows of the `turns` view. `query` runs SQL, and returns an Arrow table."""
-    return [TurnCost(**row) for row in query(SQL["costs"], {"session": session_id}).to_pylist()]
+def turn_costs(root: Path, session: int) -> list[TurnCost]:
+    """Read a session's rows of the `turns` view. It opens DuckDB, so the process must hold no archive database open."""
+    part = narrowing.part_for(root, [session], None, None)
+    return [TurnCost(**row) for row in engine.rows(root, SQL["costs"], {"session": public(session)}, part)]

@@ -31,6 +31,8 @@ _SPEAKERS = {"human": "You", "injected": "Injected"}
 
 @dataclass(frozen=True)
 class Choices:
+    """What is wanted besides prompts and answers."""
+
     thinking: bool = False
     tools: bool = False
     injected: bool = False

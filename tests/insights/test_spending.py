@@ -17,7 +17,7 @@ from threadkeep.app.cli.digest_page import page
 from threadkeep.app.cli.report_limits import print_limits
 from threadkeep.app.cli.report_table import print_report_table
 from threadkeep.app.cli.statusline import line
-from threadkeep.archive.analytics import digest, limits, status_line
+from threadkeep.archive.analytics import digest, limits, narrowing, reports, status_line, turn_costs
 from threadkeep.archive.store.prices import Price, set_price
 from threadkeep.archive.times import from_datetime
 
@@ -342,3 +342,29 @@ def test_the_manuals_ten_questions_get_their_answers(history):
         ("rounding", 1),
         ("1a2b3c4", "ship", 0.04),
     ]
+
+
+def test_reading_only_the_sessions_in_question_gives_the_same_figures(tmp_path, home, monkeypatch):
+    chat = shop(home)
+    wasteful(home)
+    planned(home)
+    fork = chat.fork()
+    fork.clock += timedelta(days=3)
+    fork.exchange("Days later")
+    fork.save(home)
+    with Archive(tmp_path / "own") as archive:
+        archive.sync()
+        session = int(archive.session(chat.id).session_id, 16)
+    requests = [reports.Request(name) for name in ("turns", "waste", "skills")]
+    choices = [{"since": "2026-03-02"}, {"project": "blog"}, {"tool": "none"}]
+
+    def answers(most_share):
+        monkeypatch.setattr(narrowing, "MOST_SHARE", most_share)
+        found = [reports.reports(archive.root, requests, "UTC", filters) for filters in choices]
+        return found, sorted(turn_costs.turn_costs(archive.root, session))
+
+    whole, costs = answers(-1)
+    assert narrowing.part_for(archive.root, [session], None, None) is None
+    assert answers(1) == (whole, costs)
+    assert len(narrowing.part_for(archive.root, [session], None, None)) == 3  # With its subagent and its fork.
+    assert [bool(turns["rows"]) for turns, _, _ in whole] == [True, True, False] and len(costs) == 4

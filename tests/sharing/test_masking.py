@@ -130,6 +130,18 @@ def test_secrets_lists_the_sessions_that_hold_any(home):
     assert "github-pat" in table and not leaks(table + listed)
 
 
+def test_a_long_backlog_is_scanned_by_workers_in_rounds(archive, home, monkeypatch):
+    session = Claude()
+    for _ in range(2):
+        session.exchange("Hello")
+        session.exchange("Again", shown("assignment"))
+    archive.sync(session.save(home))
+    monkeypatch.setattr(secrets, "BATCH_DOCS", 1)
+    monkeypatch.setattr(secrets, "_ROUND_DOCS", 3)
+    monkeypatch.setattr(secrets.os, "cpu_count", lambda: 2)
+    assert [(found.kinds, len(found.message_ids)) for found in archive.secrets()] == [(["named-secret"], 2)]
+
+
 def test_each_message_is_scanned_once_and_new_ones_are_noticed(archive, home, monkeypatch):
     session = Claude()
     session.exchange("Hello")
