@@ -29,10 +29,12 @@ T = TypeVar("T")
 
 _EXIT_SECONDS = 10
 # Each batch needs the memory that the last one freed. glibc would hand it back, and fault every
-# page in again.
-_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}
-# Arrow loads NumPy where that is installed, whose idle threads would spin.
-_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+# page in again. With one arena, that holds whichever thread freed it.
+_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(32 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_ARENA_MAX": "1"}
+# There is a worker for each core already. Arrow loads NumPy where that is installed, whose idle threads would spin.
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
+# Arrow and Polars would each keep what they free in an allocator of their own, which nothing else can use.
+_SHARED_MEMORY = {"ARROW_DEFAULT_MEMORY_POOL": "system", "_RJEM_MALLOC_CONF": "dirty_decay_ms:0,muzzy_decay_ms:0"}
 _cleanups: set[Callable[[], object]] = set()
 
 
@@ -76,7 +78,7 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=log,
             cwd=folder,
-            env={**_MALLOC, **_ONE_THREAD, **(os.environ if environment is None else environment)},
+            env={**_MALLOC, **_ONE_THREAD, **_SHARED_MEMORY, **(os.environ if environment is None else environment)},
             start_new_session=True,  # So that it does not hear Ctrl-C: its parent decides when to stop.
         )
         self.pid = self._process.pid

@@ -22,7 +22,7 @@ from .stages import Context
 LONG_SESSION = 1000  # Messages. Settling a shorter one costs no more than the rest of a small pass.
 MAX_WAITING_COMMITS = 4  # Each holds its packages on disk.
 # Lineage and insights come last, and use one core. Most of the indexing is left for the other.
-_SEARCHED_BESIDE_INSIGHTS = 0.55
+_SEARCHED_BESIDE_INSIGHTS = 0.45
 Stage = Callable[..., Any]
 
 

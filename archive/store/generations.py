@@ -29,6 +29,7 @@ Pointer = Literal["current", "next", "kept"]
 SCHEMA_VERSIONS: dict[Tier, int] = {"index": 5, "search": 2}
 _OTHER_SOURCE = "was built from another source.db, or from a later state of this one"
 MOST_WAL_BYTES = 128 << 20
+_WRITER_CACHE_KIB = {"index": 48 << 10, "search": 4 << 10}  # The search index writes each page once.
 _BUSY_MS = 60_000
 _READER_GRACE_MS = 3000
 _DAMAGE = (apsw.CorruptError, apsw.NotADBError)
@@ -169,7 +170,8 @@ def writing(generation: Path, tier: Tier = "index") -> Iterator[Connection]:
     It is synced, so the search index is never ahead of the rows that it stands for.
     """
     with connected(generation, tier) as db:
-        db.execute("PRAGMA synchronous = FULL; PRAGMA cache_size = -49152; PRAGMA temp_store = MEMORY").fetchall()
+        db.execute("PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY").fetchall()
+        db.execute(f"PRAGMA cache_size = -{_WRITER_CACHE_KIB[tier]}").fetchall()
         db.execute(f"PRAGMA journal_size_limit = {MOST_WAL_BYTES // 2}").fetchall()
         _begin_writing(db)
         yield db
