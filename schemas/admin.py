@@ -96,7 +96,6 @@ class Merged(Result):
     merged: list[str] = []  # The archive, the backup or the other machines' parts that were read.
     files: int = 0
     bytes: int = 0
-    excluded_files: int = 0  # Those that our `exclude` setting left there.
     new_sessions: int = 0
     updated_sessions: int = 0
     edits: int = 0  # Notes, tags, prices and the like that were added, changed or removed.

@@ -72,10 +72,16 @@ def open_parts(stack: ExitStack, paths: Sequence[Path], copies: Path, result: Me
     return opened
 
 
-def take_in(root: Path, others: list[Side], also_forget: bool, result: Merged, observer: run.Observer | None) -> None:
-    """Merge these sides and index what they bring, and add up what was done in `result`."""
+def take_in(
+    root: Path, others: list[Side], also_forget: bool, result: Merged, observer: run.Observer | None
+) -> list[Side]:
+    """Merge these sides and index what they bring, and add up what was done in `result`.
+
+    Returns the sides of which no file was left behind.
+    """
     if not others:
-        return
+        return []
+    taken_whole = []
     result.merged = [printable(side.name) for side in others]
     their_markers = [markers.read(side.source, side.user) for side in others]
     with run.begin(root, "merge", None, observer) as current:
@@ -93,7 +99,10 @@ def take_in(root: Path, others: list[Side], also_forget: bool, result: Merged, o
             for side, theirs in zip(others, their_markers, strict=True):
                 screens = Screens(joined, theirs, source, index, settings.max_record_bytes)
                 files.bring_in_places(source, side, set(joined.forgotten_at))
-                _add_files(result, side, files.bring_in(root, source, side, screens, Exclusions(settings.exclude)))
+                brought = files.bring_in(root, source, side, screens, Exclusions(settings.exclude))
+                _add_files(result, side, brought)
+                if not (brought.excluded or brought.unreadable):
+                    taken_whole.append(side)
                 former_ids.follow_in(index, side.user)
                 purge_database(side.user, joined.forgotten_at)
                 changes = user_rows.merge(user, side.user)
@@ -107,12 +116,12 @@ def take_in(root: Path, others: list[Side], also_forget: bool, result: Merged, o
         _forget_too(root, their_markers, waiting, observer)
         result.forgotten += len(waiting)
         result.awaiting_yes = []
+    return taken_whole
 
 
 def _add_files(result: Merged, side: Side, brought: files.Brought) -> None:
     result.files += len(brought.files)
     result.bytes += brought.bytes
-    result.excluded_files += brought.excluded
     unreadable = list(dict.fromkeys(brought.unreadable))
     if not side.is_shared:
         result.failed += [f"Part of {path} is missing or corrupt in {printable(side.name)}." for path in unreadable]

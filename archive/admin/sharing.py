@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -54,9 +55,9 @@ def _exchange(root: Path, also_forget: bool, observer: run.Observer | None) -> M
         if result.failed and not others and not (own and own.exists()):
             # With the wrong key, we would publish a part that the other machines cannot read.
             raise ThreadkeepError(result.failed[0])
-        merge.take_in(root, others, also_forget, result, observer)
+        taken_whole = merge.take_in(root, others, also_forget, result, observer)
         published = _publish(root, folder, observer)
-        outdated = _outdated_former_part(root, folder, others, result)
+        outdated = _outdated_former_parts(root, folder, others, taken_whole, result)
     if outdated:
         published = _publish(root, folder, observer, replacing=outdated)
     result.published_to = printable(str(published.part))
@@ -64,20 +65,32 @@ def _exchange(root: Path, also_forget: bool, observer: run.Observer | None) -> M
     return result
 
 
-def _outdated_former_part(root: Path, folder: Path, others: list[Side], result: Merged) -> Path | None:
-    """Find the part that we left, if it holds something that we forgot, and nothing else that we lack.
+def _outdated_former_parts(
+    root: Path, folder: Path, others: list[Side], taken_whole: list[Side], result: Merged
+) -> list[Path]:
+    """Find the parts that we left, that may hold something which we forgot, and that hold nothing which we lack.
 
-    No other machine would ever take that out of it.
+    No other machine would ever take it out of them. A part that must stay is noted in `result`.
     """
-    if result.failed or result.not_arrived or result.awaiting_yes or result.excluded_files:
-        return None
     with durable_db.connect(root, "source") as source:
-        former = publishing.former_part(source, folder)
+        former_parts = publishing.former_parts(source, folder)
+    forgotten_here = set(tombstones.sessions(root))
+    outdated = []
     for side in others:
-        if side.name == str(former):
-            forgotten_there = markers.read(side.source, side.user).forgotten_at
-            return former if set(tombstones.sessions(root)) - forgotten_there.keys() else None
-    return None
+        part = Path(side.name)
+        if part not in former_parts:
+            continue
+        forgotten_there = set(markers.read(side.source, side.user).forgotten_at)
+        if forgotten_here <= forgotten_there:
+            continue
+        if side in taken_whole and forgotten_there <= forgotten_here:
+            outdated.append(part)
+        else:
+            result.notes.append(
+                f"This archive's old part, {printable(side.name)}, may hold sessions that you forgot. "
+                "It stays, because it also holds something that was not merged. Delete it if you do not need that."
+            )
+    return outdated
 
 
 def _other_parts(source: sqlite3.Connection, folder: Path) -> list[Path]:
@@ -104,7 +117,7 @@ def _reachable_folder(root: Path) -> Path:
 
 
 def _publish(
-    root: Path, folder: Path, observer: run.Observer | None, replacing: Path | None = None
+    root: Path, folder: Path, observer: run.Observer | None, replacing: Sequence[Path] = ()
 ) -> publishing.Published:
     with durable_db.connect(root, "source") as source:
         is_forgetting = cleanup.pending(root, source) is not None
@@ -125,14 +138,17 @@ def after_forget(root: Path, observer: run.Observer | None) -> None:
         folder = _reachable_folder(root)
         published = _publish(root, folder, observer)
         with durable_db.connect(root, "source") as source:
-            has_former_part = publishing.former_part(source, folder) is not None
-        if has_former_part:
-            exchange(root, observer=observer)
+            former_parts = publishing.former_parts(source, folder)
+        notes = exchange(root, observer=observer).notes if former_parts else []
     except (ThreadkeepError, *STORAGE_ERRORS) as error:
         if observer:
             observer.note(f"The shared folder still holds it, until the next `threadkeep merge`. {error}")
         return
-    if observer and folders.parts_in(folder) != [published.part]:
+    if observer is None:
+        return
+    for note in notes:
+        observer.note(note)
+    if folders.parts_in(folder) != [published.part]:
         observer.note(
             "Your other machines keep any copy that they have, also in their parts of the shared folder, "
             "until you run `threadkeep merge --yes` on each."

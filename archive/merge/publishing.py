@@ -8,7 +8,7 @@ import logging
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -27,7 +27,7 @@ from .parts import Catalog, Frame, Pack
 logger = logging.getLogger(__name__)
 SQL = statements(__file__)
 _OWN_PART = "shared part"  # In source.db's meta: the part's name, and the catalogs that we have written to it.
-_FORMER_PART = "former shared part"  # Likewise: the part that we left, and the latest catalog that it had then.
+_FORMER_PARTS = "former shared parts"  # Likewise: each part that we left, and the latest catalog that it had then.
 _SMALL_PACK_BYTES = 256 << 10
 _MOST_SMALL_PACKS = 32
 _CATALOGS_REMEMBERED = 8
@@ -59,16 +59,17 @@ def has_published(source: sqlite3.Connection) -> bool:
     return catalog.noted(source, _OWN_PART) is not None
 
 
-def former_part(source: sqlite3.Connection, folder: Path) -> Path | None:
-    """Find the part that we left, if nobody has written to it since.
+def former_parts(source: sqlite3.Connection, folder: Path) -> list[Path]:
+    """Find the parts that we left, and that nobody has written to since.
 
     So it is when an archive is restored from an older backup, and the original has gone.
     """
-    noted = json.loads(catalog.noted(source, _FORMER_PART) or "null")
-    if noted is None:
-        return None
-    part: Path = folder / noted["name"]
-    return part if _latest_catalog_name(part) == noted["catalog"] else None
+    left = _parts_left(source)
+    return [folder / name for name, latest in left.items() if latest and _latest_catalog_name(folder / name) == latest]
+
+
+def _parts_left(source: sqlite3.Connection) -> dict[str, str | None]:
+    return dict(json.loads(catalog.noted(source, _FORMER_PARTS) or "{}"))
 
 
 def _latest_catalog_name(part: Path) -> str | None:
@@ -78,22 +79,22 @@ def _latest_catalog_name(part: Path) -> str | None:
 def _begin_part(source: sqlite3.Connection, folder: Path) -> Path:
     noted = json.loads(catalog.noted(source, _OWN_PART) or "null")
     if noted:
-        former = {"name": noted["name"], "catalog": _latest_catalog_name(folder / noted["name"])}
-        catalog.note(source, _FORMER_PART, json.dumps(former))
+        left = _parts_left(source) | {noted["name"]: _latest_catalog_name(folder / noted["name"])}
+        catalog.note(source, _FORMER_PARTS, json.dumps(left))
     part = folder / f"{folders.PART_PREFIX}{os.urandom(8).hex()}"
     catalog.note(source, _OWN_PART, json.dumps({"name": part.name, "catalogs": []}))
     return part
 
 
-def publish(root: Path, source: sqlite3.Connection, folder: Path, replacing: Path | None = None) -> Published:
+def publish(root: Path, source: sqlite3.Connection, folder: Path, replacing: Sequence[Path] = ()) -> Published:
     """Make our part hold what the archive holds now, but for the files that came from a part which is still there.
 
-    `replacing` is a part of which the archive has everything. It is deleted once ours has taken over its files.
+    `replacing` names parts of which the archive has everything. They are deleted once ours has their files.
     """
     key = encryption.key_in_use()
     part = own_part(source, folder) or _begin_part(source, folder)
     last = _last_catalog(part, key)
-    staying = {other.name for other in folders.parts_in(folder) if other != replacing}
+    staying = {other.name for other in folders.parts_in(folder) if other not in replacing}
     source_snapshot, wanted = _source_snapshot(source, staying)
     with durable_db.connect(root, "user") as user, closing(_copy_of(user)) as copy:
         copy.execute(SQL["strip_user"])
@@ -107,8 +108,9 @@ def publish(root: Path, source: sqlite3.Connection, folder: Path, replacing: Pat
     if last is None or _content_of(last) != _content_of(current):
         written += _write_catalog(source, part, current, key)
     _remove_unused(part, current)
-    if replacing and len(wanted) == sum(len(pack.frames) for pack in current.packs):
-        shutil.rmtree(replacing)
+    if len(wanted) == sum(len(pack.frames) for pack in current.packs):
+        for replaced in replacing:
+            shutil.rmtree(replaced)
     logger.info("Published %d bytes to %s", written, part)
     return Published(part, written)
 

@@ -148,6 +148,32 @@ def test_a_former_part_stays_if_it_holds_the_last_copy_of_something(desk, shared
     clone.merge()
     clone.forget(secret.id, dry_run=False)
     assert not found(clone, "numbat") and b"numbat" in opened(shared)
+    assert "may hold sessions that you forgot" in clone.merge().notes[0]
+
+
+def test_a_former_part_goes_though_a_file_of_another_part_is_excluded(restored, laptop, shared):
+    private = laptop.talk("a bilby")
+    laptop.merge()
+    configure(restored, f"shared_folder = {json.dumps(str(shared))}\nexclude = ['*{private.id}*']")
+    restored.forget(*found(restored, "quokka"), dry_run=False)
+    assert b"quokka" not in opened(shared)
+
+
+def test_an_archive_that_was_restored_twice_clears_both_former_parts(restored, shared, tmp_path):
+    restored.backup(tmp_path / "second backup")
+    restored.star(*found(restored, "wombat"))
+    restored.merge()
+    with Archive(tmp_path / "restored again") as archive:
+        archive.restore(tmp_path / "second backup")
+        archive.merge()
+        archive.forget(*found(archive, "quokka"), dry_run=False)
+    assert b"quokka" not in opened(shared) and len(folders.parts_in(shared)) == 1
+
+
+def test_an_idle_original_whose_part_was_deleted_publishes_it_again(restored, desk, shared):
+    restored.forget(*found(restored, "quokka"), dry_run=False)
+    assert desk.merge(forget=True).published_bytes and found(desk, "numbat")
+    assert len(folders.parts_in(shared)) == 2
 
 
 def test_the_files_of_a_part_that_was_deleted_are_published_by_whoever_has_them(desk, laptop, shared):
