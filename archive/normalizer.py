@@ -7,7 +7,7 @@ import re
 from functools import cache
 from unicodedata import category, normalize
 
-VERSION = 1
+VERSION = 2
 
 # Private-use characters count as letters, so these stand for symbols that change a word's meaning.
 PLUS_PLUS = "\ue000"

@@ -29,7 +29,7 @@ from ..repair import blobs as blob_repair
 from ..repair import recovery, soundness, strays
 from ..repair.backup_manifest import known_backups
 from ..search import indexer
-from ..store import accounts, blobs, catalog, durable_db, generations, last_exchange
+from ..store import accounts, blobs, catalog, durable_db, generations, last_exchange, tombstones
 from ..store.generations import scalar
 from ..store.lock import pipeline_lock
 from ..store.statements import ddl, statements
@@ -190,7 +190,21 @@ def _forgotten(root: Path, source: sqlite3.Connection) -> Finding:
     files = forget.inseparable(source)
     if files:
         return "warning", f"Their raw records could not be taken out of: {', '.join(files)}"
+    if _kept_index_holds_forgotten(root):
+        return "failed", (
+            "The older index that is kept for lost bytes still holds a forgotten session. "
+            "Bring the bytes back, or run `threadkeep doctor --repair --give-up`."
+        )
     return "ok", "Nothing waits to be removed."
+
+
+def _kept_index_holds_forgotten(root: Path) -> bool:
+    """A pass cannot take sessions out of an index that another release built."""
+    kept = generations.pointed_at(root, "kept")
+    if kept is None or not (kept / "index.db").exists():
+        return False
+    with generations.connected(kept, "index") as index:
+        return bool(scalar(index, SQL["any_session"], (json.dumps(tombstones.sessions(root)),)))
 
 
 def _record_types(root: Path, report: Checkup) -> Finding:

@@ -6,3 +6,6 @@ CREATE VIRTUAL TABLE temp.vocabulary USING fts5vocab ({schema}, words, instance)
 -- For each word, sums that change if it is in another row, column or place.
 SELECT CAST(term AS BLOB), count(*), total(doc), total((doc % 1021 + 1) * (ifnull(offset, 0) + unicode(substr(col, 2))))
 FROM vocabulary GROUP BY term;
+
+-- name: any_session
+SELECT 1 FROM sessions WHERE id IN (SELECT value FROM json_each(?)) LIMIT 1;

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ..normalizer import searchable_bytes
+from ..normalizer import SEPARATORS_TO_SPACES, searchable_bytes
 from ..store import generations
 from ..store.generations import Connection, scalar
 from ..store.statements import statements
@@ -19,6 +19,7 @@ _RUN_BYTES = 1 << 20
 _RUN_COPIES = 1000
 # Long tool output is most of an archive and adds few words. All of it is indexed, but only its start is gathered.
 TOOL_VOCABULARY_BYTES = 1000
+_WORD_BYTES = bytes(byte for byte in range(256) if SEPARATORS_TO_SPACES[byte] != ord(" "))
 
 Document = tuple[int, bytes, bytes, bytes]
 
@@ -60,14 +61,19 @@ def index_batch(generation: Path) -> Indexed:
             if not run:
                 break
             search.executemany(SQL["add"], run)
-            words.add(
-                text for _, prose, thinking, tool in run for text in (prose, thinking, tool[:TOOL_VOCABULARY_BYTES])
-            )
+            words.add(text for _, prose, thinking, tool in run for text in (prose, thinking, _start_of(tool)))
             last, *_ = run[-1]
             size += run_size
         words.save(search)
         search.execute(SQL["advance"], {"through": last})
     return Indexed(last - first, size, size >= BATCH_BYTES)
+
+
+def _start_of(tool_text: bytes) -> bytes:
+    """Cut between words. Half a word is in no document, so `forget` would never take it out of the vocabulary."""
+    if len(tool_text) <= TOOL_VOCABULARY_BYTES:
+        return tool_text
+    return tool_text[:TOOL_VOCABULARY_BYTES].rstrip(_WORD_BYTES)
 
 
 def _next_run(remaining: Iterator[Document], room: int) -> tuple[list[Document], int]:

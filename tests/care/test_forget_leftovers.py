@@ -13,6 +13,7 @@ from threadkeep.archive import sources
 from threadkeep.archive.erasure import cleanup
 from threadkeep.archive.errors import DamagedError
 from threadkeep.archive.pipeline import recipes
+from threadkeep.archive.search import indexer
 
 
 def raise_parser_version(monkeypatch):
@@ -107,3 +108,32 @@ def test_a_former_id_outlasts_the_rows_of_a_session_that_has_it_now(archive, hom
     raise_parser_version(monkeypatch)
     archive.sync()
     assert_same_as_rebuilt(archive)
+
+
+def test_a_word_at_the_end_of_the_gathered_tool_output_leaves_no_half_behind(archive, home):
+    sessions = [talk("hello") for _ in range(4)]
+    for number, session in enumerate(sessions):
+        session.bash("ls", ". " * (indexer.TOOL_VOCABULARY_BYTES // 2 - 4 - 2 * number) + "zebraquokkawombatnumbat")
+        archive.sync(session.save(home))
+    archive.sync(talk("buy leeks").save(home))
+    for session in sessions:
+        archive.forget(session.id, dry_run=False)
+    assert holders(archive.root, "zebra") == []
+
+
+def test_doctor_names_a_kept_index_that_a_pass_could_not_clear(archive, home, monkeypatch):
+    lost = talk("lastcopy")
+    archive.sync(lost.save(home))
+    (blob,) = blob_files(archive.root)
+    secret = talk("quokkaburrow")
+    archive.sync(secret.save(home))
+    with monkeypatch.context() as killed, pytest.raises(KeyboardInterrupt):
+        killed.setattr(cleanup, "erase_before_parsing", Mock(side_effect=KeyboardInterrupt))
+        archive.forget(secret.id, dry_run=False)
+    lost.path(home).unlink()
+    flip(blob)
+    monkeypatch.setitem(recipes.generations.SCHEMA_VERSIONS, "index", recipes.generations.SCHEMA_VERSIONS["index"] + 1)
+    archive.sync()
+    assert any("still holds a forgotten session" in check.detail for check in archive.doctor().checks)
+    archive.repair(give_up=True)
+    assert holders(archive.root, "quokkaburrow") == []
