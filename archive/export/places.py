@@ -126,7 +126,7 @@ _PLACES = (
         NAMED_SECRET,
     ),
     _place(" login", rf"\b\w+ login\b{_ARGUMENTS} -p ?{_VALUE}"),
-    _place(" login", rf"\b\w+ login (?:--?[\w-]+ )*{_VALUE}", _key, NAMED_SECRET),
+    _place(" login", rf"\b\w+ login (?:-[\w-]+ )*{_VALUE}", _key, NAMED_SECRET),
     _place(
         "curl,http ,smbclient,lftp",
         r"""\s(?:-[uUa]|--user|--proxy-user|--auth)[ =]?["']?[\w.@+\\-]{1,80}[:%,](?P<bare>[^\s"'`\\]{4,200})""",

@@ -23,7 +23,7 @@ _ISSUE_URL = _FORGE.format("issues/", _NUMBER)
 _PATTERNS = (
     ("words", "commit", _FORGE.format("commits?/", _HASH)),
     ("words", "commit", rf"\b[Cc]ommit(?:ted)?(?: as| hash| in)?[:*]* [`*(]*(?P<ref>{_HASH})\b"),
-    ("words", "commit", rf"\bgit (?:show|revert|cherry-pick) (?:--?[\w-]+ )*(?P<ref>{_HASH})\b"),
+    ("words", "commit", rf"\bgit (?:show|revert|cherry-pick) (?:-[\w-]+ )*(?P<ref>{_HASH})\b"),
     ("words", "pull_request", _PULL_REQUEST_URL),
     ("words", "pull_request", rf"(?:\bPR|\b[Pp]ull [Rr]equest):? \[?#(?P<ref>{_NUMBER})\b"),
     ("words", "pull_request", rf"\bgh pr [a-z]+ #?(?P<ref>{_NUMBER})(?:[^\w>]|$)"),

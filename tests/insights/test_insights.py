@@ -183,6 +183,7 @@ def test_refs_tell_what_was_made_from_what_was_named(archive, home, monkeypatch,
     chat.bash("cat notes.txt", "[main 9999999] Only text")
     chat.bash("gh pr create --fill", "https://git.example/dev/shop/pull/12\n")
     chat.assistant("Commit `1a2b3c4` is in PR #12.")
+    chat.exchange("git show " + "--stat " * 60 + "nothing")  # A pattern that backtracks would never end.
     chat.save(home)
     archive.sync()
     assert rows(archive, "SELECT kind, ref, repository, created, mentions FROM session_refs ORDER BY ALL") == [
