@@ -4,6 +4,7 @@ Rows are plain tuples, because this is the hottest code of a pass. schemas/arrow
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -158,17 +159,17 @@ class Rows:
     def _switch_origin(self, origin: r.Origin) -> None:
         self._origin = origin.name
         self._former_origin = FORMER_ORIGINS.get(origin.name)
-        self._keys = Keys(origin.name, self._meet_session)
+        self._keys = Keys(origin.name, partial(self._meet_session, origin.name))
 
     def _mention(self, number: int) -> int:
         self._mentions.add((number, self._version.id))
         return number
 
-    def _meet_session(self, key: str) -> int:
-        session = self._mention(identity(self._origin, "session", key))
+    def _meet_session(self, origin: str, key: str) -> int:
+        session = self._mention(identity(origin, "session", key))
         scope, is_scoped, _ = key.partition(r.SCOPE_SEPARATOR)
         if is_scoped:
-            self._dependents.add((identity(self._origin, "session", scope), session))
+            self._dependents.add((identity(origin, "session", scope), session))
         return session
 
     def _replay(self, replay: r.Replay) -> None:

@@ -32,6 +32,7 @@ _LOG = r"[^/]*(?:\.(?:jsonl|ndjson|pb|bin|msgpack)|(?:message|conversation|trans
 _TASK_LOG = rf"tasks/(?P<session>[^/]+)/{_LOG}"
 _KIMI_CODE_LOG = rf"sessions/wd_[^/]+/(?P<session>[^/]+)/(?:agents/[^/]+/)?{_LOG}"
 _VIBE_LOG = rf"session/session_\d+_\d+_(?P<session>\w+)/{_LOG}"
+_GROK_LOG = rf"[^/]+/(?!chat_history|events|rewind|hunk){_LOG}"
 # Left out on purpose: Gemini CLI's tmp/ also has programs and shell history, Cursor's projects/ has
 # MCP logins, and the folders inside a Copilot session have copies of the user's own files.
 FOLDERS = (
@@ -54,8 +55,8 @@ FOLDERS = (
     TranscriptFolder("roo", r"rooveterinaryinc\.[\w-]+", _TASK_LOG),
     TranscriptFolder("kilo", r"(?:kilocode\.kilo-code|\.kilocode/cli/global)", _TASK_LOG),
     TranscriptFolder("kimi-code", r"\.kimi-code", _KIMI_CODE_LOG, _KIMI_CODE_LOG),
-    TranscriptFolder("kimi-cli", r"\.kimi", rf"sessions/[^/]+/[^/]+/{_LOG}"),
-    TranscriptFolder("grok-build", r"\.grok", rf"sessions/[^/]+/[^/]+/(?!chat_history|events|rewind|hunk){_LOG}"),
+    TranscriptFolder("kimi-cli", r"\.kimi", rf"sessions/[^/]+/[^/]+/{_LOG}", rf"sessions/[0-9a-f]{{32}}/[^/]+/{_LOG}"),
+    TranscriptFolder("grok-build", r"\.grok", rf"sessions/[^/]+/{_GROK_LOG}", rf"sessions/[^/]*%[^/]+/{_GROK_LOG}"),
     TranscriptFolder("mistral-vibe", r"\.vibe/logs", _VIBE_LOG, _VIBE_LOG),
     TranscriptFolder("kiro", r"\.kiro", rf"sessions/(?:cli|[^/]+/(?P<session>sess_[^/]+))/{_LOG}"),
     TranscriptFolder("goose", r"goose(?:/data)?", r"sessions/(?P<session>\d+_\d+)\.[^/]+"),

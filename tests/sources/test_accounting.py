@@ -363,3 +363,21 @@ def test_a_new_kind_of_log_is_kept_counted_and_forgotten(archive, tmp_path, fixt
     assert holders(archive.root, "dunnart") and holders(archive.root, "invented-secret") == []
     archive.forget(session_id, dry_run=False)
     assert holders(archive.root, "dunnart") == []
+
+
+@pytest.mark.parametrize(
+    ("fixture", "variable", "own", "new_file", "session_id"),
+    [
+        ("kimi-cli", "KIMI_SHARE_DIR", ".kimi", "sessions/bd25b920c4d8bb06ca270e761e072f6f/{}/wire.pb", f"{FEED}2022"),
+        ("grok-build", "GROK_HOME", ".grok", "sessions/%2Fwork%2Fdepot/{}/updates.pb", f"{FEED}2032"),
+    ],
+)
+def test_so_it_is_where_a_variable_has_moved_the_folder(
+    archive, tmp_path, monkeypatch, fixture, variable, own, new_file, session_id
+):
+    moved = (fixtures.lay_out(tmp_path / "input", [fixture]) / fixture / own).rename(tmp_path / "moved")
+    monkeypatch.setenv(variable, str(moved))
+    put(moved / new_file.format(session_id), b"\0dunnart")
+    assert sum(archive.sync().not_understood.values()) == 1
+    archive.forget(session_id, dry_run=False)
+    assert holders(archive.root, "dunnart") == []
