@@ -39,15 +39,20 @@ class _TaskRun:
     def __init__(self, future: PrefectFuture[Any]) -> None:
         self.future = future
         self._ended = threading.Event()
-        future.add_done_callback(lambda _: self._ended.set())
 
     def add_done_callback(self, callback: Callable[[Any], None]) -> None:
-        self.future.add_done_callback(callback)
+        def ended(_: object) -> None:
+            self._ended.set()
+            callback(self)
+
+        self.future.add_done_callback(ended)
 
     def done(self) -> bool:
         return self._ended.is_set()
 
     def result(self) -> Any:
+        self.future.wait()
+        self._ended.set()  # Callbacks run only after those who wait have been woken.
         with unredacted():
             return self.future.result()
 

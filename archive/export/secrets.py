@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
@@ -47,8 +47,8 @@ def _texts(blocks: list[r.Block]) -> Iterator[str]:
             todo += ((name, item) for item in value)
 
 
-def catch_up(generation: Path) -> None:
-    """Scan the messages that came since the last time; all of them, if the rules have changed."""
+def _catch_up(generation: Path) -> None:
+    """Scan the messages that came since the last time; all of them, if the rules have changed. Pin it first."""
     cores = min(os.cpu_count() or 1, _MOST_WORKERS)
     with closing(Pool(cores)) as pool, ThreadPoolExecutor(cores) as threads:
         in_worker = partial(pool.call, _scan, generation, timeout=None)
@@ -57,7 +57,7 @@ def catch_up(generation: Path) -> None:
                 through = scalar(db, SQL["through"], (VERSION,))
                 if through is None:
                     db.execute(SQL["start_over"], (VERSION,))
-                with generations.reading(generation) as index:
+                with generations.snapshot(generation) as index:
                     docs = range((through or 0) + 1, scalar(index, SQL["last_doc"]) + 1)
                 if not docs:
                     return
@@ -73,7 +73,7 @@ def _scan(generation: Path, docs: range) -> list[tuple[int, str, str]]:
     """Return each secret in these docs, with its doc and its kind."""
     found = []
     find = lru_cache(_TEXTS_REMEMBERED)(find_secrets)  # Agents read the same file again and again.
-    with generations.reading(generation) as index:
+    with generations.snapshot(generation) as index:
         bodies = Bodies(index)
         for doc, page, slot, prose in index.execute(SQL["copies"], (docs[0], docs[-1])):
             text = without_colours("\n".join(_texts(bodies.blocks(page, slot, prose))))
@@ -91,9 +91,8 @@ class KnownSecrets:
         self._learned: dict[Path, int] = {}
 
     def masker(self) -> Masker:
-        with self._lock:
-            generation = generations.current(self._root)
-            catch_up(generation)
+        with self._lock, generations.pinned(generations.current(self._root)) as generation:
+            _catch_up(generation)
             with caches.connect(generation / FILE) as db:
                 self._masker.learn(db.execute(SQL["secrets_after"], (self._learned.get(generation, 0),)))
                 self._learned[generation] = scalar(db, SQL["through"], (VERSION,)) or 0
@@ -102,9 +101,10 @@ class KnownSecrets:
 
 def sessions_with_secrets(generation: Path, filters: Filters) -> list[SecretsInSession]:
     """List the sessions that hold secrets, the most recently active first. Titles are not masked yet."""
-    catch_up(generation)
-    with generations.reading(generation) as db:
-        db.execute(SQL["attach"], (str(generation / FILE),))
+    with generations.pinned(generation) as kept, ExitStack() as stack:
+        _catch_up(kept)
+        db = stack.enter_context(generations.snapshot(kept))
+        db.execute(SQL["attach"], (str(kept / FILE),))
         conditions = where(db, "session", filters)
         return [
             SecretsInSession(

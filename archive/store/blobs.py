@@ -6,11 +6,10 @@ Many pieces share one file, so that small appends and small chats need no file e
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from hashlib import sha256
 from itertools import groupby, tee
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import zstandard
 from xxhash import xxh3_128, xxh3_128_digest
@@ -18,9 +17,6 @@ from xxhash import xxh3_128, xxh3_128_digest
 from ..errors import DamagedError
 from .files import write_durably
 from .statements import statements
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 SQL = statements(__file__)
 BLOB_BYTES = 8 << 20  # Stored bytes at which a blob is closed.
@@ -89,11 +85,14 @@ def _compress(pieces: dict[bytes, bytes]) -> list[_Compressed]:
     return [_Compressed(digest, piece, bytes(memoryview(compress(piece)))) for digest, piece in pieces.items()]
 
 
-@cache
-def _helper() -> "Executor":
+def _compress_meanwhile(pieces: dict[bytes, bytes]) -> Callable[[], list[_Compressed]]:
+    """Start on another thread. Returns a function that waits for the result."""
     from concurrent.futures import ThreadPoolExecutor  # Readers do without it.
 
-    return ThreadPoolExecutor(1)
+    helper = ThreadPoolExecutor(1)  # One that was kept would have no thread in a forked process.
+    future = helper.submit(_compress, pieces)
+    helper.shutdown(wait=False)
+    return future.result
 
 
 class BlobWriter:
@@ -129,7 +128,7 @@ class BlobWriter:
         if self._waiting_bytes >= _COMPRESSED_AT_ONCE:
             self._pack(self._compressing())
             # Another core compresses these while the next are read, so one huge file does not leave it idle.
-            self._compressing = _helper().submit(_compress, self._take_waiting()).result
+            self._compressing = _compress_meanwhile(self._take_waiting())
         return digest
 
     def _take_waiting(self) -> dict[bytes, bytes]:

@@ -84,7 +84,7 @@ def _current_and_fault(root: Path) -> tuple[Path | None, str | None]:
     while True:
         generation = pointed_at(root, "current")
         if generation is None and not (root / "source.db").exists():
-            raise NotFoundError(f"There is no archive at {root} yet. Run `threadkeep ingest` to start one.")
+            raise NotFoundError(f"There is no archive at {root} yet. Run `threadkeep setup` to start one.")
         fault = fault_of(generation) if generation else "is missing"
         # Otherwise it was replaced just now.
         if not fault or generation == pointed_at(root, "current"):
@@ -233,11 +233,18 @@ def logs_kept(generation: Path) -> Iterator[None]:
 @contextmanager
 def reading(generation: Path, *, search: bool = False) -> Iterator[Connection]:
     """Open a snapshot of index.db, with search.db attached on request."""
-    with pinned(generation) as kept, connected(kept, "index") as db:
+    with pinned(generation) as kept, snapshot(kept, search=search) as db:
+        yield db
+
+
+@contextmanager
+def snapshot(generation: Path, *, search: bool = False) -> Iterator[Connection]:
+    """As `reading`, of a generation that is pinned already. It never moves on to a successor."""
+    with connected(generation, "index") as db:
         if scalar(db, "PRAGMA user_version") != SCHEMA_VERSIONS["index"]:
             raise DamagedError("The index was built by another version of Threadkeep. Run `threadkeep sync`.")
         if search:
-            db.execute("ATTACH :path AS search", {"path": str(kept / "search.db")})
+            db.execute("ATTACH :path AS search", {"path": str(generation / "search.db")})
         db.execute("PRAGMA query_only = ON; PRAGMA cache_size = -16384; BEGIN")
         if search:  # Its snapshot comes first, so that every hit has its row.
             scalar(db, "PRAGMA search.schema_version")
