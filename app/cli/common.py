@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, tzinfo
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -155,11 +156,15 @@ def warn_of_nothing(message: str, filters: dict[str, Any]) -> None:
     """Say that nothing was found, and point out a misspelt filter such as `--origin claude`."""
     warn(message)
     origin = filters.get("origin")
-    if not origin:
+    project = filters.get("project")
+    if not (origin or project):
         return
-    known = open_archive().facets().origins
-    if known and origin.lower() not in known:
-        warn(f"No session has the origin {origin!r}. The archive holds: {', '.join(sorted(known))}.")
+    known = open_archive().facets()
+    if origin and known.origins and origin.lower() not in known.origins:
+        warn(f"No session has the origin {origin!r}. The archive holds: {', '.join(sorted(known.origins))}.")
+    if project and project.casefold() not in map(str.casefold, known.projects):
+        for similar in get_close_matches(project, known.projects, n=1):
+            warn(f"No project is called {project!r}. Did you mean {similar!r}?")
 
 
 # Values as text

@@ -46,7 +46,7 @@ def demo(keep: str | None) -> None:
     if keep:
         click.echo(f"\nGo on with: threadkeep --archive {keep} list")
     else:
-        click.echo("\nFor your own history: threadkeep ingest")
+        click.echo("\nFor your own history: threadkeep setup")
 
 
 def _print_step(command: str) -> None:

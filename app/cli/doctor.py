@@ -113,7 +113,7 @@ def gc(as_json: bool) -> None:
     """
     with closing(Display()) as display:
         result = open_archive().gc(observer=display)
-    blobs = counted(result.removed_blobs, "blob")
+    blobs = counted(result.removed_blobs, "unused blob")
     print_outcome(result, as_json, f"Removed {blobs}, and freed {byte_size(result.freed_bytes)}.")
     if result.set_aside:
         heading = "No stored file accounts for these bytes. `threadkeep sync FILE` reads them:"

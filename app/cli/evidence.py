@@ -37,13 +37,13 @@ _DEEPEST_INDENT = 30
 )
 @json_option
 def evidence(session: str, repo: str | None, save: bool, saved: bool, as_json: bool) -> None:
-    """Set what a session's agents claimed against git and a Beads ledger.
+    """Check what a session's agents claimed against git and a Beads ledger.
 
     SESSION may be a Workflow run's id. A claim is linked to an effect only by an exact identifier.
     Nothing is written without --save.
     """
     if saved and (save or repo):
-        raise click.UsageError("--saved goes with neither --save nor --repo.")
+        raise click.UsageError("--saved cannot be used with --save or --repo.")
     archive = open_archive()
     found = archive.saved_evidence(session) if saved else archive.evidence(session, repository=repo, save=save)
     if as_json:

@@ -1,6 +1,7 @@
 """The `threadkeep` command. A command's module loads only when it is run, so a search never waits for Prefect."""
 
 import importlib
+from difflib import get_close_matches
 
 import click
 
@@ -91,6 +92,15 @@ class _LazyGroup(click.Group):
         module = importlib.import_module(f".{COMMANDS[cmd_name]}", __package__)
         commands = (value for value in vars(module).values() if isinstance(value, click.Command))
         return next(command for command in commands if command.name == cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        if name not in COMMANDS and not ctx.resilient_parsing:
+            for similar in get_close_matches(name, COMMANDS, n=1):
+                ctx.fail(f"No such command {name!r}. Did you mean {similar!r}?")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))

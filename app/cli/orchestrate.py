@@ -69,6 +69,8 @@ def env(shell: str, deployments: bool, as_json: bool) -> None:
         return
     server = open_archive().prefect_server()
     if server is None:
+        if shell != "powershell" and not as_json and not sys.stdout.isatty():
+            click.echo("false")  # `eval` of nothing succeeds, and `prefect` would go on with another server.
         raise NotFoundError("`threadkeep up` is not running for this archive, or is still starting.")
     settings = {
         "PREFECT_API_URL": server.api_url,

@@ -31,6 +31,8 @@ def answer(arguments: list[str]) -> bool:
     # Windows needs click to show colours.
     if request is None or sys.platform == "win32" or os.environ.get("THREADKEEP_VERBOSE"):
         return False
+    if sys.stdout is None or sys.stderr is None:  # As after `>&-`.
+        return False
     try:
         _search(request)
     except KeyboardInterrupt:
@@ -53,9 +55,10 @@ def _read(arguments: list[str]) -> _Request | None:
             words.append(argument)
     if words[:1] != ["search"] or len(words) < 2 or any(word.startswith("-") for word in [*words, *options.values()]):
         return None
-    if not options["--limit"].isdecimal() or not 0 < int(options["--limit"][:9]) <= MOST_HITS:
+    limit = options["--limit"]
+    if not limit.isdecimal() or len(limit) > len(str(MOST_HITS)) or not 0 < int(limit) <= MOST_HITS:
         return None
-    return _Request(" ".join(words[1:]), options["--archive"], int(options["--limit"]), "--json" in arguments)
+    return _Request(" ".join(words[1:]), options["--archive"], int(limit), "--json" in arguments)
 
 
 def _search(request: _Request) -> None:

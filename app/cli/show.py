@@ -45,7 +45,7 @@ def show(
     from .show_transcript import transcript_lines
 
     if outline and (errors or full or branches or around or limit):
-        raise click.UsageError("--outline goes with none of --errors, --full, --branches, --around and --limit.")
+        raise click.UsageError("--outline cannot be used with --errors, --full, --branches, --around or --limit.")
     if errors and (around or limit):
         raise click.UsageError("--errors covers the whole session. It takes no --around or --limit.")
     archive = open_archive()

@@ -134,7 +134,8 @@ def translated_errors() -> Iterator[None]:
     try:
         yield
     except duckdb.ProgrammingError as error:
-        raise UsageError(str(error)) from None
+        # DuckDB would suggest the table behind a view.
+        raise UsageError(str(error).replace('Did you mean "tk_index.', 'Did you mean "')) from None
     except duckdb.OutOfMemoryException:
         raise ThreadkeepError("The query needed too much memory, and was stopped.") from None
     except duckdb.Error as error:

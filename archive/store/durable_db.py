@@ -52,7 +52,7 @@ def connect(root: Path, tier: Tier) -> Iterator[sqlite3.Connection]:
     path = root / f"{tier}.db"
     if not path.exists():
         _refuse_if_lost(root, tier)
-        raise NotFoundError(f"There is no archive at {root} yet. Run `threadkeep ingest` to start one.")
+        raise NotFoundError(f"There is no archive at {root} yet. Run `threadkeep setup` to start one.")
     with _naming_damage(path), closing(open_database(path)) as db:
         if _known_version(db, path, tier) < len(migrations(tier)):
             _finish_creating(root, path)

@@ -50,6 +50,11 @@ def find_session(db: Connection, name: str, *, whole: bool = False) -> int:
         return moved[0]
     if whole:
         raise NotFoundError(f"No session has the id {name[:80]!r}.")
+    for holder in _ids(db, SQL["session_of_message"], {"low": low, "high": high}):
+        raise NotFoundError(
+            f"No session has an id that starts with {name!r}, but a message has. "
+            f"Read it with: threadkeep show {public(holder)} --around {name}"
+        )
     raise NotFoundError(f"No session has an id that starts with {name!r}.")
 
 

@@ -7,6 +7,11 @@ ORDER BY exact DESC, id LIMIT 6;
 -- name: former_sessions
 SELECT DISTINCT id FROM former_ids JOIN sessions USING (id) WHERE former BETWEEN :low AND :high LIMIT 2;
 
+-- name: session_of_message
+-- A short prefix would match some message by chance.
+SELECT session FROM copies WHERE id BETWEEN :low AND :high AND current AND author NOTNULL AND :high - :low < 1 << 36
+LIMIT 1;
+
 -- name: messages
 WITH RECURSIVE line (id) AS (
     SELECT :session UNION SELECT s.parent FROM sessions AS s JOIN line USING (id) WHERE s.base NOTNULL

@@ -52,7 +52,8 @@ def test_env_prints_the_shipped_prefect_yaml():
 
 
 def test_env_says_when_up_is_not_running():
-    assert b"not running" in threadkeep("env", status=1).stderr
+    refused = threadkeep("env", "--shell", "sh", status=1)
+    assert b"not running" in refused.stderr and refused.stdout.strip() == b"false"
 
 
 def test_a_backfill_of_a_folder_without_zips_is_refused_at_once(home, archive):

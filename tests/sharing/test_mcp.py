@@ -254,7 +254,7 @@ def test_the_setting_allows_notes_tags_corrections_and_receipts(archive, home, p
     with connected(archive.root, pytestconfig.cache.mkdir("rules")) as ask:
         tools = ask.tools()
         assert len(json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools])) < 16_000
-        assert "threadkeep ingest" in ask.raw("list_sessions", fails=True)
+        assert "threadkeep setup" in ask.raw("list_sessions", fails=True)
         session = Claude()
         session.exchange("Fix the checkout")
         session.save(home)

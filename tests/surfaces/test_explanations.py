@@ -59,6 +59,19 @@ def test_a_misspelt_origin_gets_the_real_ones(history, words):
     assert done.stdout == b"" and b"The archive holds: claude-code." in done.stderr
 
 
+def test_a_misspelt_command_project_or_table_gets_the_right_name(history, archive):
+    (project,) = archive.facets().projects
+    assert f"Did you mean {project!r}?" in threadkeep("list", "--project", f"{project}s").stderr.decode()
+    assert b"Did you mean 'search'?" in threadkeep("serch", "wombat", status=2).stderr
+    assert b'Did you mean "sessions"?' in threadkeep("sql", "FROM session", status=2).stderr
+
+
+def test_a_message_id_given_for_a_session_says_how_to_read_it(history, archive):
+    hit, *_ = archive.search("wombat")
+    advice = threadkeep("show", hit.message_id, status=1).stderr.decode()
+    assert b"wombat" in threadkeep(*advice.partition("threadkeep ")[2].split()).stdout
+
+
 def test_a_misspelt_option_is_pointed_out_but_a_flag_can_be_searched_for(history):
     assert b"the option --project?" in threadkeep("search", "wombat", "--projct", "shop").stderr
     done = threadkeep("search", "--force")

@@ -294,6 +294,7 @@ def test_a_document_is_shown_but_not_listed(archive, home):
         ("search nothing-of-the-kind", True),
         ("search wombat --limit 0", False),
         ("search wombat --limit", False),
+        ("search wombat --limit 0000000012", False),
         ("--json search wombat", False),
         ("search wombat --exact", False),
         ("tag search wombat", False),
