@@ -37,6 +37,10 @@ _SETTINGS = (
     "disabled_optimizers = 'cte_inlining'",
     "TimeZone = 'UTC'",
 )
+# For a misspelt view, DuckDB often suggests one of its own tables, or one that lies behind our views.
+_INNER_TABLE_SUGGESTED = re.compile(
+    r'(?P<fault>Table with name (?P<name>\w+) does not exist!)\nDid you mean "(?:tk|pg|sqlite|duckdb)_.*"\?'
+)
 _CHECKED = threading.Event()
 _CATALOG = re.compile(r"\b(?:show|information_schema|pragma|query|query_table)\b|\b(?:duckdb|pg|sqlite|pragma)_")
 
@@ -134,12 +138,18 @@ def translated_errors() -> Iterator[None]:
     try:
         yield
     except duckdb.ProgrammingError as error:
-        # DuckDB would suggest the table behind a view.
-        raise UsageError(str(error).replace('Did you mean "tk_index.', 'Did you mean "')) from None
+        raise UsageError(_INNER_TABLE_SUGGESTED.sub(_suggest_view, str(error))) from None
     except duckdb.OutOfMemoryException:
         raise ThreadkeepError("The query needed too much memory, and was stopped.") from None
     except duckdb.Error as error:
         raise ThreadkeepError(str(error)) from None
+
+
+def _suggest_view(found: re.Match[str]) -> str:
+    from difflib import get_close_matches
+
+    views = get_close_matches(found["name"].lower(), view_descriptions(), n=1, cutoff=0.5)
+    return found["fault"] + "".join(f'\nDid you mean "{view}"?' for view in views)
 
 
 def _with_extension(config: dict[str, Any]) -> "duckdb.DuckDBPyConnection":

@@ -63,7 +63,8 @@ def test_a_misspelt_command_project_or_table_gets_the_right_name(history, archiv
     (project,) = archive.facets().projects
     assert f"Did you mean {project!r}?" in threadkeep("list", "--project", f"{project}s").stderr.decode()
     assert b"Did you mean 'search'?" in threadkeep("serch", "wombat", status=2).stderr
-    assert b'Did you mean "sessions"?' in threadkeep("sql", "FROM session", status=2).stderr
+    for given, meant in (("session", "sessions"), ("sesions", "sessions"), ("notes", "session_notes")):
+        assert f'Did you mean "{meant}"?' in threadkeep("sql", f"FROM {given}", status=2).stderr.decode()
 
 
 def test_a_message_id_given_for_a_session_says_how_to_read_it(history, archive):
