@@ -143,8 +143,8 @@ def _warn_of_failure(failure: Failure) -> None:
 def print_summary(summary: Tally) -> None:
     counts = f"{summary.new:,} new, {summary.updated:,} updated, {summary.unchanged:,} unchanged"
     problems = counted(summary.problems, "problem")
-    unread = f" {counted(len(summary.failed), 'input')} could not be read." if summary.failed else ""
-    click.echo(f"Sessions: {counts}. {problems}.{unread} {summary.seconds:.1f} s.")
+    failures = f" {counted(len(summary.failed), 'failure')}." if summary.failed else ""
+    click.echo(f"Sessions: {counts}. {problems}.{failures} {summary.seconds:.1f} s.")
     for stage in summary.stages:
         amount = byte_size(stage.bytes) if stage.bytes else ""
         click.echo(dim(f"  {stage.stage:<9}{stage.busy_seconds:6.2f} s {amount:>10}".rstrip()))
