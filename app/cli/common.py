@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, tzinfo
-from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -159,10 +158,14 @@ def warn_of_nothing(message: str, filters: dict[str, Any]) -> None:
     project = filters.get("project")
     if not (origin or project):
         return
+    from difflib import get_close_matches  # Every command loads this module, and few come here.
+
+    from ...archive.transcripts.filters import folded
+
     known = open_archive().facets()
     if origin and known.origins and origin.lower() not in known.origins:
         warn(f"No session has the origin {origin!r}. The archive holds: {', '.join(sorted(known.origins))}.")
-    if project and project.casefold() not in map(str.casefold, known.projects):
+    if project and folded(project) not in map(folded, known.projects):
         for similar in get_close_matches(project, known.projects, n=1):
             warn(f"No project is called {project!r}. Did you mean {similar!r}?")
 

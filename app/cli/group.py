@@ -1,7 +1,6 @@
 """The `threadkeep` command. A command's module loads only when it is run, so a search never waits for Prefect."""
 
 import importlib
-from difflib import get_close_matches
 
 import click
 
@@ -98,6 +97,8 @@ class _LazyGroup(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name = args[0]
         if name not in COMMANDS and not ctx.resilient_parsing:
+            from difflib import get_close_matches  # Only a misspelt command needs it.
+
             for similar in get_close_matches(name, COMMANDS, n=1):
                 ctx.fail(f"No such command {name!r}. Did you mean {similar!r}?")
         return super().resolve_command(ctx, args)

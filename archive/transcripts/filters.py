@@ -93,12 +93,13 @@ def _as_json(numbers: Iterable[int]) -> str:
     return str(sorted(numbers))
 
 
-def _projects_named(db: Connection, name: str) -> str:
+def folded(project: str) -> str:
     """SQLite folds the case of ASCII alone, and macOS may spell a folder's accents in either Unicode form."""
-    import json
+    return normalize("NFC", project).casefold()
 
-    def folded(text: str) -> str:
-        return normalize("NFC", text).casefold()
+
+def _projects_named(db: Connection, name: str) -> str:
+    import json
 
     return json.dumps([project for (project,) in db.execute(SQL["projects"]) if folded(project) == folded(name)])
 
