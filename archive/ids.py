@@ -25,13 +25,17 @@ def digest63(data: bytes) -> int:
     return bits >> 1
 
 
+def _prefix(origin: str, kind: str) -> str:
+    return f"{_SHARED_IDS.get(origin, origin)}\0{kind}\0"
+
+
 def identity(origin: str, kind: str, key: str) -> int:
-    return digest63(f"{_SHARED_IDS.get(origin, origin)}\0{kind}\0{key}".encode())
+    return digest63(f"{_prefix(origin, kind)}{key}".encode())
 
 
 def identifier(origin: str, kind: str) -> Callable[[str], int]:
     """Return a function that gives the `identity` of each key, in about half of that one's time."""
-    begun = _sha256()(f"{_SHARED_IDS.get(origin, origin)}\0{kind}\0".encode())
+    begun = _sha256()(_prefix(origin, kind).encode())
 
     def id_of(key: str) -> int:
         digest = begun.copy()

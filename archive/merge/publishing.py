@@ -48,10 +48,10 @@ def own_part(source: sqlite3.Connection, folder: Path) -> Path | None:
     if noted is None:
         return None
     part: Path = folder / noted["name"]
-    latest = folders.catalog_files(part)[:1]
+    latest = _latest_catalog_name(part)
     known = noted["catalogs"]
     # One that is older than any we remember is ours too: the folder's drive was away, or an older copy was put back.
-    is_ours = all(path.name in known or path.name < min(known, default="") for path in latest)
+    is_ours = latest is None or latest in known or latest < min(known, default="")
     return part if is_ours else None
 
 

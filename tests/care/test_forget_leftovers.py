@@ -45,7 +45,7 @@ def test_an_index_that_is_kept_for_lost_bytes_does_not_keep_a_forgotten_session(
     assert holders(archive.root, "quokkaburrow") == []
 
 
-def test_nor_if_the_bytes_are_lost_just_after_a_forget_was_killed(archive, home, monkeypatch):
+def kill_a_forget_and_lose_bytes(archive, home, monkeypatch):
     lost = talk("lastcopy")
     archive.sync(lost.save(home))
     (blob,) = blob_files(archive.root)
@@ -56,6 +56,10 @@ def test_nor_if_the_bytes_are_lost_just_after_a_forget_was_killed(archive, home,
         archive.forget(secret.id, dry_run=False)
     lost.path(home).unlink()
     flip(blob)
+
+
+def test_nor_if_the_bytes_are_lost_just_after_a_forget_was_killed(archive, home, monkeypatch):
+    kill_a_forget_and_lose_bytes(archive, home, monkeypatch)
     raise_parser_version(monkeypatch)
     assert archive.sync().failed
     assert holders(archive.root, "quokkaburrow") == [] and holders(archive.root, "lastcopy")
@@ -122,16 +126,7 @@ def test_a_word_at_the_end_of_the_gathered_tool_output_leaves_no_half_behind(arc
 
 
 def test_doctor_names_a_kept_index_that_a_pass_could_not_clear(archive, home, monkeypatch):
-    lost = talk("lastcopy")
-    archive.sync(lost.save(home))
-    (blob,) = blob_files(archive.root)
-    secret = talk("quokkaburrow")
-    archive.sync(secret.save(home))
-    with monkeypatch.context() as killed, pytest.raises(KeyboardInterrupt):
-        killed.setattr(cleanup, "erase_before_parsing", Mock(side_effect=KeyboardInterrupt))
-        archive.forget(secret.id, dry_run=False)
-    lost.path(home).unlink()
-    flip(blob)
+    kill_a_forget_and_lose_bytes(archive, home, monkeypatch)
     monkeypatch.setitem(recipes.generations.SCHEMA_VERSIONS, "index", recipes.generations.SCHEMA_VERSIONS["index"] + 1)
     archive.sync()
     assert any("still holds a forgotten session" in check.detail for check in archive.doctor().checks)
