@@ -152,10 +152,12 @@ class Pool:
     """Gives each call a worker.
 
     It starts one when none is idle, up to `size`. Further calls wait: more workers than cores would only cost memory.
+    A new worker runs `prepare` before its first call.
     """
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, prepare: Callable[[], object]) -> None:
         self.size = size
+        self._prepare = prepare
         self._free = threading.Semaphore(size)
         self._lock = threading.Lock()
         self._started: list[Worker] = []
@@ -167,6 +169,8 @@ class Pool:
         with self._free:
             worker = self._take(function)
             try:
+                if worker not in self._last_ran:
+                    worker.call(self._prepare, timeout=timeout)
                 return worker.call(function, *arguments, timeout=timeout)
             finally:
                 if worker.exit_status is None:  # Otherwise a retry gets a new one.
@@ -174,14 +178,15 @@ class Pool:
                         self._last_ran[worker] = function
                         self._idle.append(worker)
 
-    def start_one(self, prepare: Callable[[], object]) -> None:
-        """Start a worker, and have it run `prepare` while the caller goes on."""
+    def start_all(self) -> None:
+        """Start the workers, which then prepare while the caller goes on."""
 
-        def run() -> None:
+        def start_one() -> None:
             with suppress(Exception):  # A call that needs what failed here will fail too, and say why.
-                self.call(prepare, timeout=None)
+                self.call(os.getpid, timeout=None)
 
-        threading.Thread(target=run, daemon=True).start()
+        for _ in range(self.size):
+            threading.Thread(target=start_one, daemon=True).start()
 
     def _take(self, function: Callable[..., Any]) -> Worker:
         with self._lock:

@@ -83,12 +83,14 @@ def _with_polars(messages: Iterable[tuple[Any, ...]]) -> list[_Row]:
     import polars as pl
     import pyarrow as pa
 
+    from ..store.staging import batch_of
+
     number = pa.int64()
     schema = pa.schema(
         {"session": number, "sent": number, "author": pa.string(), "model": pa.string(), "is_new": number}
     )
     batches = []
     while rows := list(islice(messages, _ROWS_PER_BATCH)):
-        batches.append(pa.record_batch(list(zip(*rows, strict=True)), schema=schema))
+        batches.append(batch_of(rows, schema))
     frame = pl.DataFrame(pa.Table.from_batches(batches, schema))
     return pl.SQLContext(messages=frame).execute(SQL["figures"], eager=True).rows()

@@ -46,7 +46,7 @@ def _pool_for_first_pass(root: Path) -> "Pool | None":
         return None
     pool = pools.pool_for(size, settings)
     if pool:
-        pools.prepare(pool)
+        pool.start_all()
     return pool
 
 

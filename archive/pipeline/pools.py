@@ -1,5 +1,6 @@
 """Whether a pass gets worker processes, and how many."""
 
+import gc
 import os
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -24,19 +25,16 @@ def pool_for(size: int, settings: Settings) -> "Pool | None":
     from ..workers import Pool  # A small pass is mostly start-up.
 
     # At least two, so that a stage which waits for a locked database does not hold up the others.
-    return Pool(max(workers_for(settings), 2))
-
-
-def prepare(pool: "Pool") -> None:
-    """Start the workers, which then load while the caller goes on."""
-    for _ in range(pool.size):
-        pool.start_one(load_stages)
+    return Pool(max(workers_for(settings), 2), load_stages)
 
 
 def load_stages() -> None:
-    """In a worker: load the stages and the parsers, before its first batch needs them."""
+    """In a new worker: load the stages and the parsers."""
     from .. import sources
+    from ..store import generations
 
+    generations.stop_counting_memory()
     import_module(".jobs", __package__)
     import_module("..parse.chunks", __package__)
     sources.registry()
+    gc.freeze()  # None of that is garbage, so no collection need look at it again.

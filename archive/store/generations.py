@@ -139,10 +139,20 @@ def _matches_source(generation: Path, index: Connection) -> bool:
         return True
 
 
-def _open(generation: Path, tier: Tier) -> apsw.Connection:
+def stop_counting_memory() -> None:
+    """Turn off SQLite's memory statistics, which take a lock at each allocation: a tenth of a commit's time.
+
+    It restarts the library, so it is for a process of our own that has opened no database yet.
+    """
+    apsw.shutdown()
+    apsw.config(apsw.SQLITE_CONFIG_MEMSTATUS, False)
+    apsw.initialize()
+
+
+def _open(generation: Path, tier: Tier, flags: int = 0) -> apsw.Connection:
     # Readers open for writing too, because only such a connection can fold the WAL back when it
     # closes last.
-    db = apsw.Connection(str(generation / f"{tier}.db"), flags=apsw.SQLITE_OPEN_READWRITE)
+    db = apsw.Connection(str(generation / f"{tier}.db"), flags=apsw.SQLITE_OPEN_READWRITE | flags)
     db.set_busy_timeout(_BUSY_MS)
     return db
 
@@ -154,9 +164,9 @@ def mark_corrupt(generation: Path) -> None:
 
 
 @contextmanager
-def connected(generation: Path, tier: Tier) -> Iterator[apsw.Connection]:
+def connected(generation: Path, tier: Tier, flags: int = 0) -> Iterator[apsw.Connection]:
     try:
-        with closing(_open(generation, tier)) as db:
+        with closing(_open(generation, tier, flags)) as db:
             yield db
     except _DAMAGE as error:
         mark_corrupt(generation)
@@ -165,11 +175,11 @@ def connected(generation: Path, tier: Tier) -> Iterator[apsw.Connection]:
 
 @contextmanager
 def writing(generation: Path, tier: Tier = "index") -> Iterator[Connection]:
-    """Open one transaction.
+    """Open one transaction, for this thread alone.
 
     It is synced, so the search index is never ahead of the rows that it stands for.
     """
-    with connected(generation, tier) as db:
+    with connected(generation, tier, apsw.SQLITE_OPEN_NOMUTEX) as db:
         db.execute("PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY").fetchall()
         db.execute(f"PRAGMA cache_size = -{_WRITER_CACHE_KIB[tier]}").fetchall()
         db.execute(f"PRAGMA journal_size_limit = {MOST_WAL_BYTES // 2}").fetchall()

@@ -40,18 +40,17 @@ def write_package(root: Path, tables: Mapping[str, Sequence[Row]]) -> str:
     with partial.open("wb") as file:
         for name in PACKAGE:
             if tables[name]:
-                batch = _batch(name, tables[name])
+                batch = batch_of(tables[name], PACKAGE[name].with_metadata({"table": name}))
                 with pa.ipc.new_stream(file, batch.schema) as writer:
                     writer.write_batch(batch)
     partial.replace(path)
     return path.name
 
 
-def _batch(name: str, rows: Sequence[Row]) -> pa.RecordBatch:
-    schema = PACKAGE[name]
+def batch_of(rows: Sequence[Row], schema: pa.Schema) -> pa.RecordBatch:
     columns = zip(*rows, strict=True)
     arrays = [_column(values, kind) for values, kind in zip(columns, schema.types, strict=True)]
-    return pa.record_batch(arrays, schema.with_metadata({"table": name}))
+    return pa.record_batch(arrays, schema=schema)
 
 
 def _values(column: pa.Array) -> list[Any]:
