@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ..archive.acquire.walker import printable
 from ..archive.errors import ThreadkeepError
-from ..archive.pipeline import pools, run
+from ..archive.pipeline import run
 from ..schemas.tallies import Tally
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def _prefect(root: Path, pool: "Pool | None" = None) -> Iterator[None]:
         gc.freeze()
         gc.enable()
         if pool:  # The server takes longer to load than the client, so a core is free for now.
-            pools.prepare(pool)
+            pool.start_all()
         if temporary:
             temporary.wait_until_ready()
         try:

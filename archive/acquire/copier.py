@@ -95,7 +95,8 @@ class _Copier:
         self.db = db
         self.job = job
         self.screen = screen
-        self.writer = BlobWriter(root, db)
+        # Many files make many batches, which keep every core busy. One huge file does not.
+        self.writer = BlobWriter(root, db, has_spare_core=len(job.candidates) == 1)
         self.exclusions = Exclusions(job.settings.exclude)
         self.disk = containers.Disk(self.exclusions.covers)
         self.detectors = detectors(job.settings.exclude)

@@ -59,6 +59,10 @@ class ParseJob(NamedTuple):
     chunk_bytes: int
     max_record_bytes: int
 
+    def bytes_past_budget(self) -> int:
+        """Return about how many bytes it will leave to later jobs."""
+        return max(sum(cursor.remaining for cursor in self.cursors) - self.budget, 0)
+
 
 class Unparsed(NamedTuple):
     """A version that stays pending, for a reason that is not in its own bytes."""

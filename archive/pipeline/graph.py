@@ -127,8 +127,11 @@ class Graph:
         """Within one process, few large batches are quicker. With two cores, some must be left for the end."""
         if not self._context.pool:
             return False
-        is_all_read = not self._plan.has_input and len(self._reading) + bool(self._commits) < 2
-        is_early = self._plan.bytes_left() > self._plan.size * _SEARCHED_BESIDE_INSIGHTS
+        # A huge file's parse batch ends with most of it still to read.
+        later = sum(job.bytes_past_budget() for _, job in self._reading if isinstance(job, ParseJob))
+        left = self._plan.bytes_left() + later
+        is_all_read = not left and len(self._reading) + bool(self._commits) < 2
+        is_early = left > self._plan.size * _SEARCHED_BESIDE_INSIGHTS
         return self._width > 2 or is_early or is_all_read
 
     def _start(self, stage: Stage, *arguments: Any, after: Sequence[Task]) -> Task:

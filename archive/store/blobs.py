@@ -6,6 +6,7 @@ Many pieces share one file, so that small appends and small chats need no file e
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from hashlib import sha256
 from itertools import groupby, tee
 from pathlib import Path
@@ -20,7 +21,7 @@ from .statements import statements
 
 SQL = statements(__file__)
 BLOB_BYTES = 8 << 20  # Stored bytes at which a blob is closed.
-_COMPRESSED_AT_ONCE = 2 << 20
+_PACKED_AT_ONCE = 2 << 20
 _SCAN_STEP = 16 << 10
 # About 30% less CPU than level 3, for 5% more bytes.
 _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(
@@ -69,46 +70,13 @@ def blob_path(root: Path, digest: str) -> Path:
     return root / "blobs" / digest[:2] / digest
 
 
-class _Compressed(NamedTuple):
-    hash: bytes
-    piece: bytes
-    frame: bytes
+class _Packer:
+    """Compresses pieces, and writes each blob as it fills."""
 
-
-def _compressor() -> zstandard.ZstdCompressor:
-    return zstandard.ZstdCompressor(compression_params=_COMPRESSION)
-
-
-def _compress(pieces: dict[bytes, bytes]) -> list[_Compressed]:
-    compress = _compressor().compress
-    # Each frame is copied, because the original keeps the plain size allocated.
-    return [_Compressed(digest, piece, bytes(memoryview(compress(piece)))) for digest, piece in pieces.items()]
-
-
-def _compress_meanwhile(pieces: dict[bytes, bytes]) -> Callable[[], list[_Compressed]]:
-    """Start on another thread. Returns a function that waits for the result."""
-    from concurrent.futures import ThreadPoolExecutor  # Readers do without it.
-
-    helper = ThreadPoolExecutor(1)  # One that was kept would have no thread in a forked process.
-    future = helper.submit(_compress, pieces)
-    helper.shutdown(wait=False)
-    return future.result
-
-
-class BlobWriter:
-    """Packs pieces into blobs.
-
-    They are durable once `close` returns, and only then may rows refer to them.
-    """
-
-    def __init__(self, root: Path, known: sqlite3.Connection | None) -> None:
+    def __init__(self, root: Path) -> None:
         self._root = root
-        self._known = known
-        self._blobs: list[Blob] = []
-        self._added: set[bytes] = set()
-        self._waiting: dict[bytes, bytes] = {}  # Pieces by their hashes.
-        self._waiting_bytes = 0
-        self._compressing: Callable[[], list[_Compressed]] = list
+        self._compress = zstandard.ZstdCompressor(compression_params=_COMPRESSION).compress
+        self.blobs: list[Blob] = []
         self._begin()
 
     def _begin(self) -> None:
@@ -117,35 +85,75 @@ class BlobWriter:
         self._hash = sha256()
         self._stored = 0
 
+    def pack(self, pieces: dict[bytes, bytes]) -> None:
+        for digest, piece in pieces.items():
+            frame = bytes(memoryview(self._compress(piece)))  # A copy, as the original keeps the plain size allocated.
+            self._frames.append(Frame(digest, len(piece), self._stored, len(frame), xxh3_128_digest(piece)))
+            self._parts.append(frame)
+            self._hash.update(piece)
+            self._stored += len(frame)
+            if self._stored >= BLOB_BYTES:
+                self.flush()
+
+    def flush(self) -> None:
+        if not self._frames:
+            return
+        # The name says nothing of where frames end, so the same bytes cut another way would
+        # overwrite a blob in use. A filler frame gives this one another name.
+        path = blob_path(self._root, self._hash.hexdigest())
+        while path.exists() and path.read_bytes() != b"".join(self._parts):
+            self._parts.append(self._compress(b"\n"))
+            self._hash.update(b"\n")
+            path = blob_path(self._root, self._hash.hexdigest())
+        write_durably(path, self._parts)
+        self.blobs.append(Blob(path.name, self._frames))
+        self._begin()
+
+
+def _meanwhile(work: Callable[[], object]) -> Callable[[], object]:
+    """Start the work on another thread. Returns a function that waits for it."""
+    from concurrent.futures import ThreadPoolExecutor  # Readers do without it.
+
+    helper = ThreadPoolExecutor(1)  # One that was kept would have no thread in a forked process.
+    future = helper.submit(work)
+    helper.shutdown(wait=False)
+    return future.result
+
+
+class BlobWriter:
+    """Packs pieces into blobs.
+
+    They are durable once `close` returns, and only then may rows refer to them.
+    With `has_spare_core`, some are packed on another thread while the next are read.
+    """
+
+    def __init__(self, root: Path, known: sqlite3.Connection | None, has_spare_core: bool = True) -> None:
+        self._has_spare_core = has_spare_core
+        self._root = root
+        self._known = known
+        self._packer = _Packer(root)
+        self._added: set[bytes] = set()
+        self._waiting: dict[bytes, bytes] = {}  # Pieces by their hashes.
+        self._waiting_bytes = 0
+        self._wait_for_packer: Callable[[], object] = list
+
     def add(self, piece: bytes) -> bytes:
         """Store the piece, unless it is stored already, and return its hash."""
         digest = sha256(piece).digest()
         if digest in self._added or self._is_stored(digest, piece):
             return digest
         self._added.add(digest)
+        if not self._has_spare_core:
+            self._packer.pack({digest: piece})
+            return digest
         self._waiting[digest] = piece
         self._waiting_bytes += len(piece)
-        if self._waiting_bytes >= _COMPRESSED_AT_ONCE:
-            self._pack(self._compressing())
-            # Another core compresses these while the next are read, so one huge file does not leave it idle.
-            self._compressing = _compress_meanwhile(self._take_waiting())
+        if self._waiting_bytes >= _PACKED_AT_ONCE:
+            self._wait_for_packer()
+            self._wait_for_packer = _meanwhile(partial(self._packer.pack, self._waiting))
+            self._waiting = {}
+            self._waiting_bytes = 0
         return digest
-
-    def _take_waiting(self) -> dict[bytes, bytes]:
-        waiting = self._waiting
-        self._waiting = {}
-        self._waiting_bytes = 0
-        return waiting
-
-    def _pack(self, compressed: list[_Compressed]) -> None:
-        self._compressing = list
-        for digest, piece, frame in compressed:
-            self._frames.append(Frame(digest, len(piece), self._stored, len(frame), xxh3_128_digest(piece)))
-            self._parts.append(frame)
-            self._hash.update(piece)
-            self._stored += len(frame)
-            if self._stored >= BLOB_BYTES:
-                self._flush()
 
     def _is_stored(self, digest: bytes, piece: bytes) -> bool:
         """Whether the piece can be read back.
@@ -158,25 +166,11 @@ class BlobWriter:
         except DamagedError:
             return False
 
-    def _flush(self) -> None:
-        if not self._frames:
-            return
-        # The name says nothing of where frames end, so the same bytes cut another way would
-        # overwrite a blob in use. A filler frame gives this one another name.
-        path = blob_path(self._root, self._hash.hexdigest())
-        while path.exists() and path.read_bytes() != b"".join(self._parts):
-            self._parts.append(_compressor().compress(b"\n"))
-            self._hash.update(b"\n")
-            path = blob_path(self._root, self._hash.hexdigest())
-        write_durably(path, self._parts)
-        self._blobs.append(Blob(path.name, self._frames))
-        self._begin()
-
     def close(self) -> list[Blob]:
-        self._pack(self._compressing())
-        self._pack(_compress(self._take_waiting()))
-        self._flush()
-        return self._blobs
+        self._wait_for_packer()
+        self._packer.pack(self._waiting)
+        self._packer.flush()
+        return self._packer.blobs
 
 
 def record_blobs(db: sqlite3.Connection, blobs: Iterable[Blob]) -> None:
