@@ -36,6 +36,7 @@ class _Session(NamedTuple):
     messages: int
     cwd: str | None
     worktree: str | None
+    has_calls: bool
 
 
 def pending(db: Connection, skip: frozenset[int] = frozenset()) -> int:
@@ -92,10 +93,11 @@ def _work_out(db: Connection, sessions: list[_Session]) -> None:
     finder = refs.Finder(db, bodies)
     for session, done in _with_figures(db, sessions):
         bounds = done.bounds(session.id)
-        place = edits.Place(session.cwd, session.worktree)
-        edited_paths = edits.record(db, bodies, bounds, place, VERSION)
+        edited_paths = []
+        if session.has_calls:  # Most chats have none.
+            edited_paths = edits.record(db, bodies, bounds, edits.Place(session.cwd, session.worktree), VERSION)
+            failures.record(db, bodies, bounds, VERSION)
         profiles.record(db, session.id, done, edited_paths)
-        failures.record(db, bodies, bounds, VERSION)
         finder.read(bounds)
         progress.save(db, session.id, done)
         db.execute(SQL["receipt"], {"session": session.id, "input_hash": session.input_hash, "version": VERSION})

@@ -8,7 +8,7 @@ SELECT count(*) {pending};
 
 -- name: list_pending
 -- In the order of storage, so that sessions which share a page find it unpacked.
-SELECT s.id, s.input_hash, s.messages, s.cwd, s.worktree {pending}
+SELECT s.id, s.input_hash, s.messages, s.cwd, s.worktree, EXISTS (SELECT 1 FROM calls WHERE session = s.id) {pending}
 ORDER BY (SELECT min(doc) FROM copies WHERE session = s.id);
 
 -- name: receipt

@@ -10,14 +10,15 @@ SQL = statements(__file__)
 _COPYING_MICROSECONDS = 2_000_000  # A fork's copies have their own times, or that of the fork.
 
 
-def set_aside_copies(db: Connection, session: int) -> None:
+def set_aside_copies(db: Connection, session: int, given: dict[str, Any]) -> None:
     """Make them nobody's prompts, answers or requests. They stay where they are, and are still searched.
 
     A copy is a message that the fork had from its first moment, with the content of one of an ancestor's.
     """
-    started_at = scalar(db, SQL["start_of_fork"], {"session": session})
-    if started_at is None:
+    # A fork that points at its history has copied none.
+    if not _is_dated_fork(given) or "base" in given:
         return
+    started_at = given["started_at"]
     values = {
         "session": session,
         "since": started_at - _COPYING_MICROSECONDS,
@@ -29,9 +30,11 @@ def set_aside_copies(db: Connection, session: int) -> None:
 
 def may_still_copy(given: dict[str, Any], last_at: int | None) -> bool:
     """Whether a session with these attributes is a fork that has not got past its first moment."""
-    if "parent" not in given or "started_at" not in given:
-        return False
-    return bool((last_at or 0) <= given["started_at"] + _COPYING_MICROSECONDS)
+    return _is_dated_fork(given) and (last_at or 0) <= given["started_at"] + _COPYING_MICROSECONDS
+
+
+def _is_dated_fork(given: dict[str, Any]) -> bool:
+    return "parent" in given and "started_at" in given
 
 
 def reopen_forks(db: Connection, session: int, known_until: int | None) -> bool:

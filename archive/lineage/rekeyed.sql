@@ -1,10 +1,3 @@
--- name: start_of_fork
--- A fork that points at its history has copied none.
-SELECT CAST(value AS INTEGER) FROM attributes
-WHERE session = :session AND name = 'started_at'
-  AND EXISTS (SELECT 1 FROM attributes WHERE session = :session AND name = 'parent')
-  AND NOT EXISTS (SELECT 1 FROM attributes WHERE session = :session AND name = 'base');
-
 -- name: has_early_answer
 -- It goes by role, as an answer that was set aside has another author.
 SELECT EXISTS (SELECT 1 FROM copies WHERE session = :session AND at <= :until AND role = 'assistant')

@@ -43,7 +43,7 @@ def settle(root: Path, generation: Path, stall_seconds: float, skip: frozenset[i
     """
     with generations.writing(generation) as db, durable_db.connect(root, "source") as source:
         settler = _Settler(db, projects.Projects(source, db, stall_seconds))
-        waiting = skip - resuming.sessions(db)
+        waiting = skip - settler.resumable
         more = False
         failed: dict[int, str] = {}
         for (session,) in db.execute(SQL["pending"]).fetchall():
@@ -71,6 +71,7 @@ class _Settler:
     def __init__(self, db: Connection, known_projects: projects.Projects) -> None:
         self.db = db
         self.projects = known_projects
+        self.resumable = resuming.sessions(db)
         self.done: set[int] = set()
         self.new: list[int] = []
         self.updated: list[int] = []
@@ -86,7 +87,7 @@ class _Settler:
         for member in family:
             typed_prompts.retire_if_transcribed(self.db, member)
             retellings.retire_poorer_forms(self.db, member)
-        if not self._settle_appends(family):
+        if self.resumable.isdisjoint(family) or not self._settle_appends(family):
             shares_messages = len(family) > 1
             inherits_from = families.assign_owners(self.db, family) if shares_messages else {}
             for member in family:
@@ -117,7 +118,7 @@ class _Settler:
             given_title = titles.given_title(db, session)
             may_change = more.messages and not (findings.totals.prompts and titles.is_request(findings.title))
             if may_change or given_title != findings.given_title:
-                findings.title = titles.title_of(db, session, given.get("relation"), is_merged=False)
+                findings.title = titles.title_of(db, session, given_title, given.get("relation"), is_one_log=True)
             findings.given_title = given_title
             findings.totals += more
             self.messages += more.entries + _SESSION_OVERHEAD
@@ -128,16 +129,17 @@ class _Settler:
     def _settle_whole(self, session: int, inherits_from: int | None, shares_messages: bool) -> None:
         db = self.db
         key = {"session": session}
-        rekeyed.set_aside_copies(db, session)
         given = self._attributes(session)
+        given_title = titles.given_title(db, session) if "title" in given else None
+        rekeyed.set_aside_copies(db, session, given)
         if given.get("relation") == "document":
             given["leaf"] = scalar(db, SQL["latest_text"], key)
         findings = Findings(
             totals=totals.of_session(db, session, shares_messages),
             inherits_from=inherits_from,
             side_checksum=sum(self._store_side_branches(session, given.get("leaf"))) % _CHECKSUM_LIMIT,
-            title=titles.title_of(db, session, given.get("relation"), scalar(db, SQL["is_merged"], key)),
-            given_title=titles.given_title(db, session),
+            title=titles.title_of(db, session, given_title, given.get("relation"), is_one_log=False),
+            given_title=given_title,
         )
         self.messages += findings.totals.entries + _SESSION_OVERHEAD
         self._store(session, given, findings)

@@ -21,10 +21,6 @@ SELECT changes != settled FROM sessions WHERE id = :session;
 -- name: before
 SELECT content_hash, claimed_parent, title, ended_at FROM sessions WHERE id = :session;
 
--- name: is_merged
--- Positions repeat where a shortened file was merged with the whole one. Then only time tells what came first.
-SELECT count(*) > max(position) + 1 FROM entries WHERE session = :session;
-
 -- name: last_entry_time
 SELECT max(at) FROM entries WHERE session = :session;
 

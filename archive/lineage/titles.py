@@ -38,18 +38,20 @@ class _Kind(IntEnum):
     SETUP_COMMAND = 4  # "/clear", "/model opus"
 
 
-def title_of(db: Connection, session: int, relation: str | None, is_merged: bool) -> str | None:
-    """Choose the session's title. `is_merged` says that its positions repeat, so time orders its prompts."""
+def title_of(
+    db: Connection, session: int, given: tuple[str, int] | None, relation: str | None, is_one_log: bool
+) -> str | None:
+    """Choose the session's title. `given` is its `given_title`, and `is_one_log` is true if that is known."""
     key = {"session": session}
-    given = scalar(db, SQL["given_title"], key | {"least_weight": _SUMMARY_WEIGHT})
-    given = given or scalar(db, SQL["summary_title"], key)
-    given = given or scalar(db, SQL["given_title"], key | {"least_weight": None})
-    if given:
-        return " ".join(given.split())
+    title, weight = given or ("", 0)
+    if not title or weight < _SUMMARY_WEIGHT:
+        title = scalar(db, SQL["summary_title"], key) or title
+    if title:
+        return " ".join(title.split())
     if relation == "compaction":
         return "Compaction summary"
 
-    values = key | {"is_merged": is_merged}
+    values = key | {"is_merged": not is_one_log and scalar(db, SQL["is_merged"], key)}
     prompt = _best_prompt(db, db.execute(SQL["own_prompts"], values).fetchall())
     prompt = prompt or _best_prompt(db, db.execute(SQL["other_prompts"], values).fetchall())
     if len(prompt) > TITLE_LENGTH:
@@ -73,7 +75,7 @@ def index_words(db: Connection, changes: list[Change]) -> None:
 
 def given_title(db: Connection, session: int) -> tuple[str, int] | None:
     """Return the title that the parsers gave, and its weight."""
-    rows = db.execute(SQL["given_with_weight"], {"session": session}).fetchall()
+    rows = db.execute(SQL["given_title"], {"session": session}).fetchall()
     return rows[0] if rows else None
 
 

@@ -1,9 +1,9 @@
 -- name: given_title
-SELECT value FROM attributes
-WHERE session = :session AND name = 'title' AND (:least_weight ISNULL OR weight >= :least_weight);
-
--- name: given_with_weight
 SELECT value, weight FROM attributes WHERE session = :session AND name = 'title';
+
+-- name: is_merged
+-- Positions repeat where a shortened file was merged with the whole one. Then only time tells what came first.
+SELECT count(*) > max(position) + 1 FROM entries WHERE session = :session;
 
 -- name: summary_title
 SELECT t.title FROM copies AS c JOIN leaf_titles AS t ON t.message = c.id
