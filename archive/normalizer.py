@@ -84,11 +84,10 @@ def searchable_bytes(data: bytes) -> bytes:
 
 
 def _folded(data: bytes) -> bytes:
-    others = data.translate(None, _ASCII)
-    if others == _ARROW * (len(others) // len(_ARROW)):
+    others = data.translate(None, _ASCII).replace(_ARROW, b"")
+    if not others:
         return data
-    not_ascii = set(others.decode())
-    changing = [character for character in not_ascii if fold(character) != character]
+    changing = [character for character in set(others.decode()) if fold(character) != character]
     if len(changing) > _FEW_SYMBOLS or not all(category(character)[0] in "SP" for character in changing):
         return _NOT_ASCII.sub(lambda run: "".join(map(fold, run[0])), normalize("NFC", data.decode())).encode()
     for symbol in changing:  # The usual case, such as a check mark in a long log.

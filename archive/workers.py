@@ -178,14 +178,14 @@ class Pool:
                         self._last_ran[worker] = function
                         self._idle.append(worker)
 
-    def start_all(self) -> None:
-        """Start the workers, which then prepare while the caller goes on."""
+    def start(self, count: int) -> None:
+        """Start this many workers, which then prepare while the caller goes on."""
 
         def start_one() -> None:
             with suppress(Exception):  # A call that needs what failed here will fail too, and say why.
                 self.call(os.getpid, timeout=None)
 
-        for _ in range(self.size):
+        for _ in range(count):
             threading.Thread(target=start_one, daemon=True).start()
 
     def _take(self, function: Callable[..., Any]) -> Worker:

@@ -103,7 +103,7 @@ def _prefect(root: Path, pool: "Pool | None" = None) -> Iterator[None]:
         gc.freeze()
         gc.enable()
         if pool:  # The server takes longer to load than the client, so a core is free for now.
-            pool.start_all()
+            pool.start(pool.size)
         if temporary:
             temporary.wait_until_ready()
         try:

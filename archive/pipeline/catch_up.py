@@ -46,7 +46,7 @@ def _pool_for_first_pass(root: Path) -> "Pool | None":
         return None
     pool = pools.pool_for(size, settings)
     if pool:
-        pool.start_all()
+        pool.start(pool.size - 1)  # This process needs a core until it has made the plan.
     return pool
 
 

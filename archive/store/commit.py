@@ -15,11 +15,12 @@ from typing import Any
 from ...schemas.arrow import PACKAGE
 from . import children, durable_db, generations, pages, receipts, staging
 from .generations import Connection, scalar
-from .staging import Columns
+from .staging import Columns, Row
 from .statements import statements
 
 SQL = statements(__file__)
-_MOSTLY_NEW = ("entries", "copies", "calls", "results")
+# Tables whose rows are mostly new, and how many of their first columns are the key.
+_MOSTLY_NEW = {"entries": 2, "copies": 1, "calls": 1, "results": 1, "usage": 1}
 _ROWS_AT_ONCE = 16
 NamedColumns = dict[str, list[Any]]
 
@@ -82,27 +83,36 @@ def _note_appends(db: Connection, entries: NamedColumns, calls: list[int], resul
 
 
 def _merge(db: Connection, table: str, columns: Sequence[Sequence[Any]]) -> None:
-    """Run the table's statement for each row.
-
-    Most rows are new, and inserting many at once takes half the time. The statement then runs only for the few that
-    are left over, or, if some row was not new, for all.
-    """
-    rows = zip(*columns, strict=True)
-    whole = len(columns[0]) - len(columns[0]) % _ROWS_AT_ONCE
-    if whole and table in _MOSTLY_NEW:
-        target, _, _ = SQL[table].removeprefix("INSERT ").partition("VALUES")
-        row = f"({','.join('?' * len(columns))})"
-        before = scalar(db, SQL["changes"])
-        values = [iter(column) for column in columns] * _ROWS_AT_ONCE
-        db.executemany(
-            f"INSERT OR IGNORE {target} VALUES {','.join([row] * _ROWS_AT_ONCE)}", zip(*values, strict=False)
-        )
-        if scalar(db, SQL["changes"]) - before == whole:
-            rows = zip(*(column[whole:] for column in columns), strict=True)
-    left_over = list(rows)
-    db.executemany(SQL[table], left_over)
+    """Run the table's statement for each row that needs it."""
+    rows = _insert_new(db, table, columns) if table in _MOSTLY_NEW else list(zip(*columns, strict=True))
+    db.executemany(SQL[table], rows)
     if table == "results":
-        db.executemany(SQL["output_bytes"], left_over)
+        db.executemany(SQL["output_bytes"], rows)
+
+
+def _insert_new(db: Connection, table: str, columns: Sequence[Sequence[Any]]) -> list[Row]:
+    """Insert rows many at a time, which takes half as long. Returns those that may still have to be merged."""
+    whole = len(columns[0]) - len(columns[0]) % _ROWS_AT_ONCE
+    target, _, _ = SQL[table].removeprefix("INSERT ").partition("VALUES")
+    marks = ",".join([f"({','.join('?' * len(columns))})"] * _ROWS_AT_ONCE)
+    before = scalar(db, SQL["changes"])
+    if whole:
+        values = [iter(column) for column in columns] * _ROWS_AT_ONCE
+        db.executemany(f"INSERT OR IGNORE {target} VALUES {marks}", zip(*values, strict=False))
+    inserted = scalar(db, SQL["changes"]) - before
+    if inserted == whole:
+        return list(zip(*(column[whole:] for column in columns), strict=True))
+
+    rows = list(zip(*columns, strict=True))
+    seen = set()
+    repeats = []
+    for row in rows[:whole]:
+        key = row[: _MOSTLY_NEW[table]]
+        if key in seen:
+            repeats.append(row)
+        seen.add(key)
+    were_all_new = inserted == len(seen)  # If not, any of them may have met an older row.
+    return repeats + rows[whole:] if were_all_new else rows
 
 
 def _add_copies(db: Connection, copies: NamedColumns, page_data: list[bytes]) -> None:

@@ -172,6 +172,7 @@ class State(Struct):
     sidechains: dict[str, str] = field(default_factory=dict)  # Recent inline subagent lines, and whose they are.
     tasks: dict[str, str] = field(default_factory=dict)  # Recent delegation prompts, and the calls that gave them.
     progress_read: dict[str, int] = field(default_factory=dict)  # How many of each subagent's lines were read.
+    subagent_facts: dict[str, list[str | None]] = field(default_factory=dict)  # What was last said of each.
     version: str | None = None  # The release that wrote the last chained line.
     entrypoint: str | None = None  # How that release was started.
     queue: Queue = field(default_factory=Queue)

@@ -66,7 +66,7 @@ def parse(record: Record, state: State) -> list[r.Item]:
     if line.uuid or line.type in ("user", "assistant"):
         _add_chained(items, record, line, main, at, state)
         if subagent and line.type == "progress":
-            items += progress.subagent_items(line, main, at, state)
+            items += progress.subagent_items(line, main, subagent, at, state)
     else:
         items += _unchained(record, line, state.current or main, at, state)
     return items

@@ -28,24 +28,35 @@ def _delegator(line: Line, main: str) -> str:
     return common.as_name(common.as_dict(line.forked_from).get("sessionId")) or line.session_id or main
 
 
-def subagent_items(line: Line, main: str, at: int | None, state: State) -> Iterator[r.Item]:
-    session = subagent_session(line, main)
-    if session is None or not isinstance(line.data, Progress):
-        return
+def subagent_items(line: Line, main: str, session: str, at: int | None, state: State) -> list[r.Item]:
+    """Read a progress line of the subagent that `subagent_session` found."""
+    assert isinstance(line.data, Progress)
     delegator = _delegator(line, main)
-    yield r.Session(
+    items = list(_work_of(line.data, session, delegator, at, state))
+    agent = common.as_name(line.data.agent_type)
+    version = common.as_name(line.version)
+    facts = [line.cwd, line.git_branch, agent, line.parent_tool_use_id, version]
+    # Every line repeats these. Without a message, they are what shows that the line was read.
+    if state.subagent_facts.get(session) == facts and any(type(item) is r.Message for item in items):
+        return items
+    remember(state.subagent_facts, session, facts)
+    described = r.Session(
         session,
         cwd=line.cwd,
         branch=line.git_branch,
-        agent=common.as_name(line.data.agent_type),
+        agent=agent,
         parent=delegator,
         relation="subagent",
         spawned_by=line.parent_tool_use_id,
-        tool_version=common.as_name(line.version),
+        tool_version=version,
         weight=_BELOW_OWN_FILE,
         revision=-(at or 0),
     )
-    for inner in _new_lines(line.data, session, state):
+    return [described, *items]
+
+
+def _work_of(progress: Progress, session: str, delegator: str, at: int | None, state: State) -> Iterator[r.Item]:
+    for inner in _new_lines(progress, session, state):
         if not isinstance(inner, Line):
             yield inner
             continue
