@@ -22,6 +22,7 @@ _FEW_SYMBOLS = 8
 _UPPER = _BASE64_ALPHABET[:26]
 _SHARP = re.compile(r"#(?<=[A-Za-z]#)(?<!\w\w#)(?!\w)")
 _AFTER_LETTER = re.compile(rb"#(?<=[A-Za-z]#)")
+_AFTER_WORD = re.compile(rb"\+\+(?<=[\w\x80-\xff]\+\+)")
 _ARROW = "→".encode()  # Claude Code puts it on every line of a file that it reads. It is indexed as it is.
 _UNDECOMPOSED = str.maketrans({"ł": "l", "ø": "o", "đ": "d", "ħ": "h", "ı": "i", "ŧ": "t", "æ": "ae", "œ": "oe"})
 # Scripts written without spaces: each character is a token, and a word is a phrase of them.
@@ -76,7 +77,8 @@ def searchable_bytes(data: bytes) -> bytes:
             data = _without_base64(data, mask)
     if not data.isascii():
         data = _folded(data)
-    if data.find(b"+") >= 0 and data.find(b"++") >= 0:  # One byte is found many times faster than two.
+    first_plus = data.find(b"+")  # One byte is found many times faster than two.
+    if first_plus >= 0 and _AFTER_WORD.search(data, max(first_plus - 1, 0), data.rfind(b"+") + 1):
         data = _PLUS_PLUS.sub(f" {PLUS_PLUS} ", data.decode()).encode()
     if data.find(b"#") >= 0 and _AFTER_LETTER.search(data):
         data = _SHARP.sub(f" {SHARP} ", data.decode()).encode()
@@ -84,10 +86,11 @@ def searchable_bytes(data: bytes) -> bytes:
 
 
 def _folded(data: bytes) -> bytes:
-    others = data.translate(None, _ASCII).replace(_ARROW, b"")
-    if not others:
+    others = data.translate(None, _ASCII)
+    if others == _ARROW * (len(others) // len(_ARROW)):
         return data
-    changing = [character for character in set(others.decode()) if fold(character) != character]
+    not_ascii = set(others.replace(_ARROW, b"").decode())
+    changing = [character for character in not_ascii if fold(character) != character]
     if len(changing) > _FEW_SYMBOLS or not all(category(character)[0] in "SP" for character in changing):
         return _NOT_ASCII.sub(lambda run: "".join(map(fold, run[0])), normalize("NFC", data.decode())).encode()
     for symbol in changing:  # The usual case, such as a check mark in a long log.

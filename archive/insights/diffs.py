@@ -66,7 +66,8 @@ def changes(arguments: Any, path: str | None, command: str | None, tool: str = "
 
 
 def whole_file(path: str, content: str) -> Change:
-    return Change(path, "write", ["@@", *_prefixed("+", _split_lines(content))])
+    added = ["+" + content.removesuffix("\n").replace("\n", "\n+")] if content else []
+    return Change(path, "write", ["@@", *added])
 
 
 def _patch_in(fields: dict[str, Any]) -> str | None:

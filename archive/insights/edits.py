@@ -107,7 +107,7 @@ def _diff_columns(change: Change) -> dict[str, Any]:
 
 
 def _count_lines(diff: str, mark: str) -> int:
-    return f"\n{diff}".count(f"\n{mark}")
+    return diff.count(f"\n{mark}") + diff.startswith(mark)
 
 
 @lru_cache(4096)

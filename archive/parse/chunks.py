@@ -28,8 +28,8 @@ from .rows import Rows, SizedRecord
 
 logger = logging.getLogger(__name__)
 PACKAGE_ROWS = 50_000
-_RUN_FRAMES = 256
-_RUN_BYTES = 1 << 20
+_RUN_FRAMES = 1024
+_RUN_BYTES = 4 << 20
 
 
 def parse(root: Path, job: ParseJob) -> Parsed:

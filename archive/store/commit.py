@@ -21,7 +21,7 @@ from .statements import statements
 SQL = statements(__file__)
 # Tables whose rows are mostly new, and how many of their first columns are the key.
 _MOSTLY_NEW = {"entries": 2, "copies": 1, "calls": 1, "results": 1, "usage": 1}
-_ROWS_AT_ONCE = 16
+_ROWS_AT_ONCE = 64
 NamedColumns = dict[str, list[Any]]
 
 
