@@ -11,19 +11,18 @@ from .vocabulary import MAX_WORD
 
 SQL = statements(__file__)
 MAX_IDENTIFIER = 80
-_SPLIT_AT_ONCE = 2 << 20
+_SPLIT_AT_ONCE = 1 << 20
 
 
 class Collector:
     def __init__(self) -> None:
-        self._texts: set[bytes] = set()
+        self._texts: list[bytes] = []
         self._size = 0
         self._found: list[Any] = []  # Arrow arrays of words.
 
-    def add(self, texts: Iterable[bytes]) -> None:
-        new = set(texts) - self._texts
-        self._texts |= new
-        self._size += sum(map(len, new))
+    def add(self, texts: list[bytes]) -> None:
+        self._texts += texts
+        self._size += sum(map(len, texts))
         if self._size >= _SPLIT_AT_ONCE:
             self._found.append(_distinct_words(self._take_text()))
 
@@ -41,17 +40,17 @@ class Collector:
     def _take_text(self) -> bytes:
         """Return the texts that wait, with nothing but ASCII words and spaces."""
         text = b" ".join(self._texts).translate(SEPARATORS_TO_SPACES)
-        self._texts = set()
+        self._texts = []
         self._size = 0
         return text
 
     def _words(self) -> set[str]:
-        words = set(self._take_text().decode().split())
-        if self._found:
-            import pyarrow as pa
+        if not self._found:
+            return set(self._take_text().decode().split())
+        import pyarrow as pa
 
-            words.update(filter(None, pa.chunked_array(self._found).unique().to_pylist()))
-        return words
+        self._found.append(_distinct_words(self._take_text()))
+        return set(filter(None, pa.chunked_array(self._found).unique().to_pylist()))
 
 
 def _distinct_words(text: bytes) -> Any:

@@ -61,7 +61,7 @@ def index_batch(generation: Path) -> Indexed:
             if not run:
                 break
             search.executemany(SQL["add"], run)
-            words.add(text for _, prose, thinking, tool in run for text in (prose, thinking, _start_of(tool)))
+            words.add([text for _, prose, thinking, tool in run for text in (prose, thinking, _start_of(tool)) if text])
             last, *_ = run[-1]
             size += run_size
         words.save(search)
