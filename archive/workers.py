@@ -155,7 +155,7 @@ class Pool:
     A new worker runs `prepare` before its first call.
     """
 
-    def __init__(self, size: int, prepare: Callable[[], object]) -> None:
+    def __init__(self, size: int, prepare: Callable[[], object] | None = None) -> None:
         self.size = size
         self._prepare = prepare
         self._free = threading.Semaphore(size)
@@ -169,7 +169,7 @@ class Pool:
         with self._free:
             worker = self._take(function)
             try:
-                if worker not in self._last_ran:
+                if self._prepare and worker not in self._last_ran:
                     worker.call(self._prepare, timeout=timeout)
                 return worker.call(function, *arguments, timeout=timeout)
             finally:
