@@ -156,7 +156,8 @@ def warn_of_nothing(message: str, filters: dict[str, Any]) -> None:
     warn(message)
     origin = filters.get("origin")
     project = filters.get("project")
-    if not (origin or project):
+    tag = filters.get("tag")
+    if not (origin or project or tag):
         return
     from difflib import get_close_matches  # Every command loads this module, and few come here.
 
@@ -168,6 +169,10 @@ def warn_of_nothing(message: str, filters: dict[str, Any]) -> None:
     if project and folded(project) not in map(folded, known.projects):
         for similar in get_close_matches(project, known.projects, n=1):
             warn(f"No project is called {project!r}. Did you mean {similar!r}?")
+    tags = [used.tag for used in open_archive().tags()] if tag else []
+    if tag and folded(tag) not in map(folded, tags):
+        for similar in get_close_matches(tag, tags, n=1):
+            warn(f"No session has the tag {tag!r}. Did you mean {similar!r}?")
 
 
 # Values as text

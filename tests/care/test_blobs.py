@@ -1,6 +1,7 @@
 """Packing, collecting and mending blobs."""
 
 import json
+import multiprocessing
 import os
 import shutil
 import subprocess
@@ -144,3 +145,18 @@ def test_the_documented_commands_recover_a_file_without_threadkeep(archive, home
     archive.gc()
     script = (Path(__file__).parents[2] / "docs/format.md").read_text("utf-8").split("```sh\n")[1].split("```")[0]
     assert subprocess.check_output(["sh", "-c", f"VERSION=1\n{script}"], cwd=archive.root) == session.data
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_process_can_write_blobs_after_its_parent_did(tmp_path):
+    def write():
+        writer = blobs.BlobWriter(tmp_path, None)
+        writer.add(os.urandom(3 << 20))
+        writer.close()
+
+    write()
+    child = multiprocessing.get_context("fork").Process(target=write, daemon=True)
+    child.start()
+    child.join(30)
+    assert child.exitcode == 0
+    assert len(blobs.blob_files(tmp_path)) == 2

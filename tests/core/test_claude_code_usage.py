@@ -4,7 +4,7 @@ import json
 from pathlib import PurePosixPath
 
 import pytest
-from builders import SONNET, Claude
+from builders import SONNET, Claude, append, jsonl, put
 from helpers import one, rows
 
 from threadkeep.archive.sources.claude_code import parser as claude_code
@@ -66,6 +66,29 @@ def test_a_subagent_with_its_own_file_too_counts_once_and_keeps_its_order(archiv
         "Two.",
     ]
     assert rows(archive, "FROM messages WHERE NOT on_main_path") == []
+
+
+def test_a_progress_line_with_no_new_message_still_counts_as_read(archive, home):
+    parent, child = delegation()
+    inner = {"type": "attachment", "uuid": "inner"}
+    parent.line("progress", data={"type": "agent_progress", "agentId": child.agent, "message": inner, "totalTokens": 9})
+    parent.records[-1]["parentToolUseID"] = parent.records[-3]["parentToolUseID"]
+    parent.save(home)
+    assert not archive.sync().not_understood
+
+
+@pytest.mark.parametrize("first_lines", [0, 101])
+def test_hundreds_of_replies_that_repeat_their_usage_each_get_their_largest_count(archive, home, first_lines):
+    s = Claude()
+    for number in range(150):
+        s.assistant("Begun", response=f"r{number}", usage={"output_tokens": 1}, stop=None)
+        s.assistant("Ended", response=f"r{number}", usage={"output_tokens": 100 + number})
+    path = put(s.path(home), jsonl(*s.records[:first_lines]))
+    archive.sync()
+    append(path, jsonl(*s.records[first_lines:]))
+    archive.sync()
+    counts = rows(archive, "SELECT output_tokens, is_lower_bound FROM usage ORDER BY occurred_at")
+    assert counts == [(100 + number, False) for number in range(150)]
 
 
 def test_an_advisor_and_a_compaction_are_billed_beside_the_reply(archive, home):

@@ -4,6 +4,7 @@ from base64 import b64encode
 import pyarrow.parquet as pq
 import pytest
 from builders import Claude, append, jsonl
+from care.looking import holders
 from helpers import threadkeep
 from invented_keys import KEYS, PEM_BODY, PEM_END, PEM_TOP, leaks, noise, shown
 from sharing.planted import planted
@@ -140,6 +141,27 @@ def test_a_long_backlog_is_scanned_by_workers_in_rounds(archive, home, monkeypat
     monkeypatch.setattr(secrets, "_ROUND_DOCS", 3)
     monkeypatch.setattr(secrets.os, "cpu_count", lambda: 2)
     assert [(found.kinds, len(found.message_ids)) for found in archive.secrets()] == [(["named-secret"], 2)]
+
+
+def test_a_session_that_is_forgotten_during_the_scan_leaves_no_secret_behind(archive, home, monkeypatch):
+    going = Claude()
+    going.exchange("Hello", shown("assignment"))
+    staying = Claude()
+    staying.exchange("Hello")
+    archive.sync(going.save(home), staying.save(home))
+    scan = secrets.find_secrets
+    to_forget = [going.id]
+
+    def forget_and_scan(text):
+        while to_forget:
+            threadkeep("forget", to_forget.pop(), "--yes")
+        return scan(text)
+
+    monkeypatch.setattr(secrets, "find_secrets", forget_and_scan)
+    archive.secrets()
+    assert not to_forget
+    assert holders(archive.root, KEYS["assignment"][0]) == []
+    assert archive.secrets() == []
 
 
 def test_each_message_is_scanned_once_and_new_ones_are_noticed(archive, home, monkeypatch):

@@ -59,9 +59,11 @@ def test_a_misspelt_origin_gets_the_real_ones(history, words):
     assert done.stdout == b"" and b"The archive holds: claude-code." in done.stderr
 
 
-def test_a_misspelt_command_project_or_table_gets_the_right_name(history, archive):
+def test_a_misspelt_command_project_tag_or_table_gets_the_right_name(history, archive):
     (project,) = archive.facets().projects
     assert f"Did you mean {project!r}?" in threadkeep("list", "--project", f"{project}s").stderr.decode()
+    archive.tag(archive.sessions()[0].session_id, "billing")
+    assert b"Did you mean 'billing'?" in threadkeep("list", "--tag", "biling").stderr
     assert b"Did you mean 'search'?" in threadkeep("serch", "wombat", status=2).stderr
     for given, meant in (("session", "sessions"), ("sesions", "sessions"), ("notes", "session_notes")):
         assert f'Did you mean "{meant}"?' in threadkeep("sql", f"FROM {given}", status=2).stderr.decode()
