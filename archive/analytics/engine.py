@@ -4,10 +4,8 @@ Its extension is a second SQLite library, and two in one process drop each other
 that has no archive database open may call `connect`; the rest go through sql_process.py.
 """
 
-import importlib.util
 import os
 import re
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -18,7 +16,8 @@ from ..errors import ThreadkeepError, UsageError
 from ..store import generations
 from ..store.statements import SCHEMAS, ddl
 from ..zones import zone_name
-from . import narrowing, read_only
+from . import extension, narrowing, read_only
+from .extension import quoted
 
 if TYPE_CHECKING:
     import duckdb
@@ -30,23 +29,11 @@ _DEFINITION = re.compile(
     r"(?P<comment>(?:^--.*\n)*)^(?P<sql>CREATE OR REPLACE (?P<kind>VIEW|MACRO) (?P<name>\w+)(?s:.*?);)$",
     re.M,
 )
-_SETTINGS = (
-    # Threads would each scan through a connection of their own, and so might see different commits.
-    "sqlite_disable_multithreaded_scans = true",
-    # Inlining a CTE that is read twice copies its scans, and copying a scan of SQLite is an internal error.
-    "disabled_optimizers = 'cte_inlining'",
-    "TimeZone = 'UTC'",
-)
 # For a misspelt view, DuckDB often suggests one of its own tables, or one that lies behind our views.
 _INNER_TABLE_SUGGESTED = re.compile(
     r'(?P<fault>Table with name (?P<name>\w+) does not exist!)\nDid you mean "(?:tk|pg|sqlite|duckdb)_.*"\?'
 )
-_CHECKED = threading.Event()
 _CATALOG = re.compile(r"\b(?:show|information_schema|pragma|query|query_table)\b|\b(?:duckdb|pg|sqlite|pragma)_")
-
-
-def quoted(value: object) -> str:
-    return "'{}'".format(str(value).replace("'", "''"))
 
 
 def encodable(value: Any) -> Any:
@@ -61,14 +48,6 @@ def encodable(value: Any) -> Any:
 def spill_folder(root: Path, process: int) -> Path:
     """Return the folder for what does not fit in memory. DuckDB makes it, and removes it unless it is killed."""
     return root / f"spill-{process}"
-
-
-def _load() -> str:
-    """Return the SQL that loads the SQLite extension from its installed package."""
-    spec = importlib.util.find_spec("duckdb_extension_sqlite_scanner")
-    package = Path((spec and spec.origin) or "").parent
-    newest = max(package.glob("extensions/*/sqlite_scanner.duckdb_extension"))
-    return f"LOAD {quoted(newest)};\n" + "".join(f"SET {setting};\n" for setting in _SETTINGS)
 
 
 def _attach(name: str, path: Path) -> str:
@@ -114,7 +93,7 @@ def init_script(root: Path) -> str:
     advice = "-- With another version of DuckDB, change the next line to: INSTALL sqlite; LOAD sqlite;\n"
     tiers = _attach_tiers(root, generations.current(root))
     history = _attach("tk_ops", root / "ops.db") if (root / "ops.db").exists() else _empty_history()
-    return f"{advice}{_load()}{_zone(root)}{tiers}{history}\n{views_script()}"
+    return f"{advice}{extension.load_script()}{_zone(root)}{tiers}{history}\n{views_script()}"
 
 
 def _needed_for(query: str | None) -> list[str]:
@@ -133,16 +112,18 @@ def _needed_for(query: str | None) -> list[str]:
 @contextmanager
 def translated_errors() -> Iterator[None]:
     """Turn DuckDB's errors into ours."""
-    import duckdb
-
     try:
         yield
-    except duckdb.ProgrammingError as error:
-        raise UsageError(_INNER_TABLE_SUGGESTED.sub(_suggest_view, str(error))) from None
-    except duckdb.OutOfMemoryException:
-        raise ThreadkeepError("The query needed too much memory, and was stopped.") from None
-    except duckdb.Error as error:
-        raise ThreadkeepError(str(error)) from None
+    except Exception as error:
+        import duckdb  # Only now, so that `extension` can import it while it hashes.
+
+        if isinstance(error, duckdb.ProgrammingError):
+            raise UsageError(_INNER_TABLE_SUGGESTED.sub(_suggest_view, str(error))) from None
+        if isinstance(error, duckdb.OutOfMemoryException):
+            raise ThreadkeepError("The query needed too much memory, and was stopped.") from None
+        if isinstance(error, duckdb.Error):
+            raise ThreadkeepError(str(error)) from None
+        raise
 
 
 def _suggest_view(found: re.Match[str]) -> str:
@@ -150,17 +131,6 @@ def _suggest_view(found: re.Match[str]) -> str:
 
     views = get_close_matches(found["name"].lower(), view_descriptions(), n=1, cutoff=0.5)
     return found["fault"] + "".join(f'\nDid you mean "{view}"?' for view in views)
-
-
-def _with_extension(config: dict[str, Any]) -> "duckdb.DuckDBPyConnection":
-    """Connect, and load the extension. Its signature is checked once: after that, its code stays in this process."""
-    import duckdb
-
-    fixed = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    db = duckdb.connect(config=config | fixed | {"allow_unsigned_extensions": _CHECKED.is_set()})
-    db.execute(f"{_load()}SET allow_unsigned_extensions = false; SET enable_progress_bar = false")
-    _CHECKED.set()
-    return db
 
 
 @contextmanager
@@ -178,7 +148,7 @@ def connect(
     with (
         translated_errors(),
         generations.pinned(generations.current(root)) as generation,
-        _with_extension(config) as db,
+        extension.connect(root, config) as db,
     ):
         db.execute(_attach_tiers(root, generation, "tk_index" if part is None else narrowing.WHOLE))
         if any("user_timezone" in definition for definition in needed):

@@ -22,7 +22,8 @@ from ..store import last_pass, memo
 from ..store.statements import SCHEMAS
 
 _LIBRARY = Path(__file__).parents[1]
-_NOT_DEPENDED_ON = ("ops.db", "idle.json", "settings.json", "downloads.json", "pipeline.", "watcher.", last_pass.FILE)
+_MEMOS = ("idle.json", "settings.json", "downloads.json", "extension.json")
+_NOT_DEPENDED_ON = ("ops.db", "pipeline.", "watcher.", last_pass.FILE, *_MEMOS)
 
 
 def summary(root: Path) -> Tally | None:

@@ -16,7 +16,7 @@ from helpers import configure, found, one, rows, threadkeep
 
 from threadkeep import ThreadkeepError
 from threadkeep.app.cli.group import cli
-from threadkeep.archive.analytics import engine, read_only
+from threadkeep.archive.analytics import extension, read_only
 
 needs_links = pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links")
 PRIVATE = ".claude/projects/-srv-client/log.jsonl"
@@ -85,13 +85,28 @@ def test_explain_still_works_and_a_barred_name_is_fine_as_text(filled):
     assert rows(filled, "SELECT 'query(' -- checkpoint()") == [("query(",)]
 
 
+def test_an_extension_that_was_altered_is_refused_though_the_real_one_has_passed(filled, tmp_path):
+    threadkeep("sql", "SELECT 1")
+    real = extension._file()
+    package = tmp_path / "packages/duckdb_extension_sqlite_scanner"
+    altered = package / real.relative_to(real.parents[2])
+    content = real.read_bytes()
+    put(package / "__init__.py", b"")
+    put(altered, content.replace(b"SQLite format 3", b"SQLite format 4"))
+    path = os.pathsep.join([str(package.parent), os.environ.get("PYTHONPATH", "")])
+    for _ in range(2):
+        assert b"signature" in threadkeep("sql", "SELECT 1", status=1, PYTHONPATH=path).stderr
+    put(altered, content)
+    threadkeep("sql", "SELECT 1", PYTHONPATH=path)
+
+
 def test_every_table_function_of_this_duckdb_is_known_to_read_or_is_barred():
     """A new release may add one that writes."""
     readers = ("duckdb_", "pragma_", "parquet_", "read_", "test_", "histogram", "json_each", "json_tree", "repeat")
     others = "arrow_scan arrow_scan_dumb generate_series glob icu_calendar_names pandas_scan pg_timezone_names"
     others += " python_map_function query_table range seq_scan sniff_csv sqlite_scan summary unnest which_secret"
     with duckdb.connect() as db:
-        db.execute(engine._load())
+        db.execute(extension.load_script())
         names = db.execute("SELECT function_name FROM duckdb_functions() WHERE function_type LIKE 'table%'").fetchall()
     assert {name for (name,) in names if not name.startswith(readers)} - set(
         others.split()
