@@ -96,7 +96,8 @@ class _Copier:
         self.job = job
         self.screen = screen
         # Many files make many batches, which keep every core busy. One huge file does not.
-        self.writer = BlobWriter(root, db, has_spare_core=len(job.candidates) == 1)
+        has_huge_file = any(candidate.new_bytes > job.budget for candidate in job.candidates)
+        self.writer = BlobWriter(root, db, has_spare_core=has_huge_file)
         self.exclusions = Exclusions(job.settings.exclude)
         self.disk = containers.Disk(self.exclusions.covers)
         self.detectors = detectors(job.settings.exclude)
