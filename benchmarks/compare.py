@@ -137,13 +137,13 @@ def appends(ours: Tool, peer: Tool, seed: int) -> None:
 
 
 def queries(ours: Tool, peer: Tool, searches: dict[str, str]) -> None:
-    """Compare searches and a report. Ours are timed before the peer's daemon starts."""
+    """Compare searches and a report. The tools take turns, so both meet the same load."""
     questions = [Question(name, ["search", text], ["session", "search", text]) for name, text in searches.items()]
     questions.append(Question("Daily cost report", ["report"], ["usage", "daily", "--all", "--offline"]))
-    our_times = [ours.seconds(*question.our_words, repeat=REPEAT) for question in questions]
     with daemon(peer):
-        for question, our_time in zip(questions, our_times, strict=True):
-            print_seconds(question.name, our_time, peer.seconds(*question.peer_words, repeat=REPEAT))
+        for question in questions:
+            turns = [(ours.seconds(*question.our_words), peer.seconds(*question.peer_words)) for _ in range(REPEAT)]
+            print_seconds(question.name, *map(statistics.median, zip(*turns, strict=True)))
 
 
 def history(options: argparse.Namespace) -> None:
