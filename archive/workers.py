@@ -276,7 +276,7 @@ def _listen(pipe: IO[bytes], requests: "queue.SimpleQueue[Request]") -> None:
 def serve() -> None:
     """The main function of a worker process."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(1_000_000, 20, 20)  # Rows are many, and hold no cycles.
+    gc.set_threshold(200_000, 20, 20)  # Rows are many, and hold no cycles.
     if os.environ.get("THREADKEEP_VERBOSE"):
         logging.basicConfig(format=f"[{os.getpid()}] %(name)s: %(message)a")
         logging.getLogger("threadkeep").setLevel(logging.DEBUG)

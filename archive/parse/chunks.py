@@ -153,9 +153,6 @@ class _Parser:
             self.packages.append(staging.write_package(self.root, tables))
             self.staging_seconds += time.perf_counter() - began
             self.total_rows += sum(map(len, tables.values()))
-            for rows in tables.values():
-                # Rows refers to itself, so they would stay until a rare full collection.
-                rows.clear()
             self.rows = Rows(self.forgotten)
             self.chunk_bytes = 0
 

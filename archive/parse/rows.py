@@ -136,11 +136,15 @@ class Rows:
         self.tables["problems"].append((version, offset, kind, sql_text(detail[:_DETAIL_LENGTH])))
 
     def finish(self) -> dict[str, list[tuple[Any, ...]]]:
+        """Return the tables. Nothing more can be added."""
         self._copies.finish()
-        self.tables["attributes"] = [(*key, *value) for key, value in self._attributes.items()]
-        self.tables["mentions"] = sorted(self._mentions)
-        self.tables["dependents"] = sorted(self._dependents)
-        return self.tables
+        tables = self.tables
+        tables["attributes"] = [(*key, *value) for key, value in self._attributes.items()]
+        tables["mentions"] = sorted(self._mentions)
+        tables["dependents"] = sorted(self._dependents)
+        # Its handlers and keys refer back to it, so all that it holds would stay until a rare collection.
+        vars(self).clear()
+        return tables
 
     def _wanted(self, forgotten: Tombstones, items: list[r.Item]) -> list[r.Item]:
         """Account for the record, and return the items to store. A forgotten session's record is not counted."""

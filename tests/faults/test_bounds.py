@@ -1,6 +1,7 @@
 """Damaged and huge input costs one record, and bounded memory."""
 
 import dataclasses
+import gc
 import gzip
 import io
 import json
@@ -16,6 +17,7 @@ from helpers import configure, found, one, rows, thread, threadkeep
 
 from threadkeep.archive import jsontext, sources
 from threadkeep.archive.acquire import containers
+from threadkeep.archive.parse.keys import Keys
 from threadkeep.archive.store import blobs, generations
 
 MIB = 1 << 20
@@ -278,3 +280,18 @@ def test_no_damage_to_a_zip_stops_the_run_or_changes_a_chat(archive, home):
         put(home / f"{at}.zip", data[:at] + bytes([data[at] ^ chance.choice((1, 128, 255))]) + data[at + 1 :])
     assert archive.sync(home).failed
     assert contents(archive) == before
+
+
+def test_what_a_chunk_needed_is_freed_without_waiting_for_a_collection(archive, home):
+    configure(archive, "chunk_bytes = 2000")
+    session = Claude()
+    for turn in range(30):
+        session.exchange(f"turn {turn}")
+    session.save(home)
+    gc.collect()
+    gc.disable()
+    try:
+        assert archive.sync().new == 1
+        assert [kept for kept in gc.get_objects() if type(kept) is Keys] == []
+    finally:
+        gc.enable()
