@@ -200,11 +200,15 @@ class Pool:
             self._idle.remove(worker)
             return worker
 
-    def close(self) -> None:
+    def end(self) -> None:
+        """End the workers, without waiting: a process takes a while to give its memory back."""
         with self._lock:
             self._is_closed = True
-        for worker in self._started:  # A process takes a while to give its memory back.
+        for worker in self._started:
             worker.end()
+
+    def close(self) -> None:
+        self.end()
         for worker in self._started:
             worker.close()
 
