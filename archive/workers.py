@@ -200,15 +200,11 @@ class Pool:
             self._idle.remove(worker)
             return worker
 
-    def end(self) -> None:
-        """End the workers, without waiting: a process takes a while to give its memory back."""
+    def close(self) -> None:
         with self._lock:
             self._is_closed = True
-        for worker in self._started:
+        for worker in self._started:  # A process takes a while to give its memory back.
             worker.end()
-
-    def close(self) -> None:
-        self.end()
         for worker in self._started:
             worker.close()
 

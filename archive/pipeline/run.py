@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -267,12 +267,12 @@ def begin(
 
 @contextmanager
 def _concluded(current: Pass) -> Iterator[None]:
-    context = current.context
     try:
-        with closing(context), generations.logs_kept(context.generation):
-            yield
-            if context.pool:
-                context.pool.end()  # The workers leave while the logs are folded back.
+        with generations.logs_kept(current.context.generation):
+            try:
+                yield
+            finally:
+                current.context.close()
     except Exception:
         if current.outcome.failed_stages and current.is_readable:
             current.conclude()

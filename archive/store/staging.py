@@ -48,12 +48,8 @@ def write_package(root: Path, tables: Mapping[str, Sequence[Row]]) -> str:
 
 
 def batch_of(rows: Sequence[Row], schema: pa.Schema) -> pa.RecordBatch:
-    try:
-        # It is quicker to let Arrow read the rows than to make columns of them first.
-        arrays = pa.array(rows, pa.struct(schema), from_pandas=False).flatten()
-    except _UNFIT:
-        columns = zip(*rows, strict=True)
-        arrays = [_column(values, kind) for values, kind in zip(columns, schema.types, strict=True)]
+    columns = zip(*rows, strict=True)
+    arrays = [_column(values, kind) for values, kind in zip(columns, schema.types, strict=True)]
     return pa.record_batch(arrays, schema=schema)
 
 
