@@ -33,7 +33,6 @@ from .walker import printable
 
 logger = logging.getLogger(__name__)
 NOT_A_TRANSCRIPT = "Not a transcript or an export that Threadkeep knows."
-FORGOTTEN = "It holds only what was forgotten."
 # A watcher appends a line at a time. After this many small pieces they are stored again as one.
 _MOST_SMALL_PIECES = 32
 _SMALL_PIECE = 256 << 10
@@ -249,7 +248,7 @@ class _Copier:
         redaction = self.screen(content, None) if self.screen else None
         if redaction and redaction.drops_file:
             if not key.member:
-                self.copies.append(Copy(key, Seen(file.signature, self.detectors, FORGOTTEN)))
+                self.copies.append(Copy(key, Seen(file.signature, self.detectors, catalog.FORGOTTEN)))
             return True
         # A head that took long to find is read again, not held.
         whole = chain(noted, blocks) if len(noted) < _MOST_NOTED else read(0)

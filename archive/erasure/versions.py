@@ -4,11 +4,12 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..acquire.scanner import detectors
 from ..config import load_settings
 from ..errors import DamagedError
 from ..parse.content import stored
 from ..store import blobs, catalog
-from ..store.catalog import Version
+from ..store.catalog import FORGOTTEN, Copy, FileKey, Seen, Version
 from ..store.durable_db import transaction
 from ..store.statements import statements
 from .redactor import Redaction, redaction_of
@@ -51,11 +52,19 @@ def apply(root: Path, source: sqlite3.Connection, version: Version, redaction: R
         if redaction.drops_file:
             source.execute(SQL["drop_ranges"], {"version": version.id})
             (file,) = source.execute(SQL["drop_version"], {"version": version.id}).fetchone()
-            source.execute(SQL["drop_file"], {"file": file})
+            _drop_file(root, source, file)
         else:
             _blank(root, source, version, redaction)
             source.execute(SQL["flag"], {"holds_forgotten": redaction.leaves_forgotten, "version": version.id})
         catalog.note_change(source, f"forgot in {version.id}".encode())
+
+
+def _drop_file(root: Path, source: sqlite3.Connection, file: int) -> None:
+    """If it has no version left, record it as a pass would: without its name, and not as waiting to be read."""
+    for host, path, member, signature, error in source.execute(SQL["drop_file"], {"file": file}).fetchall():
+        if not member and not error:
+            seen = Seen(signature, detectors(load_settings(root).exclude), FORGOTTEN)
+            catalog.see(source, Copy(FileKey(host, path), seen))
 
 
 def _blank(root: Path, source: sqlite3.Connection, version: Version, redaction: Redaction) -> None:

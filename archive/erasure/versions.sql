@@ -18,4 +18,5 @@ DELETE FROM ranges WHERE version = :version;
 DELETE FROM versions WHERE id = :version RETURNING file;
 
 -- name: drop_file
-DELETE FROM files WHERE id = :file AND NOT EXISTS (SELECT 1 FROM versions WHERE file = :file);
+DELETE FROM files WHERE id = :file AND NOT EXISTS (SELECT 1 FROM versions WHERE file = :file)
+RETURNING host, path, member, signature, error;

@@ -11,6 +11,7 @@ from .durable_db import transaction
 from .statements import statements
 
 SQL = statements(__file__)
+FORGOTTEN = "It holds only what was forgotten."
 KEPT_CHANGES = 10_000
 
 
@@ -139,7 +140,7 @@ def record(db: sqlite3.Connection, blobs: Iterable[Blob], copies: list[Copy]) ->
     with transaction(db):
         record_blobs(db, blobs)
         for copy in copies:
-            file_id = _see(db, copy)
+            file_id = see(db, copy)
             extended = _extend(db, file_id, copy) if copy.pieces else None
             if extended:
                 grown[extended.id] = copy
@@ -150,7 +151,7 @@ def record(db: sqlite3.Connection, blobs: Iterable[Blob], copies: list[Copy]) ->
     return grown
 
 
-def _see(db: sqlite3.Connection, copy: Copy) -> int:
+def see(db: sqlite3.Connection, copy: Copy) -> int:
     """Record how the file was seen, and return its id."""
     key = copy.key
     is_problem = copy.seen.error and not copy.seen.ignored_by
