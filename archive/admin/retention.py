@@ -120,15 +120,15 @@ def checks(root: Path, source: sqlite3.Connection) -> Iterator[Check]:
         if not rule.deletes:
             yield Check(name=name, state="ok", detail=rule.sentence)
             continue
-        waiting = _changed_files(root, source, origin)
+        waiting = _waiting_files(root, source, origin)
         if waiting:
-            advice = f"Files that changed since the last pass: {waiting:,}. Run `threadkeep sync`."
+            advice = f"Files that wait to be read: {waiting:,}. Run `threadkeep sync`."
             yield Check(name=name, state="warning", detail=f"{rule.sentence} {advice}")
         else:
             yield Check(name=name, state="ok", detail=f"{rule.sentence} All of them are archived.")
 
 
-def _changed_files(root: Path, source: sqlite3.Connection, origin: str) -> int:
+def _waiting_files(root: Path, source: sqlite3.Connection, origin: str) -> int:
     settings = load_settings(root)
     host = scanner.local_host(source, settings)
     places = [walker.Place(folder, host) for folder in folders_of(origin)]

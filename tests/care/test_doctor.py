@@ -103,11 +103,11 @@ def test_the_agents_retention_settings_are_read(archive, session, home):
         assert words in detail(archive, "retention: gemini-cli")
 
 
-def test_a_forgotten_file_counts_as_changed_only_once_it_changes(archive, session, home):
+def test_a_forgotten_file_waits_to_be_read_only_once_it_changes(archive, session, home):
     archive.forget(session.id, dry_run=False)
     assert states(archive)["retention: claude-code"] == "ok"
     put(session.path(home), talk("green bilby").save(home).read_bytes())
-    assert "changed since the last pass: 2." in detail(archive, "retention: claude-code")
+    assert "wait to be read: 2." in detail(archive, "retention: claude-code")
 
 
 def test_two_snapshots_are_compared(archive, session, home, tmp_path):
