@@ -97,7 +97,7 @@ def fault_of(generation: Path) -> str | None:
         return "is damaged"
     for tier, wanted in SCHEMA_VERSIONS.items():
         try:
-            with closing(_open(generation, tier)) as db:
+            with _held(generation), closing(_open(generation, tier)) as db:
                 found = scalar(db, "PRAGMA user_version")
                 if tier == "index" and found == wanted and not _matches_source(generation, db):
                     return _OTHER_SOURCE
@@ -269,13 +269,20 @@ def pinned(generation: Path) -> Iterator[Path]:
     """
     root = generation.parents[1]
     while True:
-        with _folder_lock(generation, alone=False):
+        with _held(generation):
             successor = pointed_at(root, "current")
             replaced = not (generation / "index.db").exists() or (generation / "retired").exists()
             if not replaced or successor in (None, generation):
                 yield generation
                 break
         generation = successor or generation
+
+
+@contextmanager
+def _held(generation: Path) -> Iterator[None]:
+    """Keep the generation from being removed, as SQLite fails on files that go while it opens them."""
+    with _folder_lock(generation, alone=False):
+        yield
     if (generation / "retired").exists():  # The last reader out removes it.
         _remove(generation)
 

@@ -73,6 +73,23 @@ def test_readers_and_user_edits_do_not_wait_for_a_transaction(archive, session):
         archive.set_price("local", input=1, output=1)
 
 
+def test_a_rebuild_leaves_the_index_in_place_while_a_reader_checks_it(archive, session, monkeypatch):
+    old = generations.current(archive.root)
+    matches_source = generations._matches_source
+    was_in_place = []
+
+    def rebuild_meanwhile(*_):
+        monkeypatch.setattr(generations, "_matches_source", matches_source)
+        archive.rebuild()
+        was_in_place.append((old / "index.db").exists())
+        return True
+
+    monkeypatch.setattr(generations, "_matches_source", rebuild_meanwhile)
+    assert found(archive, "About")
+    assert was_in_place == [True]
+    assert not old.exists()
+
+
 def test_readers_see_every_session_throughout_syncs_and_rebuilds(archive, home, session):
     done = threading.Event()
 
