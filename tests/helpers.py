@@ -72,7 +72,9 @@ def sync_until(archive, stage_name):
 
 # Where a row is stored, and how often its session changed, depend on the order of the work.
 _PHYSICAL = {"doc", "page", "slot", "changes", "settled"}
-_NOT_COMPARED = "meta pages prose receipts receipt_files receipt_pieces record_counts problems mentions dependents"
+_NOT_COMPARED = """
+meta sqlite_sequence pages prose receipts receipt_files receipt_pieces record_counts problems mentions dependents
+"""
 
 
 def derived_rows(archive, but_tables=(), but_columns=()):
@@ -87,6 +89,7 @@ def derived_rows(archive, but_tables=(), but_columns=()):
         db.execute("PRAGMA query_only = OFF; CREATE VIRTUAL TABLE temp.terms USING fts5vocab (search, words, instance)")
         terms = "SELECT c.id, c.hash, t.term, t.col, t.offset FROM terms AS t LEFT JOIN copies AS c USING (doc)"
         found["words"] = sorted(db.execute(terms), key=repr)
+        found["progress"] = db.execute("SELECT docs FROM progress").fetchall()
     return found
 
 

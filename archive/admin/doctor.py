@@ -134,9 +134,10 @@ def _search_rows(root: Path) -> Finding:
         again.execute(f"COMMIT; {SQL['vocabulary'].format(schema='main')}")
         index.execute(SQL["vocabulary"].format(schema="search"))
         same = all(a == b for a, b in zip_longest(index.execute(SQL["terms"]), again.execute(SQL["terms"])))
-        if not same or indexer.pending(index) < 0:
+        count = scalar(index, SQL["count_indexed"])
+        if not same or count != scalar(again, SQL["count_indexed_again"]):
             return "failed", f"They do not match the text that they stand for. {_REPAIR}"
-    return "ok", f"All {through:,} match their text."
+    return "ok", f"All {count:,} match their text."
 
 
 def _is_indexed(through: int, row: tuple[Any, ...]) -> bool:

@@ -7,5 +7,11 @@ CREATE VIRTUAL TABLE temp.vocabulary USING fts5vocab ({schema}, words, instance)
 SELECT CAST(term AS BLOB), count(*), total(doc), total((doc % 1021 + 1) * (ifnull(offset, 0) + unicode(substr(col, 2))))
 FROM vocabulary GROUP BY term;
 
+-- name: count_indexed
+SELECT docs FROM search.progress;
+
+-- name: count_indexed_again
+SELECT count(*) FROM words;
+
 -- name: any_session
 SELECT 1 FROM sessions WHERE id IN (SELECT value FROM json_each(?)) LIMIT 1;

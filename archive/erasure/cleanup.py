@@ -49,7 +49,7 @@ def suspects(index: Connection, sessions: list[int], assets: list[int], everywhe
 
 
 def finish(root: Path, source: sqlite3.Connection) -> None:
-    """Remove all that is left of forgotten sessions, except the index, which a pass builds anew. It needs the lock."""
+    """Remove all that is left of forgotten sessions, except their rows, which a pass takes out. It needs the lock."""
     generation = usable_index(root) if tombstones.sessions(root) else None
     if generation is None:
         return
@@ -61,7 +61,7 @@ def finish(root: Path, source: sqlite3.Connection) -> None:
     from ..annotations.purge import purge
     from ..embeddings import embedder
     from ..repair import upgrade_backups
-    from . import format_1, names
+    from . import format_1, names, secrets
 
     catalog.note(source, ERASURE_PROGRESS, "")
     format_1.learn_messages(root, source)
@@ -81,8 +81,10 @@ def finish(root: Path, source: sqlite3.Connection) -> None:
     if work.new_markers:
         purge(root, sessions)
         embedder.prune(root, generation)
+        secrets.prune(generation)
         upgrade_backups.remove_outdated(root, source, sessions)
-    fold_logs(root)
+    if not fold_logs(root):  # The old pages are still there, so it stays pending.
+        return
     (newest,) = source.execute(SQL["newest"]).fetchone()
     catalog.note(source, ERASURE_PROGRESS, f"{_stamp(root)}:{newest}")
 

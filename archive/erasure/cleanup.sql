@@ -17,7 +17,6 @@ WHERE :everywhere AND ((offset > 0 AND offset + 2 < seen) OR source = 'chatgpt-m
 SELECT 1 FROM sessions WHERE id IN (SELECT value FROM json_each(:sessions));
 
 -- name: unlist
-PRAGMA secure_delete = ON;
 DELETE FROM session_files WHERE session IN (SELECT value FROM json_each(:sessions));
 DELETE FROM receipts WHERE version NOT IN (SELECT value FROM json_each(:kept));
 DELETE FROM receipt_files WHERE version NOT IN (SELECT value FROM json_each(:kept));
@@ -26,10 +25,9 @@ DELETE FROM assets WHERE version NOT IN (SELECT value FROM json_each(:kept));
 DELETE FROM problems WHERE version NOT IN (SELECT value FROM json_each(:kept));
 DELETE FROM record_counts WHERE version NOT IN (SELECT value FROM json_each(:kept));
 DELETE FROM mentions WHERE version NOT IN (SELECT value FROM json_each(:kept));
--- A title goes with the last file that gave it. The table is written afresh, so that its pages keep no scraps.
-CREATE TEMP TABLE kept_titles AS SELECT * FROM leaf_titles WHERE message IN (SELECT id FROM mentions);
-DELETE FROM leaf_titles;
-INSERT INTO leaf_titles SELECT * FROM kept_titles;
+DELETE FROM session_files WHERE (session, version) NOT IN (SELECT id, version FROM mentions);
+-- A title goes with the last file that gave it.
+DELETE FROM leaf_titles WHERE message NOT IN (SELECT id FROM mentions);
 
 -- name: unmention
 DELETE FROM mentions WHERE id = :id AND version = :version;

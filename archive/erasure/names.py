@@ -48,3 +48,4 @@ def remove_from_catalog(source: sqlite3.Connection, index: Connection, sessions:
         source.execute(SQL["drop_unkept_files"])
         source.execute(SQL["drop_places"], {"folders": folders})
         source.executemany(SQL["drop_session_places"], [{"session": session} for session in sessions])
+    source.execute("VACUUM")  # The standard library's SQLite may be one that leaves scraps of deleted rows.

@@ -25,7 +25,6 @@ from .detector import VERSION, find_secrets, without_colours
 from .masker import Masker, labelled
 
 SQL = statements(__file__)
-FILE = "secrets.db"
 BATCH_DOCS = 1000
 _FEW_BATCHES = 5  # A worker takes as long to start as these to scan.
 _ROUND_DOCS = 20_000  # For each core. What a round finds is saved.
@@ -53,7 +52,7 @@ def _catch_up(generation: Path) -> None:
     with closing(Pool(cores)) as pool, ThreadPoolExecutor(cores) as threads:
         in_worker = partial(pool.call, _scan, generation, timeout=None)
         while True:
-            with caches.connect(generation / FILE, write=True) as db:
+            with caches.connect(generation / caches.SECRETS, write=True) as db:
                 through = scalar(db, SQL["through"], (VERSION,))
                 if through is None:
                     db.execute(SQL["start_over"], (VERSION,))
@@ -93,7 +92,7 @@ class KnownSecrets:
     def masker(self) -> Masker:
         with self._lock, generations.pinned(generations.current(self._root)) as generation:
             _catch_up(generation)
-            with caches.connect(generation / FILE) as db:
+            with caches.connect(generation / caches.SECRETS) as db:
                 self._masker.learn(db.execute(SQL["secrets_after"], (self._learned.get(generation, 0),)))
                 self._learned[generation] = scalar(db, SQL["through"], (VERSION,)) or 0
             return self._masker
@@ -104,7 +103,7 @@ def sessions_with_secrets(generation: Path, filters: Filters) -> list[SecretsInS
     with generations.pinned(generation) as kept, ExitStack() as stack:
         _catch_up(kept)
         db = stack.enter_context(generations.snapshot(kept))
-        db.execute(SQL["attach"], (str(kept / FILE),))
+        db.execute(SQL["attach"], (str(kept / caches.SECRETS),))
         conditions = where(db, "session", filters)
         return [
             SecretsInSession(

@@ -239,9 +239,8 @@ def begin(
             recovered = recovery.reconcile(root, source)
             if recovered and observer:
                 observer.note(f"source.db was older than the index. Files that were brought back: {recovered:,}.")
-            in_use = generations.pointed_at(root, "current")
-            generation = _generation(root, source, recipes.recipe(root, settings), rebuild)
-            if generation != in_use:
+            generation, is_in_use_as_it_was = _generation(root, source, recipes.recipe(root, settings), rebuild)
+            if not is_in_use_as_it_was:
                 changes = None
             places = []
             if changes:
@@ -297,8 +296,8 @@ def _recorded(current: Pass) -> Iterator[None]:
         current.entry.save(current.figures(), None)
 
 
-def _generation(root: Path, source: sqlite3.Connection, wanted: dict[str, Any], rebuild: bool) -> Path:
-    """The generation to write to.
+def _generation(root: Path, source: sqlite3.Connection, wanted: dict[str, Any], rebuild: bool) -> tuple[Path, bool]:
+    """Return the generation to write to, and whether it is the current one, unchanged.
 
     Readers stay on a usable current one until its successor is whole.
     """
@@ -308,16 +307,16 @@ def _generation(root: Path, source: sqlite3.Connection, wanted: dict[str, Any], 
     if not rebuild:
         for candidate in (generations.pointed_at(root, "next"), current):
             if candidate and generations.recipe_of(candidate) == wanted:
-                return candidate
+                return candidate, candidate == current
         if current and generations.recipe_of(current):
             generation = successor.begin(root, source, current, wanted)
             if generation:
-                return generation
+                return generation, False
     generation = generations.begin_generation(root, wanted)
     logger.info("Building the index %s", generation.name)
     if current is None and not catalog.versions(source):
         generations.switch_to(root, generation)
-    return generation
+    return generation, False
 
 
 def sync(root: Path, paths: Sequence[Path] = (), observer: Observer | None = None, pool: "Pool | None" = None) -> Tally:

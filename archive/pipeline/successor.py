@@ -1,7 +1,7 @@
-"""A new generation that starts from the current one, after a `forget` or when some parsers have changed.
+"""The next state of the index, after a `forget` or when some parsers have changed.
 
-It is made in a copy, and not in place: readers keep a whole index meanwhile, and the copy is written afresh, since
-SQLite leaves scraps of deleted rows in its pages.
+Rows are taken out, and the files that spoke of them are parsed again. Where sessions that stay lose rows meanwhile,
+that is done in a copy, so that readers keep a whole index.
 """
 
 import json
@@ -29,25 +29,41 @@ SQL = statements(__file__)
 
 
 def begin(root: Path, source: sqlite3.Connection, current: Path, wanted: dict[str, Any]) -> Path | None:
-    """Begin the generation that `wanted` describes. Returns None if it must be built from nothing."""
+    """Return a generation that `wanted` describes, perhaps `current` itself. None if it must be built from nothing."""
     found = generations.recipe_of(current)
     changed = {name for name in found.keys() | wanted.keys() if found.get(name) != wanted.get(name)}
     parsers = {name.removeprefix(PARSER) for name in changed if name.startswith(PARSER)}
     if len(parsers) < len(changed - {"forgotten"}) or not set(found["forgotten"]) <= set(wanted["forgotten"]):
         return None
     newly_forgotten = set(wanted["forgotten"]) - set(found["forgotten"])
+    markers = tombstones.load(root)
     with generations.reading(current) as index:
-        scope = of_forgetting(index, tombstones.load(root), newly_forgotten)
+        scope = of_forgetting(index, markers, newly_forgotten)
         if parsers:
             further = _of_parsers(root, source, index, parsers, wanted["cap"])
             scope = Scope(scope.ids | further.ids, scope.versions | further.versions)
+        docs = retraction.docs_of(index, scope)
+        staying = retraction.sessions_in(index, scope) - _marked(markers, newly_forgotten)
+        needs_copy = parsers or staying or removal.are_many(index, docs)
     logger.info("Starting from index %s, with %d versions to parse again", current.name, len(scope.versions))
-    with generation_copy.changed_copy(root, current, wanted) as (generation, index, search):
-        removal.remove(search, index, retraction.docs_of(index, scope))
-        retraction.retract(index, scope)
-        families.link_roots(index)
-        children.choose(index)
-    return generation
+    # A reader's snapshot would keep the old pages in use.
+    if needs_copy or generations.has_readers(current):
+        with generation_copy.changed_copy(root, current, wanted) as (generation, index, search):
+            _take_out(index, search, scope)
+        return generation
+    generations.switch_to(root, current)  # An unfinished successor holds the sessions too.
+    # search.db commits first: its entries can be removed only while index.db has their text.
+    with generations.writing(current) as index, generations.writing(current, "search") as search:
+        _take_out(index, search, scope)
+        generations.set_recipe(index, wanted)
+    return current
+
+
+def _take_out(index: Connection, search: Connection, scope: Scope) -> None:
+    removal.remove(search, index, retraction.docs_of(index, scope))
+    retraction.retract(index, scope)
+    families.link_roots(index)
+    children.choose(index)
 
 
 def scrub_kept(root: Path) -> None:

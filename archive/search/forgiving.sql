@@ -17,7 +17,7 @@ CROSS JOIN sessions AS s ON s.id = c.session
 WHERE TRUE{conditions};
 
 -- name: count_docs
-SELECT indexed_through FROM progress;
+SELECT docs FROM progress;
 
 -- name: count_sessions
 SELECT count(*) FROM sessions;

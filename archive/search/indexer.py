@@ -50,11 +50,11 @@ def documents(index: Connection, after: int) -> Iterator[Document]:
 
 def index_batch(generation: Path) -> Indexed:
     with generations.writing(generation, "search") as search, generations.reading(generation) as index:
-        first = scalar(search, SQL["indexed_through"])
-        last = first
+        last = scalar(search, SQL["indexed_through"])
+        count = 0
         size = 0
         words = Collector()
-        remaining = documents(index, first)
+        remaining = documents(index, last)
         # Each step takes a run of documents at a time, and so stays in the processor's caches.
         while size < BATCH_BYTES:
             run, run_size = _next_run(remaining, BATCH_BYTES - size)
@@ -63,10 +63,11 @@ def index_batch(generation: Path) -> Indexed:
             search.executemany(SQL["add"], run)
             words.add([text for _, prose, thinking, tool in run for text in (prose, thinking, _start_of(tool)) if text])
             last, *_ = run[-1]
+            count += len(run)
             size += run_size
         words.save(search)
-        search.execute(SQL["advance"], {"through": last})
-    return Indexed(last - first, size, size >= BATCH_BYTES)
+        search.execute(SQL["advance"], {"through": last, "docs": count})
+    return Indexed(count, size, size >= BATCH_BYTES)
 
 
 def _start_of(tool_text: bytes) -> bytes:

@@ -9,4 +9,4 @@ FROM copies AS c WHERE c.doc > :after ORDER BY c.doc;
 INSERT INTO words (rowid, prose, thinking, tool) VALUES (?, ?, ?, ?);
 
 -- name: advance
-UPDATE progress SET indexed_through = :through;
+UPDATE progress SET indexed_through = :through, docs = docs + :docs;

@@ -14,26 +14,29 @@ _MOST_REMOVED = 0.05  # Of the copies. Removing one costs twenty times as much a
 _FEW = 1000
 
 
+def are_many(index: Connection, docs: list[int]) -> bool:
+    """Whether indexing all the others anew is quicker than removing these."""
+    return len(docs) > _FEW and len(docs) > scalar(index, SQL["count_copies"]) * _MOST_REMOVED
+
+
 def remove(search: Connection, index: Connection, docs: list[int]) -> None:
     """Remove these docs, which `index` must still hold. If they are many, the search index starts again."""
-    through = scalar(search, indexer.SQL["indexed_through"])
-    indexed = [doc for doc in docs if doc <= through]
-    if len(indexed) > max(through * _MOST_REMOVED, _FEW):
+    if are_many(index, docs):
         for (table,) in search.execute(SQL["tables"]).fetchall():
             search.execute(f'DROP TABLE "{table}"')
         search.execute(ddl("search"))
         return
+    # FTS5 would corrupt its index if it were told to remove a doc that it lacks.
+    indexed = [doc for (doc,) in search.execute(SQL["indexed"], {"docs": json.dumps(docs)})]
     words = set()
-    search.execute(SQL["leave_no_trace"])
+    search.execute(SQL["leave_no_trace"]).fetchall()
     for document in _documents(index, indexed):
         search.execute(SQL["remove"], document)
         _, *texts = document
         words.update(re.findall(rb"[a-z0-9]+", b" ".join(texts).lower()))
     search.execute(SQL["as_usual"])
     search.execute(SQL["remove_words"], {"words": json.dumps([word.decode() for word in words])}).fetchall()
-    # The docs that follow the last one that stays will be given out again.
-    last_kept = scalar(index, SQL["last_kept"], {"docs": json.dumps(docs)}) or 0
-    search.execute(indexer.SQL["advance"], {"through": min(through, last_kept)})
+    search.execute(SQL["count_removed"], {"docs": len(indexed)})
 
 
 def _documents(index: Connection, docs: list[int]) -> Iterator[indexer.Document]:

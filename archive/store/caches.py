@@ -14,6 +14,8 @@ from .files import create_private
 from .generations import Connection
 from .statements import ddl
 
+SECRETS = "secrets.db"  # In a generation's folder.
+
 
 @contextmanager
 def connect(path: Path, *, write: bool = False) -> Iterator[Connection]:

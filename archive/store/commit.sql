@@ -57,7 +57,7 @@ SELECT c.id, c.hash, c.session, c.revision, c.at FROM json_each(:messages) AS j 
 SELECT total_changes();
 
 -- name: last_doc
-SELECT coalesce(max(doc), 0) FROM copies;
+SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'copies';
 
 -- name: last_page
 SELECT coalesce(max(id), 0) FROM pages;
@@ -228,8 +228,10 @@ WHERE (ifnull(excluded.at, 9e18), ifnull(excluded.kind, ''), ifnull(excluded.det
     < (ifnull(at, 9e18), ifnull(kind, ''), ifnull(detail, ''), session);
 
 -- name: attachments
-INSERT OR IGNORE INTO attachments (message, key, name, media_type, asset, digest, pasted, version, offset, size)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?);
+-- A record's bounds can move when `forget` blanks the one beside it.
+INSERT INTO attachments (message, key, name, media_type, asset, digest, pasted, version, offset, size)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT DO UPDATE SET offset = excluded.offset, size = excluded.size WHERE version = excluded.version;
 
 -- name: assets
 INSERT INTO assets (id, version) VALUES (?, ?)

@@ -1,6 +1,5 @@
 """A new generation that is a changed copy of another."""
 
-import json
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +21,7 @@ def changed_copy(
 ) -> Iterator[tuple[Path, Connection, Connection]]:
     """Yield the new generation's folder, and drafts of its index.db and search.db to change.
 
-    On leaving, the drafts are written afresh, and `pointer` points at the result. Until then nothing does.
+    On leaving, the drafts are written afresh, with no free pages. Only then does `pointer` point at the result.
     """
     generation = root / "derived" / os.urandom(6).hex()
     make_folder(generation)
@@ -30,7 +29,7 @@ def changed_copy(
         drafts = {tier: stack.enter_context(_draft(generation, tier)) for tier in SCHEMA_VERSIONS}
         list(threads.map(partial(_fill, original), drafts, drafts.values()))
         yield generation, drafts["index"], drafts["search"]
-        drafts["index"].execute("UPDATE meta SET value = :recipe WHERE name = 'recipe'", {"recipe": json.dumps(recipe)})
+        generations.set_recipe(drafts["index"], recipe)
         list(threads.map(_write_afresh, drafts.values(), [generation / f"{tier}.db" for tier in drafts]))
     sync_folder(generation)
     generations.point(root, pointer, generation)

@@ -26,7 +26,7 @@ Tier = Literal["index", "search"]
 Pointer = Literal["current", "next", "kept"]
 # Any change to the DDL makes the next pass rebuild. Raise a number too when readers cannot use the
 # old tier meanwhile.
-SCHEMA_VERSIONS: dict[Tier, int] = {"index": 5, "search": 2}
+SCHEMA_VERSIONS: dict[Tier, int] = {"index": 5, "search": 3}
 _OTHER_SOURCE = "was built from another source.db, or from a later state of this one"
 MOST_WAL_BYTES = 128 << 20
 _WRITER_CACHE_KIB = {"index": 48 << 10, "search": 4 << 10}  # The search index writes each page once.
@@ -181,6 +181,7 @@ def writing(generation: Path, tier: Tier = "index") -> Iterator[Connection]:
     """
     with connected(generation, tier, apsw.SQLITE_OPEN_NOMUTEX) as db:
         db.execute("PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY").fetchall()
+        db.execute("PRAGMA secure_delete = ON").fetchall()  # Or a row that is replaced would outlast a `forget`.
         db.execute(f"PRAGMA cache_size = -{_WRITER_CACHE_KIB[tier]}").fetchall()
         db.execute(f"PRAGMA journal_size_limit = {MOST_WAL_BYTES // 2}").fetchall()
         _begin_writing(db)
@@ -278,6 +279,12 @@ def pinned(generation: Path) -> Iterator[Path]:
         generation = successor or generation
 
 
+def has_readers(generation: Path) -> bool:
+    """Whether it is pinned just now. Windows cannot tell."""
+    with _folder_lock(generation, alone=True) as free:
+        return not free
+
+
 @contextmanager
 def _held(generation: Path) -> Iterator[None]:
     """Keep the generation from being removed, as SQLite fails on files that go while it opens them."""
@@ -325,6 +332,10 @@ def recipe_of(generation: Path | None) -> dict[str, Any]:
         return {}
 
 
+def set_recipe(index: Connection, recipe: dict[str, Any]) -> None:
+    index.execute("INSERT OR REPLACE INTO meta VALUES ('recipe', :recipe)", {"recipe": json.dumps(recipe)})
+
+
 def begin_generation(root: Path, recipe: dict[str, Any]) -> Path:
     """Make empty tiers beside the current ones.
 
@@ -339,7 +350,7 @@ def begin_generation(root: Path, recipe: dict[str, Any]) -> Path:
             db.execute(f"BEGIN; {ddl(tier)} PRAGMA user_version = {version}")
             if tier == "index":
                 db.execute(ddl("insights"))
-                db.execute("INSERT INTO meta VALUES ('recipe', :recipe)", {"recipe": json.dumps(recipe)})
+                set_recipe(db, recipe)
             db.execute("COMMIT")
     point(root, "next", generation)
     remove_unused(root)

@@ -31,6 +31,10 @@ def unpack(page: bytes) -> list[msgspec.Raw]:
     return _decode_page(zstandard.decompress(page))
 
 
+def slots_in_use(page: bytes) -> set[int]:
+    return {slot for slot, body in enumerate(unpack(page)) if body != EMPTY_BODY}
+
+
 def keeping(page: bytes, slots: Collection[int]) -> bytes:
     """Return the page with every other slot emptied."""
     bodies = unpack(page)

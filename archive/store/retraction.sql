@@ -8,35 +8,39 @@ SELECT id FROM closed;
 -- name: mentioning
 SELECT version FROM mentions WHERE id IN (SELECT value FROM json_each(:ids));
 
+-- name: sessions
+SELECT id FROM sessions WHERE id IN (SELECT value FROM json_each(:ids))
+UNION SELECT session FROM copies WHERE session IN (SELECT value FROM json_each(:ids));
+
 -- name: docs
 SELECT doc FROM copies WHERE session IN (SELECT value FROM json_each(:ids));
 
--- name: pages_of
-SELECT DISTINCT page FROM copies WHERE session IN (SELECT value FROM json_each(:ids)) AND page NOTNULL;
+-- name: slots
+SELECT page, slot FROM copies WHERE session IN (SELECT value FROM json_each(:ids)) AND page NOTNULL;
 
 -- name: delete
 -- These rows name no session, and are found through those that do.
 CREATE TEMP TABLE going AS SELECT value AS id FROM json_each(:ids);
 CREATE TEMP TABLE going_copies AS SELECT doc, id FROM copies WHERE session IN going;
+CREATE TEMP TABLE going_results AS SELECT id FROM results WHERE message IN (SELECT id FROM going_copies);
+CREATE TEMP TABLE going_models AS
+SELECT DISTINCT model, ifnull(provider, ''), ifnull(tier, '') FROM usage WHERE session IN going;
 CREATE TEMP TABLE read_again AS SELECT value AS version FROM json_each(:versions);
 DELETE FROM prose WHERE doc IN (SELECT doc FROM going_copies);
-DELETE FROM children WHERE call IN (SELECT id FROM results WHERE message IN (SELECT id FROM going_copies));
-DELETE FROM results WHERE message IN (SELECT id FROM going_copies);
+DELETE FROM children WHERE call IN going_results;
+DELETE FROM results WHERE id IN going_results;
 DELETE FROM attachments WHERE message IN (SELECT id FROM going_copies);
 DELETE FROM spills WHERE message IN (SELECT id FROM going_copies);
 DELETE FROM edits WHERE call IN (SELECT id FROM calls WHERE session IN going);
 DELETE FROM parsed_commands WHERE call IN (SELECT id FROM calls WHERE session IN going);
 DELETE FROM failures WHERE call IN (SELECT id FROM calls WHERE session IN going);
--- These note rows by numbers that the copy may give out again.
+-- It notes calls by numbers that may be given out again.
 DELETE FROM resume_insights;
-UPDATE resume_points SET last_doc = min(last_doc, (SELECT ifnull(max(doc), 0) FROM copies WHERE session NOT IN going));
 DELETE FROM sessions WHERE id IN going;
 DELETE FROM assets WHERE id IN going;
 DELETE FROM leaf_titles WHERE message IN going;
 DELETE FROM former_ids WHERE former IN going OR id IN going OR id IN (SELECT id FROM going_copies);
-DELETE FROM attachments WHERE version IN read_again;
 DELETE FROM mentions WHERE version IN read_again;
-DELETE FROM session_files WHERE version IN read_again;
 DELETE FROM receipts WHERE version IN read_again;
 DELETE FROM record_counts WHERE version IN read_again;
 DELETE FROM problems WHERE version IN read_again;
@@ -57,13 +61,11 @@ SELECT kind, key FROM facts WHERE session ISNULL;
 DELETE FROM facts WHERE kind = ? AND key = ?;
 
 -- name: delete_unused_prices
-DELETE FROM models WHERE (name, provider, tier) NOT IN (
-    SELECT DISTINCT model, ifnull(provider, ''), ifnull(tier, '') FROM usage WHERE model NOTNULL
+DELETE FROM models WHERE (name, provider, tier) IN going_models AND NOT EXISTS (
+    SELECT 1 FROM usage AS u
+    WHERE u.model = models.name AND ifnull(u.provider, '') = models.provider AND ifnull(u.tier, '') = models.tier
 );
 DELETE FROM rates WHERE (model, provider, tier) NOT IN (SELECT name, provider, tier FROM models);
-
--- name: slots_in_use
-SELECT page, slot FROM copies WHERE page IN (SELECT value FROM json_each(:ids));
 
 -- name: take_page
 DELETE FROM pages WHERE id = :page RETURNING data;

@@ -72,10 +72,10 @@ CREATE TABLE resume_insights (session INTEGER PRIMARY KEY, after_call INTEGER NO
 -- Pairs of sessions that hold a message in common, both ways round. Connected sessions are a family.
 CREATE TABLE overlaps (session INTEGER, other INTEGER, PRIMARY KEY (session, other)) WITHOUT ROWID;
 
--- Each distinct copy of a message; `current` marks the one that readers see. Within a generation rows are
--- never deleted, so `doc` is safe as the search index's rowid. `session` is the owner.
+-- Each distinct copy of a message; `current` marks the one that readers see. No `doc` is given out twice, so
+-- it is safe as the search index's rowid. `session` is the owner.
 CREATE TABLE copies (
-    doc INTEGER PRIMARY KEY, id INTEGER NOT NULL, hash INTEGER NOT NULL, session INTEGER NOT NULL,
+    doc INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL, hash INTEGER NOT NULL, session INTEGER NOT NULL,
     richness INTEGER NOT NULL, revision INTEGER NOT NULL, at INTEGER, role TEXT, author TEXT, model TEXT,
     page INTEGER, slot INTEGER, current INTEGER NOT NULL DEFAULT 1
 );

@@ -29,7 +29,7 @@ def parsed(monkeypatch):
     return paths
 
 
-@pytest.mark.parametrize("few", [1000, 0], ids=["in place", "indexed anew"])
+@pytest.mark.parametrize("few", [1000, 0], ids=["in place", "in a copy, indexed anew"])
 def test_a_forget_parses_no_other_session(archive, home, parsed, monkeypatch, few):
     monkeypatch.setattr(removal, "_FEW", few)
     chats = [talk("plan the menu"), talk("the quokkaburrow menu", "zyzzyvaWord"), talk("buy leeks")]

@@ -1,4 +1,4 @@
-"""`forget` starts from a copy of the index. Nothing that lies beside that may keep the session."""
+"""`forget` starts from the index as it is. Nothing that lies beside that may keep the session."""
 
 from dataclasses import replace
 from unittest.mock import Mock
