@@ -1,7 +1,7 @@
 """Counts and times over the messages that each session owns.
 
-One query, in figures.sql, defines them. Polars runs it over an Arrow batch of many sessions' messages. For a few
-messages SQLite runs it instead, as loading Polars would take longer than the rest of a small sync.
+One query, in figures.sql, defines them. Polars runs it over an Arrow batch of many sessions' messages. For fewer
+messages SQLite runs it instead: Polars is twice as quick, but takes a tenth of a second and 100 MB to load.
 """
 
 import json
@@ -16,7 +16,7 @@ from ..store.generations import Connection, scalar
 from ..store.statements import statements
 
 SQL = statements(__file__)
-FEW_MESSAGES = 20_000
+FEW_MESSAGES = 80_000
 _ROWS_PER_BATCH = 50_000
 _AUTHORS = ("human", "assistant", "tool", "injected")
 _Row = tuple[int, str, str, int]  # A session, the kind of figure, what it is of, and its value.

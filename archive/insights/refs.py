@@ -11,7 +11,7 @@ from ..store.pages import Bodies
 from ..store.statements import statements
 
 SQL = statements(__file__)
-FEW_CHARACTERS = 250_000
+FEW_CHARACTERS = 2_000_000
 _BATCH_CHARACTERS = 4 << 20
 _ROW_OVERHEAD = 100  # A text takes about this much more memory than its characters.
 _FORGE = r"(?P<url>https?://[\w.-]+(?::\d+)?/(?P<repository>[\w.-]+(?:/[\w.-]+)+?)/(?:-/)?{}(?P<ref>{}))\b"
@@ -73,7 +73,7 @@ class Finder:
 
     def flush(self) -> None:
         """Store the references in the texts that were read so far."""
-        # Loading Polars would take a third of a small sync.
+        # Less text would not repay the time that Polars takes to load.
         find = _with_polars if self._characters >= FEW_CHARACTERS else _one_by_one
         self._db.executemany(SQL["add"], find(self._texts))
         self._texts = []

@@ -48,6 +48,7 @@ def pending(db: Connection, skip: frozenset[int] = frozenset()) -> int:
 def converge(generation: Path, skip: frozenset[int] = frozenset()) -> Converged:
     """Work out the insights of one bounded batch of pending sessions."""
     with generations.writing(generation) as db:
+        db.execute(SQL["small_cache"])
         rows = db.execute(SQL["list_pending"].format(pending=SQL["pending"]), _pending_values(skip))
         waiting = [_Session(*row) for row in rows]
         batch = _first_batch(waiting)

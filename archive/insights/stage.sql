@@ -1,3 +1,7 @@
+-- name: small_cache
+-- The stage reads most pages once, a session at a time.
+PRAGMA cache_size = -6144;
+
 -- name: pending
 FROM sessions AS s LEFT JOIN insight_receipts AS r ON r.session = s.id
 WHERE s.input_hash NOTNULL AND (r.input_hash IS NOT s.input_hash OR r.version IS NOT :version)

@@ -50,6 +50,7 @@ def documents(index: Connection, after: int) -> Iterator[Document]:
 
 def index_batch(generation: Path) -> Indexed:
     with generations.writing(generation, "search") as search, generations.reading(generation) as index:
+        index.execute(SQL["small_cache"])
         last = scalar(search, SQL["indexed_through"])
         count = 0
         size = 0
