@@ -1,15 +1,17 @@
-"""What a worker process runs for the first three stages.
+"""What a worker process runs for the first three stages, and for insights.
 
 Arrow and erasure load at the call, so a pass that has nothing to parse, or nothing forgotten, never
 pays for them.
 """
 
 import sqlite3
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
 from ..acquire import copier
 from ..acquire.scanner import Candidate
+from ..insights import stage as insights
 from ..parse.cursors import Parsed, ParseJob
 from ..store import catalog, durable_db, tombstones
 
@@ -54,3 +56,11 @@ def commit(root: Path, generation: Path, packages: list[str]) -> int:
     from ..store import commit
 
     return commit.commit(root, generation, packages)
+
+
+def work_out_insights(generation: Path, skipped: frozenset[int]) -> insights.Converged:
+    # The price list is about to load, and cannot use the memory that the earlier stages keep for their buffers.
+    arrow = sys.modules.get("pyarrow")
+    if arrow:
+        arrow.system_memory_pool().release_unused()
+    return insights.converge(generation, skipped)

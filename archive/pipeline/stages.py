@@ -133,7 +133,7 @@ def lineage(context: Context, number: int, skipped: frozenset[int]) -> settle.Se
 
 def work_out_insights(context: Context, number: int, skipped: frozenset[int]) -> insights.Converged:
     with context.batch("insights", number):
-        converged = context.call(insights.converge, context.generation, skipped)
+        converged = context.call(jobs.work_out_insights, context.generation, skipped)
     context.timings.count("insights", rows=converged.sessions)
     return converged
 

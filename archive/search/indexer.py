@@ -15,7 +15,7 @@ from .postings import Postings
 
 SQL = statements(__file__)
 BATCH_BYTES = 48 << 20
-_RUN_BYTES = 1 << 20
+_RUN_BYTES = 256 << 10
 _RUN_COPIES = 1000
 # Long tool output is most of an archive and adds few words. All of it is indexed, but only its start is gathered.
 TOOL_VOCABULARY_BYTES = 1000
