@@ -10,8 +10,8 @@ from ..store.statements import ddl, statements
 from . import indexer
 
 SQL = statements(__file__)
-_MOST_REMOVED = 0.05  # Of the copies. Removing one costs twenty times as much as indexing it.
-_FEW = 1000
+_MOST_REMOVED = 0.007  # Of the copies. Removing one costs about 150 times as much as indexing it.
+_FEW = 300
 
 
 def are_many(index: Connection, docs: list[int]) -> bool:

@@ -1,7 +1,8 @@
 -- The rowid is copies.doc in index.db, which also holds the text.
 -- Most words are in tool text, and the first column's are stored in fewer bytes.
 CREATE VIRTUAL TABLE words USING fts5 (tool, prose, thinking, content = '', tokenize = 'unicode61 remove_diacritics 2');
-INSERT INTO words (words, rank) VALUES ('pgsz', 16000), ('hashsize', 8388608), ('automerge', 8), ('crisismerge', 32);
+-- Four leaves fit in a page. Small leaves and few segments keep `forget` quick.
+INSERT INTO words (words, rank) VALUES ('pgsz', 4070), ('hashsize', 8388608), ('automerge', 8), ('crisismerge', 32);
 
 -- The last doc that is indexed, and how many are. They differ once some are taken out.
 CREATE TABLE progress (indexed_through INTEGER NOT NULL, docs INTEGER NOT NULL);
