@@ -6,21 +6,23 @@ SMALL and LARGE are home folders, such as one and what multiply.py makes of it. 
 import statistics
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from corpus_author import Author
 from corpus_claude import ClaudeSession
 from measuring import Tool, corpus, print_heading, print_row, threadkeep
 
-REPEAT = 5
+Trial = Callable[[], float]  # It does the work once, and returns the seconds.
+REPEAT = 9
 SESSION_BYTES = 20_000_000
-HISTORY_MB = 30
+HISTORY_MB = 100
 _SMALL_SESSIONS = f"""
-SELECT session_id FROM sessions WHERE message_count BETWEEN 5 AND 100 AND session_id = logical_session_id
+SELECT session_id FROM sessions WHERE message_count >= 5 AND session_id = logical_session_id
 ORDER BY message_count, session_id LIMIT {REPEAT}"""
 
 
-def in_a_long_session(folder: Path, size: int) -> dict[str, float]:
+def growing_session(folder: Path, size: int) -> dict[str, Trial]:
     tool = threadkeep(folder / "home", folder / "archive")
     session = ClaudeSession(Author(1), "growing")
     written = 0
@@ -28,33 +30,34 @@ def in_a_long_session(folder: Path, size: int) -> dict[str, float]:
         session.turn()
         written += session.flush(tool.home)
     tool.output("sync")
-    appends = []
-    for _ in range(REPEAT):
+
+    def append() -> float:
         session.add("user", message={"role": "user", "content": "One more line."})
         session.flush(tool.home)
-        appends.append(tool.seconds("sync"))
-    return {
-        "Append a line": statistics.median(appends),
-        "Show 50 messages": tool.seconds("show", session.id, "--limit", 50, repeat=REPEAT),
-    }
+        return tool.seconds("sync")
+
+    return {"Append a line": append, "Show 50 messages": lambda: tool.seconds("show", session.id, "--limit", 50)}
 
 
-def in_a_large_archive(tool: Tool) -> dict[str, float]:
+def whole_archive(tool: Tool) -> dict[str, Trial]:
     tool.output("sync")
     sessions = [row["session_id"] for row in tool.json("sql", _SMALL_SESSIONS)]
-    return {"Forget a small session": statistics.median(tool.seconds("forget", each, "--yes") for each in sessions)}
+    return {"Forget a small session": lambda: tool.seconds("forget", sessions.pop(), "--yes")}
 
 
 def main(work: Path, homes: list[Path]) -> None:
     homes = homes or [corpus(work, "--mb", HISTORY_MB * times) for times in (1, 10)]
     small, large = (
-        in_a_long_session(work / f"session-{times}", SESSION_BYTES * times)
-        | in_a_large_archive(threadkeep(home, work / f"archive-{times}"))
+        growing_session(work / f"session-{times}", SESSION_BYTES * times)
+        | whole_archive(threadkeep(home, work / f"archive-{times}"))
         for times, home in zip((1, 10), homes, strict=True)
     )
     print_heading("Work", "Small", "Ten times", "Ratio")
-    for name, seconds in small.items():
-        print_row(name, f"{seconds:.2f} s", f"{large[name]:.2f} s", f"{large[name] / seconds:.2f}")
+    for name in small:
+        # The two sizes take turns, so both meet the same load.
+        turns = [(small[name](), large[name]()) for _ in range(REPEAT)]
+        in_small, in_large = map(statistics.median, zip(*turns, strict=True))
+        print_row(name, f"{in_small:.2f} s", f"{in_large:.2f} s", f"{in_large / in_small:.2f}")
 
 
 if __name__ == "__main__":

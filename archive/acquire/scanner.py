@@ -70,7 +70,7 @@ def scan(root: Path, db: sqlite3.Connection, where: list[Place], settings: Setti
     With `few`, each is looked up by itself, which beats loading them all.
     """
     result = Scan(where)
-    look_up = partial(catalog.seen_file, db) if few else catalog.seen_files(db).get
+    look_up = partial(catalog.seen_file, db) if few or not where else catalog.seen_files(db).get
     current = detectors(settings.exclude)
     walker = Walker(root, Exclusions(settings.exclude), result.failures)
     for place in where:

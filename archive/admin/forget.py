@@ -196,7 +196,8 @@ class _Plan:
         known = Traces(after, source, self.index)
         known.names.update(name.encode() for name in names)
         known.used_assets = self.used_assets
-        named = {version.id for version in catalog.versions(source) if any(name in version.path for name in names)}
+        stored = catalog.versions(source)
+        named = {version.id for version in stored if any(name in version.path for name in names)}
         rows = self.index.execute(SQL["parents"], {"sessions": json.dumps(self.sessions)})
         parents = [parent for (parent,) in rows]
         lines = [line.session for line in self.typed.certain]
@@ -216,14 +217,14 @@ class _Plan:
             removed_files=sorted({version.path for version, redaction in found.items() if redaction.drops_file}),
             shared_files=sorted({version.path for version, redaction in found.items() if not redaction.drops_file}),
             inseparable_files=[],
-            doubtful_files=sorted({version.path for version in catalog.versions(source) if version.id in in_doubt}),
+            doubtful_files=sorted({version.path for version in stored if version.id in in_doubt}),
             originals=sorted(filter(os.path.exists, {on_disk[version.id] for version in found})),
             backups=known_backups(source),
             mentioned_in=[self._named(session) for session in self._mentioning()],
         )
 
     def versions_to_parse(self) -> set[int]:
-        return successor.of_forgetting(self.index, self.new, set(self.marked)).versions
+        return successor.of_forgetting(self.index, {*self.marked, *self.new.messages, *self.new.parts}).versions
 
     def mark(self, root: Path, source: sqlite3.Connection) -> None:
         """Write the markers. The rows in source.db do nothing until user.db marks the sessions."""

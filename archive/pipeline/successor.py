@@ -36,14 +36,14 @@ def begin(root: Path, source: sqlite3.Connection, current: Path, wanted: dict[st
     if len(parsers) < len(changed - {"forgotten"}) or not set(found["forgotten"]) <= set(wanted["forgotten"]):
         return None
     newly_forgotten = set(wanted["forgotten"]) - set(found["forgotten"])
-    markers = tombstones.load(root)
+    marked = _marked(tombstones.load(root), newly_forgotten)
     with generations.reading(current) as index:
-        scope = of_forgetting(index, markers, newly_forgotten)
+        scope = of_forgetting(index, marked | column(index, SQL["holding"], marked))
         if parsers:
             further = _of_parsers(root, source, index, parsers, wanted["cap"])
             scope = Scope(scope.ids | further.ids, scope.versions | further.versions)
         docs = retraction.docs_of(index, scope)
-        staying = retraction.sessions_in(index, scope) - _marked(markers, newly_forgotten)
+        staying = retraction.sessions_in(index, scope) - marked
         needs_copy = parsers or staying or removal.are_many(index, docs)
     logger.info("Starting from index %s, with %d versions to parse again", current.name, len(scope.versions))
     # A reader's snapshot would keep the old pages in use.
@@ -89,11 +89,11 @@ def _marked(markers: Tombstones, sessions: set[int]) -> set[int]:
     return sessions | {number for number, owner in (markers.messages | markers.parts).items() if owner in sessions}
 
 
-def of_forgetting(index: Connection, markers: Tombstones, sessions: set[int]) -> Scope:
-    """Find all that a parser would give differently, once these sessions are forgotten."""
+def of_forgetting(index: Connection, ids: set[int]) -> Scope:
+    """Find all that a parser would give differently, once these sessions, messages and files are forgotten."""
     # Erasure also blanks damaged records, which gave no row but a problem.
-    damaged = cleanup.suspects(index, [], [], everywhere=bool(sessions))
-    return retraction.scope_of(index, column(index, SQL["affected"], _marked(markers, sessions)), damaged)
+    damaged = cleanup.suspects(index, [], [], everywhere=bool(ids))
+    return retraction.scope_of(index, column(index, SQL["affected"], ids), damaged)
 
 
 def _of_parsers(root: Path, source: sqlite3.Connection, index: Connection, parsers: set[str], cap: int) -> Scope:

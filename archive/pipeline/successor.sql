@@ -1,7 +1,9 @@
+-- name: holding
+SELECT DISTINCT session FROM entries WHERE id IN (SELECT value FROM json_each(:ids));
+
 -- name: affected
 WITH RECURSIVE affected (id) AS (
     SELECT value FROM json_each(:ids)
-    UNION SELECT session FROM entries WHERE id IN (SELECT value FROM json_each(:ids))
     UNION SELECT d.session FROM dependents AS d JOIN affected USING (id)
     UNION SELECT s.id FROM sessions AS s JOIN affected ON s.claimed_parent = affected.id
     -- A parent whose total was cancelled, as its continuation's included it, may get that total back.
