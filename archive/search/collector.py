@@ -18,10 +18,12 @@ class Collector:
         self._words: set[bytes] = set()
 
     def add(self, texts: list[bytes]) -> None:
-        text = b" ".join(texts).translate(SEPARATORS_TO_SPACES) + b" "
+        text = b" ".join(texts).translate(SEPARATORS_TO_SPACES)
         start = 0
         while start < len(text):
-            end = text.index(b" ", min(start + _SPLIT_AT_ONCE, len(text) - 1)) + 1
+            end = text.find(b" ", start + _SPLIT_AT_ONCE)
+            if end < 0:
+                end = len(text)
             self._words.update(text[start:end].split())
             start = end
 

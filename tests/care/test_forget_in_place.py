@@ -67,6 +67,19 @@ def test_sessions_go_one_by_one_from_the_same_index_among_new_ones(archive, home
     assert [hit.score for hit in archive.search("menu")] == scores
 
 
+def test_no_start_of_a_word_stays_as_the_key_of_a_leaf_of_the_search_index(archive, home):
+    """The words of the two sessions alternate, so many leaves start with one that goes and keep others."""
+    gone = talk(" ".join(f"w{number:04}{WORD}{end}" for number in range(3000) for end in "abc"))
+    kept = talk(" ".join(f"w{number:04}" for number in range(3000)))
+    generation = save_all(archive, home, kept)
+    archive.sync(gone.save(home))
+    with generations.writing(generation, "search") as search:
+        search.execute("INSERT INTO words (words) VALUES ('optimize')")
+        assert any(WORD.encode() in term for (term,) in search.execute("SELECT term FROM words_idx").fetchall())
+    archive.forget(gone.id, dry_run=False)
+    assert holders(archive.root, WORD) == [] and found(archive, "w2999") == [kept.id]
+
+
 def test_the_other_chats_of_an_export_stay_whole_while_it_is_read_again(archive, home, monkeypatch):
     uploads = {"metadata": {"attachments": [{"id": "file-Cat123xyz", "name": "cat.png"}]}}
     gone = chatgpt(("q", "root", "user", WORD))
