@@ -30,7 +30,7 @@ T = TypeVar("T")
 _EXIT_SECONDS = 10
 # Each batch needs the memory that the last one freed. glibc would hand it back, and fault every
 # page in again. With one arena, that holds whichever thread freed it.
-_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(32 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_ARENA_MAX": "1"}
+_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(12 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_ARENA_MAX": "1"}
 # There is a worker for each core already. Arrow loads NumPy where that is installed, whose idle threads would spin.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
 # Arrow and Polars would each keep what they free in an allocator of their own, which nothing else can use.
